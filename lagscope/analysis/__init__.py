@@ -1,0 +1,1 @@
+"""Conclusions drawn from a timeline: figures, stalls, outliers, causes and comparisons."""

@@ -1,0 +1,1 @@
+"""Moves observations from feeds into timelines, live or from archives."""

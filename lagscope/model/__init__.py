@@ -1,0 +1,1 @@
+"""The vocabulary shared by every layer, and the timeline that holds it."""

@@ -1,0 +1,17 @@
+"""Failures that are the user's to mend. Each message is one line: what, why, and the remedy."""
+
+
+class LagscopeError(Exception):
+    """Shown as its message alone, never as a traceback."""
+
+
+class UsageError(LagscopeError):
+    """An option or an expression that cannot be understood."""
+
+
+class UnusableInput(LagscopeError):
+    """A file that is missing, unreadable, empty or not recognised."""
+
+
+class CannotWrite(LagscopeError):
+    """A dump or a recording that could not be stored."""

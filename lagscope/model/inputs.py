@@ -1,0 +1,50 @@
+"""What the user asked to have read, and what they said about it."""
+
+from datetime import tzinfo
+from math import inf
+from typing import Literal, NamedTuple
+
+from lagscope.model.observations import UNNAMED_SERVER
+from lagscope.model.where import Where
+
+STANDARD_INPUT = "-"
+
+
+class Window(NamedTuple):
+    """A span of time: `start` is included, `end` is not."""
+
+    start: float = -inf
+    end: float = inf
+
+    def widened(self, before: float, after: float) -> "Window":
+        return Window(self.start - before, self.end + after)
+
+    def touches(self, start: float, end: float) -> bool:
+        return start < self.end and end >= self.start
+
+
+ALL_TIME = Window()
+
+
+class ReadOptions(NamedTuple):
+    """What a log cannot say itself. Each kind of log takes what applies to it."""
+
+    format: str | None = None  # an access format's name, or the path of a declaration
+    declaration: str | None = None  # the text of that file, when `format` names one
+    log_format: str | None = None
+    etime_unit: Literal["s", "ms", "us", "ns"] | None = None
+    stamp: Literal["start", "end"] | None = None
+    year: int | None = None
+    log_tz: tzinfo | None = None  # None: the local zone
+    shift_s: float = 0  # added to every time in the log
+    jvm_start: float | None = None
+    where: Where | None = None
+    loopback: bool = False  # count loopback traffic in the network totals
+
+
+class Input(NamedTuple):
+    """One argument: a file, a directory, a glob, or standard input."""
+
+    path: str
+    server: str = UNNAMED_SERVER
+    options: ReadOptions = ReadOptions()

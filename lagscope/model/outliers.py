@@ -1,0 +1,54 @@
+"""An episode of slowness, and the verdict on it."""
+
+from typing import Literal, NamedTuple, get_args
+
+from lagscope.model.observations import Operation, ProcessUse, Stop
+
+Cause = Literal[
+    "gc", "safepoint", "cpu", "disk", "memory", "network", "stall", "request", "unknown"
+]
+CAUSES: tuple[Cause, ...] = get_args(Cause)
+Confidence = Literal["high", "medium", "low"]
+
+
+class Verdict(NamedTuple):
+    cause: Cause
+    confidence: Confidence
+    headline: str  # a few words for a table row: `full GC, called by System.gc()`
+    evidence: tuple[str, ...] = ()
+    ruled_out: tuple[str, ...] = ()
+    not_checked: tuple[str, ...] = ()
+    next_step: str = ""
+    culprit: ProcessUse | None = None
+
+
+class During(NamedTuple):
+    """The worst readings while an episode lasted."""
+
+    gc_ms: float | None = None  # the longest stop
+    cpu_pct: float | None = None
+    disk_util_pct: float | None = None
+    disk_await_ms: float | None = None
+
+
+class Outlier(NamedTuple):
+    server: str
+    start: float
+    end: float
+    peak_ms: float | None
+    stall_ms: float | None
+    slow_ops: int
+    verdict: Verdict
+    who: str = ""  # whom it hit: `everyone`, `36 writes`, `conn 50`
+    operations: tuple[Operation, ...] = ()  # the slowest few, slowest first
+    stops: tuple[Stop, ...] = ()  # the longest few, longest first
+    processes: tuple[ProcessUse, ...] = ()  # the busiest few
+    in_common: tuple[str, ...] = ()  # what sets the slow operations apart from the rest
+    during: During = During()
+    period_s: float | None = None  # when such episodes recur at a steady interval
+    also_on: tuple[str, ...] = ()  # other servers that were slow at the same moment
+
+    @property
+    def size_ms(self) -> float:
+        """What outliers are ordered by."""
+        return max(self.peak_ms or 0, self.stall_ms or 0)

@@ -1,0 +1,123 @@
+"""Conditions on operations, as typed after --where or `/`: `op=SEARCH client=10.0.0.0/8`."""
+
+import operator
+import re
+from collections.abc import Callable
+from fnmatch import translate
+from typing import NamedTuple
+
+from lagscope.model.errors import UsageError
+from lagscope.model.etimes import NS_PER_MS
+from lagscope.model.observations import Operation
+
+_TEXT_FIELDS = {
+    "op": "kind",
+    "method": "kind",
+    "client": "client",
+    "conn": "connection",
+    "base": "target",
+    "path": "target",
+    "shape": "shape",
+    "request": "request",
+    "result": "result",
+    "status": "result",
+}
+_NUMBER_FIELDS = {
+    "etime": ("etime_ns", NS_PER_MS),
+    "result": ("result", 1),
+    "status": ("result", 1),
+}
+_ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+_TERM = re.compile(r"""\s*(?:and\s+)?(\w+)\s*(!=|!~|>=|<=|[=~<>])\s*("[^"]*"|'[^']*'|\S+)""")
+
+
+class _Term(NamedTuple):
+    attribute: str
+    accepts: Callable[[object], bool]
+
+
+class Where:
+    """Terms that must all hold. A term never holds for a field that the log did not give."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text.strip()
+        self._terms: list[_Term] = []
+        position = 0
+        while position < len(self.text) or not self._terms:
+            match = _TERM.match(self.text, position)
+            if not match:
+                raise UsageError(
+                    f"cannot read the condition {self.text[position:].strip()!r}: "
+                    "write it like op=SEARCH, client=10.0.0.7 or 'etime>100'"
+                )
+            field, comparison, value = match.groups()
+            if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
+                value = value[1:-1]
+            self._terms.append(_term(field.lower(), comparison, value))
+            position = match.end()
+
+    @property
+    def only_kinds(self) -> bool:
+        """Whether tallies are enough to apply it, without the raw lines."""
+        return all(term.attribute == "kind" for term in self._terms)
+
+    def matches(self, operation: Operation) -> bool:
+        for attribute, accepts in self._terms:
+            value = getattr(operation, attribute)
+            if value is None or not accepts(value):
+                return False
+        return True
+
+    def matches_kind(self, kind: str) -> bool:
+        return all(term.accepts(kind) for term in self._terms if term.attribute == "kind")
+
+
+def _term(field: str, comparison: str, value: str) -> _Term:
+    if field not in _TEXT_FIELDS and field not in _NUMBER_FIELDS:
+        fields = ", ".join(sorted({*_TEXT_FIELDS, *_NUMBER_FIELDS}))
+        raise UsageError(f"a condition cannot test {field!r}: use one of {fields}")
+    if comparison in _ORDERINGS or field not in _TEXT_FIELDS:
+        return _number_term(field, comparison, value)
+    matches = _text_matcher(field, comparison, value)
+    wanted = not comparison.startswith("!")
+    return _Term(_TEXT_FIELDS[field], lambda found: matches(str(found)) is wanted)
+
+
+def _number_term(field: str, comparison: str, value: str) -> _Term:
+    compare = {**_ORDERINGS, "=": operator.eq, "!=": operator.ne}.get(comparison)
+    if field not in _NUMBER_FIELDS or compare is None:
+        raise UsageError(f"{field} cannot be compared with {comparison}: use = or !=")
+    attribute, scale = _NUMBER_FIELDS[field]
+    try:
+        bound = round(float(value) * scale)
+    except (ValueError, OverflowError):
+        raise UsageError(f"{field}{comparison} needs a number, not {value!r}") from None
+    return _Term(attribute, lambda found: bool(compare(found, bound)))
+
+
+def _text_matcher(field: str, comparison: str, value: str) -> Callable[[str], bool]:
+    if comparison.endswith("~"):
+        return lambda found: value.casefold() in found.casefold()
+    if field == "client" and "/" in value:
+        return _network_matcher(value)
+    # Only * is a wildcard: ? and [ are ordinary characters in filter shapes and URLs.
+    literal = re.sub(r"[?\[]", r"[\g<0>]", value)
+    pattern = re.compile(translate(literal), re.IGNORECASE)
+    return lambda found: pattern.match(found) is not None
+
+
+def _network_matcher(value: str) -> Callable[[str], bool]:
+    from ipaddress import ip_address, ip_network
+
+    try:
+        network = ip_network(value, strict=False)
+    except ValueError:
+        raise UsageError(f"client={value} is not a network: write it like 10.0.0.0/8") from None
+
+    def contains(found: str) -> bool:
+        try:
+            return ip_address(found) in network
+        except ValueError:
+            return False
+
+    return contains

@@ -1,0 +1,1 @@
+"""Everything that leaves lagscope other than the screen."""

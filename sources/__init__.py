@@ -1,0 +1,1 @@
+"""Everything that reads: files, standard input, recordings, /proc and /sys."""

@@ -1,0 +1,78 @@
+"""What the collector expects of a source, live or archived."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from lagscope.model.inputs import Window
+from lagscope.model.observations import Observation, Operation, Source
+from lagscope.model.where import Where
+
+
+class RawLog(Protocol):
+    """The lines behind a source, read again from wherever rotation has put them.
+
+    Any thread may call these while the log is being followed.
+    """
+
+    @property
+    def source(self) -> Source: ...
+
+    def missing(self, window: Window) -> str | None:
+        """A sentence on the part of the window whose lines are gone, if any are."""
+
+    def lines(self, window: Window) -> Iterator[bytes]:
+        """The window's lines in file order, several at a time, each with its line end."""
+
+    def observations(self, window: Window, where: Where | None = None) -> Iterator[Observation]:
+        """The window parsed again. There may be a few from just outside it."""
+
+    def operations(self, window: Window) -> Iterator[Operation]:
+        """Every operation of the window with its request and client. Slow."""
+
+
+class Feed(Protocol):
+    """A stream of observations, roughly in the order of time."""
+
+    @property
+    def clock(self) -> float | None:
+        """How far what has been read reaches; None before anything with a time."""
+
+    @property
+    def ended(self) -> bool: ...
+
+    @property
+    def raw_logs(self) -> list[RawLog]: ...
+
+    def close(self) -> None: ...
+
+
+class Archive(Feed, Protocol):
+    """A feed with an end. The collector always reads the one whose clock is furthest behind."""
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """Bytes done and bytes in all; the second is 0 for a pipe."""
+
+    @property
+    def own_window(self) -> Window | None:
+        """For a dump: the part to show. The rest is there for the baseline."""
+
+    def last_time(self) -> float | None:
+        """Where the input ends, found without disturbing `read`. None for a pipe."""
+
+    def seek(self, window: Window) -> None:
+        """Before the first `read`: what lies outside may be skipped."""
+
+    def read(self) -> list[Observation]:
+        """The next batch, of bounded size. It may be empty."""
+
+
+class Follower(Feed, Protocol):
+    """A feed that is still being written."""
+
+    @property
+    def behind(self) -> bool:
+        """Whether more is already waiting, so that the next poll should come at once."""
+
+    def poll(self, now: float) -> list[Observation]:
+        """What is new, up to a bounded amount, without ever waiting for it."""
