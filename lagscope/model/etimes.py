@@ -134,6 +134,17 @@ class Distribution:
                 low = middle + 1
         return BUCKET_FLOORS_NS[low] / NS_PER_MS
 
+    def figures(self) -> dict[str, float]:
+        """The etime fields of the output; empty when nothing was timed."""
+        named = {
+            "avg_ms": self.average_ms,
+            "stddev_ms": self.deviation_ms,
+            "p50_ms": self.percentile_ms(50),
+            "p99_ms": self.percentile_ms(99),
+            "peak_ms": self.peak_ms,
+        }
+        return {name: value for name, value in named.items() if value is not None}
+
     def count_from(self, etime_ms: float) -> int:
         """How many took at least this long, to within the width of one bucket."""
         return self.timed - self._below(bucket_of(round(etime_ms * NS_PER_MS)))

@@ -5,6 +5,7 @@ from operator import add
 
 from lagscope.model.etimes import Distribution, merge_tables
 from lagscope.model.observations import SLOWEST_KEPT, KindTally, Operation, Tally
+from lagscope.model.where import Where
 
 
 def ops_of(tally: Tally) -> int:
@@ -37,3 +38,13 @@ def _merge_kinds(one: KindTally, other: KindTally) -> KindTally:
 
 def _etime_ns(operation: Operation) -> int:
     return operation.etime_ns or 0
+
+
+def only_kinds(tally: Tally, where: Where) -> Tally | None:
+    """What remains of a tally under a condition on the kind of operation."""
+    kinds = {name: kind for name, kind in tally.kinds.items() if where.matches_kind(name)}
+    if not kinds:
+        return None
+    slowest = tuple(operation for operation in tally.slowest if operation.kind in kinds)
+    first = tally.first if tally.first and tally.first.kind in kinds else None
+    return Tally(tally.origin, tally.epoch, kinds, (), slowest, first)

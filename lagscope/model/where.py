@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Callable
 from fnmatch import translate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lagscope.model.errors import UsageError
 from lagscope.model.etimes import NS_PER_MS
@@ -27,7 +27,12 @@ _NUMBER_FIELDS = {
     "result": ("result", 1),
     "status": ("result", 1),
 }
-_ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+_ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+}
 _TERM = re.compile(r"""\s*(?:and\s+)?(\w+)\s*(!=|!~|>=|<=|[=~<>])\s*("[^"]*"|'[^']*'|\S+)""")
 
 

@@ -1,0 +1,113 @@
+"""The figures of one second, under the names of the machine-readable output."""
+
+from typing import NamedTuple
+
+from lagscope.analysis.silence import Silences
+from lagscope.model.observations import HostSample, Readings, Tally
+from lagscope.model.tallies import distribution_of
+from lagscope.model.timeline import Timeline
+
+ETIME_FIELDS = ("avg_ms", "stddev_ms", "p50_ms", "p99_ms", "peak_ms")
+LOG_FIELDS = ("ops", "errors", "server_errors", *ETIME_FIELDS, "stall_ms", "gc_pct", "gc_max_ms")
+HOST_FIELDS = (
+    "cpu_pct",
+    "iowait_pct",
+    "steal_pct",
+    "disk_util_pct",
+    "disk_await_ms",
+    "disk_iops",
+    "disk_read_bytes",
+    "disk_write_bytes",
+    "net_rx_bytes",
+    "net_tx_bytes",
+)
+LATE_FIELDS = ("late", "late_peak_ms", "late_gc_ms")
+TUNING_FIELDS = (
+    "ops_in_progress",
+    "ops_per_cpu_s",
+    "context_switches",
+    "disk_request_bytes",
+    "allocation_stall_ms",
+)
+# These appear only where the host has them.
+OPTIONAL_FIELDS = (
+    "zfs_arc_hit_pct",
+    "zfs_l2arc_hit_pct",
+    "zfs_zil_commits",
+    "ksm_pages_shared",
+    "ksm_pages_sharing",
+    "ksmd_cpu_pct",
+)
+
+Figures = dict[str, float]
+
+
+class Second(NamedTuple):
+    server: str
+    epoch: int
+    figures: Figures  # the fields above and every host reading; what is unknown is absent
+    tally: Tally | None
+    host: HostSample | None
+    series: Readings  # CSV columns, as `file.column`
+
+
+def second_of(timeline: Timeline, silences: Silences | None, epoch: int) -> Second:
+    """`silences` is None when only part of the traffic is counted, so that holes mean nothing."""
+    tally, host = timeline.tallies.get(epoch), timeline.host.get(epoch)
+    figures: Figures = dict(host.means) if host else {}
+    if tally:
+        _add_operations(figures, tally)
+    elif timeline.knows("access", epoch):
+        figures["ops"] = figures["errors"] = figures["server_errors"] = 0
+    if silences and "ops" in figures and (stall_ms := silences.stall_ms(epoch)) is not None:
+        figures["stall_ms"] = stall_ms
+    if epoch in timeline.stops.by_second:
+        _add_stops(figures, timeline, epoch)
+    elif timeline.knows("gc", epoch):
+        figures["gc_pct"] = figures["gc_max_ms"] = figures["allocation_stall_ms"] = 0
+    if host and "ops" in figures and (cores := _busy_cores(host)):
+        figures["ops_per_cpu_s"] = figures["ops"] / cores
+    return Second(timeline.server, epoch, figures, tally, host, _series(timeline, epoch))
+
+
+def _add_operations(figures: Figures, tally: Tally) -> None:
+    ops = errors = server_errors = 0
+    for kind in tally.kinds.values():
+        ops += kind.ops
+        errors += kind.errors
+        server_errors += kind.server_errors
+    figures.update(ops=ops, errors=errors, server_errors=server_errors)
+    etimes = distribution_of((tally,))
+    if etimes.timed:
+        figures.update(etimes.figures(), ops_in_progress=etimes.sum_ms / 1000)
+
+
+def _add_stops(figures: Figures, timeline: Timeline, epoch: int) -> None:
+    ended = [stop for stop in timeline.stops.by_second[epoch] if stop.end < epoch + 1]
+    stalls = [stop.duration_s for stop in ended if stop.kind == "allocation"]
+    figures["allocation_stall_ms"] = 1000 * max(stalls, default=0)
+    if timeline.knows("gc", epoch) or any(timeline.stops.whole_jvm(epoch)):
+        pauses = [stop.duration_s for stop in ended if stop.kind != "allocation"]
+        figures["gc_pct"] = 100 * timeline.stops.stopped_s(epoch)
+        figures["gc_max_ms"] = 1000 * max(pauses, default=0)
+
+
+def _busy_cores(host: HostSample) -> float | None:
+    """The server's own CPU where that is known, else the whole host's."""
+    if "server_cpu_pct" in host.means:
+        return host.means["server_cpu_pct"] / 100
+    return sum(host.cores) / 100 if host.interval_s == 1 else None
+
+
+def _series(timeline: Timeline, epoch: int) -> Readings:
+    if epoch not in timeline.series:
+        return {}
+    return {
+        f"{_file_stem(origin.source)}.{column}": value
+        for origin, sample in timeline.series[epoch].items()
+        for column, value in sample.values.items()
+    }
+
+
+def _file_stem(source: str) -> str:
+    return source.rpartition("/")[2].partition(".")[0] or "csv"

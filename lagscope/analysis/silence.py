@@ -1,0 +1,198 @@
+"""Holes in a normally busy log: the time in which the server answered nobody.
+
+Peak etime misses most pauses, because a request that arrives during one is not read, and so not
+timed, until it is over. What remains is the hole. With stamps finer than a second it is measured
+from the completions per 100 ms. With whole seconds it is estimated from the dip and the burst.
+
+Each hole belongs to the second in which traffic came back.
+"""
+
+from itertools import pairwise
+from math import floor, sqrt
+from statistics import median
+from typing import NamedTuple
+
+from lagscope.model.observations import SLOTS_PER_SECOND
+from lagscope.model.spans import overlap, time_within
+from lagscope.model.timeline import Timeline, filled_seconds
+
+LONGEST_HOLE_S = 300
+BASELINE_S = 30
+# A longer hole is taken for idleness unless something else bears it out.
+_BELIEVED_ALONE_S = 5
+# Random arrivals leave out this many in a row about twice in a billion tries.
+_MISSED_OPERATIONS = 20
+_LEAST_RATE = 4
+_SLOT_S = 1 / SLOTS_PER_SECOND
+
+
+class Hole(NamedTuple):
+    start: float
+    end: float
+    usual_rate: float
+    estimated: bool = False
+
+    @property
+    def duration_s(self) -> float:
+        return self.end - self.start
+
+
+class Traffic(NamedTuple):
+    """What the seconds before a moment were like."""
+
+    rate: float
+    deviation: float
+
+
+def traffic_before(timeline: Timeline, epoch: int) -> Traffic | None:
+    busy = filled_seconds(timeline.ops, epoch - BASELINE_S, epoch)
+    if len(busy) < 2:
+        return None
+    counts = [timeline.ops.get(second, 0) for second in range(busy[0], busy[-1] + 1)]
+    if len(counts) < BASELINE_S:
+        del counts[0]  # the second in which traffic began is a part second
+    rate = median(counts)
+    return Traffic(rate, max(1.48 * median(abs(count - rate) for count in counts), sqrt(rate)))
+
+
+class Silences:
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._found: dict[int, tuple[Hole, ...]] = {}
+
+    def forget(self) -> None:
+        """The timeline has changed."""
+        self._found.clear()
+
+    def ending_in(self, epoch: int) -> tuple[Hole, ...]:
+        if epoch not in self._found:
+            tally = self._timeline.tallies.get(epoch)
+            holes = [] if tally is None else self._gaps(epoch) if tally.slots else self._dip(epoch)
+            self._found[epoch] = tuple(hole for hole in holes if self._is_believed(hole, epoch))
+        return self._found[epoch]
+
+    def stall_ms(self, epoch: int) -> float | None:
+        """None until the log shows whether a silence was a stall or the end of the traffic."""
+        timeline = self._timeline
+        if epoch not in timeline.ops and not timeline.knows("access", epoch):
+            return None
+        last_busy = epoch if epoch in timeline.ops else self.previous_busy(epoch)
+        if last_busy is None or self._recent_peak(last_busy) < _LEAST_RATE:
+            return 0
+        resumed = self._next_busy(epoch)
+        if resumed is None:
+            return None
+        holes = self.ending_in(epoch) + self.ending_in(resumed) + self.ending_in(resumed + 1)
+        if not holes:
+            return 0
+        return 1000 * time_within(((hole.start, hole.end) for hole in holes), epoch, epoch + 1)
+
+    def previous_busy(self, epoch: int) -> int | None:
+        ops = self._timeline.ops
+        return next(filter(ops.__contains__, range(epoch - 1, epoch - LONGEST_HOLE_S, -1)), None)
+
+    def _next_busy(self, epoch: int) -> int | None:
+        ops = self._timeline.ops
+        found = next(filter(ops.__contains__, range(epoch + 1, epoch + LONGEST_HOLE_S)), None)
+        if found is None and self._timeline.knows("access", epoch + LONGEST_HOLE_S):
+            return epoch + LONGEST_HOLE_S
+        return found
+
+    def _recent_peak(self, epoch: int) -> int:
+        count = self._timeline.ops.get
+        return max(count(epoch, 0), count(epoch - 1, 0), count(epoch - 2, 0), count(epoch - 3, 0))
+
+    def _busy_slots(self, epoch: int) -> list[int]:
+        """Numbered from the start of the epoch, so that those of any two seconds subtract."""
+        slots = self._timeline.tallies[epoch].slots
+        return [epoch * SLOTS_PER_SECOND + slot for slot, count in enumerate(slots) if count]
+
+    def _gaps(self, epoch: int) -> list[Hole]:
+        busy = self._busy_slots(epoch)
+        if (previous := self.previous_busy(epoch)) is not None:
+            busy = self._busy_slots(previous)[-1:] + busy
+        found = (self._gap(last, then) for last, then in pairwise(busy) if then - last >= 3)
+        return [hole for hole in found if hole]
+
+    def _gap(self, last: int, then: int) -> Hole | None:
+        began = last // SLOTS_PER_SECOND
+        if self._recent_peak(began) * (then - last) * _SLOT_S < _MISSED_OPERATIONS / 2:
+            return None
+        traffic = traffic_before(self._timeline, began)
+        if traffic is None or traffic.rate < _LEAST_RATE:
+            return None
+        tick, usual_longest = self._usual_steps(began)
+        if then - last < max(usual_longest + 2, usual_longest * 1.5):
+            return None
+        # A cached clock stamps everything up to its next tick with the old time.
+        hole = Hole((last + tick - 0.5) * _SLOT_S, (then + 0.5) * _SLOT_S, traffic.rate)
+        return hole if hole.duration_s * traffic.rate >= _MISSED_OPERATIONS else None
+
+    def _usual_steps(self, before: int) -> tuple[float, float]:
+        """In slots: the log's clock tick, and the longest step that an ordinary second has."""
+        longest: dict[int, int] = {}
+        seconds = filled_seconds(self._timeline.tallies, before - BASELINE_S, before)
+        busy = [slot for second in seconds for slot in self._busy_slots(second)]
+        steps = [then - last for last, then in pairwise(busy)]
+        for slot, step in zip(busy[1:], steps, strict=True):
+            second = slot // SLOTS_PER_SECOND
+            longest[second] = max(longest.get(second, 0), step)
+        if not steps:
+            return 1, SLOTS_PER_SECOND
+        return median(steps), sorted(longest.values())[(len(longest) - 1) * 3 // 4]
+
+    def _dip(self, epoch: int) -> list[Hole]:
+        """One silence leaves a part second, then empty seconds, then another part second."""
+        count = self._timeline.ops.get
+        if count(epoch - 1, 0) > 0.85 * count(epoch, 0) or count(epoch, 0) < _LEAST_RATE:
+            return []
+        previous = self.previous_busy(epoch - 1)
+        traffic = None if previous is None else traffic_before(self._timeline, previous + 1)
+        if traffic is None or traffic.rate < _LEAST_RATE:
+            return []
+        rate = traffic.rate
+        low = rate - max(0.12 * rate, 2.5 * traffic.deviation)
+        first = epoch
+        while count(first - 1, 0) < low and epoch - first < LONGEST_HOLE_S:
+            first -= 1
+        shares = [count(second, 0) / rate for second in range(first, epoch)]
+        if count(epoch, 0) < low or not shares or any(share > 0.1 for share in shares[1:-1]):
+            return []
+        missing = len(shares) - sum(shares)
+        burst = (count(epoch, 0) - rate) / rate
+        noise = traffic.deviation / rate
+        caught_up = burst >= max(0.5 * min(missing, 1), 3 * noise)
+        if missing < (max(0.15, 4 * noise) if caught_up else max(0.4, 6 * noise)):
+            return []
+        if missing * rate < _MISSED_OPERATIONS:
+            return []
+        # Waiting clients are answered at once, which hides the end of the hole in its last second.
+        hidden = 0.45 if caught_up else 0.15
+        start = first + shares[0]
+        return [Hole(start, min(start + missing + hidden, epoch + 1), rate, estimated=True)]
+
+    def _is_believed(self, hole: Hole, epoch: int) -> bool:
+        timeline = self._timeline
+        if not all(
+            second in timeline.ops or timeline.knows("access", second)
+            for second in range(floor(hole.start), epoch)
+        ):
+            return False
+        after = [timeline.ops.get(epoch + step, 0) for step in range(3)]
+        if hole.duration_s <= _BELIEVED_ALONE_S and max(after[:2]) >= 0.4 * hole.usual_rate:
+            return True
+        burst = after[2] and max(after[:2]) >= 1.5 * max(hole.usual_rate, after[2])
+        return bool(burst) or self._witnessed_s(hole, epoch) >= hole.duration_s / 2
+
+    def _witnessed_s(self, hole: Hole, epoch: int) -> float:
+        """The most that one witness saw: an operation caught in it, the JVM or the host."""
+        timeline = self._timeline
+        seconds = {floor(hole.start) - 1, floor(hole.start), epoch - 1, epoch, epoch + 1}
+        tallies = [timeline.tallies[second] for second in seconds if second in timeline.tallies]
+        caught = [(each.slowest[0].etime_ns or 0) / 1e9 for each in tallies if each.slowest]
+        stops = timeline.stops.between(hole.start, hole.end)
+        stopped = sum(overlap(hole.start, hole.end, stop.start, stop.end) for stop in stops)
+        samples = timeline.host_samples(hole.start, hole.end + 1)
+        frozen = sum(each.means.get("server_stopped_ms", 0) * each.interval_s for each in samples)
+        late = [each.means.get("timer_late_ms", 0) / 1000 for each in samples]
+        return max(stopped, frozen / 1000, *caught, *late)

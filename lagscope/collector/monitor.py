@@ -1,0 +1,161 @@
+"""Files observations under their servers, and tells the sinks what follows from them."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from math import floor, inf
+from threading import RLock
+
+from lagscope.collector.server import Plan, Server
+from lagscope.collector.settling import Frontier
+from lagscope.collector.sink import Sink
+from lagscope.model.inputs import Window
+from lagscope.model.observations import (
+    UNNAMED_SERVER,
+    HostSample,
+    Note,
+    Observation,
+    Origin,
+    SeriesSample,
+    Tally,
+)
+from lagscope.model.stops import StopChange, seconds_of
+from lagscope.model.text import duration_text
+
+OWN_ORIGIN = Origin(UNNAMED_SERVER, "lagscope")
+# Enough for the longest episode and the baseline before it.
+_ANALYSIS_NEEDS_S = 720
+_SCREEN_KEEPS_S = 3600
+_FORGET_EVERY_S = 120
+# Small enough that a screen waiting for the lock is not kept waiting.
+_SECONDS_PER_BATCH = 50
+_WARNINGS_KEPT = 50
+
+
+class Monitor:
+    """One thread feeds it. Others read it through a `View`, which takes the lock."""
+
+    def __init__(self, plan: Plan, sinks: Iterable[Sink] = ()) -> None:
+        self.sinks = list(sinks)
+        self.plan = plan._replace(
+            outliers=plan.outliers or any(sink.wants_outliers for sink in self.sinks)
+        )
+        self.lock = RLock()
+        self.servers: dict[str, Server] = {}
+        self.warnings: deque[Note] = deque(maxlen=_WARNINGS_KEPT)
+        self.frontier = Frontier(plan.window, self._tell_of_gap)
+        self.charted: Window | None = None
+        self.revision = 0
+        self.on_forget: Callable[[Server, Window, list[Observation]], None] | None = None
+        self._forgotten_at = -inf
+
+    def server(self, name: str) -> Server:
+        if name not in self.servers:
+            self.servers[name] = Server(name, self.plan)
+        return self.servers[name]
+
+    def add(self, observations: Sequence[Observation]) -> None:
+        if not observations:
+            return
+        with self.lock:
+            for observation in observations:
+                self._file(observation)
+            for server in self.servers.values():
+                if server.silences:
+                    server.silences.forget()
+            self.revision += 1
+        for sink in self.sinks:
+            sink.observed(observations)
+
+    def warn(self, text: str) -> None:
+        """From any thread."""
+        note = Note(OWN_ORIGIN, "warning", text)
+        with self.lock:
+            self.warnings.append(note)
+            self.revision += 1
+        for sink in self.sinks:
+            sink.warned(text)
+
+    def settle(self, until: float) -> None:
+        """Make final every second that ends by then."""
+        epochs = self.frontier.advance(until)
+        listeners = [sink for sink in self.sinks if sink.wants_seconds]
+        if not listeners and not self.plan.charts:
+            deque(epochs, maxlen=0)
+        while batch := list(islice(epochs, _SECONDS_PER_BATCH)):
+            with self.lock:
+                servers = self.servers.values()
+                seconds = [server.settle(epoch) for epoch in batch for server in servers]
+                self.extend_charts(batch[0], batch[-1] + 1)
+            for sink in listeners:
+                sink.settled(seconds)
+
+    def revise(self, until: float, chart_from: float | None = None) -> None:
+        """Work out again whatever late lines have changed, and announce finished outliers."""
+        with self.lock:
+            concluded = []
+            for server in self.servers.values():
+                server.revise(until, chart_from)
+                concluded += server.outliers.conclude(inf if until == inf else self.frontier.next)
+            self.revision += 1
+        for outlier in concluded:
+            for sink in self.sinks:
+                sink.concluded(outlier)
+
+    def extend_charts(self, start: float, end: float) -> None:
+        known = self.charted or Window(start, end)
+        self.charted = Window(min(known.start, start), max(known.end, end))
+        self.revision += 1
+
+    def forget_old(self) -> None:
+        newest = self.frontier.next
+        if newest == -inf or newest - self._forgotten_at < _FORGET_EVERY_S:
+            return
+        self._forgotten_at = newest
+        oldest = floor(newest) - (_SCREEN_KEEPS_S if self.plan.charts else _ANALYSIS_NEEDS_S)
+        with self.lock:
+            for server in self.servers.values():
+                span = Window(server.timeline.kept_from, oldest)
+                sampled = server.timeline.forget_before(oldest)
+                server.history.forget(floor(newest))
+                if self.on_forget:
+                    self.on_forget(server, span, sampled)
+
+    def finish(self, until: float = inf) -> None:
+        """Settle all that is left. What came late needs one more second to be reported in."""
+        self.settle(until)
+        if any(server.lateness for server in self.servers.values()):
+            self.frontier.fill(int(self.frontier.next), int(self.frontier.next) + 1)
+            self.settle(self.frontier.next + 1)
+        self.revise(inf)
+
+    def _file(self, observation: Observation) -> None:
+        server = self.server(observation.origin.server)
+        change = server.timeline.add(observation)
+        frontier = self.frontier
+        match observation:
+            case Tally(epoch=epoch):
+                frontier.fill(epoch, epoch + 1)
+                if epoch < frontier.next and self.plan.window.touches(epoch, epoch):
+                    server.lateness.add_tally(observation)
+            case HostSample(epoch=epoch, interval_s=interval_s):
+                frontier.fill(epoch, epoch + interval_s)
+            case SeriesSample(epoch=epoch):
+                frontier.fill(epoch, epoch + 1)
+            case Note(kind="warning"):
+                self.warnings.append(observation)
+        if change:
+            self._file_stop(server, change)
+
+    def _file_stop(self, server: Server, change: StopChange) -> None:
+        stop, window = change.added, self.plan.window
+        if stop.placed:
+            seconds = seconds_of(stop)
+            self.frontier.fill(seconds.start, seconds.stop)
+            server.lateness.add_stops(change, Window(window.start, self.frontier.next))
+        if window.touches(stop.end, stop.end):
+            for sink in self.sinks:
+                sink.stops_changed(change)
+
+    def _tell_of_gap(self, start: int, end: int) -> None:
+        self.warn(f"skipped {duration_text((end - start) * 1000)} in which no input has anything")

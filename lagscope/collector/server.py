@@ -1,0 +1,66 @@
+"""All that is kept about one server."""
+
+from math import floor, inf
+from typing import NamedTuple
+
+from lagscope.analysis.book import OutlierBook
+from lagscope.analysis.figures import Second, second_of
+from lagscope.analysis.series import series_of
+from lagscope.analysis.silence import Silences
+from lagscope.collector.settling import Lateness
+from lagscope.model.history import History
+from lagscope.model.inputs import ALL_TIME, Window
+from lagscope.model.timeline import Timeline
+
+# Whether a second was a stall, and what caused it, also depends on the few after it.
+_AFTERMATH_S = 3
+
+
+class Plan(NamedTuple):
+    """What a run is to work out and keep."""
+
+    window: Window = ALL_TIME
+    threshold_ms: float | None = None
+    filtered: bool = False  # only some operations are counted, so silence means nothing
+    outliers: bool = False
+    charts: bool = False  # keep history, and an hour of detail, for a screen or a report
+    settle_s: float | None = None  # None: what suits the inputs
+
+
+class Server:
+    def __init__(self, name: str, plan: Plan) -> None:
+        self.timeline = Timeline(name)
+        self.silences = None if plan.filtered else Silences(self.timeline)
+        self.history = History()
+        self.outliers = OutlierBook(self.timeline, self.silences, plan.threshold_ms, plan.window)
+        self.lateness = Lateness()
+        self._plan = plan
+        self._charted_until = inf
+
+    def second(self, epoch: int) -> Second:
+        return second_of(self.timeline, self.silences, epoch)
+
+    def settle(self, epoch: int) -> Second:
+        second = self.second(epoch)
+        if self._plan.charts:
+            self.history.put(epoch, series_of(second))
+        sources = self.timeline.sources.values()
+        has_access_log = any(source.kind == "access" for source in sources)
+        has_gc_log = any(source.stops != "none" for source in sources)
+        second.figures.update(self.lateness.take(has_access_log, has_gc_log))
+        return second
+
+    def revise(self, until: float, chart_from: float | None = None) -> None:
+        """Bring the outliers up to date, and from `chart_from` on the charts too."""
+        revised = self.timeline.take_revision()
+        if self._plan.outliers:
+            self.outliers.revise(revised - _AFTERMATH_S, until)
+        if self._plan.charts and chart_from is not None:
+            start = floor(min(revised, self._charted_until, until)) - _AFTERMATH_S
+            if self.silences and start + _AFTERMATH_S in self.timeline.ops:
+                start = self.silences.previous_busy(start + 1) or start
+            for epoch in range(
+                floor(max(start, chart_from, self.timeline.kept_from)), floor(until)
+            ):
+                self.history.put(epoch, series_of(self.second(epoch)))
+            self._charted_until = until

@@ -1,0 +1,194 @@
+"""Everything known about one server's recent seconds. Its past can be revised."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from math import ceil, floor, inf
+from typing import TypeVar
+
+from lagscope.model.inputs import Window
+from lagscope.model.observations import (
+    Coverage,
+    HostSample,
+    Note,
+    Observation,
+    Origin,
+    ProcessScan,
+    SeriesSample,
+    Settings,
+    Source,
+    SourceKind,
+    Stop,
+    Tally,
+)
+from lagscope.model.spans import Spans
+from lagscope.model.stops import StopChange, StopIndex, seconds_of
+from lagscope.model.tallies import merge_tallies, ops_of
+
+MARKS_KEPT = 10_000
+_SETTINGS_KEPT = 100
+_Value = TypeVar("_Value")
+
+
+def filled_seconds(by_second: Mapping[int, object], start: float, end: float) -> list[int]:
+    """The keys from `start` up to `end`, in order, at a cost that a long gap does not raise."""
+    if end - start > len(by_second):
+        return sorted(epoch for epoch in by_second if start <= epoch < end)
+    return [epoch for epoch in range(ceil(start), ceil(end)) if epoch in by_second]
+
+
+class Timeline:
+    def __init__(self, server: str) -> None:
+        self.server = server
+        self.tallies: dict[int, Tally] = {}
+        self.ops: dict[int, int] = {}
+        self.stops = StopIndex()
+        self.host: dict[int, HostSample] = {}  # a long sample stands under each of its seconds
+        self.series: dict[int, dict[Origin, SeriesSample]] = {}
+        self.scans: deque[ProcessScan] = deque()
+        self.marks: deque[Note] = deque(maxlen=MARKS_KEPT)
+        self.settings: deque[Settings] = deque(maxlen=_SETTINGS_KEPT)
+        self.sources: dict[Origin, Source] = {}
+        self.unread_lines: dict[Origin, int] = {}
+        self.coverage: dict[Origin, Spans] = {}
+        self.covered: dict[SourceKind, Spans] = {"access": Spans(), "gc": Spans()}
+        self.kept_from = -inf
+        self._revised_from = inf
+
+    def add(self, observation: Observation) -> StopChange | None:
+        """File the observation. For a stop, say what that did to the count of stops."""
+        match observation:
+            case Tally():
+                self._add_tally(observation)
+            case Stop():
+                return self._add_stop(observation)
+            case Coverage():
+                self._add_coverage(observation)
+            case HostSample():
+                self._add_host(observation)
+            case SeriesSample() if self._revise(observation.epoch):
+                self.series.setdefault(observation.epoch, {})[observation.origin] = observation
+            case ProcessScan() if self._revise(observation.start):
+                self.scans.append(observation)
+            case Note():
+                self._add_note(observation)
+            case Source():
+                self.sources[observation.origin] = observation
+            case Settings():
+                self.settings.append(observation)
+        return None
+
+    def take_revision(self) -> float:
+        """The earliest moment that has changed since this was last asked; infinite if none."""
+        earliest, self._revised_from = self._revised_from, inf
+        return earliest
+
+    def sources_of(self, kind: SourceKind) -> list[Source]:
+        return [source for source in self.sources.values() if source.kind == kind]
+
+    def knows(self, kind: SourceKind, epoch: int) -> bool:
+        """Whether a second without results, or without stops, is zero rather than unknown."""
+        return self.covered[kind].touch(epoch, epoch + 1)
+
+    def host_samples(self, start: float, end: float) -> list[HostSample]:
+        found = (self.host[epoch] for epoch in filled_seconds(self.host, floor(start), end))
+        return list({sample.epoch: sample for sample in found}.values())
+
+    def forget_before(self, epoch: int) -> list[Observation]:
+        """Drop old seconds, and return what no log could supply again."""
+        sampled = list(self._sampled(Window(self.kept_from, epoch)))
+        self.kept_from = epoch
+        for table in (self.tallies, self.ops, self.stops.by_second, self.host, self.series):
+            _drop_before(table, epoch)
+        while self.scans and self.scans[0].end < epoch:
+            self.scans.popleft()
+        return sampled
+
+    def context(self, window: Window) -> Iterator[Observation]:
+        """What describes the window without being measured in it. None of it is ever forgotten."""
+        yield from self.sources.values()
+        yield from [each for each in self.settings if each.time < window.start][-1:]
+        yield from (each for each in self.settings if window.touches(each.time, each.time))
+        for origin, spans in self.coverage.items():
+            for start, end in spans:
+                if window.touches(start, end):
+                    yield Coverage(origin, max(start, window.start), min(end, window.end))
+        for mark in self.marks:
+            if mark.time is not None and window.touches(mark.time, mark.time):
+                yield mark
+
+    def measurements(self, window: Window) -> Iterator[Observation]:
+        """With `context`, enough to build this window of the timeline again."""
+        for epoch in filled_seconds(self.tallies, *window):
+            yield self.tallies[epoch]
+        by_second = self.stops.by_second
+        stops = (stop for epoch in filled_seconds(by_second, *window) for stop in by_second[epoch])
+        yield from dict.fromkeys(stops)
+        yield from self._sampled(window)
+
+    def _sampled(self, window: Window) -> Iterator[Observation]:
+        samples = (self.host[epoch] for epoch in filled_seconds(self.host, *window))
+        yield from {sample.epoch: sample for sample in samples}.values()
+        for epoch in filled_seconds(self.series, *window):
+            yield from self.series[epoch].values()
+        yield from (scan for scan in self.scans if window.touches(scan.end, scan.end))
+
+    def _revise(self, time: float) -> bool:
+        if time < self.kept_from:
+            return False
+        self._revised_from = min(self._revised_from, time)
+        return True
+
+    def _add_tally(self, tally: Tally) -> None:
+        epoch = tally.epoch
+        if self._revise(epoch):
+            earlier = self.tallies.get(epoch)
+            self.tallies[epoch] = merge_tallies(earlier, tally) if earlier else tally
+            self.ops[epoch] = self.ops.get(epoch, 0) + ops_of(tally)
+
+    def _add_stop(self, stop: Stop) -> StopChange:
+        if stop.placed and not self._revise(stop.end):
+            return StopChange(stop)
+        if stop.placed:
+            self._revise(max(seconds_of(stop).start, self.kept_from))
+        return self.stops.add(stop)
+
+    def _add_coverage(self, coverage: Coverage) -> None:
+        origin, start, end = coverage
+        source = self.sources.get(origin)
+        if source and source.kind in self.covered:
+            spans = self.coverage.setdefault(origin, Spans())
+            known = spans.extent
+            self._revise(max(start, known.end if known else start, self.kept_from))
+            spans.add(start, end)
+            self.covered[source.kind].add(start, end)
+
+    def _add_host(self, sample: HostSample) -> None:
+        self._revise(max(sample.epoch, self.kept_from))
+        for epoch in range(sample.epoch, sample.epoch + sample.interval_s):
+            earlier = self.host.get(epoch)
+            if earlier is None or sample.interval_s < earlier.interval_s:
+                self.host[epoch] = sample
+            elif (earlier.epoch, earlier.interval_s) == (sample.epoch, sample.interval_s):
+                self.host[epoch] = _joined(earlier, sample)
+
+    def _add_note(self, note: Note) -> None:
+        if note.kind == "unread":
+            self.unread_lines[note.origin] = self.unread_lines.get(note.origin, 0) + note.lines
+        elif note.time is not None:
+            self._revise(note.time)
+            self.marks.append(note)
+
+
+def _joined(one: HostSample, other: HostSample) -> HostSample:
+    """sysstat's reports are often exported to a file each."""
+    return one._replace(
+        means={**other.means, **one.means},
+        disks=one.disks or other.disks,
+        links=one.links or other.links,
+        cores=one.cores or other.cores,
+    )
+
+
+def _drop_before(by_second: dict[int, _Value], epoch: int) -> None:
+    for old in [key for key in by_second if key < epoch]:
+        del by_second[old]
