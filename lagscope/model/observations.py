@@ -108,6 +108,8 @@ class ProcessUse(NamedTuple):
     nice: int = 0
     processes: int = 1  # workers are added up under the process that started them
     is_server: bool = False
+    grown_bytes: int = 0  # resident memory gained
+    major_faults: int = 0
 
 
 class ProcessScan(NamedTuple):
