@@ -1,0 +1,106 @@
+"""Reading /proc and /sys, where any file may be missing, forbidden or gone a moment later."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from weakref import finalize
+
+_CHUNK = 1 << 16
+_MOST_BYTES = 1 << 22
+
+
+def read_bytes(path: str | Path, most: int = _MOST_BYTES) -> bytes:
+    """The file's first bytes, or none if it cannot be read."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return b""
+    content = b""
+    try:
+        while len(content) < most and (more := os.read(descriptor, min(most, _CHUNK))):
+            content += more
+    except OSError:
+        return b""
+    finally:
+        os.close(descriptor)
+    return content
+
+
+def read_text(path: str | Path) -> str:
+    return read_bytes(path).decode(errors="replace").strip()
+
+
+def read_number(path: str | Path) -> int | None:
+    content = read_bytes(path).strip()
+    return int(content) if content.isdigit() else None
+
+
+def read_link(path: str | Path) -> str:
+    try:
+        return os.readlink(path)  # noqa: PTH115 (a Path for each descriptor triples the cost)
+    except OSError:
+        return ""
+
+
+def names_in(directory: str | Path) -> list[str]:
+    try:
+        return os.listdir(directory)  # noqa: PTH208 (likewise, for each process)
+    except OSError:
+        return []
+
+
+def status_of(path: str | Path) -> os.stat_result | None:
+    try:
+        return Path(path).stat()
+    except OSError:
+        return None
+
+
+def numbers_after(content: bytes, labels: Iterable[bytes]) -> dict[bytes, int]:
+    """The number that ends each line which starts with one of the labels and a blank."""
+    content = b"\n" + content + b"\n"
+    found = {}
+    for label in labels:
+        if (start := content.find(b"\n" + label + b" ")) >= 0:
+            value = content[start : content.index(b"\n", start + 1)].split()[-1]
+            if value.isdigit():
+                found[label] = int(value)
+    return found
+
+
+class HeldFile:
+    """A small file that is read again and again. Kept open, it costs a third as much.
+
+    Only so many are kept open at once, which leaves most descriptors to the logs.
+    """
+
+    __slots__ = ("__weakref__", "_descriptor", "_path", "_release")
+    _spare = max(os.sysconf("SC_OPEN_MAX"), 0) // 3
+
+    def __init__(self, path: str | Path) -> None:
+        self._path = path
+        self._descriptor = -1
+
+    def read(self) -> bytes:
+        if self._descriptor < 0 and HeldFile._spare <= 0:
+            return read_bytes(self._path, _CHUNK)
+        try:
+            if self._descriptor < 0:
+                self._descriptor = os.open(self._path, os.O_RDONLY)
+                HeldFile._spare -= 1
+                self._release = finalize(self, HeldFile._give_back, self._descriptor)
+            return os.pread(self._descriptor, _CHUNK, 0)
+        except OSError:
+            self.close()
+            return b""
+
+    def close(self) -> None:
+        """Also happens when the object is dropped."""
+        if self._descriptor >= 0:
+            self._descriptor = -1
+            self._release()
+
+    @staticmethod
+    def _give_back(descriptor: int) -> None:
+        os.close(descriptor)
+        HeldFile._spare += 1

@@ -1,0 +1,195 @@
+"""What the system tells about a process: from /proc on Linux, and from psutil elsewhere."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from lagscope.sources.host.files import (
+    HeldFile,
+    names_in,
+    numbers_after,
+    read_bytes,
+    read_link,
+    read_text,
+)
+from lagscope.sources.host.kernel import TICKS_PER_S
+
+_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+_FORKED_WITHOUT_EXEC = 0x40
+_KERNEL_THREAD = 0x200000
+_MOST_DESCRIPTORS = 20_000
+_MOST_THREADS_SUMMED = 64
+_MOST_COMMAND_BYTES = 1 << 17
+
+
+class Process(NamedTuple):
+    pid: int
+    name: str
+    parent: int
+    started: float  # in seconds, on a clock of the table's own
+    state: str = "S"
+    cpu_s: float = 0
+    nice: int = 0
+    threads: int = 1
+    resident_bytes: int = 0
+    major_faults: int = 0
+    reaped_cpu_s: float = 0  # of the children that it has waited for
+    reaped_faults: int = 0  # grows with every such child, however brief
+    forked: bool = False  # still runs its parent's program
+    kernel: bool = False
+
+
+class OpenFile(NamedTuple):
+    descriptor: int
+    target: str  # as the process sees it, or `pipe:[N]`
+    handle: str  # a path that reaches the file from here
+
+
+class ProcessTable(Protocol):
+    def pids(self) -> list[int]: ...
+
+    def process(self, pid: int) -> Process | None:
+        """None once it is gone, and for a thread."""
+
+    def arguments(self, pid: int) -> list[str]: ...
+
+    def open_files(self, pid: int) -> Iterator[OpenFile]:
+        """May raise PermissionError."""
+
+    def is_written(self, file: OpenFile) -> bool: ...
+
+    def disk_bytes(self, pid: int) -> tuple[int, int] | None:
+        """Read and written, by the process and by every child that it has waited for."""
+
+    def own_disk_bytes(self, process: Process) -> tuple[int, int] | None:
+        """The same by its living threads alone."""
+
+    def cpu_clock(self, pid: int) -> int | None:
+        """Nanoseconds of CPU, where that is much cheaper to ask than `process`."""
+
+    def last_pid(self) -> int | None:
+        """The id most recently given to a process or thread."""
+
+    def start_time(self, process: Process) -> float:
+        """When it started, by the wall clock."""
+
+
+def process_table(root: Path) -> ProcessTable:
+    if (root / "proc/stat").exists():
+        return ProcTable(root)
+    from lagscope.sources.host.portable_processes import PsutilTable
+
+    return PsutilTable()
+
+
+def all_processes(table: ProcessTable) -> dict[int, Process]:
+    """Every living program, without the kernel's threads."""
+    found = (table.process(pid) for pid in table.pids())
+    return {each.pid: each for each in found if each and not each.kernel and each.state != "Z"}
+
+
+def state_in(stat_line: bytes) -> bytes:
+    start = stat_line.rfind(b")") + 2
+    return stat_line[start : start + 1]
+
+
+class ProcTable:
+    def __init__(self, root: Path) -> None:
+        self.proc = str(root / "proc")
+        self._load = HeldFile(root / "proc/loadavg")
+        # System calls take the same ids only if this /proc is of our own namespace.
+        self._is_ours = read_link(root / "proc/self") == str(os.getpid())
+
+    def pids(self) -> list[int]:
+        return [int(name) for name in names_in(self.proc) if name.isdigit()]
+
+    def process(self, pid: int) -> Process | None:
+        head, _, tail = read_bytes(f"{self.proc}/{pid}/stat").rpartition(b")")
+        fields = tail.split(None, 36)
+        if len(fields) < 36 or fields[35] == b"-1":  # a thread has no exit signal
+            return None
+        flags = int(fields[6])
+        return Process(
+            pid,
+            head.partition(b"(")[2].decode(errors="replace"),
+            parent=int(fields[1]),
+            started=int(fields[19]) / TICKS_PER_S,
+            state=fields[0].decode(),
+            cpu_s=(int(fields[11]) + int(fields[12])) / TICKS_PER_S,
+            nice=int(fields[16]),
+            threads=int(fields[17]),
+            resident_bytes=int(fields[21]) * _PAGE_BYTES,
+            major_faults=int(fields[9]),
+            reaped_cpu_s=(int(fields[13]) + int(fields[14])) / TICKS_PER_S,
+            reaped_faults=int(fields[8]),
+            forked=bool(flags & _FORKED_WITHOUT_EXEC),
+            kernel=bool(flags & _KERNEL_THREAD),
+        )
+
+    def arguments(self, pid: int) -> list[str]:
+        line = read_bytes(f"{self.proc}/{pid}/cmdline", _MOST_COMMAND_BYTES).rstrip(b"\0")
+        return line.decode(errors="replace").split("\0") if line else []
+
+    def open_files(self, pid: int) -> Iterator[OpenFile]:
+        try:
+            with os.scandir(f"{self.proc}/{pid}/fd") as entries:
+                for _, entry in zip(range(_MOST_DESCRIPTORS), entries, strict=False):
+                    if target := _target_of(entry.path):
+                        yield OpenFile(int(entry.name), target, entry.path)
+        except PermissionError:
+            raise
+        except OSError:
+            return
+
+    def is_written(self, file: OpenFile) -> bool:
+        info = f"{file.handle.rpartition('/fd/')[0]}/fdinfo/{file.descriptor}"
+        flags = read_bytes(info, 256).partition(b"flags:")[2].split()
+        return bool(flags) and int(flags[0], 8) & os.O_ACCMODE != os.O_RDONLY
+
+    def disk_bytes(self, pid: int) -> tuple[int, int] | None:
+        return _disk_bytes(f"{self.proc}/{pid}/io")
+
+    def own_disk_bytes(self, process: Process) -> tuple[int, int] | None:
+        if process.threads > _MOST_THREADS_SUMMED:
+            return None
+        tasks = f"{self.proc}/{process.pid}/task"
+        each = [found for name in names_in(tasks) if (found := _disk_bytes(f"{tasks}/{name}/io"))]
+        return (sum(pair[0] for pair in each), sum(pair[1] for pair in each)) if each else None
+
+    def cpu_clock(self, pid: int) -> int | None:
+        if not self._is_ours:
+            return None
+        try:
+            return time.clock_gettime_ns(~pid << 3 | 2)  # the id that clock_getcpuclockid gives
+        except OSError:
+            return None
+
+    def last_pid(self) -> int | None:
+        last = self._load.read().rpartition(b" ")[2].strip()
+        return int(last) if last.isdigit() and last != b"0" else None
+
+    def start_time(self, process: Process) -> float:
+        if self._is_ours:  # `btime` is cut to a whole second, too coarse to place a GC pause
+            return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + process.started
+        booted = numbers_after(read_text(f"{self.proc}/stat").encode(), [b"btime"])
+        return booted.get(b"btime", 0) + process.started
+
+
+def _target_of(link: str) -> str:
+    try:
+        target = os.readlink(link)  # noqa: PTH115 (a Path for each descriptor triples the cost)
+    except FileNotFoundError:
+        return ""
+    return "" if target.startswith(("socket:", "anon_inode:")) else target
+
+
+def _disk_bytes(path: str) -> tuple[int, int] | None:
+    fields = read_bytes(path).split()
+    return (int(fields[9]), int(fields[11])) if len(fields) > 11 else None
+
+
+def is_regular(status: os.stat_result | None) -> bool:
+    return status is not None and stat.S_ISREG(status.st_mode)

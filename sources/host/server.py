@@ -1,0 +1,123 @@
+"""Keeping hold of a server's processes, through reloads and restarts."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lagscope.sources.host.processes import Process, ProcessTable, all_processes
+from lagscope.sources.host.programs import CARRIERS
+from lagscope.sources.host.server_meter import ServerMeter
+from lagscope.sources.host.writers import Writers, WriterSearch
+
+_FIRST_RETRY_S = 4
+_LAST_RETRY_S = 120
+_YOUNG_S = 90  # a JVM may take this long to open its access log
+_MOST_YOUNG = 40
+_FIND_IT = "give its process id with --pid"
+
+
+class Watched(NamedTuple):
+    log_paths: tuple[str, ...] = ()
+    pid: int | None = None
+
+
+class Server:
+    def __init__(self, watched: Watched, table: ProcessTable, root: Path) -> None:
+        self.watched = watched
+        self.members: dict[int, Process] = {}  # oldest first
+        self.meter: ServerMeter | None = None
+        self._table = table
+        self._root = root
+        self._by_pid = False
+        self._last: Process | None = None
+        self._search = Writers()
+        self._young: dict[int, float] = {}
+        self._retry_at, self._retry_s = 0.0, _FIRST_RETRY_S
+
+    @property
+    def leader(self) -> Process | None:
+        return next(iter(self.members.values()), None)
+
+    @property
+    def why_unknown(self) -> str:
+        """Why there is no process, with the remedy."""
+        if self.watched.pid is not None:
+            return f"there is no process {self.watched.pid}; check --pid"
+        if not self.watched.log_paths:
+            return f"no log file is being followed; {_FIND_IT}"
+        if self._search.carrier:
+            return f"{self._search.carrier} writes the log on its behalf; {_FIND_IT}"
+        if self._search.forbidden:
+            return f"other users' open files cannot be seen; {_FIND_IT}, or run as root"
+        return f"no process has the log open for writing; {_FIND_IT}"
+
+    def start(self, time: float) -> None:
+        given = self._table.process(self.watched.pid) if self.watched.pid else None
+        self._by_pid = given is not None and given.state != "Z"
+        if given and self._by_pid:
+            self._take([given], time)
+        else:
+            self._look(time)
+
+    def refresh(self, newcomers: Sequence[Process], time: float) -> list[str]:
+        """Read the processes again. Returns what happened to the server, in words."""
+        events = []
+        if leader := self.leader:
+            again = ((self._table.process(pid), old) for pid, old in self.members.items())
+            self.members = {
+                now.pid: now
+                for now, old in again
+                if now and now.started == old.started and _is_alive(now)
+            }
+            self._admit(newcomers)
+            if not self.members:
+                events.append(f"{leader.name} (pid {leader.pid}) has ended")
+                self.meter, self._by_pid, self._last = None, False, leader
+                self._retry_at, self._retry_s = time, _FIRST_RETRY_S
+        if not self.members:
+            self._young.update((process.pid, time) for process in newcomers)
+            self._look(time)
+            if (leader := self.leader) and self._last:
+                events = [f"{leader.name} restarted: pid {self._last.pid} is now {leader.pid}"]
+        return events
+
+    def _look(self, time: float) -> None:
+        """At every process now and then, and in between at those that started lately."""
+        if not self.watched.log_paths:
+            return
+        young = [pid for pid, seen in self._young.items() if time - seen < _YOUNG_S]
+        self._young = {
+            pid: self._young[pid] for pid in young[-_MOST_YOUNG:] if self._table.process(pid)
+        }
+        if time >= self._retry_at or self._young_writer():
+            self._search = WriterSearch(self._table, self._root).find(self.watched.log_paths)
+            self._retry_at = time + self._retry_s
+            self._retry_s = min(self._retry_s * 2, _LAST_RETRY_S)
+            if self._search.processes:
+                self._take(self._search.processes, time)
+
+    def _young_writer(self) -> bool:
+        if not self._young:
+            return False
+        search = WriterSearch(self._table, self._root, self._young)
+        return bool(search.find(self.watched.log_paths).processes)
+
+    def _take(self, processes: Sequence[Process], time: float) -> None:
+        self.members = {process.pid: process for process in processes}
+        self._admit(list(all_processes(self._table).values()))
+        self._young = {}
+        self.meter = ServerMeter(self._table, self._root, self.members, time)
+
+    def _admit(self, candidates: Sequence[Process]) -> None:
+        """Workers join their master. With --pid, so does any other child."""
+        for process in sorted(candidates, key=lambda each: (each.started, each.pid)):
+            parent = self.members.get(process.parent)
+            if not parent or process.pid == os.getpid() or not _is_alive(process):
+                continue
+            if process.name == parent.name or (self._by_pid and process.name not in CARRIERS):
+                self.members.setdefault(process.pid, process)
+
+
+def _is_alive(process: Process) -> bool:
+    return process.state != "Z" or process.threads > 1  # the main thread alone may have left

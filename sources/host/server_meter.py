@@ -1,0 +1,130 @@
+"""The `server_` readings of one running server."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from lagscope.sources.host.cgroups import ControlGroups
+from lagscope.sources.host.counters import growth
+from lagscope.sources.host.files import HeldFile, read_text, status_of
+from lagscope.sources.host.kernel import tcp_totals
+from lagscope.sources.host.processes import Process, ProcessTable, ProcTable, state_in
+from lagscope.sources.host.threads import Threads
+
+_STOPPED = (b"T", b"t")
+_MOST_STATES_PER_STEP = 16
+_LONGEST_SEEN_STEP_S = 1.5
+
+
+class _Share:
+    """How much of the time a condition held, from looking now and then."""
+
+    def __init__(self) -> None:
+        self._held = False
+        self._held_s = self._seen_s = 0.0
+
+    def look(self, holds: bool, seconds: float) -> None:
+        if seconds <= _LONGEST_SEEN_STEP_S:
+            self._seen_s += seconds
+            self._held_s += seconds * (holds + self._held) / 2
+        self._held = holds
+
+    def take_ms(self, seconds: float) -> float | None:
+        """Per second; unknown if most of the time went by unseen."""
+        held_s, seen_s = self._held_s, self._seen_s
+        self._held_s = self._seen_s = 0.0
+        return 1000 * held_s / seen_s if seen_s > seconds / 2 else None
+
+
+class ServerMeter:
+    def __init__(
+        self, table: ProcessTable, root: Path, members: Mapping[int, Process], time: float
+    ) -> None:
+        self._table = table
+        self._root = root
+        self._members = members
+        self._opened = self._stepped = time
+        self._stopped, self._blocked = _Share(), _Share()
+        self._states: dict[int, HeldFile] = {}
+        self._turns: list[int] = []
+        self._tcp: dict[str, float] = {}
+        self.groups: ControlGroups | None = None
+        self._threads = Threads(table.proc) if isinstance(table, ProcTable) else None
+        self._kernel_readings(1, strained=False)
+        self._adopt(members)
+
+    def step(self, time: float, *, anyone_blocked: bool) -> None:
+        """Look at the states. Threads are looked at only while something on the host waits."""
+        seconds, self._stepped = time - self._stepped, time
+        stopped = self._any_stopped() or (self.groups is not None and self.groups.frozen())
+        self._stopped.look(stopped, seconds)
+        if self._threads:
+            blocked = anyone_blocked and not stopped and self._threads.any_blocked()
+            self._blocked.look(blocked, seconds)
+
+    def close_span(
+        self, members: Mapping[int, Process], time: float, *, strained: bool
+    ) -> dict[str, float]:
+        seconds, self._opened = max(time - self._opened, 1e-3), time
+        cpu_s = faults = 0.0
+        for pid, process in members.items():
+            before = self._members.get(pid)
+            cpu_s += max(process.cpu_s - (before.cpu_s if before else 0), 0)
+            faults += max(process.major_faults - (before.major_faults if before else 0), 0)
+        self._adopt(members)
+        readings = {
+            "server_cpu_pct": 100 * cpu_s / seconds,
+            "server_major_faults": faults / seconds if self._threads else None,
+            "server_stopped_ms": self._stopped.take_ms(seconds),
+            "server_blocked_ms": self._blocked.take_ms(seconds),
+            **self._kernel_readings(seconds, strained=strained),
+        }
+        return {name: value for name, value in readings.items() if value is not None}
+
+    def _adopt(self, members: Mapping[int, Process]) -> None:
+        if members.keys() != set(self._turns):
+            self._turns = list(members)
+            # The main thread's file, since the process's own adds up all the threads.
+            self._states = {
+                pid: self._states.get(pid) or HeldFile(self._root / f"proc/{pid}/task/{pid}/stat")
+                for pid in members
+            }
+        self._members = members
+
+    def _any_stopped(self) -> bool:
+        """Many workers are looked at in turns, and a stopped one keeps the first place."""
+        for place, pid in enumerate(self._turns[:_MOST_STATES_PER_STEP]):
+            if self._state_of(pid) in _STOPPED:
+                self._turns = self._turns[place:] + self._turns[:place]
+                return True
+        self._turns = self._turns[_MOST_STATES_PER_STEP:] + self._turns[:_MOST_STATES_PER_STEP]
+        return False
+
+    def _state_of(self, pid: int) -> bytes:
+        if self._threads:
+            return state_in(self._states[pid].read())
+        process = self._table.process(pid)
+        return process.state.encode() if process else b""
+
+    def _kernel_readings(self, seconds: float, *, strained: bool) -> dict[str, float]:
+        if not self._threads:
+            return {}
+        # The newest, because a master process may be left outside its workers' limits.
+        directory = self._root / f"proc/{next(reversed(list(self._members)))}"
+        readings = self._own_network(directory, seconds)
+        waited_ms = self._threads.waited_ms(self._members.values(), thorough=strained)
+        if waited_ms is not None:
+            readings["server_runq_ms"] = waited_ms / seconds
+        membership = read_text(directory / "cgroup")
+        if self.groups and membership in (self.groups.membership, ""):
+            readings.update(self.groups.readings(seconds))
+        else:
+            self.groups = ControlGroups(self._root, membership)
+        return readings
+
+    def _own_network(self, directory: Path, seconds: float) -> dict[str, float]:
+        """A server in a network namespace of its own has TCP counters of its own."""
+        theirs, ours = status_of(directory / "net/snmp"), status_of(self._root / "proc/net/snmp")
+        if not theirs or not ours or theirs.st_ino == ours.st_ino:
+            return {}
+        before, self._tcp = self._tcp, tcp_totals(f"{directory}/net")
+        return growth(before, self._tcp, seconds)

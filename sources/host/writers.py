@@ -1,0 +1,154 @@
+"""Finding the server behind a log: whoever has it open for writing, or whoever feeds that."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lagscope.sources.host.files import read_text, status_of
+from lagscope.sources.host.processes import (
+    OpenFile,
+    Process,
+    ProcessTable,
+    all_processes,
+    is_regular,
+)
+from lagscope.sources.host.programs import SYSLOGS, is_go_between, product_of
+
+_SYSLOG_TAG = re.compile(rb"^[^\[\n]{0,120} ([\w.-]+)\[(\d{1,7})\]: ", re.MULTILINE)
+_CONTAINER_ID = re.compile(r"[0-9a-f]{64}|(?<=_)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_TAIL_BYTES = 1 << 14
+_MOST_FILES = 2000
+_LONGEST_PIPELINE = 3
+
+
+class Writers(NamedTuple):
+    processes: tuple[Process, ...] = ()  # oldest first
+    carrier: str = ""  # the program that writes the file on the server's behalf
+    forbidden: bool = False  # some processes could not be looked into
+
+
+class WriterSearch:
+    """One look through open files, at every process or only at `among`."""
+
+    def __init__(self, table: ProcessTable, root: Path, among: Iterable[int] | None = None) -> None:
+        self._table = table
+        self._root = root
+        self._forbidden = False
+        found = all_processes(table).values() if among is None else map(table.process, among)
+        self._processes = {
+            each.pid: each for each in found if each and each.state != "Z" and not each.kernel
+        }
+        self._processes.pop(os.getpid(), None)
+
+    def find(self, paths: Sequence[str]) -> Writers:
+        logs = _files_named_by(paths)
+        if not logs:
+            return Writers()
+        names = {name for log in logs for name in (log.name, log.resolve().name)}
+        identities = {_identity(log) for log in logs}
+        # The name comes first because a stat of any open file could hang on a dead NFS mount.
+        holders = self._writing(
+            lambda file: (
+                file.target.rpartition("/")[2] in names and _identity(file.handle) in identities
+            )
+        )
+        servers = self._servers_among(holders)
+        carrier = holders[0].name if holders and not servers else ""
+        if not servers:
+            servers = (
+                self._named_by_tags(logs) or self._in_container(logs) or self._feeding(holders)
+            )
+        servers.sort(key=lambda process: (process.started, process.pid))
+        return Writers(tuple(servers), carrier, self._forbidden)
+
+    def _files_of(self, process: Process) -> list[OpenFile]:
+        try:
+            return list(self._table.open_files(process.pid))
+        except PermissionError:
+            self._forbidden = True
+            return []
+
+    def _writing(self, wanted: Callable[[OpenFile], bool]) -> list[Process]:
+        return [
+            process
+            for process in self._processes.values()
+            if any(
+                wanted(file) and self._table.is_written(file) for file in self._files_of(process)
+            )
+        ]
+
+    def _servers_among(self, processes: Iterable[Process]) -> list[Process]:
+        """A known server outranks, say, the script that opened the log for it."""
+        others = [process for process in processes if not is_go_between(process)]
+        return [process for process in others if product_of(process, self._table)] or others
+
+    def _feeding(self, carriers: list[Process]) -> list[Process]:
+        for _ in range(_LONGEST_PIPELINE):
+            pipes = {
+                file.target
+                for carrier in carriers
+                if carrier.name not in SYSLOGS
+                for file in self._files_of(carrier)
+                if file.target.startswith("pipe:") and not self._table.is_written(file)
+            }
+            if not pipes:
+                break
+            carriers = self._writing_to(pipes)
+            if servers := self._servers_among(carriers):
+                # A supervisor reads from many programs, and any of them could be the one.
+                return servers if len({server.name for server in servers}) == 1 else []
+        return []
+
+    def _writing_to(self, pipes: set[str]) -> list[Process]:
+        return self._writing(lambda file: file.target in pipes)
+
+    def _named_by_tags(self, logs: list[Path]) -> list[Process]:
+        """Syslog puts `slapd[812]:` before each line."""
+        tags = Counter(tag for log in logs[:8] for tag in _SYSLOG_TAG.findall(_tail(log)))
+        for (name, pid), _ in tags.most_common():
+            process = self._processes.get(int(pid))
+            if process and process.name.encode() == name and product_of(process, self._table):
+                return [process]
+        return []
+
+    def _in_container(self, logs: list[Path]) -> list[Process]:
+        """Runtimes put the id of the container or pod in the log's path, and in its cgroup."""
+        ids = {found for log in logs for found in _CONTAINER_ID.findall(str(log.resolve()))}
+        ids |= {each.replace("-", "_") for each in ids}
+        if not ids:
+            return []
+        return self._servers_among(
+            process
+            for pid, process in self._processes.items()
+            if any(map(read_text(self._root / f"proc/{pid}/cgroup").__contains__, ids))
+        )
+
+
+def _files_named_by(paths: Sequence[str]) -> list[Path]:
+    """Newest first."""
+    found: dict[Path, float] = {}
+    for path in paths:
+        pattern = f"{glob.escape(path)}/*"
+        named = [path] if status_of(path) else glob.glob(path)  # noqa: PTH207 (may be absolute)
+        for name in (*named, *glob.glob(pattern)):  # noqa: PTH207
+            if (status := status_of(name)) and is_regular(status):
+                found[Path(name)] = status.st_mtime
+    return sorted(found, key=found.__getitem__, reverse=True)[:_MOST_FILES]
+
+
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    status = status_of(path)
+    return (status.st_dev, status.st_ino) if status else None
+
+
+def _tail(log: Path) -> bytes:
+    try:
+        with log.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+            return file.read(_TAIL_BYTES)
+    except OSError:
+        return b""
