@@ -1,0 +1,144 @@
+"""Which kind of log this is, and inside which wrappers."""
+
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from io import BytesIO
+
+from lagscope.model.observations import Note, Observation, Operation, Source
+from lagscope.model.text import counted
+from lagscope.parsers.encodings import Lines
+from lagscope.parsers.protocol import MAX_LINE_BYTES, Detector, LogContext, Parser
+from lagscope.parsers.wrappers import SYSLOG, Wrapper, suppressed_messages, wrapper_of
+
+# In order, and imported only when reached.
+_KINDS = ("access", "gc", "sysstat", "events", "series")
+_MAX_WRAPPERS = 3
+# These take their stamp or their zone from the syslog prefix.
+_READ_SYSLOG_PREFIX = ("openldap", "haproxy")
+
+
+class LogParser:
+    """A parser together with whatever has to come off the lines before it sees them."""
+
+    def __init__(self, parser: Parser, wrappers: Sequence[Wrapper], in_syslog: bool) -> None:
+        self._parser = parser
+        self._wrappers = wrappers
+        self._in_syslog = in_syslog
+        self._unwrappers = [wrapper.unwrapper() for wrapper in wrappers]
+        self._notes: list[Observation] = []
+
+    @property
+    def source(self) -> Source:
+        return self._parser.source
+
+    @property
+    def clock(self) -> float | None:
+        return self._parser.clock
+
+    def reads_like(self, other: "LogParser") -> bool:
+        """Whether one can carry on where the other stopped."""
+        return self._traits() == other._traits()
+
+    def feed(self, lines: Lines, arrived: float | None = None) -> None:
+        if self._wrappers or self._in_syslog:
+            lines = bytes(lines)
+            for wrapper, unwrap in zip(self._wrappers, self._unwrappers, strict=True):
+                if wrapper is SYSLOG:
+                    self._note_suppressed(lines)
+                lines = unwrap(lines)
+            if self._in_syslog and SYSLOG not in self._wrappers:
+                self._note_suppressed(lines)
+        if lines:
+            self._parser.feed(lines, arrived)
+
+    def skipped(self, too_long: int) -> None:
+        if too_long:
+            text = f"{counted(too_long, 'line')} over the limit of {MAX_LINE_BYTES >> 20} MiB"
+            self._notes.append(Note(self.source.origin, "unread", text, lines=too_long))
+
+    def drain(self, everything: bool = True) -> list[Observation]:
+        return self._with_notes(self._parser.drain(everything))
+
+    def finish(self) -> list[Observation]:
+        return self._with_notes(self._parser.finish())
+
+    def next_file(self, context: LogContext) -> None:
+        """The lines to come are from the next file of the same log."""
+        if announce := getattr(self._parser, "next_file", None):
+            announce(context._replace(tail=self.unwrapped(context.tail)))
+
+    def unwrapped(self, lines: Lines) -> bytes:
+        """These lines as the server wrote them. Changes no state."""
+        return _unwrapped(bytes(lines), self._wrappers)
+
+    def time_of(self, line: bytes) -> float | None:
+        """Of one unwrapped line."""
+        return self._parser.time_of(line)
+
+    def times(self, lines: Lines, count: int, *, last: bool = False) -> list[float]:
+        """The times of the first, or the last, `count` lines that have one. Changes no state."""
+        each = BytesIO(self.unwrapped(lines)).readlines()
+        times: list[float] = []
+        for line in reversed(each) if last else each:
+            if (time := self.time_of(line)) is not None:
+                times.append(time)
+                if len(times) == count:
+                    break
+        return times
+
+    def operations(self, lines: Lines) -> Iterator[Operation]:
+        """Of unwrapped lines. Only an access log has any."""
+        if paired := getattr(self._parser, "operations", None):
+            yield from paired(lines)
+
+    def _traits(self) -> tuple[object, ...]:
+        source = self.source
+        access = source.format, source.etime_step_ms, source.stamps_start
+        return source.kind, self._wrappers, access if source.kind == "access" else None
+
+    def _note_suppressed(self, lines: bytes) -> None:
+        if count := suppressed_messages(lines):
+            text = (
+                f"journald dropped {counted(count, 'message')}, so counts may be too low: "
+                "raise RateLimitBurst in journald.conf"
+            )
+            self._notes.append(Note(self.source.origin, "warning", text, self.clock))
+
+    def _with_notes(self, observations: list[Observation]) -> list[Observation]:
+        notes, self._notes = self._notes, []
+        return observations + notes
+
+
+def detect_log(sample: bytes, context: LogContext) -> LogParser | None:
+    """A parser that has consumed nothing, for the log that these whole lines come from."""
+    wrappers: tuple[Wrapper, ...] = ()
+    layers = [(wrappers, sample)]
+    while len(wrappers) < _MAX_WRAPPERS and (wrapper := wrapper_of(sample)):
+        wrappers, sample = (*wrappers, wrapper), wrapper.unwrapper()(sample)
+        layers.append((wrappers, sample))
+    for kind in _KINDS:
+        detect: Detector = getattr(import_module(f"lagscope.parsers.{kind}"), f"detect_{kind}")
+        if found := _innermost(detect, layers, context):
+            parser, removed = found
+            return LogParser(parser, removed, SYSLOG in wrappers)
+    return None
+
+
+def _innermost(
+    detect: Detector, layers: list[tuple[tuple[Wrapper, ...], bytes]], context: LogContext
+) -> tuple[Parser, tuple[Wrapper, ...]] | None:
+    """From the inside out, because a lenient parser may take a prefix for one of its fields."""
+    found = None
+    for removed, lines in reversed(layers):
+        if found and found[1][-1:] != (SYSLOG,):
+            break
+        parser = detect(lines, context._replace(tail=_unwrapped(context.tail, removed)))
+        if parser and (not found or parser.source.format in _READ_SYSLOG_PREFIX):
+            found = parser, removed
+    return found
+
+
+def _unwrapped(lines: bytes, wrappers: Sequence[Wrapper]) -> bytes:
+    for wrapper in wrappers:
+        lines = wrapper.unwrapper()(lines)
+    return lines

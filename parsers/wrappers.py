@@ -1,0 +1,167 @@
+"""What log shippers put around a line, and how to take it off again."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from lagscope.parsers.protocol import MAX_LINE_BYTES
+
+Unwrap = Callable[[bytes], bytes]
+
+MAX_REPEATED_BYTES = 16 << 20  # per batch, however many repeats syslog claims
+_SAMPLE_LINES = 200
+
+_ISO = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
+_SYSLOG_STAMPS = (
+    rb"[^\s\d\[{]{3,6} [ \d]?\d \d\d:\d\d:\d\d(?:\.\d+)?",  # classic; journalctl's short forms
+    _ISO,
+    rb"[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d:\d\d \S+",  # short-full
+    rb"\d{10}\.\d{6}",  # short-unix
+    rb"\[ *\d+\.\d{6}\]",  # short-monotonic
+)
+_SYSLOG_HOST = rb"(?:<\d{1,3}>)?(?:%s) [\w.:-]+ " % b"|".join(_SYSLOG_STAMPS)
+_SYSLOG = _SYSLOG_HOST + rb"[^\s:\[]+(?:\[\d+\])?: ?"
+_RFC_5424 = (
+    rb"(?:<\d{1,3}>)?1 (%s) (\S+) (\S+) (\S+) \S+ " % _ISO
+    + rb"(?:-|(?:\[(?:[^\]\\\n]|\\.)*\])+) ?(?:\xef\xbb\xbf)?"
+)
+_CRI = _ISO + rb" (stdout|stderr) ([PF])(?::\S*)?(?: |(?=\r?$))"
+_COLOUR = rb"(?:\x1b\[[\d;]*m)*"
+_NAMED = _COLOUR + rb"(?:(?:\d\d:\d\d:\d\d |\d+\|)?[\w.@-]+ +\||\[pod/\S+\])%s ?%s" % (
+    _COLOUR,
+    _COLOUR,
+)
+_SUPPRESSED = rb"systemd-journald?(?:\[\d+\])?: Suppressed (\d{1,12}) messages from"
+
+
+class Wrapper(NamedTuple):
+    title: str
+    start: bytes  # a pattern for the start of a wrapped line
+    unwrapper: Callable[[], Unwrap]  # each has its own memory of unfinished lines
+
+
+class _Pieces:
+    """Joins a long line that a container runtime cut up. Each stream has its own."""
+
+    def __init__(self) -> None:
+        self._started: dict[bool, bytes] = {}
+
+    def add(self, is_stdout: bool, piece: bytes) -> bytes:
+        """The line that this piece completes, if any."""
+        line = self._started.pop(is_stdout, b"")
+        if len(line) <= MAX_LINE_BYTES:
+            line += piece
+        if not piece.endswith(b"\n"):
+            self._started[is_stdout] = line
+            return b""
+        return line if len(line) <= MAX_LINE_BYTES else b"(a line too long to read)\n"
+
+
+def _from_json(convert: Callable[[dict[str, Any]], bytes]) -> Unwrap:
+    from json import loads
+
+    def unwrap_line(line: bytes) -> bytes:
+        try:
+            return convert(loads(line.decode(errors="surrogateescape")))
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+            return line + b"\n"  # left for the parser to count as unread
+
+    return lambda lines: b"".join(map(unwrap_line, lines.split(b"\n")[:-1]))
+
+
+def _docker() -> Unwrap:
+    pieces = _Pieces()
+
+    def convert(record: dict[str, Any]) -> bytes:
+        return pieces.add(record["stream"] == "stdout", record["log"].encode(errors="replace"))
+
+    return _from_json(convert)
+
+
+def _journal_as_syslog(record: dict[str, Any]) -> bytes:
+    """OpenLDAP's lines have no stamp of their own, so the journal's is kept as a prefix."""
+    message = record["MESSAGE"]
+    text = bytes(message) if isinstance(message, list) else message.encode(errors="replace")
+    micros = int(record.get("_SOURCE_REALTIME_TIMESTAMP") or record["__REALTIME_TIMESTAMP"])
+    stamp = datetime.fromtimestamp(micros / 1e6, UTC).isoformat(timespec="microseconds")
+    tag = record.get("SYSLOG_IDENTIFIER") or record.get("_COMM", "unknown")
+    prefix = f"{stamp} {record.get('_HOSTNAME', 'localhost')} {tag}[{record.get('_PID', 0)}]: "
+    return prefix.encode(errors="replace") + text.rstrip(b"\n").replace(b"\n", b"#012") + b"\n"
+
+
+def _rfc_5424_as_syslog() -> Unwrap:
+    header = re.compile(b"(?m)^" + _RFC_5424)
+
+    def classic(found: re.Match[bytes]) -> bytes:
+        stamp, host, tag, pid = found.groups()
+        return b"%s %s %s[%s]: " % (stamp, host, tag, pid if pid.isdigit() else b"0")
+
+    return lambda lines: header.sub(classic, lines)
+
+
+def _cri() -> Unwrap:
+    record, pieces = re.compile(b"(?m)^" + _CRI + rb"(.*?)\r?\n"), _Pieces()
+
+    def content(found: re.Match[bytes]) -> bytes:
+        stream, tag, text = found.groups()
+        return pieces.add(stream == b"stdout", text + b"\n" if tag == b"F" else text)
+
+    return lambda lines: record.sub(content, lines)
+
+
+def _without(prefix: bytes) -> Unwrap:
+    # Led by a literal, the search runs several times faster than with ^.
+    pattern = re.compile(b"\n" + prefix)
+    return lambda lines: pattern.sub(b"\n", b"\n" + lines)[1:]
+
+
+def _syslog() -> Unwrap:
+    strip = _without(_SYSLOG)
+    repeated = re.compile(rb"(?m)^ ?message repeated (\d{1,9}) times: \[ ?(.*)\]\r?\n")
+
+    def unwrap(lines: bytes) -> bytes:
+        room = MAX_REPEATED_BYTES
+
+        def unfolded(found: re.Match[bytes]) -> bytes:
+            nonlocal room
+            count, line = int(found[1]), found[2] + b"\n"
+            if count * len(line) > room:
+                return found[0]
+            room -= count * len(line)
+            return line * count
+
+        lines = strip(lines)
+        return repeated.sub(unfolded, lines) if b"message repeated " in lines else lines
+
+    return unwrap
+
+
+SYSLOG = Wrapper("syslog", _SYSLOG, _syslog)
+_WRAPPERS = (
+    Wrapper("Docker JSON", rb'\{ ?"log": ?".*"stream": ?"std', _docker),
+    Wrapper("journal JSON", rb'\{.*"__REALTIME_TIMESTAMP"', lambda: _from_json(_journal_as_syslog)),
+    Wrapper("CRI", _CRI, _cri),
+    Wrapper("RFC 5424", _RFC_5424, _rfc_5424_as_syslog),
+    SYSLOG,
+    Wrapper("name prefix", _NAMED, lambda: _without(_NAMED)),
+    Wrapper("time prefix", _ISO + b" ", lambda: _without(_ISO + b" ")),
+)
+
+
+def wrapper_of(sample: bytes) -> Wrapper | None:
+    """The outermost wrapper, if most of these lines have one."""
+    lines = [line for line in sample.split(b"\n") if line.strip()]
+    lines = lines[:: len(lines) // _SAMPLE_LINES + 1]
+    for wrapper in _WRAPPERS:
+        starts = re.compile(wrapper.start).match
+        if lines and 2 * sum(1 for line in lines if starts(line)) >= len(lines):
+            return wrapper
+    return None
+
+
+def suppressed_messages(syslog_lines: bytes) -> int:
+    """How many lines journald says it dropped, which would otherwise pass for a fall in load."""
+    if b": Suppressed " not in syslog_lines:
+        return 0
+    return sum(map(int, re.findall(b"(?m)^" + _SYSLOG_HOST + _SUPPRESSED, syslog_lines)))

@@ -1,0 +1,120 @@
+"""The same operations given twice. When in doubt both are kept, as two servers' logs must be."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations, islice
+from math import inf
+
+from lagscope.model.inputs import Window
+from lagscope.model.observations import Operation
+from lagscope.sources.logs.files import SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.raw import RawFiles
+
+_COMPARED_OPERATIONS = 300
+_COMPARED_S = 3600
+
+
+def without_copies(files: list[LogFile]) -> tuple[list[LogFile], list[tuple[LogFile, LogFile]]]:
+    """The files to read, and each one left out with the file that holds all its lines."""
+    alike: dict[object, list[LogFile]] = {}
+    copies = []
+    for file in files:
+        context = file.context
+        opening = bytes(next(_content(file), b"")).partition(b"\n")[0]
+        rivals = alike.setdefault((context.origin.server, context.options.shift_s, opening), [])
+        for index, rival in enumerate(rivals):
+            if fuller := _fuller(rival, file):
+                copies.append((file if fuller is rival else rival, fuller))
+                rivals[index] = fuller
+                break
+        else:
+            rivals.append(file)
+    kept = {file for rivals in alike.values() for file in rivals}
+    return [file for file in files if file in kept], copies
+
+
+def _content(file: LogFile) -> Iterator[bytes]:
+    for chunk in file.chunks(block_bytes=SAMPLE_BYTES):
+        if lines := b"".join(chunk.pieces).replace(b"\r", b""):
+            yield lines
+
+
+def _fuller(one: LogFile, other: LogFile) -> LogFile | None:
+    """The one that begins with all of the other, if either does."""
+    if one.path.exists() and other.path.exists() and one.path.samefile(other.path):
+        return one
+    ones, others = _content(one), _content(other)
+    left = right = b""
+    while (left := left or next(ones, b"")) and (right := right or next(others, b"")):
+        size = min(len(left), len(right))
+        if left[:size] != right[:size]:
+            # A copy may stop in the middle of a line, and was given a line end there.
+            if len(right) == size and left.startswith(right[:-1]) and not next(others, b""):
+                return one
+            if len(left) == size and right.startswith(left[:-1]) and not next(ones, b""):
+                return other
+            return None
+        left, right = left[size:], right[size:]
+    return other if not left and (right or next(others, b"")) else one
+
+
+LogSet = list[LogFile]
+
+
+def without_twins(sets: list[LogSet]) -> tuple[list[LogSet], list[tuple[LogFile, LogFile]]]:
+    """As `without_copies`, for a server that writes the same operations in two formats."""
+    kept, twins = list(sets), []
+    for one, other in combinations(sets, 2):
+        if one in kept and other in kept and _are_twins(one, other):
+            lesser, fuller = sorted((one, other), key=_worth)
+            kept.remove(lesser)
+            twins.append((lesser[-1], fuller[-1]))
+    return kept, twins
+
+
+def _worth(files: LogSet) -> tuple[float, bool]:
+    """The longer history, and else the text, which is quicker to read."""
+    minutes = ((files[-1].find_last() or 0) - (files[0].first or 0)) / 60
+    return round(minutes), not _is_json(files[0])
+
+
+def _is_json(file: LogFile) -> bool:
+    return file.head.lstrip(b"\xef\xbb\xbf").startswith(b"{")
+
+
+def _are_twins(one: LogSet, other: LogSet) -> bool:
+    heads = one[0], other[0]
+    if any(file.kind != "access" for file in heads) or _is_json(heads[0]) == _is_json(heads[1]):
+        return False
+    if heads[0].context.origin.server != heads[1].context.origin.server:
+        return False
+    start = max(file.first or -inf for file in heads)
+    window = Window(start - 1, start + _COMPARED_S)
+    ones, others = (_operations(files, window) for files in (one, other))
+    if not ones or not others:
+        return False
+    # Whichever began later is looked for in the other.
+    if (heads[0].first or 0) > (heads[1].first or 0):
+        ones, others = others, ones
+    wanted = others[:_COMPARED_OPERATIONS]
+    found = Counter(map(_mark, wanted)) & Counter(map(_mark, ones))
+    return found.total() > 0.9 * min(len(wanted), len(ones))
+
+
+def _operations(files: LogSet, window: Window) -> list[Operation]:
+    """Only numbered connections tell one server's operations from another's."""
+    operations = RawFiles.of(files).operations(window)
+    first = next(operations, None)
+    if first is None or first.connection is None:
+        return []
+    found = [first, *islice(operations, _COMPARED_OPERATIONS)]
+    for operation in operations:
+        if operation.end > window.start + 3:
+            break
+        found.append(operation)
+    return found
+
+
+def _mark(operation: Operation) -> tuple[object, ...]:
+    etime_ms = (operation.etime_ns or 0) // 1_000_000
+    return operation.connection, operation.result, etime_ms, operation.target

@@ -1,0 +1,281 @@
+"""One saved file: what it holds, and from when to when."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+from lagscope.model.errors import UnusableInput
+from lagscope.model.observations import Origin
+from lagscope.model.where import Where
+from lagscope.parsers.detect import LogParser, detect_log
+from lagscope.parsers.encodings import encoding_of, split_after
+from lagscope.parsers.protocol import LogContext
+from lagscope.sources.logs.compression import (
+    BLOCK_BYTES,
+    MAGIC_BYTES,
+    CutOff,
+    compression_of,
+    decompressed,
+)
+from lagscope.sources.logs.streams import Chunk, chunks_of, reason_of
+
+SAMPLE_BYTES = 64 << 10
+HEAD_BYTES = 4096
+MAX_BANNER_BYTES = 4 << 20
+PROBE_BYTES = 8 << 10
+PROBE_LINES = 9
+STRAY_S = 3600  # a first or last stamp this far from its neighbours is not believed
+_SMALL_ARCHIVE_BYTES = 256 << 10
+_COMPRESSED_BLOCK_BYTES = 128 << 10
+
+UNRECOGNISED = (
+    "not recognised as an access log, a GC log or a sysstat export; "
+    "describe it with --format and --log-format"
+)
+_OTHER_FILES = (
+    (0, b"PK\x03\x04", "a zip archive; unpack it and name the logs inside"),
+    (257, b"ustar", "a tar archive; unpack it and name the logs inside"),
+    (0, b"LPKSHHRH", "a binary journal; pipe in `journalctl --file FILE -o json`"),
+    (0, b"\x04\x22\x4d\x18", "compressed with lz4; pipe in `lz4cat FILE`"),
+)
+
+
+def unreadable(path: object, error: OSError) -> UnusableInput:
+    remedy = "check the path"
+    if isinstance(error, PermissionError):
+        remedy = "run with sudo, or as a member of the file's group"
+    return UnusableInput(f"{path}: {reason_of(error)}; {remedy}")
+
+
+def content_start(file: BinaryIO) -> int:
+    """Where the content begins, after the NULs that truncation under a writer leaves."""
+    file.seek(0)
+    if file.read(4) != bytes(4):
+        return 0
+    try:
+        position = file.seek(0, os.SEEK_DATA)
+    except (OSError, AttributeError, ValueError):
+        position = file.seek(0)
+    while block := file.read(BLOCK_BYTES):
+        if content := block.lstrip(b"\0"):
+            return position + len(block) - len(content)
+        position += len(block)
+    return position
+
+
+def head_of(blocks: Iterator[bytes]) -> tuple[int, bytes]:
+    """The first bytes of a stream, by which it is known under any name, and their offset."""
+    start, head = 0, b""
+    try:
+        for block in blocks:
+            if not head and (start or block.startswith(bytes(4))):
+                content = block.lstrip(b"\0")
+                start, block = start + len(block) - len(content), content
+            if len(head := head + block[:HEAD_BYTES]) >= HEAD_BYTES:
+                break
+    except CutOff:
+        pass
+    return start, head[:HEAD_BYTES]
+
+
+def same_beginning(one: bytes, other: bytes) -> bool:
+    return bool(one and other) and (one.startswith(other) or other.startswith(one))
+
+
+class LogFile:
+    """A file, or anything else that can be read more than once."""
+
+    def __init__(
+        self, opener: Callable[[], BinaryIO], context: LogContext, size: int | None = None
+    ) -> None:
+        """With a `size`, seeking is taken to be cheap."""
+        self.context = context
+        self.opener = opener
+        self.size = size or 0
+        self.probe: LogParser | None = None  # never fed; None unless recognised
+        self.first: float | None = None
+        self.last: float | None = None  # of a large compressed file: at least this
+        self.knows_last = False
+        self._sample = b""
+        with opener() as file:
+            self.seekable = size is not None and not compression_of(file.read(MAGIC_BYTES))
+            self.start = content_start(file) if self.seekable else 0
+        self.head = head_of(self.blocks(self.start, block_bytes=HEAD_BYTES))[1]
+        self.encoding = encoding_of(self.head)
+
+    @property
+    def path(self) -> Path:
+        return Path(self.context.path)
+
+    @property
+    def kind(self) -> str:
+        return self.probe.source.kind if self.probe else "unknown"
+
+    def blocks(
+        self,
+        start: int = 0,
+        end: int | None = None,
+        block_bytes: int = BLOCK_BYTES,
+        on_read: Callable[[int], None] = lambda count: None,
+    ) -> Iterator[bytes]:
+        """Its content. Offsets are for seekable files only."""
+
+        def stored(size: int) -> Iterator[bytes]:
+            with self.opener() as file:
+                position = file.seek(start) if start else 0
+                while block := file.read(size if end is None else min(size, end - position)):
+                    position += len(block)
+                    on_read(len(block))
+                    yield block
+
+        if self.seekable:
+            return stored(block_bytes)
+        return decompressed(stored(min(block_bytes, _COMPRESSED_BLOCK_BYTES)), block_bytes)
+
+    def chunks(
+        self,
+        start: int = 0,
+        end: int | None = None,
+        block_bytes: int = BLOCK_BYTES,
+        on_read: Callable[[int], None] = lambda count: None,
+    ) -> Iterator[Chunk]:
+        """The whole lines between two offsets."""
+        start = max(start - start % len(self.encoding.newline), self.start)
+        return chunks_of(
+            self.blocks(start, end, block_bytes, on_read),
+            self.encoding,
+            mid_line=start > self.start,
+            to_the_end=end is None or end >= self.size,
+        )
+
+    def lines_at(self, offset: int, size: int) -> bytes:
+        chunks = self.chunks(offset, max(offset, self.start) + size)
+        return b"".join(piece for chunk in chunks for piece in chunk.pieces)
+
+    def parser(self, origin: Origin | None = None, where: Where | None = None) -> LogParser:
+        """A fresh one, for a file that was recognised."""
+        context = self.context_for(origin or self.context.origin)
+        if where:
+            context = context._replace(options=context.options._replace(where=where))
+        parser = detect_log(self._sample, context)
+        assert parser, "detection depends on the sample alone"
+        return parser
+
+    def context_for(self, origin: Origin) -> LogContext:
+        return self.context._replace(origin=origin)
+
+    def moved_to(self, other: "LogFile") -> "LogFile":
+        """This log, read from where rotation has put it since."""
+        moved = copy(self)
+        moved.opener, moved.seekable, moved.start = other.opener, other.seekable, other.start
+        return moved
+
+    def recognise(self, *, by_its_end: bool = False) -> bool:
+        """Find its format and its times. The end tells how a live log is written now."""
+        tail = self.lines_at(self.size - SAMPLE_BYTES, SAMPLE_BYTES) if self.seekable else b""
+        self.context = self.context._replace(tail=tail)
+        if not (by_its_end and self._detect(tail) and self.kind == "access"):
+            any(map(self._detect, chain(self._samples(), [tail])))
+        if self.probe and self.kind == "gc" and not self.seekable:
+            self.context = self.context._replace(tail=self.read_tail())
+            self._detect(self._sample)
+        if self.kind in ("access", "gc", "events"):
+            self._find_times()
+        if self.kind != "gc":
+            self.context = self.context._replace(tail=b"")
+        return self.probe is not None
+
+    def recognise_as(self, sibling: "LogFile") -> bool:
+        """For a part of a set that has too few records to be known by itself."""
+        self.context = self.context._replace(tail=self.read_tail())
+        if self._detect(sibling._sample):
+            self._find_times()
+        return self.first is not None
+
+    def read_tail(self) -> bytes:
+        """Its last lines. A compressed file has to be read through for them."""
+        if self.seekable:
+            return self.lines_at(self.size - SAMPLE_BYTES, SAMPLE_BYTES)
+        tail = b""
+        for chunk in self.chunks():
+            for piece in chunk.pieces:
+                tail = (tail + piece[-2 * SAMPLE_BYTES :])[-2 * SAMPLE_BYTES :]
+        return tail if len(tail) < 2 * SAMPLE_BYTES else tail[tail.find(b"\n") + 1 :]
+
+    def find_last(self) -> float | None:
+        if self.probe and not self.knows_last:
+            times = self.probe.times(self.context.tail or self.read_tail(), PROBE_LINES, last=True)
+            self.last, self.knows_last = max(_believable(times), default=self.last), True
+        return self.last
+
+    def forget_times(self) -> None:
+        """For a log that is placed by a modification time which it no longer has."""
+        self.first = self.last = None
+        self.knows_last = True
+
+    def fault(self) -> str:
+        """Why it is of no use, with the remedy."""
+        for offset, magic, words in _OTHER_FILES:
+            if self.head.startswith(magic, offset):
+                return words
+        if self.head.strip():
+            return UNRECOGNISED
+        if trouble := next(self.chunks(), Chunk([])).trouble:
+            return f"{trouble} and nothing could be read; fetch it again"
+        return "empty; name a log that has lines, or follow this one with `lagscope watch`"
+
+    def _detect(self, sample: bytes) -> bool:
+        if sample.strip() and (parser := detect_log(sample, self.context)):
+            self.probe, self._sample = parser, sample
+            return True
+        return False
+
+    def _samples(self) -> Iterator[bytes]:
+        """One stretch after another, since start-up output may come first."""
+        if self.head.count(0) > len(self.head) // 8 and self.encoding.codec == "utf-8":
+            yield self.head.partition(bytes(4))[0].rpartition(b"\n")[0] + b"\n"
+            return  # binary, or a short log before a hole
+        pending, seen = b"", 0
+        for chunk in self.chunks(block_bytes=SAMPLE_BYTES):
+            pending += b"".join(chunk.pieces)
+            while len(pending) >= SAMPLE_BYTES:
+                sample, pending = map(bytes, split_after(pending, SAMPLE_BYTES))
+                yield sample
+                seen += len(sample)
+            if seen > MAX_BANNER_BYTES:
+                return
+        yield pending
+
+    def _find_times(self) -> None:
+        assert self.probe
+        for sample in self._samples():
+            if times := self.probe.times(sample, PROBE_LINES):
+                self.first = min(_believable(times))
+                self.last = max(_believable(self.probe.times(sample, PROBE_LINES, last=True)))
+                break
+        if self.seekable or self.context.tail or 0 < self.size <= _SMALL_ARCHIVE_BYTES:
+            self.find_last()
+
+
+def median_of(values: Iterable[float]) -> float:
+    ordered = sorted(values)  # importing statistics would cost more than a small replay
+    return ordered[(len(ordered) - 1) // 2]
+
+
+def _believable(times: list[float]) -> list[float]:
+    """Without a stamp that is far from the others, unless they are all far apart."""
+    if len(times) < 3:
+        return times
+    middle = median_of(times)
+    reach = STRAY_S + 50 * median_of(abs(time - middle) for time in times)
+    return [time for time in times if abs(time - middle) <= reach]
+
+
+def open_file(path: Path, context: LogContext) -> LogFile:
+    """Not yet recognised. Raises OSError."""
+    status = path.stat()
+    context = context._replace(path=str(path), modified=status.st_mtime)
+    return LogFile(lambda: path.open("rb", buffering=0), context, status.st_size)
