@@ -103,10 +103,11 @@ def wait_until_ready(process: Process, ready: Callable[[], object], output: Path
     """Like `wait_for`, but gives up at once if the process dies, and quotes its last words."""
 
     def look() -> object:
-        if process.poll() is not None:
+        ended = process.poll() is not None
+        if not (found := ready()) and ended:
             said = output.read_text(errors="replace")[-2000:]
             raise LabError(f"{output}: ended with {process.returncode} while starting:\n{said}")
-        return ready()
+        return found
 
     wait_for(look, f"the process that writes {output} to be ready", 2 * PATIENCE_S)
 
