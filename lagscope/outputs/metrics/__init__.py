@@ -1,0 +1,1 @@
+"""Prometheus metrics: `totals` counts, `families` names what was counted, `exporter` serves it."""

@@ -1,0 +1,109 @@
+"""Serves the totals over HTTP, from threads that the collector never waits for."""
+
+import errno
+import time
+from collections.abc import Callable, Mapping, Sequence
+from threading import Lock
+from typing import NamedTuple
+
+from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from lagscope.analysis.figures import Second
+from lagscope.collector.sink import Sink
+from lagscope.model.errors import UsageError
+from lagscope.model.observations import Note, Observation, Source, Tally
+from lagscope.model.outliers import Outlier
+from lagscope.model.stops import StopChange
+from lagscope.outputs.metrics.families import families_of
+from lagscope.outputs.metrics.totals import ServerTotals
+
+_LOOPBACK = "127.0.0.1"
+_REMEDIES: Mapping[int | None, str] = {
+    errno.EADDRINUSE: "choose another port",
+    errno.EACCES: "choose a port from 1024 up",
+}
+
+
+class Endpoint(NamedTuple):
+    address: str
+    port: int
+
+
+def endpoint_of(text: str) -> Endpoint:
+    address, _, port = text.rpartition(":")
+    if not (port.isdecimal() and 0 < int(port) < 65_536):
+        raise UsageError(
+            f"--metrics {text!r} has no port from 1 to 65535: write 9464 or 10.0.0.5:9464"
+        )
+    return Endpoint(address.strip("[]") or _LOOPBACK, int(port))
+
+
+class Exporter(Sink, Collector):
+    """Counts lines as they are read, not as their seconds settle, so late ones are included."""
+
+    wants_seconds = True
+    wants_outliers = True
+
+    def __init__(self, endpoint: Endpoint, now: Callable[[], float] = time.time) -> None:
+        self._now = now
+        self._started = now()
+        self._servers: dict[str, ServerTotals] = {}
+        self._lock = Lock()
+        registry = CollectorRegistry()
+        registry.register(self)
+        ProcessCollector(registry=registry)
+        try:
+            self._http, _ = start_http_server(endpoint.port, endpoint.address, registry)
+        except (OSError, UnicodeError) as error:
+            raise _cannot_listen(endpoint, error) from None
+        # A scraper that hangs up would have a traceback printed across the screen.
+        self._http.handle_error = lambda *_: None  # type: ignore[method-assign]
+
+    def observed(self, observations: Sequence[Observation]) -> None:
+        now = self._now()
+        with self._lock:
+            for observation in observations:
+                totals = self._totals(observation.origin.server)
+                match observation:
+                    case Tally():
+                        totals.add_tally(observation, now)
+                    case Source():
+                        totals.sources[observation.origin] = observation
+                    case Note(kind="unread"):
+                        totals.unread_lines += observation.lines
+
+    def stops_changed(self, change: StopChange) -> None:
+        with self._lock:
+            self._totals(change.added.origin.server).add_stop(change, self._now())
+
+    def settled(self, seconds: Sequence[Second]) -> None:
+        with self._lock:
+            for second in seconds:
+                self._totals(second.server).add_second(second)
+
+    def concluded(self, outlier: Outlier) -> None:
+        with self._lock:
+            self._totals(outlier.server).outliers[outlier.verdict.cause] += 1
+
+    def collect(self) -> list[Metric]:
+        with self._lock:
+            return families_of(self._servers, self._now())
+
+    def close(self) -> None:
+        self._http.shutdown()
+        self._http.server_close()
+
+    def _totals(self, server: str) -> ServerTotals:
+        if server not in self._servers:
+            self._servers[server] = ServerTotals(self._started)
+        return self._servers[server]
+
+
+def _cannot_listen(endpoint: Endpoint, error: Exception) -> UsageError:
+    reason = getattr(error, "strerror", None) or "Not an address"
+    remedy = _REMEDIES.get(getattr(error, "errno", None), "name an address of this host")
+    return UsageError(
+        f"--metrics cannot listen on {endpoint.address}:{endpoint.port}: {reason}: {remedy}"
+    )
