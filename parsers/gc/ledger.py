@@ -84,8 +84,9 @@ class Ledger:
         self.has_safepoints = True
         name, trigger = safepoint.operation, ""
         if inside:
-            longest = max((held.pause for held in inside), key=lambda pause: pause.duration_s)
-            name, trigger = longest.name, longest.trigger
+            pauses = [held.pause for held in inside]
+            chief = max(pauses, key=lambda pause: ("Full" in pause.name, pause.duration_s))
+            name, trigger = chief.name, chief.trigger
         elif collecting := bool(self._collecting(name)):
             trigger = "System.gc()" if "SystemGC" in name else safepoint.trigger
         cpu = [held.pause.cpu_s for held in inside if held.pause.cpu_s is not None]

@@ -42,7 +42,8 @@ _OPENING = r"\[(?:Full GC|GC)(?=[ \d\[(-]|\s*$|Before GC)(?! (?:ref-proc|Worker|
 _TIMES = rf"\[Times: user=(?P<user>{NUMBER}) sys=(?P<system>{NUMBER})[^\]]{{0,40}}\]"
 _SHENANDOAH = (
     r"\[(?P<pause>Pause (?:Init|Final|Full|Degenerated)[A-Za-z ]{0,30}?)"
-    rf"(?: {PARENTHESES}){{0,4}}(?: \d+[BKMG]->[\dBKMG()]{{1,30}})?, (?:start|(?P<ms>{NUMBER}) ms)\]"
+    rf"(?: {PARENTHESES}){{0,4}}(?: \d+[BKMG]->[\dBKMG()]{{1,30}})?"
+    rf", (?:start|(?P<ms>{NUMBER}) ms)\]"
 )
 _TOKEN = (
     r"(?P<concurrent>\[(?:CMS-|GC )concurrent-[^\[\]]{0,100}\](?: \[Times:[^\]]{0,80}\])?)"
@@ -187,7 +188,8 @@ class LegacyReader:
         elif token["seconds"] and _ends_record(record, line, token):
             self._open = None
             duration = number(token["seconds"])
-            self.collector = self.collector or _collector(record.text)
+            if self.collector in ("", "Serial"):  # CMS once used Serial's young collector
+                self.collector = _collector(record.text) or self.collector
             yield Pause(record.start.plus(duration), duration, *_name_and_trigger(record.text))
         else:
             if record.depth == record.nested_at:
@@ -204,7 +206,7 @@ def _ends_record(record: _OpenRecord, line: str, token: re.Match[str]) -> bool:
 
 
 def _collector(text: str) -> str:
-    return next((name for mark, name in _COLLECTORS.items() if f"[{mark}" in text), "")
+    return next((name for mark, name in _COLLECTORS.items() if mark in text), "")
 
 
 def _name_and_trigger(text: str) -> tuple[str, str]:

@@ -16,7 +16,7 @@ from lagscope.parsers.gc.records import (
     Record,
     lines_with,
 )
-from lagscope.parsers.gc.run import Run
+from lagscope.parsers.gc.run import STALL_ROOM_S, Run
 from lagscope.parsers.protocol import LogContext
 
 _SAMPLE_BYTES = 256 * 1024
@@ -111,9 +111,7 @@ class GcParser:
 
     def feed(self, lines: bytes | memoryview, arrived: float | None = None) -> None:
         text, reader = str(lines, "utf-8", "replace"), self._reader
-        if not self._run.cursor.known and self._run.number == 0:
-            self._see_first_stamp(text)
-        for line in lines_with(text, reader.keywords):
+        for line in lines_with(self._until_first_stamp(text, arrived), reader.keywords):
             self._take(reader.read(line), arrived)
         if (last := _last_stamp(text, reader)).known:
             self._last_stamp = last
@@ -122,14 +120,17 @@ class GcParser:
         if arrived is not None and self._run.cursor.uptime is not None:
             self._run.clues.arrived(arrived, self._run.cursor.uptime)
 
-    def _see_first_stamp(self, text: str) -> None:
-        """A file that begins within a collection covers the time from its first line."""
-        for line in text.split("\n", 50)[:50]:
-            if any(keyword in line for keyword in self._reader.keywords):
-                return
-            if (at := self._reader.stamp(line)).known:
-                self._run.see(at)
-                return
+    def _until_first_stamp(self, text: str, arrived: float | None) -> str:
+        """A log covers the time from its first stamp, on whatever line. Returns the rest."""
+        reader, start = self._reader, 0
+        while start < len(text) and not self._run.cursor.known and self._run.number == 0:
+            end = text.find("\n", start) + 1 or len(text)
+            line, start = text[start:end].removesuffix("\n"), end
+            if any(keyword in line for keyword in reader.keywords):
+                self._take(reader.read(line), arrived)
+            if not self._run.cursor.known:
+                self._run.see(reader.stamp(line))
+        return text[start:]
 
     def _take(self, records: Iterable[Record], arrived: float | None) -> None:
         for record in records:
@@ -165,7 +166,9 @@ class GcParser:
 
     def _hand_out(self, latest: list[Observation]) -> list[Observation]:
         observations, self._ready = self._ready + latest, []
-        self._clock = self._run.clock or self._clock
+        if (clock := self._run.clock) is not None:
+            may_stall = self._reader.collector == "ZGC" and not self._context.following
+            self._clock = clock - STALL_ROOM_S if may_stall else clock
         if (source := self.source) != self._told:
             self._told = source
             observations.insert(0, source)

@@ -24,11 +24,13 @@ from lagscope.parsers.protocol import LogContext
 # Without dates, stops are held until the run is over: only then is it known which file's time
 # belongs to it. Past this many, the file in hand is taken to.
 MOST_HELD = 50_000
+# An allocation stall is logged when it is over, after any pauses that fell within it.
+STALL_ROOM_S = 60.0
 _START_UP_S = 0.18  # of uptime, before application time begins to be counted
 _YOUNG_JVM_S = 2.0
 _SLOWEST_BANNER_S = 60.0  # later than this, the stamp is the host's monotonic clock
 _OUT_OF_ORDER_S = 5.0
-_OVERLAP_S = 0.02  # by which neighbouring stops may seem to overlap
+_OVERLAP_S = 0.1  # by which neighbouring stops may seem to overlap
 _LONGEST_GRACE_S = 3600.0
 
 
@@ -149,6 +151,11 @@ class Run:
         if isinstance(record, Pause) and record.kind == "allocation":
             self._hold([self.ledger.stall(record, placed)])
             return
+        if (
+            not self.has_stops
+            and ((start := record.at.plus(-record.duration_s)).since(self._start) or 0) < 0
+        ):
+            self._start = start
         self.has_stops = True
         self._paused_since = None
         if isinstance(record, Pause):
@@ -202,7 +209,7 @@ class Run:
         else:  # the earlier of two, so that one stray stamp claims nothing
             reached = min(self._last_ends) if len(self._last_ends) > 1 else None
         if not covers and not self._context.following:
-            self.clock = reached
+            self.clock = None if reached is None else reached - STALL_ROOM_S
         return observations + (self._coverage(reached) if covers else [])
 
     def close(self, covers: bool, with_grace: bool) -> list[Observation]:

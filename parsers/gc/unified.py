@@ -10,6 +10,7 @@ from lagscope.parsers.gc.records import (
     NUMBER,
     PARENTHESES,
     STOPPED_TIME,
+    UNSTAMPED,
     Banner,
     CpuTime,
     Dropped,
@@ -56,7 +57,8 @@ _RECORD = (
     r'|Safepoint "(?P<operation>\w{1,80})", (?P<fields>.{0,400}?)Total: (?P<total>\d{1,18}) ns'
     rf"|{STOPPED_TIME}|{APPLICATION_TIME}"
     r"|Entering safepoint region: (?P<entering>\w{1,80})"
-    rf"|(?P<stall>(?:Allocation|Relocation) Stall) \((?P<thread>.{{0,200}})\) (?P<waited>{NUMBER})ms"
+    rf"|(?P<stall>(?:Allocation|Relocation) Stall) \((?P<thread>.{{0,200}})\) "
+    rf"(?P<waited>{NUMBER})ms"
     rf"|Using (?P<collector>{'|'.join(_COLLECTORS)})(?: GC)?\s*$"
     r"|Initializing The Z Garbage Collector(?P<initializing>)"
     r"|Trigger(?: \(\w+\))?: (?P<trigger>.*)"
@@ -73,7 +75,7 @@ def recognises(text: str) -> bool:
         if found := reader.record.search(line):
             if found["id"] or found["operation"] or found["entering"]:
                 return True
-            if not found["trigger"] and reader.stamp(line[: found.start()]).known:
+            if not found["trigger"] and reader.stamp(line).known:
                 return True
     return False
 
@@ -112,8 +114,11 @@ class UnifiedReader:
         self._zgc_phases = False
 
     def stamp(self, line: str) -> Moment:
+        return self._moment(line.partition("] ")[0] + "]") if line.startswith("[") else UNSTAMPED
+
+    def _moment(self, decorators: str) -> Moment:
         wall = uptime = nanos = None
-        for date, seconds, ms, ns in self._decorators(line[:400]):
+        for date, seconds, ms, ns in self._decorators(decorators[-400:]):
             if date:
                 wall = wall or wall_time(date, self._zone)
             elif seconds:
@@ -133,7 +138,7 @@ class UnifiedReader:
         if found["user"]:
             yield CpuTime(number(found["user"]) + number(found["system"]))
             return
-        at = self.stamp(line[: found.start()])
+        at = self._moment(line[: found.start()])
         if found["pause"]:
             yield self._pause(found, at) if found["ms"] else Seen(at, pause_begins=True)
         elif found["operation"]:
