@@ -1,0 +1,86 @@
+"""What an access format is: a few rules that say what each line means.
+
+A text format's rules are regular expressions, tried in order from the start of the line after a
+shared prefix. A JSON format names where its fields are, and its rules test their values.
+
+Fields that the executors read: `stamp`, `fraction`, `zone` (whatever follows the fraction), `kind`,
+`result`, `etime`, `unit`, `conn`, `op`, and `untimed` (a marker: the operation stays open by
+design). Fields read only for the operations that are shown: `client`, `user`, `request`, `target`,
+`query`, `filter`, `queue`, `notes`.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+Unit = Literal["s", "ms", "us", "ns"]
+Role = Literal["result", "request", "connect", "disconnect", "other"]
+Path = tuple[str, ...]
+
+UNIT_NS: Mapping[str, int] = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
+# Loose on purpose, as these run for every line: the calendar rejects what is no date.
+_DATE_AND_TIME = r"[^:\]]{8,28}+:[\d:]{5,8}+"
+_FRACTION = r"(?:[.,](?P<fraction>\d++))?"
+_QUOTED = r'[^"\\]*+(?>(?:\\.[^"\\]*+)*)'
+_PARTS = {
+    "bracketed_stamp": rf"\[(?P<stamp>{_DATE_AND_TIME}){_FRACTION}(?P<zone>[^\]]{{0,8}}+)\]",
+    "any_stamp": (
+        rf"(?P<stamp>\d{{10}}|{_DATE_AND_TIME})(?:[.,]?(?P<fraction>\d++))?"
+        r"(?P<zone>(?: ?(?:Z|UTC|GMT|[+-]\d\d[\d:]{0,4}+))?)"
+    ),
+    "syslog_stamp": r"(?:<\d++>(?:1 )?)?(?:[A-Z][a-z][a-z] [ \d]?\d |\d{4}-\d\d-\d\dT)\d\d:\S++",
+    "quoted": _QUOTED,
+    # Holds only outside quotes, so that text a client typed is not taken for the server's.
+    "unquoted": rf'(?=(?>(?:[^"]*+"{_QUOTED}")*)[^"]*+$)',
+    "kind": r"(?P<kind>[A-Z]++)",
+    "conn": r"(?P<conn>\d++)",
+    "op": r"(?P<op>\d++)",
+    "result": r"(?P<result>\d++)",
+    "etime": r"(?P<etime>[\d.]++)",
+    "client": r"(?P<client>[^ ]++)",
+}
+
+
+def expanded(pattern: str) -> str:
+    """The regular expression with each `{part}` written out."""
+    return re.sub(r"\{([a-z_]+)\}", lambda found: _PARTS.get(found[1], found[0]), pattern)
+
+
+def paths(*dotted: str) -> tuple[Path, ...]:
+    return tuple(tuple(name.split(".")) for name in dotted)
+
+
+class Rule(NamedTuple):
+    role: Role
+    pattern: str = ""
+    when: Mapping[str, tuple[str, ...]] = {}  # JSON: field to its values; none means any
+    untimed: bool = False
+    # Where one layout serves several servers, the rule that matches tells them apart.
+    unit: Unit | None = None
+    stamps_start: bool | None = None
+    title: str = ""
+    assumption: str = ""
+
+
+class Format(NamedTuple):
+    name: str
+    title: str
+    protocol: Literal["ldap", "http"]
+    rules: tuple[Rule, ...]
+    prefix: str = ""  # text: what every line starts with; JSON: the shape of the stamp's value
+    keys: Mapping[str, tuple[Path, ...]] = {}  # JSON: field to the places where it may be
+    signs: tuple[bytes, ...] = ()  # detection tries the format only if one of these is present
+    noise: str = ""  # lines that are expected and say nothing, such as a banner
+    unit: Unit = "ms"
+    stamps_start: bool = False
+    stamp_layout: str | None = None  # strftime, without the fraction; None: a usual shape
+    hex_fraction: bool = False
+    nanosecond_fraction: bool = False  # a ten-digit etime fraction is whole nanoseconds
+    unmarked_nanoseconds: bool = False  # the unit may be ns, and only the values' size tells
+    buffer_s: float = 0
+    buffer_advice: str = ""
+    latency_advice: str = ""  # the setting that adds an etime
+    coarse_advice: str = ""  # the setting that makes a whole-second etime finer
+    assumption: str = ""
+    words: frozenset[str] = frozenset()  # fixed text of the line, which redaction leaves alone

@@ -1,0 +1,225 @@
+"""One access log: bytes through an executor, and out as observations."""
+
+from collections.abc import Iterator
+from math import floor
+
+from lagscope.model.observations import (
+    Coverage,
+    KindTally,
+    Note,
+    Observation,
+    Operation,
+    Source,
+    Tally,
+)
+from lagscope.parsers.access import plan as limits
+from lagscope.parsers.access.clock import LogClock
+from lagscope.parsers.access.declaration import Format
+from lagscope.parsers.access.describe import Describer
+from lagscope.parsers.access.executors import executor_for
+from lagscope.parsers.access.fields import reader_for
+from lagscope.parsers.access.numbers import NS_PER_S, duration_ns, fraction_ns
+from lagscope.parsers.access.notices import Notices, repeated_line
+from lagscope.parsers.access.plan import Executor, Pick, Second, plan_for
+from lagscope.parsers.access.portable import PortableExecutor, split_lines
+from lagscope.parsers.access.traits import Traits, UnitJudge
+from lagscope.parsers.protocol import LogContext
+from lagscope.parsers.stamps import StampReader
+
+_MOST_HELD_BYTES = 16 << 20  # while the unit of etime is undecided
+_LONGEST_COVERED_ETIME_S = 3600
+_SAMPLE_LINES = 200
+
+
+class AccessParser:
+    def __init__(self, declared: Format, context: LogContext, sample: bytes = b"") -> None:
+        self.format = declared
+        self.reader = reader_for(declared)
+        self._context = context
+        self._plan = plan_for(declared, context.options)
+        self._shift_s = round(context.options.shift_s * NS_PER_S) // NS_PER_S
+        self._stamps = self._stamp_reader()
+        self._clock = LogClock()
+        self._traits = Traits(self._plan, self.reader, context)
+        self._describer = Describer(self._plan, self.reader)
+        self._notices = Notices(context.origin, declared)
+        self._executor = self._new_executor()
+        self._pairing: tuple[PortableExecutor, StampReader] | None = None
+        self._judge: UnitJudge | None = None
+        self._held = bytearray()
+        self._announced: Source | None = None
+        self._covered: tuple[int, int] | None = None
+        self._completed_to = 0
+        self._drained_clock: int | None = None
+        self._warned_of_cap = False
+        self._study(split_lines(sample))
+
+    @property
+    def source(self) -> Source:
+        return self._traits.source(self._stamps)
+
+    @property
+    def clock(self) -> float | None:
+        return self._drained_clock
+
+    def feed(self, lines: bytes | memoryview, arrived: float | None = None) -> None:
+        if self._judge:
+            unit_ns = self._judge.verdict_after(split_lines(bytes(lines)))
+            if unit_ns is None and self._judge.values and len(self._held) < _MOST_HELD_BYTES:
+                self._held += lines
+                return
+            if unit_ns or self._judge.values:
+                self._settle_unit(unit_ns or self._judge.verdict())
+        self._executor.feed(lines, self._resolve, self._notices.unmatched)
+        if arrived is not None:
+            self._clock.trust_if_near(arrived + self._shift_s)
+
+    def drain(self, everything: bool = True) -> list[Observation]:
+        if self._judge and self._judge.values and self._context.following:
+            self._settle_unit(self._judge.verdict())  # a quiet server's next result may be far off
+        now = self._clock.doubted or self._clock.latest or 0
+        seconds = self._executor.drain(now, now if everything else now + 2)
+        for second in seconds:
+            if self._traits.has_etime:
+                break
+            self._traits.learn((second[3] or [second[4]])[0][3])
+        tallies = list(map(self._tally, seconds))
+        if self._clock.latest is not None:
+            self._drained_clock = self._clock.latest - (0 if everything else 1)
+        coverage = self._coverage(tallies, everything)
+        return [*self._news(), *tallies, *coverage, *self._notes()]
+
+    def finish(self) -> list[Observation]:
+        if self._judge and self._judge.values:
+            self._settle_unit(self._judge.verdict())
+        self._clock.finish()
+        return self.drain()
+
+    def time_of(self, line: bytes) -> float | None:
+        found = self.reader.fields(line.removesuffix(b"\n").removesuffix(b"\r"))
+        if not found:
+            return None
+        action, fields = self._describer.actions[found[0]], found[1]
+        epoch = self._stamps.peek(fields.get("stamp", b"") + fields.get("zone", b""))
+        if epoch is None:
+            return None
+        offset_ns = self._plan.shift_ns
+        if fraction := fields.get("fraction"):
+            offset_ns += fraction_ns(fraction, self.format.hex_fraction)
+        if action.stamps_start:
+            offset_ns += duration_ns(fields.get("etime", b""), action.unit_ns) or 0
+        return epoch + self._shift_s + offset_ns / NS_PER_S
+
+    def operations(self, lines: bytes | memoryview) -> Iterator[Operation]:
+        """Every operation in these lines that `options.where` lets through, fully described.
+
+        Requests and connections are remembered from call to call, apart from those of `feed`.
+        """
+        if self._judge:
+            unit_ns = self._judge.verdict_after(split_lines(bytes(lines)))
+            if unit_ns or self._judge.values:
+                self._settle_unit(unit_ns or self._judge.verdict())
+        if self._pairing is None:
+            self._pairing = PortableExecutor(self._plan, self.reader), self._stamp_reader()
+        executor, stamps = self._pairing
+        if self._traits.judged_unit_ns:
+            executor.set_unit(self._traits.judged_unit_ns)
+        where = self._context.options.where
+        for epoch, _, _, pick in executor.completed(lines, stamps.read, repeated_line):
+            operation = self._describer.operation(epoch + self._shift_s, pick)
+            if where is None or where.matches(operation):
+                yield operation
+
+    def _stamp_reader(self) -> StampReader:
+        options, modified = self._context.options, self._context.modified
+        return StampReader(options.log_tz, options.year, modified, self.format.stamp_layout)
+
+    def _new_executor(self) -> Executor:
+        where = self._context.options.where
+        if where is None or where.only_kinds:
+            return executor_for(self._plan, self.reader, self._context.following)
+
+        def accepts(epoch: int, pick: Pick) -> bool:
+            return where.matches(self._describer.operation(epoch, pick))
+
+        return PortableExecutor(self._plan, self.reader, accepts)
+
+    def _study(self, sample: list[bytes]) -> None:
+        if self.format.unmarked_nanoseconds and not self._context.options.etime_unit:
+            if unit_ns := UnitJudge(self.reader).verdict_after(sample):
+                self._settle_unit(unit_ns)
+            else:
+                self._judge = UnitJudge(self.reader)
+        for line in sample[:_SAMPLE_LINES]:
+            self._traits.learn(line)
+        for line in sample[:_SAMPLE_LINES]:  # so that `time_of` knows the year the log begins in
+            if found := self.reader.fields(line):
+                self._stamps.read(found[1].get("stamp", b"") + found[1].get("zone", b""))
+                break
+
+    def _settle_unit(self, unit_ns: int) -> None:
+        self._judge = None
+        self._traits.judged_unit_ns = unit_ns
+        self._executor.set_unit(unit_ns)
+        actions = self._describer.actions
+        self._describer.actions = tuple(action._replace(unit_ns=unit_ns) for action in actions)
+        self._executor.feed(bytes(self._held), self._resolve, self._notices.unmatched)
+        self._held.clear()
+
+    def _resolve(self, stamp: bytes) -> int | None:
+        epoch = self._stamps.read(stamp)
+        if epoch is None:
+            return None
+        epoch += self._shift_s
+        self._clock.see(epoch)
+        return epoch
+
+    def _tally(self, second: Second) -> Tally:
+        epoch, counts, slots, picks, first_pick = second
+        names, describe = self._plan.vocabulary.kinds, self._describer.operation
+        kinds = {names[kind[0]]: KindTally._make(kind[1:]) for kind in counts}
+        slowest = tuple([describe(epoch, pick) for pick in picks])
+        is_slow = first_pick in picks
+        first = slowest[picks.index(first_pick)] if is_slow else describe(epoch, first_pick)
+        return Tally(self._context.origin, epoch, kinds, slots, slowest, first)
+
+    def _coverage(self, tallies: list[Tally], everything: bool) -> list[Coverage]:
+        first, latest = self._clock.first, self._clock.latest
+        if first is None or latest is None:
+            return []
+        if any(action.stamps_start for action in self._plan.actions):
+            self._completed_to = max(self._completed_to, _completed_to(tallies, latest))
+        span = first, max(latest + 1, self._completed_to) if everything else latest
+        if span[0] >= span[1] or span == self._covered:
+            return []
+        self._covered = span
+        return [Coverage(self._context.origin, *span)]
+
+    def _news(self) -> list[Source]:
+        source, announced = self.source, self._announced
+        self._announced = source
+        return [] if source == announced else [source]
+
+    def _notes(self) -> list[Note]:
+        notes = self._notices.drain(self._clock.latest)
+        if self._executor.forgotten and not self._warned_of_cap:
+            self._warned_of_cap = True
+            text = (
+                f"more than {limits.MOST_PENDING_REQUESTS:,} unanswered requests or "
+                f"{limits.MOST_CONNECTIONS:,} open connections: the oldest are forgotten, so "
+                "their results count, but show no request or client"
+            )
+            notes.append(Note(self._context.origin, "warning", text))
+        return notes
+
+
+def _completed_to(tallies: list[Tally], latest: int) -> int:
+    """Where stamps mark the start, operations that began by `latest` carry the log past it."""
+    for tally in reversed(tallies):
+        if tally.epoch <= latest:
+            break
+        if tally.slowest and tally.epoch - latest <= _LONGEST_COVERED_ETIME_S:
+            slowest = tally.slowest[0]
+            if floor(slowest.end - (slowest.etime_ns or 0) / NS_PER_S) <= latest:
+                return tally.epoch + 1
+    return 0

@@ -1,0 +1,218 @@
+"""The executor in Python: the reference for the kernel, and what runs without a compiler."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeVar
+
+from lagscope.model.etimes import table_of
+from lagscope.model.observations import SLOTS_PER_SECOND, SLOWEST_KEPT
+from lagscope.parsers.access import plan as limits
+from lagscope.parsers.access.fields import Counted, FieldReader
+from lagscope.parsers.access.numbers import NS_PER_S, duration_ns, fraction_ns
+from lagscope.parsers.access.plan import Action, Pick, Plan, Resolve, Second, Unmatched
+from lagscope.parsers.access.vocabulary import ERROR, SERVER_ERROR, UNTIMED
+
+_NS_PER_SLOT = NS_PER_S // SLOTS_PER_SECOND
+_MOST_CACHED_ETIMES = 50_000
+_BATCH_BYTES = 1 << 17  # small enough for a batch's lines to stay in the processor's cache
+
+_Value = TypeVar("_Value")
+# Epoch, whether the stamp has a fraction, outcome flags, and the operation.
+Completed = tuple[int, bool, int, Pick]
+
+
+class _OpenSecond:
+    __slots__ = ("counts", "first", "slots", "slowest", "to_beat")
+
+    def __init__(self, first: Pick) -> None:
+        self.first = first
+        self.counts: dict[tuple[int, int, int | None], int] = {}  # by kind, outcome and etime
+        self.slots: list[int] | None = [0] * SLOTS_PER_SECOND
+        self.slowest: list[Pick] = []
+        self.to_beat = -1
+
+    def keep(self, pick: Pick) -> None:
+        self.slowest.append(pick)
+        self.slowest.sort(key=lambda kept: kept[1] or 0, reverse=True)
+        del self.slowest[SLOWEST_KEPT:]
+        if len(self.slowest) == SLOWEST_KEPT:
+            self.to_beat = self.slowest[-1][1] or 0
+
+    def closed(self, epoch: int) -> Second:
+        totals: dict[int, tuple[Counter[int], dict[int, int]]] = {}
+        for (kind, outcome, etime_ns), count in self.counts.items():
+            if kind not in totals:
+                totals[kind] = Counter(), {}
+            outcomes, etimes = totals[kind]
+            outcomes[outcome] += count
+            if etime_ns is not None:
+                etimes[etime_ns] = etimes.get(etime_ns, 0) + count
+        kinds = [
+            (
+                kind,
+                outcomes.total(),
+                sum(count for outcome, count in outcomes.items() if outcome & ERROR),
+                sum(count for outcome, count in outcomes.items() if outcome & SERVER_ERROR),
+                table_of(etimes),
+            )
+            for kind, (outcomes, etimes) in sorted(totals.items())
+        ]
+        return epoch, kinds, tuple(self.slots or ()), self.slowest, self.first
+
+
+class PortableExecutor:
+    def __init__(
+        self, plan: Plan, reader: FieldReader, accepts: Callable[[int, Pick], bool] | None = None
+    ) -> None:
+        self.forgotten = 0
+        self._plan = plan
+        self._actions = plan.actions
+        self._reader = reader
+        self._accepts = accepts
+        self._seconds: dict[int, _OpenSecond] = {}
+        self._stamps: dict[bytes, int] = {}
+        self._stamps_around = 0
+        self._etimes: dict[tuple[bytes, int], int | None] = {}
+        self._requests: dict[tuple[bytes, bytes], bytes] = {}
+        self._persistent: dict[tuple[bytes, bytes], bool] = {}
+        self._connects: dict[bytes, bytes] = {}
+
+    def set_unit(self, unit_ns: int) -> None:
+        self._actions = tuple(action._replace(unit_ns=unit_ns) for action in self._actions)
+
+    def feed(self, lines: bytes | memoryview, resolve: Resolve, unmatched: Unmatched) -> None:
+        completed: Iterable[Completed] = self.completed(lines, resolve, unmatched)
+        if accepts := self._accepts:
+            completed = (each for each in completed if accepts(each[0], each[3]))
+        seconds = self._seconds
+        for epoch, has_fraction, outcome, pick in completed:
+            second = seconds.get(epoch)
+            if second is None:
+                second = seconds[epoch] = _OpenSecond(pick)
+            etime_ns = pick[1]
+            key, counts = (pick[2], outcome, etime_ns), second.counts
+            counts[key] = counts.get(key, 0) + 1
+            if not has_fraction:
+                second.slots = None
+            elif second.slots:
+                second.slots[pick[0] // _NS_PER_SLOT] += 1
+            if etime_ns is not None and etime_ns > second.to_beat:
+                second.keep(pick)
+
+    def drain(self, held_from: int, held_to: int) -> list[Second]:
+        ready = sorted(epoch for epoch in self._seconds if not held_from <= epoch < held_to)
+        return [self._seconds.pop(epoch).closed(epoch) for epoch in ready]
+
+    def completed(
+        self, lines: bytes | memoryview, resolve: Resolve, unmatched: Unmatched
+    ) -> Iterator[Completed]:
+        """Every wanted result in these lines, paired."""
+        stamps, actions = self._stamps, self._actions
+        for batch in _batches(bytes(lines)):
+            for line, found in zip(batch, map(self._reader.counted, batch), strict=True):
+                if found:
+                    rule, fields = found
+                    stamp = fields[0] + fields[2] if fields[2] else fields[0]
+                    epoch = stamps.get(stamp) or self._resolved(stamp, resolve)
+                    if epoch is not None:
+                        if actions[rule].role != "result":
+                            self._remember(actions[rule], fields, line)
+                        elif result := self._result(actions[rule], fields, line, epoch):
+                            yield result
+                        continue
+                if line and (repeated := unmatched(line)):
+                    for _ in range(repeated[1]):
+                        yield from self.completed(repeated[0], resolve, lambda _: None)
+
+    def _resolved(self, stamp: bytes | None, resolve: Resolve) -> int | None:
+        epoch = resolve(stamp) if stamp else None
+        if stamp and epoch is not None:
+            moved = abs(epoch - self._stamps_around) > limits.RECENT_STAMPS_S
+            if moved or len(self._stamps) >= limits.MOST_RECENT_STAMPS:
+                self._stamps.clear()
+                self._stamps_around = epoch
+            self._stamps[stamp] = epoch
+        return epoch
+
+    def _remember(self, action: Action, fields: Counted, line: bytes) -> None:
+        conn, role = fields[7], action.role
+        if conn is None:
+            return
+        if role == "request":
+            key = conn, fields[8]
+            self._put(self._requests, key, line[: limits.LONGEST_REQUEST_BYTES])
+            if action.untimed or fields[9] is not None:
+                self._put(self._persistent, key, True)
+            elif self._persistent:
+                self._persistent.pop(key, None)
+        elif role == "connect":
+            line = line[: limits.LONGEST_CONNECT_BYTES]
+            self._put(self._connects, conn, line, limits.MOST_CONNECTIONS)
+        elif role == "disconnect":
+            self._connects.pop(conn, None)
+
+    def _put(
+        self,
+        table: dict[Any, _Value],
+        key: object,
+        value: _Value,
+        cap: int = limits.MOST_PENDING_REQUESTS,
+    ) -> None:
+        table[key] = value
+        if len(table) > cap:
+            self.forgotten += cap // 2
+            for oldest in list(islice(table, cap // 2)):
+                del table[oldest]
+
+    def _result(self, action: Action, fields: Counted, line: bytes, epoch: int) -> Completed | None:
+        _, fraction, _, kind_text, result, etime, unit, conn, op, untimed = fields
+        plan = self._plan
+        _, spellings, outcomes, other_outcome = plan.vocabulary
+        request = self._requests.pop((conn, op), None)
+        persistent = self._persistent and self._persistent.pop((conn, op), False)
+        kind = spellings.get(kind_text) or spellings.get((kind_text or b"").partition(b" ")[0], 0)
+        if not plan.wanted_kinds[kind]:
+            return None
+        outcome = outcomes.get(result, other_outcome) if result else 0
+        etime_ns = None
+        if etime:
+            key = etime, limits.UNIT_WORDS.get(unit, action.unit_ns)
+            etime_ns = self._etimes.get(key, -1)
+            if etime_ns == -1:
+                etime_ns = self._read_etime(key)
+        offset_ns = plan.shift_ns
+        if fraction:
+            offset_ns += fraction_ns(fraction, plan.format.hex_fraction)
+        if action.stamps_start and etime_ns:
+            offset_ns += etime_ns
+        if offset_ns >= NS_PER_S:
+            epoch += offset_ns // NS_PER_S
+            offset_ns %= NS_PER_S
+        if persistent or outcome & UNTIMED or untimed is not None or action.untimed:
+            etime_ns = None
+        pick = offset_ns, etime_ns, kind, line, request, self._connects.get(conn)
+        return epoch, bool(fraction), outcome, pick
+
+    def _read_etime(self, key: tuple[bytes, int]) -> int | None:
+        if len(self._etimes) >= _MOST_CACHED_ETIMES:
+            self._etimes.clear()
+        etime_ns = duration_ns(*key, self._plan.format.nanosecond_fraction)
+        if etime_ns is not None:
+            self._etimes[key] = etime_ns
+        return etime_ns
+
+
+def split_lines(data: bytes) -> list[bytes]:
+    """Lines without their LF or CRLF. Unlike `splitlines`, a lone CR stays inside its line."""
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").removesuffix(b"\r")
+    return data.split(b"\n")
+
+
+def _batches(data: bytes) -> Iterator[list[bytes]]:
+    start = 0
+    while start < len(data):
+        end = data.find(b"\n", start + _BATCH_BYTES) + 1 or len(data)
+        yield split_lines(data[start:end])
+        start = end
