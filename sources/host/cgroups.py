@@ -54,7 +54,7 @@ class ControlGroups:
         return readings
 
     def limits(self) -> dict[str, float]:
-        """The tightest that apply: `cores` and `memory_bytes`."""
+        """The tightest that apply: `cpu` in cores and `memory` in bytes."""
         cores = [quota / period for quota, period in map(_cpu_quota, self._cpu) if quota]
         memory = [
             limit
@@ -62,7 +62,7 @@ class ControlGroups:
             for name in ("memory.max", "memory.high", "memory.limit_in_bytes")
             if (limit := read_number(group / name)) and limit < 1 << 60
         ]
-        found: dict[str, list[float]] = {"cores": cores, "memory_bytes": [*memory]}
+        found: dict[str, list[float]] = {"cpu": cores, "memory": [*memory]}
         return {name: min(values) for name, values in found.items() if values}
 
     def _read_throttling(self) -> list[dict[str, float]]:

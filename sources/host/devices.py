@@ -20,7 +20,10 @@ class Disk(NamedTuple):
     physical: bool
 
 
-def udev_context() -> Any | None:
+def udev_context(root: Path) -> Any | None:
+    """None where libudev is missing, or would not be looking at this root."""
+    if root != Path("/"):
+        return None
     try:
         import pyudev
 
@@ -34,16 +37,12 @@ class Devices:
         self._block = root / "sys/block"
         self._net = root / "sys/class/net"
         self._loopback = loopback
-        self._udev = udev_context() if root == Path("/") else None
+        self._udev = udev_context(root)
         self._monitor = self._listen()
         self.disks: dict[str, Disk] = {}
         self.ports: set[str] = set()  # the links that are hardware
         self.layout = Layout({}, {}, {})
         self.refresh()
-
-    @property
-    def announces_changes(self) -> bool:
-        return self._monitor is not None
 
     def changed(self) -> bool:
         """Whether the kernel has announced anything about a disk since last asked."""

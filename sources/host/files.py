@@ -7,6 +7,7 @@ from weakref import finalize
 
 _CHUNK = 1 << 16
 _MOST_BYTES = 1 << 22
+_TAIL_BYTES = 1 << 14
 
 
 def read_bytes(path: str | Path, most: int = _MOST_BYTES) -> bytes:
@@ -54,6 +55,21 @@ def status_of(path: str | Path) -> os.stat_result | None:
         return Path(path).stat()
     except OSError:
         return None
+
+
+def identity_of(path: str | Path) -> tuple[int, int] | None:
+    status = status_of(path)
+    return (status.st_dev, status.st_ino) if status else None
+
+
+def read_tail(path: str | Path) -> bytes:
+    """The last few kilobytes of an ordinary file."""
+    try:
+        with Path(path).open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+            return file.read(_TAIL_BYTES)
+    except OSError:
+        return b""
 
 
 def numbers_after(content: bytes, labels: Iterable[bytes]) -> dict[bytes, int]:

@@ -1,6 +1,5 @@
 """The live host as a source: call `sample` on a timer, and get observations."""
 
-import socket
 import time
 from collections.abc import Callable, Mapping
 from math import floor
@@ -10,27 +9,20 @@ from lagscope.model.observations import (
     UNNAMED_SERVER,
     HostSample,
     Note,
-    NoteKind,
     Observation,
     Origin,
     ProcessScan,
     Readings,
-    Source,
 )
 from lagscope.sources.host.culprits import Culprits
 from lagscope.sources.host.devices import Devices
 from lagscope.sources.host.meter import HostMeter
 from lagscope.sources.host.processes import Process, process_table
 from lagscope.sources.host.server import Server, Watched
-from lagscope.sources.host.signals import (
-    CONTAINER_COUNTERS,
-    host_signals,
-    in_container,
-    server_signals,
-)
+from lagscope.sources.host.setup_watch import SetupWatch
 from lagscope.sources.host.writers import WriterSearch
 
-__all__ = ["HostSampler", "Watched", "process_start"]
+__all__ = ["HostSampler", "Watched"]
 
 SOURCE_NAME = "host"
 _SHORTEST_SPAN_S = 0.1
@@ -50,13 +42,6 @@ _STRAIN = {
     "server_throttled_ms": 50,
 }
 _WAITING = {"blocked": 1, "io_pressure_pct": 2, "memory_pressure_pct": 2, "disk_util_pct": 30}
-
-
-def process_start(path: str, root: Path = Path("/")) -> float | None:
-    """When the process that writes this log started, by the wall clock."""
-    table = process_table(root)
-    writers = WriterSearch(table, root).find([path]).processes
-    return table.start_time(writers[0]) if writers else None
 
 
 class HostSampler:
@@ -79,8 +64,9 @@ class HostSampler:
     def sample(self, now: float, late_s: float = 0) -> list[Observation]:
         """Call just after each 100 ms of the wall clock, or each second. `late_s` is oversleep."""
         if self._run is None:
-            self._run = _Run(self._watched, self._root, now, self._monotonic(), self._loopback)
-            return self._run.news(now)
+            clock = self._monotonic()
+            self._run = _Run(self._watched, self._root, now, clock, self._loopback)
+            return self._run.setup.news(now, clock)
         return self._run.step(now, self._monotonic(), late_s)
 
     def slow_hint(self) -> None:
@@ -89,7 +75,13 @@ class HostSampler:
             self._run.culprits.note_strain(self._monotonic())
 
     def process_start(self, path: str) -> float | None:
-        return process_start(path, self._root)
+        """When the process that writes this log started, by the wall clock."""
+        table = process_table(self._root)
+        known = self._run.members if self._run else set()
+        for among in (known, None):  # the first spares a look at every process's files
+            if writers := WriterSearch(table, self._root, among).find([path]).processes:
+                return table.start_time(writers[0])
+        return None
 
     def close(self) -> None:
         self._run = None  # every file that is held closes with its reader
@@ -101,10 +93,9 @@ class _Run:
     def __init__(
         self, watched: Mapping[str, Watched], root: Path, now: float, clock: float, loopback: bool
     ) -> None:
-        self._root = root
         self._table = process_table(root)
-        self._devices = Devices(root, loopback=loopback)
-        self._meter = HostMeter(root, self._devices, clock, loopback=loopback)
+        devices = Devices(root, loopback=loopback)
+        self._meter = HostMeter(root, devices, clock, loopback=loopback)
         self.culprits = Culprits(self._table, clock)
         self._last_pid, self._pids = self._table.last_pid(), set(self._table.pids())
         self._servers = {
@@ -113,7 +104,7 @@ class _Run:
         }
         for server in self._servers.values():
             server.start(clock)
-        self._described: dict[Origin, tuple[int | None, str]] = {}
+        self.setup = SetupWatch(self._servers, self._table, devices, root)
         self._epoch = floor(now)
         self._opened = self._scanned = now
         self._offset = now - clock
@@ -131,33 +122,15 @@ class _Run:
             self.culprits.note_strain(clock)
         if floor(now) > self._epoch and now - self._opened >= _SHORTEST_SPAN_S:
             observations += self._close_span(now, clock)
-            observations += self.news(now)
+            observations += self.setup.news(now, clock)
         self.culprits.watch_births(clock)
         if self.culprits.due(clock):
             observations += self._scan(now, clock)
         return observations
 
-    def news(self, now: float) -> list[Observation]:
-        """What has changed about the sources."""
-        observations: list[Observation] = []
-        for origin, server in self._servers.items():
-            state = (server.leader.pid if server.leader else None, server.why_unknown)
-            if self._described.get(origin) != state:
-                self._described[origin] = state
-                observations.append(self._source(origin, server))
-        return observations
-
-    def _source(self, origin: Origin, server: Server) -> Source:
-        signals = host_signals(self._root) + server_signals(server, self._root)
-        contained = in_container(self._root)
-        return Source(
-            origin,
-            "host",
-            title="container" if contained else "host",
-            assumptions=(CONTAINER_COUNTERS,) if contained else (),
-            advice=tuple(signal.advice for signal in signals if signal.missing),
-            host=socket.gethostname(),
-        )
+    @property
+    def members(self) -> set[int]:
+        return {pid for server in self._servers.values() for pid in server.members}
 
     def _follow_wall_clock(self, now: float, clock: float, late_s: float) -> list[Observation]:
         """After a step, go on from the new time; a short way back, wait for it to catch up."""
@@ -171,12 +144,10 @@ class _Run:
         if not -_LONGEST_WAIT_FOR_CLOCK_S < step_s < 0:
             self._epoch = floor(self._opened + 0.5) if step_s > 0 else floor(now)
             self._epoch = min(self._epoch, floor(now))
-        direction = "forward" if step_s > 0 else "back"
-        text = f"the clock jumped {direction} by {abs(step_s):,.1f} s"
-        return self._notes("warning", text, now)
-
-    def _notes(self, kind: NoteKind, text: str, now: float) -> list[Observation]:
-        return [Note(origin, kind, text, now) for origin in self._servers]
+        if step_s < 0:
+            return []
+        text = f"the clock jumped forward by {step_s:,.1f} s, or the machine slept"
+        return [Note(origin, "warning", text, now) for origin in self._servers]
 
     def _close_span(self, now: float, clock: float) -> list[Observation]:
         rates, peaks = self._meter.close_span(clock)
@@ -225,7 +196,7 @@ class _Run:
         return {"ksmd_cpu_pct": 100 * (self._ksmd.cpu_s - before.cpu_s) / seconds}
 
     def _scan(self, now: float, clock: float) -> list[Observation]:
-        members = {pid for server in self._servers.values() for pid in server.members}
+        members = self.members
         busiest = self.culprits.scan(clock, members)
         start, self._scanned = self._scanned, now
         # To one server, another is a process like any other.

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lagscope.sources.host.files import read_text, status_of
+from lagscope.sources.host.files import identity_of, read_tail, read_text, status_of
 from lagscope.sources.host.processes import (
     OpenFile,
     Process,
@@ -20,7 +20,6 @@ from lagscope.sources.host.programs import SYSLOGS, is_go_between, product_of
 
 _SYSLOG_TAG = re.compile(rb"^[^\[\n]{0,120} ([\w.-]+)\[(\d{1,7})\]: ", re.MULTILINE)
 _CONTAINER_ID = re.compile(r"[0-9a-f]{64}|(?<=_)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_TAIL_BYTES = 1 << 14
 _MOST_FILES = 2000
 _LONGEST_PIPELINE = 3
 
@@ -45,15 +44,15 @@ class WriterSearch:
         self._processes.pop(os.getpid(), None)
 
     def find(self, paths: Sequence[str]) -> Writers:
-        logs = _files_named_by(paths)
+        logs = files_named_by(paths)
         if not logs:
             return Writers()
         names = {name for log in logs for name in (log.name, log.resolve().name)}
-        identities = {_identity(log) for log in logs}
+        identities = {identity_of(log) for log in logs}
         # The name comes first because a stat of any open file could hang on a dead NFS mount.
         holders = self._writing(
             lambda file: (
-                file.target.rpartition("/")[2] in names and _identity(file.handle) in identities
+                file.target.rpartition("/")[2] in names and identity_of(file.handle) in identities
             )
         )
         servers = self._servers_among(holders)
@@ -107,11 +106,10 @@ class WriterSearch:
         return self._writing(lambda file: file.target in pipes)
 
     def _named_by_tags(self, logs: list[Path]) -> list[Process]:
-        """Syslog puts `slapd[812]:` before each line."""
-        tags = Counter(tag for log in logs[:8] for tag in _SYSLOG_TAG.findall(_tail(log)))
+        tags = Counter(tag for log in logs[:8] for tag in syslog_tags(log))
         for (name, pid), _ in tags.most_common():
-            process = self._processes.get(int(pid))
-            if process and process.name.encode() == name and product_of(process, self._table):
+            process = self._processes.get(pid)
+            if process and process.name == name and product_of(process, self._table):
                 return [process]
         return []
 
@@ -128,7 +126,7 @@ class WriterSearch:
         )
 
 
-def _files_named_by(paths: Sequence[str]) -> list[Path]:
+def files_named_by(paths: Sequence[str]) -> list[Path]:
     """Newest first."""
     found: dict[Path, float] = {}
     for path in paths:
@@ -140,15 +138,6 @@ def _files_named_by(paths: Sequence[str]) -> list[Path]:
     return sorted(found, key=found.__getitem__, reverse=True)[:_MOST_FILES]
 
 
-def _identity(path: str | Path) -> tuple[int, int] | None:
-    status = status_of(path)
-    return (status.st_dev, status.st_ino) if status else None
-
-
-def _tail(log: Path) -> bytes:
-    try:
-        with log.open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-            return file.read(_TAIL_BYTES)
-    except OSError:
-        return b""
+def syslog_tags(log: str | Path) -> list[tuple[str, int]]:
+    """The program and pid before each of the file's last lines: `slapd[812]:`."""
+    return [(name.decode(), int(pid)) for name, pid in _SYSLOG_TAG.findall(read_tail(log))]
