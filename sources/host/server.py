@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
 from lagscope.sources.host.processes import Process, ProcessTable, all_processes
 from lagscope.sources.host.programs import CARRIERS
 from lagscope.sources.host.server_meter import ServerMeter
+from lagscope.sources.host.vantage import hides_processes, sees_other_users
 from lagscope.sources.host.writers import Writers, WriterSearch
 
 _FIRST_RETRY_S = 4
@@ -33,7 +35,7 @@ class Server:
         self._last: Process | None = None
         self._search = Writers()
         self._young: dict[int, float] = {}
-        self._retry_at, self._retry_s = 0.0, _FIRST_RETRY_S
+        self._retry_at, self._retry_s = -inf, _FIRST_RETRY_S
 
     @property
     def leader(self) -> Process | None:
@@ -48,7 +50,8 @@ class Server:
             return f"no log file is being followed; {_FIND_IT}"
         if self._search.carrier:
             return f"{self._search.carrier} writes the log on its behalf; {_FIND_IT}"
-        if self._search.forbidden:
+        forbidden = self._search.forbidden and not sees_other_users(self._root)
+        if forbidden or hides_processes(self._root):
             return f"other users' open files cannot be seen; {_FIND_IT}, or run as root"
         return f"no process has the log open for writing; {_FIND_IT}"
 

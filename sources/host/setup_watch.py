@@ -13,10 +13,10 @@ from lagscope.sources.host.settings import ServerSettings, changes
 from lagscope.sources.host.signals import (
     CONTAINER_COUNTERS,
     host_signals,
-    in_container,
     server_signals,
 )
 from lagscope.sources.host.storage import size_text
+from lagscope.sources.host.vantage import in_container
 
 _CHECK_EVERY_S = 10
 _MOST_DEVICE_NOTES = 16

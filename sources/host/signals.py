@@ -1,21 +1,18 @@
 """Which signals this host offers to this user, and the least that would add each missing one."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
-from lagscope.sources.host.files import read_bytes, read_link, read_text
+from lagscope.sources.host.files import read_bytes
 from lagscope.sources.host.kernel import tcp_totals
-from lagscope.sources.host.mounts import read_mounts
 from lagscope.sources.host.server import Server
+from lagscope.sources.host.vantage import hides_processes, sees_other_users
 
 PRIVILEGE = "run as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
 CONTAINER_COUNTERS = (
     "In a container: network and processes are its own, but CPU, disks and pressure are those of "
     "the whole host. Run lagscope on the host to see the other processes."
 )
-_FIRST_PID_NAMESPACE = "pid:[4026531836]"
-_SEES_OTHERS = 1 << 19 | 1 << 2  # CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH
 
 
 class Signal(NamedTuple):
@@ -25,28 +22,6 @@ class Signal(NamedTuple):
     @property
     def advice(self) -> str:
         return f"No {self.name}: {self.missing}."
-
-
-def in_container(root: Path) -> bool:
-    if namespace := read_link(root / "proc/self/ns/pid"):
-        return namespace != _FIRST_PID_NAMESPACE
-    return any(os.access(root / mark, os.F_OK) for mark in (".dockerenv", "run/.containerenv"))
-
-
-def sees_other_users(root: Path) -> bool:
-    """Whether their open files and I/O counters may be read."""
-    held = read_text(root / "proc/self/status").partition("CapEff:")[2].split()
-    return int(held[0], 16) & _SEES_OTHERS == _SEES_OTHERS if held else os.geteuid() == 0
-
-
-def hides_processes(root: Path) -> bool:
-    """Whether other users' processes are not even listed."""
-    return not sees_other_users(root) and any(
-        option.startswith("hidepid=") and option not in ("hidepid=0", "hidepid=off")
-        for mount in read_mounts(root / "proc/self/mountinfo")
-        if mount.point == "/proc"
-        for option in mount.options
-    )
 
 
 def host_signals(root: Path) -> list[Signal]:

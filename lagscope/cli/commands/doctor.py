@@ -1,0 +1,42 @@
+import shutil
+from argparse import Namespace
+
+from lagscope.cli.inputs import inputs_of, read_options
+from lagscope.cli.streams import write_data
+from lagscope.model.observations import UNNAMED_SERVER
+from lagscope.outputs.doctor import Findings, doctor_report
+from lagscope.parsers.access import kernel_name
+from lagscope.sources.checkup import check_host, check_logs
+from lagscope.sources.discovery import find_servers
+from lagscope.sources.host.serial_ports import usb_serial_ports
+from lagscope.sources.host.server import Watched
+
+_WIDEST = 110
+
+
+def run(args: Namespace) -> int:
+    discovery = find_servers()
+    if args.paths:
+        inputs = inputs_of(args)
+        pids: dict[str, int | None] = dict.fromkeys(each.server for each in inputs)
+    else:
+        options = read_options(args)
+        inputs = [each for found in discovery.servers for each in found.inputs(found.name, options)]
+        pids = {found.name: found.pid for found in discovery.servers} or {UNNAMED_SERVER: None}
+    watched = {
+        name: Watched(tuple(each.path for each in inputs if each.server == name), pid)
+        for name, pid in pids.items()
+    }
+    logs, failures = check_logs(inputs)
+    findings = Findings(
+        kernel_name(),
+        discovery,
+        logs,
+        [str(failure) for failure in failures],
+        check_host(watched),
+        usb_serial_ports(),
+    )
+    write_data(doctor_report(findings, min(shutil.get_terminal_size((100, 24)).columns, _WIDEST)))
+    if failures and args.paths:
+        raise failures[0]
+    return 0

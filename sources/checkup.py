@@ -1,0 +1,122 @@
+"""A short look at logs and at this host, for `lagscope doctor`."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from lagscope.model.errors import UnusableInput
+from lagscope.model.inputs import Input, Window
+from lagscope.model.observations import Note, Origin, Settings, Source, Stop, Tally
+from lagscope.model.tallies import ops_of
+from lagscope.sources.host.devices import Devices
+from lagscope.sources.host.processes import Process, process_table
+from lagscope.sources.host.server import Server, Watched
+from lagscope.sources.host.setup_watch import SetupWatch
+from lagscope.sources.host.signals import Signal, host_signals, server_signals
+from lagscope.sources.opening import open_inputs
+from lagscope.sources.protocol import Archive
+
+_MOST_BYTES = 8 << 20
+_TAIL_SPANS_S = (3600, 300, 30, 3)
+_MOST_WARNINGS = 5
+
+
+class LogCheck(NamedTuple):
+    source: Source
+    operations: int
+    stops: int
+    unread_lines: int
+    unread_example: str
+    warnings: tuple[str, ...]
+    whole: bool  # false: the counts are of a part
+
+
+class ServerCheck(NamedTuple):
+    name: str
+    process: Process | None
+    signals: list[Signal]
+    settings: Settings
+
+
+class HostCheck(NamedTuple):
+    source: Source
+    signals: list[Signal]
+    servers: list[ServerCheck]
+
+
+def check_logs(inputs: Sequence[Input]) -> tuple[list[LogCheck], list[UnusableInput]]:
+    """One unusable input does not keep the others from being looked at."""
+    try:
+        archives = open_inputs(inputs) if inputs else []
+        return [check for archive in archives for check in _check(archive)], []
+    except UnusableInput as error:
+        if len(inputs) == 1:
+            return [], [error]
+    each = [check_logs([one]) for one in inputs]
+    return [c for checks, _ in each for c in checks], [e for _, errors in each for e in errors]
+
+
+def check_host(watched: Mapping[str, Watched], root: Path = Path("/")) -> HostCheck:
+    table = process_table(root)
+    servers = {Origin(name, "host"): Server(each, table, root) for name, each in watched.items()}
+    for server in servers.values():
+        server.start(0)
+    news = SetupWatch(servers, table, Devices(root), root).news(time.time(), 0)
+    settings = {each.origin: each for each in news if isinstance(each, Settings)}
+    return HostCheck(
+        next(each for each in news if isinstance(each, Source)),
+        host_signals(root),
+        [
+            ServerCheck(key.server, server.leader, server_signals(server, root), settings[key])
+            for key, server in servers.items()
+        ],
+    )
+
+
+def _check(archive: Archive) -> Iterator[LogCheck]:
+    sources: dict[Origin, Source] = {}
+    operations: Counter[Origin] = Counter()
+    stops: dict[Origin, set[str]] = {}
+    notes: list[Note] = []
+    with closing(archive):
+        whole = not _skip_to_end(archive)
+        while not archive.ended and archive.progress[0] < 4 * _MOST_BYTES:
+            for seen in archive.read():
+                if isinstance(seen, Source):
+                    sources[seen.origin] = seen
+                elif isinstance(seen, Tally):
+                    operations[seen.origin] += ops_of(seen)
+                elif isinstance(seen, Stop) and seen.kind != "allocation":
+                    known = stops.setdefault(seen.origin, set())
+                    known.difference_update(seen.replaces)
+                    known.add(seen.identity)
+                elif isinstance(seen, Note) and seen.kind in ("unread", "warning"):
+                    notes.append(seen)
+        whole = whole and archive.ended
+    for origin, source in sources.items():
+        unread = [note for note in notes if note.origin == origin and note.kind == "unread"]
+        warned = {note.text: 0 for note in notes if note.origin == origin and note.kind != "unread"}
+        yield LogCheck(
+            source,
+            operations[origin],
+            len(stops.get(origin, ())),
+            sum(note.lines for note in unread),
+            unread[0].text if unread else "",
+            tuple(warned)[:_MOST_WARNINGS],
+            whole,
+        )
+
+
+def _skip_to_end(archive: Archive) -> bool:
+    """Whether anything is left out. The end shows how the server logs today."""
+    size = archive.progress[1]
+    if size <= _MOST_BYTES or (last := archive.last_time()) is None:
+        return False
+    for span_s in _TAIL_SPANS_S:
+        archive.seek(Window(last - span_s))
+        if archive.progress[1] <= _MOST_BYTES:
+            break
+    return archive.progress[1] < size
