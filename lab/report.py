@@ -13,8 +13,12 @@ class Check(NamedTuple):
     passed: bool
 
 
+def clock(moment: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(moment))
+
+
 def progress(text: str) -> None:
-    print(time.strftime("%H:%M:%S"), text, file=sys.stderr, flush=True)
+    print(clock(time.time()), text, file=sys.stderr, flush=True)
 
 
 def print_table(head: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

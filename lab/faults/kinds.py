@@ -76,7 +76,7 @@ def _freeze(target: Target, strength: int) -> None:
 
 
 def _cpu_hog(target: Target, strength: int) -> Culprit:
-    per_core, nice = ((8, -5), (12, -7), (16, -10))[strength]
+    per_core, nice = ((10, 0), (12, -3), (12, -8))[strength]
     return _burn(target, per_core, nice)
 
 
@@ -88,7 +88,7 @@ def _throttle(target: Target, strength: int) -> None:
 
 
 def _disk_flood(target: Target, strength: int) -> Culprit:
-    depth = (16, 32, 64)[strength]
+    depth = (24, 40, 64)[strength]
     return _fio(target, "--rw=write", "--bs=4m", f"--iodepth={depth}", f"--fsync={depth}")
 
 
@@ -100,7 +100,7 @@ def _memory_squeeze(target: Target, strength: int) -> None:
     command = [*target.cgroups.in_server_memory, *module_command(squeezer.__name__)]
     with running([*command, target.folder / "squeezer.dat"], output) as writer:
         wait_until_ready(writer, lambda: b"ready" in output.read_bytes(), output)
-        with target.cgroups.page_cache_limit((8, 4, 2)[strength] * _MB):
+        with target.cgroups.page_cache_limit((5, 3, 2)[strength] * _MB):
             time.sleep(2)
 
 
@@ -111,7 +111,7 @@ def _packet_loss(target: Target, strength: int) -> None:
 
 
 def _expensive_search(target: Target, strength: int) -> None:
-    terms = (2, 6, 15) if target.server.gc_log else (40, 90, 200)
+    terms = (1, 4, 10) if target.server.gc_log else (40, 90, 200)
     search_unindexed(target.server.port, terms[strength])
 
 

@@ -36,7 +36,7 @@ table inet lab {{
 
 @contextmanager
 def own_network() -> Iterator[Network]:
-    """This process and all it starts see only a new loopback. It goes when the last of them does."""
+    """This process and all it starts see only a new loopback, which ends with them."""
     libc = ctypes.CDLL(None, use_errno=True)
     with Path("/proc/self/ns/net").open() as original:
         if libc.unshare(_CLONE_NEWNET):

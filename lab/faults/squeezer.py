@@ -9,7 +9,7 @@ _LONGEST_S = 60
 
 
 def _main(file: Path) -> None:
-    # Should memory run out altogether, the kernel takes this process and its ballast, not the server.
+    # Should memory run out, the kernel takes this process and its ballast, not the server.
     Path("/proc/self/oom_score_adj").write_text("1000")
     ballast = memoryview(b"x" * (64 * _MB))
     deadline = time.monotonic() + _LONGEST_S

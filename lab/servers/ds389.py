@@ -82,6 +82,9 @@ def _write_prefix(folder: Path) -> None:
     paths["log_dir"] = f"{folder}/log"
     shutil.copytree("/etc/dirsrv/config", folder / "etc/dirsrv/config")
     shutil.copytree("/etc/dirsrv/schema", folder / "etc/dirsrv/schema")
+    # Left to the installer, these would be closed to the service user.
+    for parent in ("run/lock/dirsrv", "var/lib/dirsrv", "dev/shm"):
+        (folder / parent).mkdir(parents=True)
     (folder / _DEFAULTS).parent.mkdir(parents=True)
     with (folder / _DEFAULTS).open("w") as file:
         defaults.write(file)
