@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from lagscope.model.inputs import Input
 from lagscope.sources.logs.archives import open_archives
 from lagscope.sources.protocol import Archive
+from lagscope.sources.recordings.finding import sort_inputs
 
 
 def open_inputs(inputs: Sequence[Input], keep_stdin: bool = False) -> list[Archive]:
-    return open_archives(inputs, keep_stdin=keep_stdin)
+    found, logs = sort_inputs(inputs)
+    if not found:
+        return open_archives(logs, keep_stdin=keep_stdin)
+    from lagscope.sources.recordings.together import open_recordings
+
+    recordings, more_logs = open_recordings(found)
+    logs += more_logs
+    return recordings + (open_archives(logs, keep_stdin=keep_stdin) if logs else [])

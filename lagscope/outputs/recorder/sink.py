@@ -1,0 +1,218 @@
+"""Hands observations to a thread that writes them, so that collection never waits for the disk."""
+
+import socket
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+from threading import Event, Thread
+
+from lagscope.collector.sink import Sink
+from lagscope.model.errors import CannotWrite
+from lagscope.model.inputs import Input
+from lagscope.model.observations import Bookmark, Note, Observation, Origin, Source
+from lagscope.outputs.recorder.packing import Gathering, frames_of, thinned
+from lagscope.outputs.recorder.reach import Reach
+from lagscope.outputs.recorder.store import Caps, Store
+from lagscope.parsers.recording.about import About, LogPlace
+
+_FRAME_S = 60
+_FRAME_OBSERVATIONS = 1000
+# What waits in memory for a disk that is full, and for one that does not answer.
+_BACKLOG_BYTES = 8_000_000
+_WAITING_OBSERVATIONS = 50_000
+_LOG_KINDS = ("access", "gc", "events")
+
+
+class Recorder(Sink):
+    def __init__(
+        self,
+        directory: Path,
+        inputs: Sequence[Input] = (),
+        caps: Caps = Caps(),  # noqa: B008 - a tuple
+        *,
+        now: Callable[[], float] = time.time,
+    ) -> None:
+        """Raises `CannotWrite`. Nothing is written until the first observations come."""
+        self.warn: Callable[[str], None] = lambda text: None
+        self._store = Store(directory, caps, now)
+        try:
+            self._writer = Writer(self._store, inputs, now, lambda text: self.warn(text))
+        except BaseException:
+            self._store.close()
+            raise
+        self.bookmarks = self._writer.bookmarks()
+        self._waiting: deque[Sequence[Observation]] = deque()
+        self._queued = self._taken = self._dropped = 0
+        self._due = Event()
+        self._closing = False
+        self._thread = Thread(target=self._run, name="recorder", daemon=True)
+        self._thread.start()
+
+    def observed(self, observations: Sequence[Observation]) -> None:
+        waiting = self._queued - self._taken
+        if waiting > _WAITING_OBSERVATIONS:
+            if not self._dropped:
+                self.warn(f"{self._store.directory}: the disk does not answer; not recording")
+            self._dropped += 1
+            return
+        self._dropped = 0
+        self._queued += len(observations)
+        self._waiting.append(observations)
+        if waiting > _FRAME_OBSERVATIONS:
+            self._due.set()
+
+    def ticked(self, now: float) -> None:
+        self._due.set()
+
+    def close(self) -> None:
+        self._closing = True
+        self._due.set()
+        self._thread.join()
+        try:
+            self._take()
+            self._writer.finish()
+        finally:
+            self._store.close()
+
+    def _run(self) -> None:
+        while not self._closing:
+            self._due.wait(1.2)
+            self._due.clear()
+            self._take()
+            self._writer.write()
+
+    def _take(self) -> None:
+        """Batches stay whole, so a bookmark shares its frame with what it vouches for."""
+        for _ in range(len(self._waiting)):
+            batch = self._waiting.popleft()
+            self._taken += len(batch)
+            self._writer.add(batch)
+
+
+class Writer:
+    """Decides what goes to the journal and what to a segment, and rides out a full disk."""
+
+    def __init__(
+        self,
+        store: Store,
+        inputs: Sequence[Input],
+        now: Callable[[], float],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._store, self._inputs, self._now, self._warn = store, inputs, now, warn
+        self._minute = Gathering()  # everything since the last frame of a segment
+        self._second = Gathering()  # the part of that which is not in the journal yet
+        self._backlog: deque[bytes] = deque()
+        self._began = now()
+        self._journal_bytes = 0
+        self._failure: OSError | None = None
+        self._lost = False
+        last, journal = store.recover()
+        earlier = [contents for contents in (last, *journal) if contents]
+        self._reach = Reach(earlier[-1].about.reached if earlier else (), now())
+        if journal:
+            self._minute.add(seen for contents in journal for seen in contents.observations)
+            self._pack(journal[-1].about)
+        # Sources are described anew. Bookmarks stand until their logs have moved on.
+        told = (seen for contents in earlier for seen in contents.observations)
+        self._minute = Gathering(seen for seen in told if isinstance(seen, Bookmark))
+        self._second = Gathering(self._minute.standing.values())
+
+    def bookmarks(self) -> dict[Origin, Bookmark]:
+        standing = self._minute.standing.values()
+        return {each.origin: each for each in standing if isinstance(each, Bookmark)}
+
+    def add(self, observations: Sequence[Observation]) -> None:
+        new = list(self._reach.new_parts(observations))
+        self._minute.add(new)
+        self._second.add(new)
+        if len(self._minute) >= _FRAME_OBSERVATIONS:
+            self._pack(self._about())
+
+    def write(self) -> None:
+        old = not 0 <= self._now() - self._began < _FRAME_S
+        if len(self._minute) and (old or self._journal_bytes >= self._store.segment_bytes):
+            self._pack(self._about())
+        self._store_all()
+
+    def finish(self) -> None:
+        if len(self._minute):
+            self._pack(self._about())
+        self._store_all()
+        if self._failure:
+            raise CannotWrite(f"{self._cannot_write(self._failure)}; the recording lacks its end")
+
+    def _pack(self, about: About) -> None:
+        frames = frames_of(_thinned(self._minute), about, self._store.next_number)
+        self._store.next_number += len(frames)
+        self._backlog.append(b"".join(frames))
+        while len(self._backlog) > 1 and sum(map(len, self._backlog)) > _BACKLOG_BYTES:
+            self._backlog.popleft()
+            self._lost = True
+        standing = self._minute.standing.values()
+        self._minute, self._second = Gathering(standing), Gathering(standing)
+        self._began, self._journal_bytes = self._now(), 0
+
+    def _store_all(self) -> None:
+        try:
+            self._store_backlog()
+            if len(self._second):
+                number = self._store.next_number
+                frames = frames_of(_thinned(self._second), self._about(), number, provisional=True)
+                self._store.add_to_journal(frames)
+                self._journal_bytes += sum(map(len, frames))
+                self._second = Gathering()
+        except OSError as error:
+            if not self._failure:
+                self._warn(f"{self._cannot_write(error)}; still collecting, and trying again")
+            self._failure = error
+        else:
+            if self._failure:
+                self._tell_of_recovery()
+
+    def _store_backlog(self) -> None:
+        while self._backlog:
+            self._store.add_to_segment(self._backlog[0])
+            self._backlog.popleft()
+            self._store.clear_journal()
+            self._store.enforce_caps()
+
+    def _cannot_write(self, error: OSError) -> str:
+        return (
+            f"{self._store.directory}: cannot write the recording: {error.strerror}; "
+            "free some space or lower --max-size"
+        )
+
+    def _tell_of_recovery(self) -> None:
+        outcome = "the oldest of what waited was lost" if self._lost else "nothing was lost"
+        self._warn(f"{self._store.directory}: recording again; {outcome}")
+        if self._lost and (source := next(iter(self._minute.standing.values()), None)):
+            text = "the recording has a gap before this, where it could not be written"
+            self.add([Note(source.origin, "warning", text, self._now())])
+        self._failure, self._lost = None, False
+
+    def _about(self) -> About:
+        sources = [each for each in self._minute.standing.values() if isinstance(each, Source)]
+        return About(
+            host=socket.gethostname(),
+            filtered=any(each.options.where for each in self._inputs),
+            logs=tuple(place for source in sources for place in _place_of(source, self._inputs)),
+            reached=self._reach.marks(),
+        )
+
+
+def _thinned(gathering: Gathering) -> list[Observation]:
+    return list(map(thinned, gathering.observations()))
+
+
+def _place_of(source: Source, inputs: Sequence[Input]) -> list[LogPlace]:
+    """Where its log is, with the options of the argument that brought it."""
+    path = Path(source.path)
+    own = [each for each in inputs if each.server == source.origin.server]
+    named = [each for each in own if Path(each.path) == path]
+    around = [each for each in own if Path(each.path) == path.parent or fnmatch(path, each.path)]
+    if source.kind not in _LOG_KINDS or not named + around:
+        return []
+    return [LogPlace(source.origin, str(path.absolute()), (named + around)[0].options)]

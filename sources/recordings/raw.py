@@ -1,0 +1,94 @@
+"""The lines behind a recording: in its dump, or in the logs if they are still where they were."""
+
+import socket
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from math import inf
+from pathlib import Path
+
+from lagscope.model.inputs import Window
+from lagscope.model.observations import Observation, Source, Tally
+from lagscope.model.where import Where
+from lagscope.parsers.protocol import LogContext
+from lagscope.parsers.recording.about import LogPlace
+from lagscope.sources.logs.duplicates import without_copies
+from lagscope.sources.logs.files import LogFile
+from lagscope.sources.logs.raw import RawFiles, raw_log_from
+from lagscope.sources.logs.relatives import relatives_of
+from lagscope.sources.logs.survey import examine
+from lagscope.sources.protocol import RawLog
+from lagscope.sources.recordings.dumps import Dump, open_member
+from lagscope.sources.recordings.index import Recording
+
+_BATCH = 100
+
+
+def log_in_dump(dump: Dump, source: Source, place: LogPlace) -> RawLog | None:
+    opener = partial(open_member, dump.path, place.path)
+    try:
+        opener().close()
+    except OSError as error:
+        dump.recording.faults.append(f"{dump.path}: its raw lines are left unread: {error}")
+        return None
+    return raw_log_from(source, opener, place.options)
+
+
+def log_on_disk(recording: Recording, source: Source, place: LogPlace) -> RawLog | None:
+    """On another host the same path is another server's log."""
+    path = Path(place.path)
+    if recording.about.host != socket.gethostname() or not _files_of(path):
+        return None
+
+    def locate() -> list[LogFile]:
+        examined = (
+            examine(each, LogContext(source.origin, place.options, str(each)))
+            for each in _files_of(path)
+        )
+        files = [each for each in examined if isinstance(each, LogFile)]
+        files, _ = without_copies([file for file in files if file.kind == source.kind])
+        return sorted(files, key=lambda file: inf if file.first is None else file.first)
+
+    return RawFiles(lambda: source, locate, lambda: recording.extent)
+
+
+def _files_of(path: Path) -> list[Path]:
+    try:
+        return [each for each in relatives_of(path) if each.is_file()]
+    except (OSError, ValueError):
+        return []
+
+
+class FilteredLines:
+    """An archive of the tallies that a condition leaves of raw lines."""
+
+    progress = (0, 0)
+
+    def __init__(self, log: RawLog, where: Where, span: Window, own_window: Window | None) -> None:
+        self.own_window = own_window
+        self.raw_logs: list[RawLog] = []
+        self.clock: float | None = None
+        self.ended = False
+        self._log, self._where, self._span = log, where, span
+        self._tallies = self._read_all()
+
+    def last_time(self) -> float | None:
+        return self._span.end
+
+    def seek(self, window: Window) -> None:
+        self._span = Window(max(window.start, self._span.start), min(window.end, self._span.end))
+
+    def read(self) -> list[Observation]:
+        batch = list(islice(self._tallies, _BATCH))
+        self.ended = not batch
+        if batch:
+            self.clock = batch[len(batch) // 2].epoch
+        return list(batch)
+
+    def close(self) -> None:
+        self.ended = True
+
+    def _read_all(self) -> Iterator[Tally]:
+        for seen in self._log.observations(self._span, self._where):
+            if isinstance(seen, Tally) and self._span.touches(seen.epoch, seen.epoch):
+                yield seen
