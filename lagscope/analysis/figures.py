@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from lagscope.analysis.silence import Silences
-from lagscope.model.observations import HostSample, Readings, Tally
+from lagscope.model.observations import HostSample, Readings, Tally, series_name
 from lagscope.model.tallies import distribution_of
 from lagscope.model.timeline import Timeline
 
@@ -103,11 +103,7 @@ def _series(timeline: Timeline, epoch: int) -> Readings:
     if epoch not in timeline.series:
         return {}
     return {
-        f"{_file_stem(origin.source)}.{column}": value
+        series_name(origin, column): value
         for origin, sample in timeline.series[epoch].items()
         for column, value in sample.values.items()
     }
-
-
-def _file_stem(source: str) -> str:
-    return source.rpartition("/")[2].partition(".")[0] or "csv"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from math import floor, inf
 from queue import Empty, SimpleQueue
+from threading import Event
 from typing import NamedTuple
 
 from lagscope.analysis.baseline import FLOOR_MS
@@ -104,6 +105,7 @@ class LiveSession(Session):
         self._last_traffic = self._started if not watch.inputs else -inf
         self._last_news: dict[Follower, float] = {}
         self._loading = True
+        self.ready = Event()  # set once the logs are being followed, or the run has failed
 
     @property
     def progress(self) -> float | None:
@@ -129,6 +131,12 @@ class LiveSession(Session):
         super().request_stop()
         self._clock.wake()
 
+    def linger(self) -> None:
+        """Wait for the lines that the servers still hold back, and for this second's counters."""
+        with self.monitor.lock:
+            wait_s = self._settle_s() if self._watch.inputs else 1.1 - self._clock.now() % 1
+        time.sleep(wait_s)
+
     def _collect(self) -> None:
         try:
             self._follow()
@@ -137,6 +145,7 @@ class LiveSession(Session):
                 self._poll(self._clock.now())
             self._finish(self._clock.now())
         finally:
+            self.ready.set()
             self._logs.close()
             self._sampler.close()
 
@@ -159,6 +168,8 @@ class LiveSession(Session):
                 self._poll(now)
             if second != last_second or self._is_behind():
                 self._close_seconds(now, with_tick=second != last_second)
+            if last_tick is None:
+                self.ready.set()
             last_tick, last_second = tick, second
             late_s, woken = self._wait(deadline)
 

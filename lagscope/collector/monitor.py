@@ -48,6 +48,7 @@ class Monitor:
         self.revision = 0
         self.on_forget: Callable[[Server, Window, list[Observation]], None] | None = None
         self._forgotten_at = -inf
+        self._misaligned: set[str] = set()
 
     def server(self, name: str) -> Server:
         if name not in self.servers:
@@ -102,6 +103,13 @@ class Monitor:
             for sink in self.sinks:
                 sink.concluded(outlier)
 
+    def check_alignment(self) -> None:
+        """Warn, once for each server, if its logs disagree about the time."""
+        for name, server in self.servers.items():
+            if name not in self._misaligned and (complaint := server.misalignment()):
+                self._misaligned.add(name)
+                self.warn(complaint)
+
     def extend_charts(self, start: float, end: float) -> None:
         known = self.charted or Window(start, end)
         self.charted = Window(min(known.start, start), max(known.end, end))
@@ -152,6 +160,7 @@ class Monitor:
         if stop.placed:
             seconds = seconds_of(stop)
             self.frontier.fill(seconds.start, seconds.stop)
+            server.alignment.add(stop)
             server.lateness.add_stops(change, Window(window.start, self.frontier.next))
         if window.touches(stop.end, stop.end):
             for sink in self.sinks:

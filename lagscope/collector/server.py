@@ -3,6 +3,7 @@
 from math import floor, inf
 from typing import NamedTuple
 
+from lagscope.analysis.alignment import Alignment
 from lagscope.analysis.book import OutlierBook
 from lagscope.analysis.figures import Second, second_of
 from lagscope.analysis.series import series_of
@@ -33,6 +34,7 @@ class Server:
         self.silences = None if plan.filtered else Silences(self.timeline)
         self.history = History()
         self.outliers = OutlierBook(self.timeline, self.silences, plan.threshold_ms, plan.window)
+        self.alignment = Alignment(self.timeline)
         self.lateness = Lateness()
         self._plan = plan
         self._charted_until = inf
@@ -50,10 +52,14 @@ class Server:
         second.figures.update(self.lateness.take(has_access_log, has_gc_log))
         return second
 
+    def misalignment(self) -> str | None:
+        return self.alignment.complaint(self.outliers.outliers())
+
     def revise(self, until: float, chart_from: float | None = None) -> None:
         """Bring the outliers up to date, and from `chart_from` on the charts too."""
         revised = self.timeline.take_revision()
-        if self._plan.outliers:
+        # With a GC log they are needed in any case, to tell whether the two logs agree.
+        if self._plan.outliers or self.timeline.sources_of("gc"):
             self.outliers.revise(revised - _AFTERMATH_S, until)
         if self._plan.charts and chart_from is not None:
             start = floor(min(revised, self._charted_until, until)) - _AFTERMATH_S

@@ -129,6 +129,12 @@ class SeriesSample(NamedTuple):
     values: Readings
 
 
+def series_name(origin: Origin, column: str) -> str:
+    """`client.peak_ms` for that column of client.csv. It has no spaces, so that awk can read it."""
+    stem = origin.source.rpartition("/")[2].partition(".")[0].strip("-") or "csv"
+    return "_".join(f"{stem}.{column}".split())
+
+
 class Settings(NamedTuple):
     """How the host and the server are set up, as of `time`: `disk.vda.scheduler` is `none`."""
 

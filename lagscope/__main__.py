@@ -1,0 +1,3 @@
+from lagscope.cli.main import run
+
+run()

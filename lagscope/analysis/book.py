@@ -1,0 +1,96 @@
+"""The outliers of one server, kept up to date as lines arrive."""
+
+from heapq import nlargest
+from math import inf
+from typing import NamedTuple
+
+from lagscope.analysis.baseline import FLOOR_MS
+from lagscope.analysis.causes import judge
+from lagscope.analysis.episodes import LONGEST_EPISODE_S, Episode, Sign, SignFinder, joined
+from lagscope.analysis.silence import Silences
+from lagscope.model.inputs import Window
+from lagscope.model.outliers import Outlier
+from lagscope.model.timeline import Timeline
+
+OUTLIERS_KEPT = 5000
+# How far apart two signs can be and still affect each other or a verdict.
+_MARGIN_S = 3
+
+
+class _Entry(NamedTuple):
+    outlier: Outlier
+    signs: tuple[Sign, ...]
+
+
+class OutlierBook:
+    def __init__(
+        self,
+        timeline: Timeline,
+        silences: Silences | None,
+        threshold_ms: float | None,
+        window: Window,
+    ) -> None:
+        self.edition = 0
+        self.dropped = 0  # the smallest, past OUTLIERS_KEPT
+        self.threshold_ms = threshold_ms or FLOOR_MS  # as of the latest revision
+        self._timeline = timeline
+        self._finder = SignFinder(timeline, silences, threshold_ms)
+        self._window = window
+        self._closed: list[Outlier] = []  # their seconds have left the timeline
+        self._open: list[_Entry] = []  # in order of time
+        self._examined_until = -inf
+        self._announced_until = -inf
+
+    def outliers(self) -> list[Outlier]:
+        every = (*self._closed, *(entry.outlier for entry in self._open))
+        return [each for each in every if self._window.touches(each.start, each.end)]
+
+    def has_outlier_near(self, window: Window) -> bool:
+        near = window.widened(60, 60)
+        return any(near.touches(each.start, each.end) for each in self.outliers())
+
+    def revise(self, changed_from: float, until: float) -> None:
+        """Examine the seconds before `until` that are new, or changed from `changed_from` on."""
+        timeline = self._timeline
+        since = max(min(changed_from, self._examined_until), timeline.kept_from)
+        self._examined_until = until
+        self._finder.forget_from(changed_from)
+        signs = self._finder.between(since, until)
+        reach = min([since, *(sign.start for sign in signs)])
+        reopened: list[_Entry] = []
+        while self._open and self._open[-1].outlier.end >= reach - _MARGIN_S:
+            if self._open[-1].outlier.end < since - 2 * LONGEST_EPISODE_S:
+                break
+            reopened.insert(0, self._open.pop())
+            signs += [sign for sign in reopened[0].signs if sign.epoch < since]
+        unchanged = {
+            entry.signs: entry for entry in reopened if entry.outlier.end < since - _MARGIN_S
+        }
+        entries = [unchanged.get(tuple(group)) or self._entry(group) for group in joined(signs)]
+        self._open += entries
+        self.edition += entries != reopened
+        self._close_old()
+        if until < inf and timeline.tallies:
+            self.threshold_ms = self._finder.baseline(until - 2 * 30).threshold_ms
+
+    def conclude(self, settled_until: float) -> list[Outlier]:
+        """The outliers that have ended since the last call, now that nothing more can join them."""
+        fresh = [
+            outlier
+            for outlier, _ in self._open
+            if outlier.start > self._announced_until and outlier.end + _MARGIN_S <= settled_until
+        ]
+        if fresh:
+            self._announced_until = max(outlier.end for outlier in fresh)
+        return [each for each in fresh if self._window.touches(each.start, each.end)]
+
+    def _entry(self, signs: list[Sign]) -> _Entry:
+        episode = Episode(signs, self._finder.baseline(min(sign.epoch for sign in signs)))
+        return _Entry(judge(episode, self._timeline), episode.signs)
+
+    def _close_old(self) -> None:
+        while self._open and self._open[0].outlier.end < self._timeline.kept_from:
+            self._closed.append(self._open.pop(0).outlier)
+        if len(self._closed) > OUTLIERS_KEPT * 1.1:
+            self.dropped += len(self._closed) - OUTLIERS_KEPT
+            self._closed = nlargest(OUTLIERS_KEPT, self._closed, key=lambda each: each.size_ms)

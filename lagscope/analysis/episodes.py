@@ -1,0 +1,177 @@
+"""Finds the signs of trouble in a timeline, and joins those that belong together."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from math import floor
+from typing import NamedTuple
+
+from lagscope.analysis.baseline import (
+    BLOCK_S,
+    Baseline,
+    baseline_of,
+    least_threshold_ms,
+    peak_ms,
+)
+from lagscope.analysis.placing import Placed, place, search_span
+from lagscope.analysis.silence import Hole, Silences
+from lagscope.model.etimes import Distribution
+from lagscope.model.observations import Stop
+from lagscope.model.timeline import Timeline, filled_seconds
+
+LONGEST_EPISODE_S = 300
+# A long download must not swallow everything that happened while it ran.
+REACH_S = 60
+# A stop this long is an outlier even if it caught no operation.
+LONG_STOP_MS = 100
+
+
+class Sign(NamedTuple):
+    """A second with slow operations, a hole or a long stop."""
+
+    start: float
+    end: float
+    epoch: int  # the second in which the timeline holds it
+    placed: tuple[Placed, ...] = ()
+    slow_by_kind: tuple[tuple[str, int], ...] = ()
+    hole: Hole | None = None
+    stop: Stop | None = None
+
+
+class Episode:
+    def __init__(self, signs: Sequence[Sign], baseline: Baseline) -> None:
+        self.signs = tuple(signs)
+        self.baseline = baseline
+        placed = (each for sign in signs for each in sign.placed)
+        self.operations = sorted(placed, key=lambda each: -each.etime_s)
+        self.holes = [sign.hole for sign in signs if sign.hole]
+        self.long_stops = [sign.stop for sign in signs if sign.stop]
+        self.slow_by_kind: dict[str, int] = {}
+        for kind, count in (pair for sign in signs for pair in sign.slow_by_kind):
+            self.slow_by_kind[kind] = self.slow_by_kind.get(kind, 0) + count
+        self.slow_ops = sum(self.slow_by_kind.values())
+        exact = [sign for sign in signs if not (sign.hole and sign.hole.estimated)] or signs
+        self.start = min(each.start for each in (*exact, *self.operations))
+        self.end = max(sign.end for sign in exact)
+        self.peak_s = self.operations[0].etime_s if self.operations else 0
+        self.longest_hole = max(self.holes, key=lambda hole: hole.duration_s, default=None)
+        self.stall_s = self._stall_s()
+        self.size_s = max(self.peak_s, self.stall_s)
+
+    def _stall_s(self) -> float:
+        """The longest time without an answer. A JVM stop gives it exactly; a hole does not."""
+        stopped = max((stop.duration_s for stop in self.long_stops), default=0)
+        if (hole := self.longest_hole) is None:
+            return stopped
+        blur = 0.7 if hole.estimated else 0.25
+        return stopped if stopped and hole.duration_s <= stopped + blur else hole.duration_s
+
+
+class SignFinder:
+    def __init__(
+        self, timeline: Timeline, silences: Silences | None, threshold_ms: float | None
+    ) -> None:
+        self._timeline = timeline
+        self._silences = silences
+        self._given_ms = threshold_ms
+        self._baselines: dict[int, Baseline] = {}
+        self._stamp_step_s = 1.0
+
+    def forget_from(self, time: float) -> None:
+        """The timeline has changed from there on."""
+        kept_from = self._timeline.kept_from
+        self._baselines = {
+            block: baseline
+            for block, baseline in self._baselines.items()
+            if kept_from <= block <= time - 2 * BLOCK_S
+        }
+
+    def baseline(self, time: float) -> Baseline:
+        block = floor(time) // BLOCK_S * BLOCK_S
+        if block not in self._baselines:
+            learnt = baseline_of(self._timeline, block)
+            if self._given_ms is not None:
+                learnt = Baseline(self._given_ms, self._given_ms, learnt.usual_peak_ms)
+            self._baselines[block] = learnt
+        return self._baselines[block]
+
+    def between(self, start: float, end: float) -> list[Sign]:
+        timeline = self._timeline
+        steps = [source.stamp_step_s for source in timeline.sources_of("access")]
+        self._stamp_step_s = max(steps, default=1)
+        least_ms = self._given_ms or least_threshold_ms(timeline)
+        signs: list[Sign] = []
+        for epoch in filled_seconds(timeline.tallies, start, end):
+            if (peak_ms(timeline, epoch) or 0) >= least_ms:
+                signs += self._slow_operations(epoch)
+            for hole in self._holes(epoch):
+                if 1000 * hole.duration_s >= (self._given_ms or 0):
+                    signs.append(Sign(hole.start, hole.end, epoch, hole=hole))
+        for epoch in filled_seconds(timeline.stops.by_second, start, end):
+            signs += self._long_stops(epoch)
+        return signs
+
+    def _holes(self, epoch: int) -> tuple[Hole, ...]:
+        return self._silences.ending_in(epoch) if self._silences else ()
+
+    def _slow_operations(self, epoch: int) -> Iterator[Sign]:
+        baseline, tally = self.baseline(epoch), self._timeline.tallies[epoch]
+        placed = []
+        for operation in tally.slowest:
+            etime_ms = (operation.etime_ns or 0) / 1e6
+            if etime_ms < min(baseline.threshold_ms, baseline.in_a_stop_ms):
+                break
+            start, end = search_span(operation, self._stamp_step_s)
+            start, end = max(start, epoch - LONGEST_EPISODE_S), min(end, epoch + LONGEST_EPISODE_S)
+            stops = self._timeline.stops.between(start, end)
+            stops = [stop for stop in stops if stop.kind != "allocation"]
+            holes = [
+                hole for second in range(epoch, floor(end) + 2) for hole in self._holes(second)
+            ]
+            each = place(operation, self._stamp_step_s, stops, holes)
+            if etime_ms >= baseline.threshold_ms or each.stopped_s >= each.etime_s / 2:
+                placed.append(each)
+        if placed:
+            bar_ms = min(baseline.threshold_ms, 1000 * placed[-1].etime_s)
+            counts = {
+                name: Distribution((kind.etimes,)).count_from(bar_ms)
+                for name, kind in tally.kinds.items()
+            }
+            slow = tuple((name, count) for name, count in counts.items() if count)
+            end = max(each.end for each in placed)
+            start = max(min(each.start for each in placed), end - REACH_S)
+            yield Sign(start, end, epoch, tuple(placed), slow)
+
+    def _long_stops(self, epoch: int) -> Iterator[Sign]:
+        for stop in self._timeline.stops.whole_jvm(epoch):
+            stop_ms = 1000 * stop.duration_s
+            if floor(stop.end) == epoch and stop_ms >= (self._given_ms or LONG_STOP_MS):
+                baseline = self.baseline(epoch)
+                stands_out = baseline.usual_peak_ms is None or stop_ms >= baseline.in_a_stop_ms
+                if stands_out and self._was_serving(stop):
+                    yield Sign(stop.start, stop.end, epoch, stop=stop)
+
+    def _was_serving(self, stop: Stop) -> bool:
+        """A GC log often reaches back much further than the access log that is being asked about."""
+        timeline = self._timeline
+        if not timeline.sources_of("access"):
+            return True
+        return timeline.covered["access"].touch(stop.start - 2, stop.end)
+
+
+def joined(signs: Iterable[Sign]) -> list[list[Sign]]:
+    """Signs that overlap, or nearly. The larger they are, the wider the gap that they bridge."""
+    groups: list[list[Sign]] = []
+    end = longest = 0.0
+    for sign in sorted(signs, key=lambda sign: (sign.start, sign.end)):
+        length = sign.end - sign.start
+        bridged = min(1.0, max(0.3, longest, length))
+        if (
+            groups
+            and sign.start <= end + bridged
+            and sign.start - groups[-1][0].start < LONGEST_EPISODE_S
+        ):
+            groups[-1].append(sign)
+            end, longest = max(end, sign.end), max(longest, length)
+        else:
+            groups.append([sign])
+            end, longest = sign.end, length
+    return groups

@@ -1,0 +1,79 @@
+"""Where in time a slow operation really lay.
+
+Stamps are blurred: cut to the second, or taken from a cached clock that stands still during a
+pause, so that a result can be stamped before the pause that delayed it. Lengths are exact. Nothing
+begins or ends during a pause, so an operation holds a whole pause or none of it, and it is slid
+within its blur to where it holds the most.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lagscope.analysis.silence import Hole
+from lagscope.model.observations import Operation, Stop
+from lagscope.model.spans import overlap
+
+# OpenDJ's cached clock ticks every 200 ms.
+_CLOCK_TICK_S = 0.21
+# The two logs' clocks, and an anchor taken from the process's start, differ by this much.
+_SKEW_S = 0.06
+
+
+class Placed(NamedTuple):
+    operation: Operation
+    start: float
+    end: float
+    stops: tuple[Stop, ...] = ()  # those that it was caught in
+
+    @property
+    def etime_s(self) -> float:
+        return (self.operation.etime_ns or 0) / 1e9
+
+    @property
+    def stopped_s(self) -> float:
+        return min(self.etime_s, sum(stop.duration_s for stop in self.stops))
+
+
+def search_span(operation: Operation, stamp_step_s: float) -> tuple[float, float]:
+    """Every pause that `place` could match touches this span."""
+    etime_s = (operation.etime_ns or 0) / 1e9
+    return operation.end - etime_s - _SKEW_S, operation.end + _blur_s(stamp_step_s) + etime_s
+
+
+def place(
+    operation: Operation, stamp_step_s: float, stops: Sequence[Stop], holes: Sequence[Hole]
+) -> Placed:
+    etime_s = (operation.etime_ns or 0) / 1e9
+    as_stamped = operation.end + (stamp_step_s / 2 if stamp_step_s >= 0.1 else 0)
+    earliest, latest = operation.end - _SKEW_S, operation.end + _blur_s(stamp_step_s)
+    # An operation can still begin while the JVM waits for its last threads to halt.
+    fitting = [
+        stop for stop in stops if stop.duration_s - (stop.reaching_s or 0) <= 1.1 * etime_s + 0.003
+    ]
+
+    def caught_in(end: float) -> Placed:
+        held = (
+            stop
+            for stop in fitting
+            if overlap(end - etime_s, end, stop.start, stop.end)
+            >= 0.8 * min(stop.duration_s, etime_s)
+        )
+        return Placed(operation, end - etime_s, end, tuple(held))
+
+    longest = sorted(fitting, key=lambda stop: -stop.duration_s)[:8]
+    ends = [as_stamped, *(end for stop in longest for end in (stop.end, stop.start + etime_s))]
+    possible = [
+        each for each in map(caught_in, ends) if earliest <= each.end <= latest + each.stopped_s
+    ]
+    best = max(possible, key=lambda each: each.stopped_s)
+    if best.stopped_s >= etime_s / 2:
+        return best
+    for hole in holes:
+        alike = 0.5 * hole.duration_s <= etime_s <= 1.5 * hole.duration_s + 0.2
+        if alike and hole.start - _blur_s(stamp_step_s) <= operation.end <= hole.end + 0.2:
+            return caught_in(hole.end)
+    return possible[0]
+
+
+def _blur_s(stamp_step_s: float) -> float:
+    return stamp_step_s + _CLOCK_TICK_S + _SKEW_S

@@ -1,0 +1,22 @@
+from argparse import Namespace
+
+from lagscope.cli.finding import logs_to_watch
+from lagscope.cli.screen import show, wants_screen
+from lagscope.cli.streams import Outbox
+from lagscope.cli.watching import open_watch, run_watch
+from lagscope.outputs.lines import SecondLines
+
+
+def run(args: Namespace) -> int:
+    screen = wants_screen(args)
+    inputs, remarks = logs_to_watch(args, may_ask=screen)
+    outbox = Outbox()
+    if screen:
+        session = open_watch(args, inputs, screen=True)
+        for remark in remarks:
+            session.monitor.warn(remark)
+        show(session, args)
+    else:
+        lines = SecondLines(args.output or "text", args.tz, outbox.data)
+        run_watch(open_watch(args, inputs, [lines]), outbox, remarks)
+    return 0

@@ -1,0 +1,118 @@
+"""From what was typed to the inputs of a run."""
+
+import os
+import re
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable, Collection, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from lagscope.cli import values
+from lagscope.cli.options import ETIME_UNITS, STAMP_MARKS
+from lagscope.model.errors import UnusableInput, UsageError
+from lagscope.model.inputs import STANDARD_INPUT, Input, ReadOptions
+from lagscope.model.observations import UNNAMED_SERVER
+from lagscope.model.where import Where
+
+
+def inputs_of(args: Namespace, paths: Sequence[str] | None = None) -> list[Input]:
+    """One for each argument, or for each of `paths`, with the options that apply to it."""
+    options = read_options(args)
+    inputs = [Input(path, server, options) for server, path in map(_named, paths or args.paths)]
+    if sum(each.path == STANDARD_INPUT for each in inputs) > 1:
+        raise UsageError("standard input can be read only once: give - a single time")
+    for pattern, setting in args.for_file or ():
+        inputs = _with_setting(inputs, pattern, _change(setting, args))
+    return inputs
+
+
+def read_options(args: Namespace) -> ReadOptions:
+    return ReadOptions(
+        log_format=args.log_format,
+        etime_unit=args.etime_unit,
+        stamp=args.stamp,
+        year=args.year,
+        log_tz=args.log_tz,
+        where=Where(" ".join(args.where)) if args.where else None,
+        loopback=args.loopback,
+    )._replace(
+        **(_change(f"format={args.format}", args) if args.format else {}),
+        **(_change(f"jvm-start={args.jvm_start}", args) if args.jvm_start else {}),
+    )
+
+
+def pids_of(args: Namespace, inputs: Sequence[Input]) -> dict[str, int]:
+    servers = list(dict.fromkeys(each.server for each in inputs)) or [UNNAMED_SERVER]
+    pids = {}
+    for text in args.pid or ():
+        server, _, number = text.rpartition("=")
+        if not server and len(servers) == 1:
+            server = servers[0]
+        if not number.isdecimal() or server not in servers:
+            raise UsageError(f"--pid {text}: give a process id, as NAME=N with several servers")
+        pids[server] = int(number)
+    return pids
+
+
+def _named(argument: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(\w[\w.-]*)=(.+)", argument, re.DOTALL)
+    if match and not os.path.lexists(argument):
+        # The shell leaves a tilde alone after `=`.
+        return match[1], os.path.expanduser(match[2])  # noqa: PTH111 - Path would drop a final /
+    return UNNAMED_SERVER, argument
+
+
+def _with_setting(inputs: list[Input], pattern: str, change: dict[str, Any]) -> list[Input]:
+    def is_meant(each: Input) -> bool:
+        name = Path(each.path).name
+        return pattern in (each.path, each.server) or any(
+            fnmatch(text, wanted)
+            for text in (each.path, name)
+            for wanted in (pattern, f"{pattern}[.-]*")  # its rotated files too
+        )
+
+    if not any(map(is_meant, inputs)):
+        raise UsageError(f"--for {pattern} matches no argument: name that file by itself as well")
+    return [
+        each._replace(options=each.options._replace(**change)) if is_meant(each) else each
+        for each in inputs
+    ]
+
+
+def _change(setting: str, args: Namespace) -> dict[str, Any]:
+    """The fields of `ReadOptions` that `NAME=VALUE` sets."""
+    name, _, text = setting.partition("=")
+    readers: dict[str, Callable[[], dict[str, Any]]] = {
+        "format": lambda: {"format": text, "declaration": _declaration(text)},
+        "log-format": lambda: {"log_format": text},
+        "etime-unit": lambda: {"etime_unit": _one_of(text, ETIME_UNITS)},
+        "stamp": lambda: {"stamp": _one_of(text, STAMP_MARKS)},
+        "year": lambda: {"year": values.year(text)},
+        "log-tz": lambda: {"log_tz": values.zone(text)},
+        "jvm-start": lambda: {"jvm_start": values.instant(text, args.tz)},
+        "shift": lambda: {"shift_s": values.signed_duration(text)},
+    }
+    if name not in readers:
+        raise UsageError(f"--for cannot set {name!r}: use NAME=VALUE with {', '.join(readers)}")
+    try:
+        return readers[name]()
+    except ArgumentTypeError as error:
+        raise UsageError(f"{name}: {error}") from None
+
+
+def _one_of(text: str, choices: Collection[str]) -> str:
+    if text not in choices:
+        raise ArgumentTypeError(f"{text!r} is not one of {', '.join(choices)}")
+    return text
+
+
+def _declaration(name: str) -> str | None:
+    if "/" not in name and not name.endswith(".toml"):
+        return None
+    try:
+        return Path(name).read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise UnusableInput(
+            f"{name}: {error.strerror}; --format takes a format's name or a declaration file"
+        ) from None

@@ -1,0 +1,58 @@
+"""The entry point, and the one place where errors become exit codes."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from lagscope import __version__
+from lagscope.cli.grammar import parse
+from lagscope.model.errors import LagscopeError
+from lagscope.model.text import printable
+
+EXIT_UNUSABLE = 2
+EXIT_INTERRUPTED = 128 + signal.SIGINT
+
+
+def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(main(sys.argv[1:]))
+
+
+def main(arguments: Sequence[str]) -> int:
+    try:
+        return _dispatch(arguments)
+    except LagscopeError as error:
+        return _fail(str(error))
+    except BrokenPipeError:
+        _discard_output()
+        return 0
+    except OSError as error:
+        _discard_output()
+        return _fail(f"{error.filename or 'cannot go on'}: {error.strerror or error}")
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    args = parse(arguments)
+    if args.command is None:
+        from lagscope.parsers.access import kernel_name
+
+        kernel = kernel_name()
+        print(f"lagscope {__version__} ({kernel}{', the slower path' * (kernel == 'portable')})")
+        return 0
+    return int(import_module(f"lagscope.cli.commands.{args.command}").run(args))
+
+
+def _fail(message: str) -> int:
+    print(f"lagscope: {printable(message)}", file=sys.stderr)
+    return EXIT_UNUSABLE
+
+
+def _discard_output() -> None:
+    """Or Python would fail once more, and say so, when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -1,0 +1,196 @@
+"""Every option, defined once. Help, the manual page and completion are derived from these."""
+
+from argparse import ArgumentParser, BooleanOptionalAction
+from pathlib import Path
+
+from lagscope.cli import values
+
+TABLE_FORMATS = ("text", "csv", "jsonl")
+ETIME_UNITS = ("s", "ms", "us", "ns")
+STAMP_MARKS = ("start", "end")
+
+
+def common(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--tz",
+        type=values.zone,
+        metavar="ZONE",
+        help="the zone for showing and typing times (default: the local one)",
+    )
+    parser.add_argument(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="default options (default: lagscope/config.toml in $XDG_CONFIG_HOME or ~/.config)",
+    )
+
+
+def table(parser: ArgumentParser) -> None:
+    parser.add_argument("--output", choices=TABLE_FORMATS, help="default: text")
+
+
+def screen(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--output",
+        choices=("tui", *TABLE_FORMATS),
+        help="default: the screen on a terminal, otherwise text",
+    )
+    parser.add_argument(
+        "--ascii",
+        action=BooleanOptionalAction,
+        default=False,
+        help="draw with ASCII characters only",
+    )
+
+
+def playing(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--speed",
+        type=values.positive_number,
+        metavar="X",
+        help="on the screen, start playing at X times real time",
+    )
+
+
+def explaining(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--explain",
+        action="store_true",
+        help="in text, print each verdict in full instead of a table",
+    )
+
+
+def window(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "time window",
+        "T is ISO 8601, a time of day (its latest occurrence), or a time before the end: -10m",
+    )
+    group.add_argument("--from", dest="since", metavar="T", help="the first second, included")
+    group.add_argument("--to", dest="until", metavar="T", help="the end, not included")
+
+
+def threshold(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--threshold",
+        type=values.milliseconds,
+        metavar="MS",
+        help="outliers from this etime up (default: learnt from the log)",
+    )
+
+
+def reading(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--where",
+        action="append",
+        metavar="EXPR",
+        help="only matching operations, such as op=SEARCH or client=10.0.0.7",
+    )
+    parser.add_argument(
+        "--settle",
+        type=values.duration,
+        metavar="D",
+        help="how long a second waits for its lines (following: what the server buffers, "
+        "at least 2s; replay: 120s)",
+    )
+    parser.add_argument(
+        "--loopback",
+        action=BooleanOptionalAction,
+        default=False,
+        help="count loopback traffic in the network totals",
+    )
+    group = parser.add_argument_group("what a log cannot say itself")
+    add = group.add_argument
+    add("--format", metavar="NAME", help="skip detection: a format's name, or a declaration file")
+    add("--log-format", metavar="STRING", help="the server's format string, in --format's dialect")
+    add("--etime-unit", choices=ETIME_UNITS, help="the unit of its response times")
+    add("--stamp", choices=STAMP_MARKS, help="which end of an operation its stamps mark")
+    add("--year", type=values.year, metavar="N", help="for stamps without one")
+    add("--log-tz", type=values.zone, metavar="ZONE", help="for stamps without one")
+    add("--jvm-start", metavar="T", help="when the JVM started, for a GC log with only uptime")
+    add(
+        "--for",
+        dest="for_file",
+        nargs=2,
+        action="append",
+        metavar=("FILE", "NAME=VALUE"),
+        help="set one of these, or a clock shift, for one file alone: --for gc.log shift=-2h",
+    )
+
+
+def following(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("following")
+    group.add_argument(
+        "--pid",
+        action="append",
+        metavar="[NAME=]N",
+        help="the server's process (default: whoever has the log open for writing)",
+    )
+    group.add_argument(
+        "--backfill",
+        type=values.duration,
+        metavar="D",
+        help="history to load first (default: 15m on the screen, otherwise 0s)",
+    )
+    group.add_argument("--duration", type=values.duration, metavar="D", help="stop after this long")
+
+
+def redacting(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--redact",
+        action=BooleanOptionalAction,
+        default=False,
+        help="in dumps, recordings and hooks, replace names, addresses and values with stand-ins",
+    )
+
+
+def dump_directory(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--dump-dir",
+        type=Path,
+        default=Path(),
+        metavar="DIR",
+        help="where dumps go (default: the current directory)",
+    )
+
+
+def dump_file(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the zip to write")
+
+
+def record_behind(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--record", dest="record_dir", type=Path, metavar="DIR", help="also keep everything in DIR"
+    )
+
+
+def record_directory(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--dir", dest="record_dir", type=Path, required=True, metavar="DIR", help="where to record"
+    )
+
+
+def unattended(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("unattended use").add_argument
+    add("--max-size", type=values.size, metavar="SIZE", help="drop the oldest recordings past this")
+    add("--max-age", type=values.duration, metavar="D", help="drop recordings older than this")
+    add(
+        "--dump-over",
+        type=values.milliseconds,
+        metavar="MS",
+        help="write a dump after each outlier of at least this size",
+    )
+    add(
+        "--on-outlier", metavar="COMMAND", help="run COMMAND with each outlier as JSON on its input"
+    )
+    add("--metrics", metavar="[ADDRESS:]PORT", help="serve Prometheus metrics (default: loopback)")
+    add("--station", metavar="PORT", help="drive a USB Bit Whacker on this serial port")
+    add("--station-map", type=Path, metavar="FILE", help="which figure goes to which pins")
+
+
+def warm_up(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--warm-up",
+        type=values.duration,
+        metavar="D",
+        help="how much of the start of a run to leave out (default: found from the run)",
+    )

@@ -1,0 +1,86 @@
+"""What the commands that read archives have in common."""
+
+import os
+import stat
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from lagscope.cli.inputs import inputs_of
+from lagscope.cli.streams import Progress, write_notice
+from lagscope.cli.window import depends_on_input, window_of
+from lagscope.collector.replay import ReplaySession
+from lagscope.collector.server import Plan
+from lagscope.collector.sink import Sink
+from lagscope.model.errors import UnusableInput, UsageError
+from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input
+from lagscope.outputs.notices import Notices
+
+_spools: list[IO[bytes]] = []  # open until the process ends
+
+
+def plan_of(args: Namespace) -> Plan:
+    return Plan(
+        threshold_ms=getattr(args, "threshold", None),
+        filtered=bool(args.where),
+        settle_s=args.settle,
+    )
+
+
+def open_replay(
+    args: Namespace, sinks: Iterable[Sink] = (), *, outliers: bool = False, charts: bool = False
+) -> ReplaySession:
+    inputs = inputs_of(args)
+    if any(each.path == STANDARD_INPUT for each in inputs) and sys.stdin.isatty():
+        raise UsageError("- stands for a pipe, but standard input is a terminal: pipe a log in")
+    if depends_on_input(args):
+        inputs = rereadable(inputs)
+    plan = plan_of(args)._replace(window=window_of(args, inputs), outliers=outliers, charts=charts)
+    return ReplaySession(inputs, plan, sinks)
+
+
+def run_replay(session: ReplaySession, shows_progress: bool = True) -> None:
+    """To the end, with notices and progress on standard error."""
+    progress = Progress()
+    session.monitor.sinks.append(Notices(write_notice))
+    if shows_progress:
+        session.on_progress = progress.show
+    try:
+        session.run()
+    finally:
+        progress.clear()
+    if session.monitor.frontier.first is None and session.monitor.plan.window != ALL_TIME:
+        write_notice("lagscope: the input has nothing in that window: check the date and --tz\n")
+
+
+def rereadable(inputs: Sequence[Input]) -> list[Input]:
+    """With each pipe copied to a file, because its end has to be known before its start is read."""
+    return [
+        each._replace(path=_spooled(each.path)) if _is_pipe(each.path) else each for each in inputs
+    ]
+
+
+def _is_pipe(path: str) -> bool:
+    with suppress(OSError):
+        return path == STANDARD_INPUT or stat.S_ISFIFO(Path(path).stat().st_mode)
+    return False
+
+
+def _spooled(path: str) -> str:
+    import shutil
+    import tempfile
+
+    try:
+        spool = tempfile.NamedTemporaryFile(prefix="lagscope-input-")  # noqa: SIM115
+        _spools.append(spool)
+        with open(os.dup(0) if path == STANDARD_INPUT else path, "rb") as pipe:
+            shutil.copyfileobj(pipe, spool)
+        spool.flush()
+    except OSError as error:
+        raise UnusableInput(
+            f"{path}: cannot keep a copy of the pipe ({error.strerror}); set TMPDIR, or name a file"
+        ) from None
+    return spool.name

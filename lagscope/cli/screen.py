@@ -1,0 +1,29 @@
+"""The choice between the screen and lines, and the way to the screen."""
+
+import sys
+from argparse import Namespace
+
+from lagscope.collector.session import Session
+from lagscope.model.errors import UsageError
+
+
+def wants_screen(args: Namespace) -> bool:
+    if args.output == "tui" and not sys.stderr.isatty():
+        raise UsageError("--output tui needs a terminal: over SSH, connect with ssh -t")
+    return bool(args.output == "tui" or (args.output is None and sys.stdout.isatty()))
+
+
+def show(session: Session, args: Namespace) -> None:
+    from lagscope.tui.launch import run_screen
+    from lagscope.tui.options import ScreenOptions
+
+    options = ScreenOptions(
+        zone=args.tz,
+        dump_dir=args.dump_dir,
+        redact=args.redact,
+        ascii=args.ascii,
+        speed=getattr(args, "speed", None),
+        demo=args.command == "demo",
+        where_text=" ".join(args.where or ()),
+    )
+    run_screen(session, options)

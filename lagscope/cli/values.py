@@ -1,0 +1,81 @@
+"""The values that options take."""
+
+import re
+from argparse import ArgumentTypeError
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+
+_SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
+
+
+def signed_duration(text: str) -> float:
+    """Seconds, from `90`, `-2h` or `1h30m`."""
+    part = rf"{_NUMBER}\s*(ms|min|[smhdw]?)"
+    if not re.fullmatch(rf"[-+]?(?:{_NUMBER}\s*(?:ms|min|[smhdw]))*(?:{part})", text):
+        raise ArgumentTypeError(f"{text!r} is not a duration: write it like 30s, 15m or 1h30m")
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text))
+    return -seconds if text.startswith("-") else seconds
+
+
+def duration(text: str) -> float:
+    if (seconds := signed_duration(text)) < 0:
+        raise ArgumentTypeError(f"{text!r} is negative: write it like 30s, 15m or 1h30m")
+    return seconds
+
+
+def milliseconds(text: str) -> float:
+    """A bare number is in milliseconds; with a unit it is a duration."""
+    value = float(text) if re.fullmatch(_NUMBER, text) else 1000 * duration(text)
+    if value <= 0:
+        raise ArgumentTypeError(f"{text!r} must be more than zero")
+    return value
+
+
+def positive_number(text: str) -> float:
+    if not re.fullmatch(_NUMBER + "x?", text) or not float(text.rstrip("x")):
+        raise ArgumentTypeError(f"{text!r} is not a number above zero")
+    return float(text.rstrip("x"))
+
+
+def year(text: str) -> int:
+    if not re.fullmatch(r"(19[7-9]|2\d\d)\d", text):
+        raise ArgumentTypeError(f"{text!r} is not a year: write it like 2026")
+    return int(text)
+
+
+def size(text: str) -> int:
+    """Bytes, from `500MB` or `2G`, in powers of 1000."""
+    match = re.fullmatch(rf"{_NUMBER}\s*([kmgt]?)b?", text.lower())
+    if not match:
+        raise ArgumentTypeError(f"{text!r} is not a size: write it like 500MB or 2GB")
+    return round(float(match[1]) * _BYTES[match[2]])
+
+
+def zone(text: str) -> tzinfo:
+    if text.upper() in ("UTC", "Z", "GMT"):
+        return UTC
+    if offset := re.fullmatch(r"([-+])([01]?\d):?([0-5]\d)?", text):
+        span = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(-span if offset[1] == "-" else span)
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(text)
+    except (KeyError, ValueError, OSError):
+        raise ArgumentTypeError(
+            f"{text!r} is not a time zone: write it like Europe/Paris, UTC or +05:30"
+        ) from None
+
+
+def instant(text: str, in_zone: tzinfo | None) -> float:
+    """An ISO 8601 date and time, or seconds since the epoch."""
+    if re.fullmatch(r"@?\d{9,10}(\.\d+)?", text):
+        return float(text.lstrip("@"))
+    try:
+        moment = datetime.fromisoformat(text)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=in_zone)).timestamp()
+    except (ValueError, OverflowError):
+        raise ArgumentTypeError(
+            f"{text!r} is not a date and time: write it like 2026-03-05T09:00:00"
+        ) from None

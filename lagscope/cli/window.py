@@ -1,0 +1,88 @@
+"""What --from and --to mean for a given input."""
+
+import re
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from datetime import datetime, time, timedelta, tzinfo
+from math import ceil, floor, inf
+
+from lagscope.cli import values
+from lagscope.collector.replay import merged
+from lagscope.model.errors import UsageError
+from lagscope.model.inputs import Input, Window
+from lagscope.outputs.times import iso_second, local_time
+from lagscope.sources.opening import open_inputs
+
+_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.\d*)?)?")
+
+
+def depends_on_input(args: Namespace) -> bool:
+    texts = filter(None, (args.since, args.until))
+    return any(text.startswith("-") or _TIME_OF_DAY.fullmatch(text) for text in texts)
+
+
+def window_of(args: Namespace, inputs: Sequence[Input]) -> Window:
+    """In whole seconds."""
+    input_end = _end_of(inputs) if depends_on_input(args) else inf
+    start, end = -inf, inf
+    if args.since:
+        start = floor(_moment("--from", args.since, input_end - 1, input_end, args.tz))
+    if args.until:
+        # A time of day comes after --from, even past midnight or past the end of the input.
+        latest = start + 86_400 if args.since else max(input_end, _start_of(inputs, args) + 86_400)
+        end = ceil(_moment("--to", args.until, latest, input_end, args.tz))
+    if start >= end:
+        raise UsageError(
+            f"--from ({iso_second(start, args.tz)}) must be before --to ({iso_second(end, args.tz)})"
+        )
+    return Window(start, end)
+
+
+def _moment(flag: str, text: str, latest: float, input_end: float, zone: tzinfo | None) -> float:
+    try:
+        if text.startswith("-"):
+            return input_end + values.signed_duration(text)
+        if match := _TIME_OF_DAY.fullmatch(text):
+            hour, minute, second = (int(part or 0) for part in match.groups())
+            return _latest_occurrence(time(hour, minute, second), latest, zone)
+        return values.instant(text, zone)
+    except ArgumentTypeError:
+        raise UsageError(
+            f"{flag} {text} is not a time: write it like 2026-03-05T09:00:00, 09:00 or -10m"
+        ) from None
+
+
+def _latest_occurrence(of_day: time, latest: float, zone: tzinfo | None) -> float:
+    today = local_time(latest, zone).date()
+    candidates = (
+        datetime.combine(day, of_day, zone).replace(fold=fold).timestamp()
+        for day in (today, today - timedelta(days=1))
+        for fold in (0, 1)
+    )
+    return max(each for each in candidates if each <= latest)
+
+
+def _end_of(inputs: Sequence[Input]) -> float:
+    archives = open_inputs(inputs)
+    try:
+        ends = [
+            archive.own_window.end - 1 if archive.own_window else archive.last_time()
+            for archive in archives
+        ]
+    finally:
+        for archive in archives:
+            archive.close()
+    if not (known := [end for end in ends if end is not None]):
+        raise UsageError("the input does not show where it ends: give --from and --to with a date")
+    return floor(max(known)) + 1
+
+
+def _start_of(inputs: Sequence[Input], args: Namespace) -> float:
+    """Found only when it matters: for a time of day after --to alone."""
+    if not _TIME_OF_DAY.fullmatch(args.until):
+        return -inf
+    for batch, _ in merged(open_inputs(inputs), inf):
+        for observation in batch:
+            if (epoch := getattr(observation, "epoch", None)) is not None:
+                return float(epoch)
+    return -inf

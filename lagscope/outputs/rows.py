@@ -1,0 +1,85 @@
+"""The public fields of seconds and outliers. Names and order are promises: only add at the end."""
+
+from datetime import tzinfo
+
+from lagscope.analysis.figures import (
+    HOST_FIELDS,
+    LATE_FIELDS,
+    LOG_FIELDS,
+    OPTIONAL_FIELDS,
+    TUNING_FIELDS,
+    Second,
+)
+from lagscope.model.outliers import Outlier
+from lagscope.outputs.tables import Value, rounded
+from lagscope.outputs.times import iso_millisecond, iso_second
+
+TEXT_SECOND_COLUMNS = ("time", "epoch", *LOG_FIELDS, *HOST_FIELDS, *LATE_FIELDS)
+SECOND_COLUMNS = (*TEXT_SECOND_COLUMNS, "server", *TUNING_FIELDS)
+OUTLIER_COLUMNS = (
+    "start",
+    "end",
+    "peak_ms",
+    "stall_ms",
+    "slow_ops",
+    "operation",
+    "request",
+    "client",
+    "cause",
+    "confidence",
+    "evidence",
+    "ruled_out",
+    "not_checked",
+    "server",
+    "why",
+    "next_step",
+    "in_common",
+    "culprit",
+    "culprit_pid",
+    "period_s",
+    "also_on",
+)
+
+_BLANK_SECOND: dict[str, Value] = dict.fromkeys(SECOND_COLUMNS)
+_FIGURE_COLUMNS = frozenset((*SECOND_COLUMNS, *OPTIONAL_FIELDS))
+
+
+def second_row(second: Second, zone: tzinfo | None) -> dict[str, Value]:
+    row = _BLANK_SECOND.copy()
+    row["time"] = iso_second(second.epoch, zone)
+    row["epoch"] = second.epoch
+    row["server"] = second.server or None
+    for name, value in second.figures.items():
+        if name in _FIGURE_COLUMNS:
+            row[name] = round(round(value, 3)) if name.endswith("_bytes") else rounded(value)
+    for name, value in second.series.items():
+        row[name] = rounded(value)
+    return row
+
+
+def outlier_row(outlier: Outlier, zone: tzinfo | None) -> dict[str, Value]:
+    verdict = outlier.verdict
+    slowest = outlier.operations[0] if outlier.operations else None
+    return {
+        "start": iso_millisecond(outlier.start, zone),
+        "end": iso_millisecond(outlier.end, zone),
+        "peak_ms": rounded(outlier.peak_ms),
+        "stall_ms": rounded(outlier.stall_ms),
+        "slow_ops": outlier.slow_ops,
+        "operation": slowest.kind if slowest else None,
+        "request": slowest.request if slowest else None,
+        "client": slowest.client if slowest else None,
+        "cause": verdict.cause,
+        "confidence": verdict.confidence,
+        "evidence": verdict.evidence,
+        "ruled_out": verdict.ruled_out,
+        "not_checked": verdict.not_checked,
+        "server": outlier.server or None,
+        "why": verdict.headline,
+        "next_step": verdict.next_step or None,
+        "in_common": outlier.in_common,
+        "culprit": verdict.culprit.name if verdict.culprit else None,
+        "culprit_pid": verdict.culprit.pid if verdict.culprit else None,
+        "period_s": rounded(outlier.period_s),
+        "also_on": outlier.also_on,
+    }

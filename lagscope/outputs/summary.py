@@ -1,0 +1,109 @@
+"""Totals for a whole input."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import tzinfo
+
+from lagscope.analysis.figures import ETIME_FIELDS, Second
+from lagscope.collector.sink import Sink
+from lagscope.model.etimes import Distribution, EtimeTable, merge_tables
+from lagscope.model.inputs import Window
+from lagscope.model.observations import Note, Observation, Source, Tally
+from lagscope.model.stops import StopChange
+from lagscope.outputs.tables import Value, rounded
+from lagscope.outputs.times import iso_second
+
+_TABLES_PER_MERGE = 200
+
+
+class _Totals:
+    def __init__(self) -> None:
+        self.span: Window | None = None
+        self.counts: Counter[str] = Counter()
+        self.tables: list[EtimeTable] = []
+        self.has_operations = self.has_stops = False
+        self.stopped_s = self.longest_stop_s = self.longest_allocation_stall_s = 0.0
+
+    def add_tally(self, tally: Tally) -> None:
+        self.has_operations = True
+        for kind in tally.kinds.values():
+            self.counts["ops"] += kind.ops
+            self.counts["errors"] += kind.errors
+            self.counts["server_errors"] += kind.server_errors
+            self.tables.append(kind.etimes)
+        if len(self.tables) > _TABLES_PER_MERGE:
+            self.tables = [merge_tables(self.tables)]
+
+    def add_stops(self, change: StopChange) -> None:
+        stop = change.added
+        if stop.kind == "allocation":
+            self.counts["allocation_stalls"] += 1
+            self.longest_allocation_stall_s = max(self.longest_allocation_stall_s, stop.duration_s)
+            return
+        self.has_stops = True
+        self.counts["gc_pauses"] += 1 - len(change.removed)
+        self.stopped_s += stop.duration_s - sum(each.duration_s for each in change.removed)
+        self.longest_stop_s = max(self.longest_stop_s, stop.duration_s)
+
+
+class Summary(Sink):
+    wants_seconds = True
+
+    def __init__(self, window: Window) -> None:
+        self.window = window
+        self._servers: dict[str, _Totals] = {}
+
+    def observed(self, observations: Sequence[Observation]) -> None:
+        for each in observations:
+            totals = self._totals(each.origin.server)
+            if isinstance(each, Tally) and self.window.touches(each.epoch, each.epoch):
+                totals.add_tally(each)
+            elif isinstance(each, Note) and each.kind == "unread":
+                totals.counts["unread_lines"] += each.lines
+            elif isinstance(each, Source):
+                totals.has_operations |= each.kind == "access"
+
+    def stops_changed(self, change: StopChange) -> None:
+        self._totals(change.added.origin.server).add_stops(change)
+
+    def settled(self, seconds: Sequence[Second]) -> None:
+        for second in seconds:
+            if second.figures.keys() - {"late", "late_gc_ms"} or second.series:
+                totals = self._totals(second.server)
+                start = totals.span.start if totals.span else second.epoch
+                totals.span = Window(start, second.epoch + 1)
+                totals.has_stops |= "gc_pct" in second.figures
+
+    def rows(self, zone: tzinfo | None) -> list[dict[str, Value]]:
+        """One for each server."""
+        return [_row(server, totals, zone) for server, totals in self._servers.items()]
+
+    def _totals(self, server: str) -> _Totals:
+        return self._servers.get(server) or self._servers.setdefault(server, _Totals())
+
+
+def _row(server: str, totals: _Totals, zone: tzinfo | None) -> dict[str, Value]:
+    counts, span = totals.counts, totals.span
+    etimes = Distribution(totals.tables).figures()
+
+    def of_access(name: str) -> int | None:
+        return counts[name] if totals.has_operations else None
+
+    def of_gc(value: float) -> float | None:
+        return rounded(value) if totals.has_stops else None
+
+    return {
+        "start": iso_second(span.start, zone) if span else None,
+        "end": iso_second(span.end, zone) if span else None,
+        "ops": of_access("ops"),
+        "errors": of_access("errors"),
+        **{name: rounded(etimes.get(name)) for name in ETIME_FIELDS},
+        "gc_pauses": of_gc(counts["gc_pauses"]),
+        "gc_total_ms": of_gc(1000 * totals.stopped_s),
+        "gc_max_ms": of_gc(1000 * totals.longest_stop_s),
+        "unread_lines": counts["unread_lines"],
+        "server": server or None,
+        "server_errors": of_access("server_errors"),
+        "allocation_stalls": counts["allocation_stalls"] or of_gc(0),
+        "allocation_stall_ms": rounded(1000 * totals.longest_allocation_stall_s) or of_gc(0),
+    }

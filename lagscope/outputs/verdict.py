@@ -1,0 +1,43 @@
+"""An outlier's verdict in plain text, ready to paste."""
+
+from collections.abc import Iterator, Sequence
+from datetime import tzinfo
+
+from lagscope.model.outliers import Outlier
+from lagscope.model.text import duration_text, printable
+from lagscope.outputs.times import local_time
+
+_LABEL_WIDTH = 13
+
+
+def verdict_sections(outlier: Outlier) -> Iterator[tuple[str, Sequence[str]]]:
+    """Each heading that has anything under it, with its sentences. They may hold log text."""
+    verdict = outlier.verdict
+    slowest = [
+        f"{duration_text((each.etime_ns or 0) / 1e6)}  {each.request or each.kind}"
+        + (f"  from {each.client}" if each.client else "")
+        for each in outlier.operations[:1]
+    ]
+    sections = {
+        "Evidence": verdict.evidence,
+        "Slowest": slowest,
+        "In common": outlier.in_common,
+        "Ruled out": verdict.ruled_out,
+        "Not checked": verdict.not_checked,
+        "Next": [verdict.next_step] if verdict.next_step else [],
+    }
+    return ((heading, sentences) for heading, sentences in sections.items() if sentences)
+
+
+def verdict_text(outlier: Outlier, zone: tzinfo | None) -> str:
+    verdict = outlier.verdict
+    when = local_time(outlier.start, zone).isoformat(" ", "milliseconds")
+    where = f" on {outlier.server}" if outlier.server else ""
+    lines = [
+        f"{when}  {duration_text(outlier.size_ms)}{where}: {verdict.headline} "
+        f"({verdict.cause}, {verdict.confidence} confidence)"
+    ]
+    for heading, sentences in verdict_sections(outlier):
+        for number, sentence in enumerate(sentences):
+            lines.append(f"  {'' if number else heading:{_LABEL_WIDTH}}{sentence}")
+    return "".join(printable(line) + "\n" for line in lines)
