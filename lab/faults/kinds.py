@@ -68,11 +68,15 @@ def _safepoint(target: Target, strength: int) -> None:
 
 
 def _freeze(target: Target, strength: int) -> None:
+    freeze(target.server.pid, (0.4, 0.9, 1.8)[strength])
+
+
+def freeze(pid: int, seconds: float) -> None:
     try:
-        os.kill(target.server.pid, signal.SIGSTOP)
-        time.sleep((0.4, 0.9, 1.8)[strength])
+        os.kill(pid, signal.SIGSTOP)
+        time.sleep(seconds)
     finally:
-        os.kill(target.server.pid, signal.SIGCONT)
+        os.kill(pid, signal.SIGCONT)
 
 
 def _cpu_hog(target: Target, strength: int) -> Culprit:

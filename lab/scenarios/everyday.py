@@ -22,8 +22,8 @@ _BLUR_S = 0.3  # OpenDJ's clock ticks every 200 ms
 
 # A small cache that keeps turning over is copied by every young collection: its size sets the
 # length of the pauses, and eden's size how often they come.
-_CACHED_ENTRIES = 6000
-_YOUNG = ("-Xmn288m", "-XX:SurvivorRatio=1", "-XX:TargetSurvivorRatio=100")
+_CACHED_ENTRIES = 3800
+_YOUNG = ("-Xmn144m", "-XX:SurvivorRatio=1", "-XX:TargetSurvivorRatio=100")
 
 _UNIFIED = re.compile(r'^\[(\S+?)\].* Safepoint "GenCollectForAllocation".* Total: (\d+) ns', re.M)
 _STOPPED = re.compile(r"\[GC .*\n(\S+): \S+ Total time .* stopped: ([\d.]+) seconds")
@@ -40,7 +40,7 @@ def record_everyday(folder: Path, jdk: int, seconds: float, warm_up_s: float) ->
     with opendj(folder / "logs", options) as server:
         warm_up(server, warm_up_s)
         with recording(server.logs, folder):
-            apply_load(server, Load(seconds), folder)
+            apply_load(server, Load(seconds, rate=650), folder)
 
 
 def score_everyday(folders: Sequence[Path]) -> bool:
