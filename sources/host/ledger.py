@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from lagscope.sources.host.processes import Process, ProcessTable
+from lagscope.sources.host.programs import LAUNCHERS
 
 _MOST_READ = 150
 _MOST_NEW = 150
@@ -66,12 +67,11 @@ class Ledger:
         for pid in table.pids():
             self.read(pid)
         for account in self.accounts.values():
-            account.parent = self.accounts.get(account.process.parent)
             account.reaped = NOTHING
             account.clear()
         self._touched = {}
 
-    def read(self, pid: int) -> Account | None:
+    def read(self, pid: int, depth: int = 0) -> Account | None:
         clock = self._table.cpu_clock(pid)
         process = self._table.process(pid)
         account = self.accounts.get(pid)
@@ -83,7 +83,7 @@ class Ledger:
         if not account:
             account = self.accounts[pid] = Account(process)
         if not account.parent or account.parent.process.pid != process.parent:
-            account.parent = self.accounts.get(process.parent)
+            account.parent = self._parent_of(process, depth)
         if (process.name, process.forked) != (account.process.name, account.process.forked):
             account.arguments = None
         account.clock = clock
@@ -126,6 +126,12 @@ class Ledger:
             if pid in self.accounts:
                 account.is_server = pid in servers
         return touched
+
+    def _parent_of(self, process: Process, depth: int) -> Account | None:
+        """It may be as new as its child."""
+        if process.parent in self.accounts or not process.parent or depth > _DEEPEST:
+            return self.accounts.get(process.parent)
+        return self.read(process.parent, depth + 1)
 
     def _having_run(self) -> list[int]:
         """Busiest first. Without a cheap clock to ask, all are taken in turns."""
@@ -203,9 +209,9 @@ class Ledger:
 
 
 def _likeliest(heirs: list[Account], measure: int) -> Account | None:
-    """The one that was seen to use most of this itself, if any was."""
-
-    def own(heir: Account) -> float:
-        return (heir.process.cpu_s, *(heir.own_disk or (0, 0)))[measure]
-
-    return max(filter(own, heirs), key=own, default=None)
+    """The one seen to use most of this itself, or else the only program seen to do anything."""
+    used = {heir: Use(heir.process.cpu_s, *(heir.own_disk or (0, 0))) for heir in heirs}
+    active = [heir for heir in heirs if any(used[heir]) and heir.process.name not in LAUNCHERS]
+    if users := [heir for heir in heirs if used[heir][measure]]:
+        return max(users, key=lambda heir: used[heir][measure])
+    return active[0] if len({heir.process.name for heir in active}) == 1 else None

@@ -23,7 +23,7 @@ class HostMeter:
         self._kernel = KernelCounters(root) if self._proc else None
         self._steps: list[tuple[float, Readings]] = []
         if self._kernel:
-            self._kernel.follow(devices.layout.disks, ())
+            self._kernel.follow(devices.layout.disks, devices.layout.links)
         self._quick = self._kernel.quick(time) if self._kernel else None
         self._opened = self._read_all(time)
         self._follow({})
