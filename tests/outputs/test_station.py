@@ -191,7 +191,7 @@ def test_a_file_named_by_mistake_is_not_written_to(desk):
 
 
 def test_the_example_map_works_on_a_28_pin_board(desk):
-    desk.start(wiring=read_wiring(str(EXAMPLE))._replace(status=None))
+    desk.start(wiring=read_wiring(EXAMPLE)._replace(status=None))
     desk.station.settled([second(101, ops=20_000, avg_ms=0.1, peak_ms=1, gc_pct=20, cpu_pct=0)])
     desk.sees({"A3", "A4"})
     wait_for(lambda: desk.board.servos == {"A0": 11_890, "A1": 1, "A2": 11_890}, "the needles")
@@ -217,4 +217,4 @@ def test_the_example_map_works_on_a_28_pin_board(desk):
 def test_a_faulty_map_is_explained(tmp_path, text, complaint):
     (path := tmp_path / "map.toml").write_text(text)
     with pytest.raises(UsageError, match=f"map.toml: .*({complaint})"):
-        read_wiring(str(path))
+        read_wiring(path)

@@ -61,9 +61,9 @@ class Wiring(NamedTuple):
 BARE_BOARD = Wiring(status=Pin("C", 1))
 
 
-def read_wiring(path: str) -> Wiring:
+def read_wiring(path: Path) -> Wiring:
     try:
-        return _wiring(tomllib.loads(Path(path).read_text("utf-8")))
+        return _wiring(tomllib.loads(path.read_text("utf-8")))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}: --station-map takes a TOML file") from None
     except ValueError as error:
