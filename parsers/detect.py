@@ -26,6 +26,9 @@ class LogParser:
         self._in_syslog = in_syslog
         self._unwrappers = [wrapper.unwrapper() for wrapper in wrappers]
         self._notes: list[Observation] = []
+        source = parser.source
+        access = source.format, source.etime_step_ms, source.stamps_start
+        self._traits = source.kind, wrappers, access if source.kind == "access" else None
 
     @property
     def source(self) -> Source:
@@ -37,7 +40,7 @@ class LogParser:
 
     def reads_like(self, other: "LogParser") -> bool:
         """Whether one can carry on where the other stopped."""
-        return self._traits() == other._traits()
+        return self._traits == other._traits
 
     def feed(self, lines: Lines, arrived: float | None = None) -> None:
         if self._wrappers or self._in_syslog:
@@ -90,11 +93,6 @@ class LogParser:
         """Of unwrapped lines. Only an access log has any."""
         if paired := getattr(self._parser, "operations", None):
             yield from paired(lines)
-
-    def _traits(self) -> tuple[object, ...]:
-        source = self.source
-        access = source.format, source.etime_step_ms, source.stamps_start
-        return source.kind, self._wrappers, access if source.kind == "access" else None
 
     def _note_suppressed(self, lines: bytes) -> None:
         if count := suppressed_messages(lines):

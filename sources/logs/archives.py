@@ -1,22 +1,19 @@
 """Logs that have an end: saved files, rotated sets of them, and pipes."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from math import inf
-from pathlib import Path
 
 from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window
+from lagscope.model.inputs import ALL_TIME, Input, Window
 from lagscope.model.observations import Note, Observation, Origin, Source
 from lagscope.parsers.detect import LogParser
-from lagscope.parsers.encodings import Lines, split_after
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.compression import BLOCK_BYTES
-from lagscope.sources.logs.duplicates import without_copies, without_twins
+from lagscope.sources.logs.duplicates import left_out, without_copies, without_twins
 from lagscope.sources.logs.files import MAX_BANNER_BYTES, SAMPLE_BYTES, UNRECOGNISED, LogFile
-from lagscope.sources.logs.intake import Intake
+from lagscope.sources.logs.intake import Intake, Pacer
 from lagscope.sources.logs.names import unique_origin
-from lagscope.sources.logs.pipes import Spool, is_pipe, pipe_name, read_pipe
+from lagscope.sources.logs.pipes import Spool, is_pipe, pipe_name, pipe_origin, read_pipe
 from lagscope.sources.logs.raw import RawFiles
 from lagscope.sources.logs.relatives import relocated
 from lagscope.sources.logs.seeking import WIDE_MARGIN_S, Span, spans_of
@@ -25,8 +22,6 @@ from lagscope.sources.logs.streams import Chunk, ReadAhead
 from lagscope.sources.logs.survey import Skipped, survey
 from lagscope.sources.protocol import Archive, RawLog
 
-_BATCH_OBSERVATIONS = 600
-_MIN_STEP_BYTES = 16 << 10
 _PIPE_WAIT_S = 0.25
 _SKIPPED_NAMED = 5
 
@@ -39,10 +34,7 @@ def open_archives(inputs: Sequence[Input], *, keep_stdin: bool = False) -> list[
     sets, twins = without_twins(rotated_sets(files))
     warnings = [
         *_skipped_warnings(skipped),
-        *(
-            f"{dropped.path}: left out, since {kept.path} holds the same operations"
-            for dropped, kept in copies + twins
-        ),
+        *(left_out(dropped.path, kept.path) for dropped, kept in copies + twins),
     ]
     origins: list[Origin] = []
     archives: list[Archive] = []
@@ -56,48 +48,12 @@ def open_archives(inputs: Sequence[Input], *, keep_stdin: bool = False) -> list[
     return archives
 
 
-def pipe_origin(given: Input, taken: Sequence[Origin]) -> Origin:
-    name = "stdin" if given.path == STANDARD_INPUT else given.path
-    return unique_origin(given.server, Path(name), taken)
-
-
 def _skipped_warnings(skipped: list[Skipped]) -> Iterator[str]:
     yield from (f"skipped {each.error}" for each in skipped if each.file is None)
     if others := [each.path.name for each in skipped if each.file]:
         more = len(others) - _SKIPPED_NAMED
         names = ", ".join(others[:_SKIPPED_NAMED]) + (f" and {more:,} more" if more > 0 else "")
         yield f"skipped what is empty or not a log: {names}"
-
-
-class _Pacer:
-    """Feeds a sparse log in small steps, so that one batch is never weeks of tallies."""
-
-    def __init__(self) -> None:
-        self._pieces: deque[Lines] = deque()
-        self._step = SAMPLE_BYTES
-
-    @property
-    def is_empty(self) -> bool:
-        return not self._pieces
-
-    def add(self, chunk: Chunk, parser: LogParser) -> None:
-        self._pieces += chunk.pieces
-        parser.skipped(chunk.too_long)
-
-    def step(self, parser: LogParser) -> list[Observation]:
-        fed = 0
-        while self._pieces and fed < self._step:
-            lines, rest = split_after(self._pieces.popleft(), self._step - fed)
-            parser.feed(lines)
-            fed += len(lines)
-            if rest:
-                self._pieces.appendleft(rest)
-        batch = parser.drain(everything=False)
-        if len(batch) > _BATCH_OBSERVATIONS:
-            self._step = max(fed * _BATCH_OBSERVATIONS // len(batch), _MIN_STEP_BYTES)
-        elif len(batch) < _BATCH_OBSERVATIONS // 2 and fed >= self._step:
-            self._step = min(2 * self._step, 2 * BLOCK_BYTES)
-        return batch
 
 
 class FileArchive:
@@ -179,13 +135,9 @@ class FileArchive:
             file = span.file
             if file is not earlier:
                 yield self._kept_track(parser.drain(), parser) + self._check_gap(earlier, file)
-                assert file.probe
-                assert earlier.probe
-                if file.kind == "gc" or earlier.probe.reads_like(file.probe):
-                    parser.next_file(file.context_for(self._origin))
-                else:
-                    yield parser.finish()
-                    parser = file.parser(self._origin)
+                previous, parser = parser, file.carrying_on(parser, self._origin)
+                if parser is not previous:
+                    yield previous.finish()
             yield from self._read_span(span, parser)
             earlier = file
         last_batch = self._kept_track(parser.finish(), parser)
@@ -193,10 +145,10 @@ class FileArchive:
         yield last_batch
 
     def _read_span(self, span: Span, parser: LogParser) -> Iterator[list[Observation]]:
-        pacer = _Pacer()
+        pacer = Pacer()
         for chunk in self._chunks(span):
             if chunk.trouble:
-                self._warn(f"{span.file.path}: {chunk.trouble}; read as far as it goes")
+                self._warn(chunk.warning(span.file.path))
             pacer.add(chunk, parser)
             while not pacer.is_empty:
                 yield self._kept_track(pacer.step(parser), parser)
@@ -255,7 +207,7 @@ class PipeArchive:
         self._name = pipe_name(given.path)
         self._spool = Spool() if keep else None
         self._reader = read_pipe(given.path, self._spool)
-        self._pacer = _Pacer()
+        self._pacer = Pacer()
         self._done_bytes = 0
         self._first: float | None = None
         self._notes: list[Observation] = []
@@ -310,7 +262,7 @@ class PipeArchive:
         if chunk := self._reader.take(timeout_s):
             self._done_bytes += sum(map(len, chunk.pieces))
             if chunk.trouble:
-                text = f"{self._name}: {chunk.trouble}; read as far as it goes"
+                text = chunk.warning(self._name)
                 self._notes.append(Note(self._context.origin, "warning", text))
         return chunk
 

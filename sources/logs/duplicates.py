@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, islice
 from math import inf
+from pathlib import Path
 
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Operation
@@ -12,6 +13,10 @@ from lagscope.sources.logs.raw import RawFiles
 
 _COMPARED_OPERATIONS = 300
 _COMPARED_S = 3600
+
+
+def left_out(dropped: Path, kept: Path) -> str:
+    return f"{dropped}: left out, since {kept} holds the same operations"
 
 
 def without_copies(files: list[LogFile]) -> tuple[list[LogFile], list[tuple[LogFile, LogFile]]]:

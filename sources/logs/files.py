@@ -1,6 +1,7 @@
 """One saved file: what it holds, and from when to when."""
 
 import os
+import stat
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from itertools import chain
@@ -59,7 +60,7 @@ def content_start(file: BinaryIO) -> int:
         position = file.seek(0, os.SEEK_DATA)
     except (OSError, AttributeError, ValueError):
         position = file.seek(0)
-    while block := file.read(BLOCK_BYTES):
+    while block := file.read(SAMPLE_BYTES):
         if content := block.lstrip(b"\0"):
             return position + len(block) - len(content)
         position += len(block)
@@ -162,6 +163,15 @@ class LogFile:
             context = context._replace(options=context.options._replace(where=where))
         parser = detect_log(self._sample, context)
         assert parser, "detection depends on the sample alone"
+        return parser
+
+    def carrying_on(
+        self, parser: LogParser, origin: Origin, where: Where | None = None
+    ) -> LogParser:
+        """The parser of the file before, told of this one, unless the format has changed."""
+        if self.probe and not parser.reads_like(self.probe):
+            return self.parser(origin, where)
+        parser.next_file(self.context_for(origin))
         return parser
 
     def context_for(self, origin: Origin) -> LogContext:
@@ -277,5 +287,7 @@ def _believable(times: list[float]) -> list[float]:
 def open_file(path: Path, context: LogContext) -> LogFile:
     """Not yet recognised. Raises OSError."""
     status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError("not a regular file")
     context = context._replace(path=str(path), modified=status.st_mtime)
     return LogFile(lambda: path.open("rb", buffering=0), context, status.st_size)

@@ -1,13 +1,18 @@
-"""Lines of a log whose format is not known until enough of them have come."""
+"""How lines reach a parser: once enough have come to tell the format, and in measured steps."""
 
 import time
+from collections import deque
 
 from lagscope.model.observations import Note, Observation
 from lagscope.parsers.detect import LogParser, detect_log
-from lagscope.parsers.encodings import split_after
+from lagscope.parsers.encodings import Lines, split_after
 from lagscope.parsers.protocol import LogContext
+from lagscope.sources.logs.compression import BLOCK_BYTES
 from lagscope.sources.logs.files import MAX_BANNER_BYTES, SAMPLE_BYTES
 from lagscope.sources.logs.streams import Chunk
+
+_BATCH_OBSERVATIONS = 600
+_MIN_STEP_BYTES = 16 << 10
 
 
 class Intake:
@@ -16,6 +21,7 @@ class Intake:
     def __init__(self, context: LogContext, parser: LogParser | None = None) -> None:
         self.context = context
         self.parser = parser
+        self.has_seen_text = False
         self._held = bytearray()
         self._ruled_out = 0
         self._tried = 0
@@ -36,6 +42,7 @@ class Intake:
             self.parser.skipped(chunk.too_long)
         else:
             self._held += b"".join(chunk.pieces)
+            self.has_seen_text = self.has_seen_text or bool(chunk.pieces or chunk.too_long)
             self._too_long += chunk.too_long
 
     def recognise(self) -> Chunk | None:
@@ -65,3 +72,34 @@ class Intake:
         self._held.clear()
         self._ruled_out = self._tried = 0
         return [note]
+
+
+class Pacer:
+    """Feeds a sparse log in small steps, so that one batch is never weeks of tallies."""
+
+    def __init__(self) -> None:
+        self._pieces: deque[Lines] = deque()
+        self._step = SAMPLE_BYTES
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._pieces
+
+    def add(self, chunk: Chunk, parser: LogParser) -> None:
+        self._pieces += chunk.pieces
+        parser.skipped(chunk.too_long)
+
+    def step(self, parser: LogParser, arrived: float | None = None) -> list[Observation]:
+        fed = 0
+        while self._pieces and fed < self._step:
+            lines, rest = split_after(self._pieces.popleft(), self._step - fed)
+            parser.feed(lines, arrived)
+            fed += len(lines)
+            if rest:
+                self._pieces.appendleft(rest)
+        batch = parser.drain(everything=False)
+        if len(batch) > _BATCH_OBSERVATIONS:
+            self._step = max(fed * _BATCH_OBSERVATIONS // len(batch), _MIN_STEP_BYTES)
+        elif len(batch) < _BATCH_OBSERVATIONS // 2 and fed >= self._step:
+            self._step = min(2 * self._step, 2 * BLOCK_BYTES)
+        return batch

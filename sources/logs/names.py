@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 
 from lagscope.model.observations import Origin
@@ -17,6 +18,7 @@ _NUMBERED = re.compile(r"\.(\d{1,3})(?:\.current)?(?=(?:\.(?:log|txt|json|xml))?
 _NEIGHBOURS = re.compile(r"\.(?:rotationinfo|pid|lck|lock|swp|offset|pos|md5|sha256)$")
 
 
+@lru_cache(maxsize=8192)  # directories are listed again and again
 def stem_of(name: str) -> str:
     """The name without what rotation added: `access.log` for `access.log.2.gz`."""
     undated = _DATED.sub("", _COMPRESSED.sub("", name))
@@ -34,6 +36,10 @@ def rotation_number(name: str) -> int | None:
 def is_replaced_in_time(name: str) -> bool:
     """Whether the server will move on to another name by itself."""
     return name.endswith(".current") or _DATED.search(name) is not None
+
+
+def is_compressed_name(path: Path) -> bool:
+    return _COMPRESSED.search(path.name) is not None
 
 
 def is_known_neighbour(name: str) -> bool:

@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from io import BufferedReader, RawIOBase
@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import STANDARD_INPUT
+from lagscope.model.inputs import STANDARD_INPUT, Input
+from lagscope.model.observations import Origin
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.compression import decompressed
 from lagscope.sources.logs.files import LogFile, unreadable
+from lagscope.sources.logs.names import unique_origin
 from lagscope.sources.logs.streams import Chunk, ReadAhead, chunks_of
 
 if TYPE_CHECKING:
@@ -39,6 +41,11 @@ def is_pipe(path: str) -> bool:
 
 def pipe_name(path: str) -> str:
     return "standard input" if path == STANDARD_INPUT else path
+
+
+def pipe_origin(given: Input, taken: Sequence[Origin]) -> Origin:
+    name = "stdin" if given.path == STANDARD_INPUT else given.path
+    return unique_origin(given.server, Path(name), taken)
 
 
 class Spool:
@@ -123,7 +130,7 @@ def read_pipe(
 
 
 def _arriving(source: str | int, gather: bool) -> Iterator[bytes]:
-    with open(source, "rb", buffering=0) as pipe:  # waits for a writer
+    with open(source, "rb", buffering=0) as pipe:  # noqa: PTH123 - or a descriptor
         with suppress(OSError, ImportError, AttributeError):
             import fcntl
 

@@ -108,10 +108,7 @@ class RawFiles:
         self, file: LogFile, current: LogParser | None, where: Where | None = None
     ) -> LogParser:
         origin = self.source.origin
-        if current and file.probe and (file.kind == "gc" or current.reads_like(file.probe)):
-            current.next_file(file.context_for(origin))
-            return current
-        return file.parser(origin, where)
+        return file.carrying_on(current, origin, where) if current else file.parser(origin, where)
 
     def _requests_before(self, files: Sequence[LogFile], window: Window) -> dict[bytes, float]:
         """The request lines of slow operations that began before the window, and about when."""

@@ -16,6 +16,9 @@ class Chunk(NamedTuple):
     too_long: int = 0  # lines dropped
     trouble: str = ""  # why nothing follows
 
+    def warning(self, path: object) -> str:
+        return f"{path}: {self.trouble}; read as far as it goes"
+
 
 def chunks_of(
     blocks: Iterable[bytes],

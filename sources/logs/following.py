@@ -1,0 +1,290 @@
+"""Logs that are still being written: from the arguments to one follower for each."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from lagscope.model.errors import UnusableInput
+from lagscope.model.inputs import Input
+from lagscope.model.observations import Bookmark, Observation, Origin, Source
+from lagscope.parsers.protocol import LogContext
+from lagscope.sources.logs.announcer import Announcer
+from lagscope.sources.logs.duplicates import left_out, without_copies, without_twins
+from lagscope.sources.logs.file_follower import FileFollower
+from lagscope.sources.logs.files import MAX_BANNER_BYTES, LogFile, open_file, unreadable
+from lagscope.sources.logs.names import is_known_neighbour, stem_of, unique_origin
+from lagscope.sources.logs.pipe_follower import PipeFollower
+from lagscope.sources.logs.pipes import is_pipe, pipe_origin
+from lagscope.sources.logs.starting import Position, checksum_of
+from lagscope.sources.logs.survey import is_pattern, matches_of
+from lagscope.sources.logs.targets import Target, target_among
+from lagscope.sources.protocol import Follower, RawLog
+
+MAX_FOLLOWED = 200
+_SEARCH_EVERY_S = 2
+_IDLE_S = 5
+_BANNER_ALONE = (b"\t389-Directory/", b"\tRed Hat-Directory/")  # all there is until the first flush
+
+
+class _Candidate(NamedTuple):
+    given: Input
+    target: Target
+    live: LogFile | None  # None while it is missing or empty
+
+    @property
+    def key(self) -> tuple[str, Path]:
+        return self.given.server, self.target.key
+
+
+class _Messenger:
+    """Says that a pattern matches no log yet."""
+
+    clock = None
+    ended = behind = False
+
+    def __init__(self, observations: list[Observation]) -> None:
+        self.observations = observations
+        self.raw_logs: list[RawLog] = []
+
+    def poll(self, now: float) -> list[Observation]:
+        observations, self.observations = self.observations, []
+        return observations
+
+    def close(self) -> None:
+        """It holds nothing open."""
+
+
+def follow_logs(
+    inputs: Sequence[Input],
+    *,
+    since: float | None,
+    wake: Callable[[], None],
+    resume: Mapping[Origin, Bookmark] = {},
+    process_start: Callable[[str], float | None] | None = None,
+    keep_stdin: bool = False,
+) -> "LogFollowing":
+    """From the end if `since` is None. Raises UnusableInput."""
+    following = LogFollowing(since, wake, resume, process_start)
+    try:
+        following.begin(list(dict.fromkeys(inputs)), keep_stdin)
+    except BaseException:
+        following.close()
+        raise
+    return following
+
+
+class LogFollowing:
+    def __init__(
+        self,
+        since: float | None,
+        wake: Callable[[], None],
+        resume: Mapping[Origin, Bookmark],
+        process_start: Callable[[str], float | None] | None,
+    ) -> None:
+        self._since = since
+        self._wake = wake
+        self._resume = resume
+        self._process_start = process_start
+        self._files: list[FileFollower] = []
+        self._pipes: list[PipeFollower] = []
+        self._origins: list[Origin] = []
+        self._patterns: list[Input] = []
+        self._unmatched: dict[Input, tuple[Origin, _Messenger]] = {}
+        self._taken: dict[tuple[str, Path], _Candidate] = {}
+        self._refused: dict[Path, int] = {}  # by the size that each had then
+        self._searched_at: float | None = None
+        self._watched: frozenset[Path] = frozenset()
+        self._announcer = Announcer(wake)
+
+    def begin(self, inputs: list[Input], keep_stdin: bool) -> None:
+        pipes = [given for given in inputs if is_pipe(given.path)]
+        self._patterns = [
+            given for given in inputs if given not in pipes and is_pattern(given.path)
+        ]
+        named = [given for given in inputs if given not in pipes + self._patterns]
+        candidates, warnings = self._named(named)
+        for pattern in self._patterns:
+            found, faults = self._matching(pattern, candidates)
+            candidates += found
+            if faults and not found and not any(each.given == pattern for each in candidates):
+                raise UnusableInput(f"{pattern.path}: no usable log there. {faults[0]}")
+            if not found and not faults:
+                self._wait_for(pattern)
+        self._follow(candidates, warnings)
+        for given in pipes:
+            self._origins.append(pipe_origin(given, self._origins))
+            self._pipes.append(PipeFollower(given, self._origins[-1], self._wake, keep_stdin))
+
+    def followers(self, now: float) -> list[Follower]:
+        if self._searched_at is None or abs(now - self._searched_at) >= _SEARCH_EVERY_S:
+            if self._searched_at is not None:
+                for pattern in self._patterns:
+                    self._follow(self._matching(pattern, [])[0], [])
+            elif self._since is None:
+                self._since = now  # a log that turns up later is read from then on
+            self._searched_at = now
+            self._watched = frozenset(
+                path for each in self._files for path in each.target.names() if path.parent.is_dir()
+            )
+        are_idle = all(now - each.read_at > _IDLE_S for each in self._files)
+        self._announcer.update(self._watched, are_idle, now)
+        return [*self._files, *self._pipes, *(each for _, each in self._unmatched.values())]
+
+    def close(self) -> None:
+        self._announcer.close()
+        followers: list[Follower] = [*self._files, *self._pipes]
+        for follower in followers:
+            follower.close()
+
+    def _named(self, named: list[Input]) -> tuple[list[_Candidate], list[str]]:
+        """A shell's glob names a log's rotated files and its neighbours along with it."""
+        logs = [given for given in named if not is_known_neighbour(given.path)] or named
+        warnings = [f"skipped {given.path}: not a log" for given in named if given not in logs]
+        families: dict[tuple[str, Path], list[Input]] = {}
+        for given in logs:
+            families.setdefault((given.server, _bare(Path(given.path))), []).append(given)
+        candidates = []
+        for family in families.values():
+            target = target_among([Path(given.path) for given in family])
+            given = next((each for each in family if Path(each.path) == target.path), family[0])
+            candidates.append(self._examined(given, target))
+        return candidates, warnings
+
+    def _matching(
+        self, pattern: Input, chosen: list[_Candidate]
+    ) -> tuple[list[_Candidate], list[UnusableInput]]:
+        """The logs there that are not followed yet, and why the other files will not do."""
+        families: dict[Path, list[Path]] = {}
+        try:
+            for path in matches_of(pattern.path):
+                families.setdefault(_bare(path), []).append(path)
+        except OSError as error:
+            return [], [unreadable(pattern.path, error)]
+        known = {(server, _bare(key)) for server, key in (*self._taken, *(c.key for c in chosen))}
+        found, faults = [], []
+        for bare, paths in families.items():
+            if (pattern.server, bare) in known or not self._is_worth_a_look(bare, paths):
+                continue
+            try:
+                candidate = self._examined(pattern, target_among(paths))
+            except UnusableInput as fault:
+                faults.append(fault)
+            else:
+                found += [candidate] if candidate.live and candidate.live.kind != "host" else []
+        return found, faults
+
+    def _is_worth_a_look(self, bare: Path, paths: list[Path]) -> bool:
+        size, before = 0, self._refused.get(bare)
+        with suppress(OSError):
+            size = sum(path.stat().st_size for path in paths)
+        if is_known_neighbour(bare.name):
+            return False
+        # What was no log when it was long will not become one by growing a little.
+        if before is not None and (size == before or 1000 < before < size < 2 * before):
+            return False
+        self._refused[bare] = size
+        return before is None or before < MAX_BANNER_BYTES or size < before
+
+    def _examined(self, given: Input, target: Target) -> _Candidate:
+        path = target.live(target.members())
+        try:
+            if path is None:
+                _refuse_archive(Path(given.path))
+                return _Candidate(given, target, None)
+            live = open_file(path, self._context_of(given, Origin(given.server, path.name), target))
+            if live.head and not live.seekable:
+                _refuse_archive(path)
+            if live.recognise(by_its_end=True):
+                return _Candidate(given, target, self._with_process(live))
+        except FileNotFoundError:
+            return _Candidate(given, target, None)
+        except OSError as error:
+            raise unreadable(path, error) from None
+        if live.head.startswith(_BANNER_ALONE) or _has_no_whole_line(live):
+            return _Candidate(given, target, None)
+        raise UnusableInput(f"{path}: {live.fault()}")
+
+    def _with_process(self, live: LogFile) -> LogFile:
+        if self._process_start and live.kind == "gc":
+            live.context = live.context._replace(process_start=self._process_start(str(live.path)))
+        return live
+
+    def _context_of(self, given: Input, origin: Origin, target: Target) -> LogContext:
+        return LogContext(origin, given.options, str(target.path), following=True)
+
+    def _wait_for(self, pattern: Input) -> None:
+        origin = unique_origin(pattern.server, Path(pattern.path).absolute(), self._origins)
+        self._origins.append(origin)
+        waiting = f"{pattern.path} holds no log yet"
+        source = Source(origin, "unknown", path=pattern.path, waiting=waiting)
+        self._unmatched[pattern] = origin, _Messenger([source])
+
+    def _follow(self, candidates: list[_Candidate], warnings: list[str]) -> None:
+        if not candidates:
+            return
+        dropped = self._duplicates(candidates)
+        for candidate in candidates:
+            self._taken[candidate.key] = candidate._replace(live=None)
+            if candidate.key in dropped:
+                warnings.append(dropped[candidate.key])
+            elif len(self._files) < MAX_FOLLOWED:
+                self._taken[candidate.key] = candidate
+                self._files.append(self._follower_of(candidate))
+            else:
+                warnings.append(f"skipped {candidate.target.path}: over {MAX_FOLLOWED} logs")
+        for text in warnings:
+            self._files[0].warn(text)
+
+    def _duplicates(self, candidates: list[_Candidate]) -> dict[tuple[str, Path], str]:
+        """Of a new log and one that is followed already, it is the new one that goes."""
+        everyone = [*(each for each in self._taken.values() if each.live), *candidates]
+        owners = {each.live: each for each in everyone if each.live}
+        files, copies = without_copies(list(owners))
+        _, twins = without_twins([[file] for file in files])
+        pairs = [(owners[lesser], owners[fuller]) for lesser, fuller in copies + twins]
+        first_names: dict[tuple[str, str], _Candidate] = {}
+        for each in everyone:
+            name = each.given.server, os.path.realpath(each.target.path)
+            if (first := first_names.setdefault(name, each)) is not each:
+                pairs.append((each, first))
+        ordered = [pair if pair[0] in candidates else pair[::-1] for pair in pairs]
+        return {new.key: left_out(new.target.path, old.target.path) for new, old in ordered}
+
+    def _follower_of(self, candidate: _Candidate) -> FileFollower:
+        given, target, live = candidate
+        if given in self._unmatched:
+            origin, _ = self._unmatched.pop(given)
+        else:
+            origin = unique_origin(given.server, target.path, self._origins)
+            self._origins.append(origin)
+        return FileFollower(
+            target,
+            self._context_of(given, origin, target),
+            live,
+            since=self._since,
+            position=self._position_of(origin, target),
+            process_start=self._process_start,
+        )
+
+    def _position_of(self, origin: Origin, target: Target) -> Position | None:
+        """By the log's path first, since the names of origins depend on what else is followed."""
+        for bookmark in self._resume.values():
+            is_same_log = bookmark.position.get("log") == checksum_of(str(target.key))
+            if is_same_log and bookmark.origin.server == origin.server:
+                return bookmark.position
+        return self._resume[origin].position if origin in self._resume else None
+
+
+def _bare(path: Path) -> Path:
+    return path.absolute().with_name(stem_of(path.name))
+
+
+def _has_no_whole_line(file: LogFile) -> bool:
+    return not file.head[: file.encoding.whole_lines(file.head)].strip() and file.size < 1000
+
+
+def _refuse_archive(path: Path) -> None:
+    if path.is_file() and not open_file(path, LogContext(Origin("", ""))).seekable:
+        raise UnusableInput(f"{path}: compressed, so it cannot grow; use `lagscope replay`")

@@ -1,0 +1,218 @@
+"""One stretch of a followed log, from one rotation to the next.
+
+A generation is known by its first bytes, not by a name or an inode. Whichever file begins with
+those bytes can supply the rest: the live file, its renamed self, a copy or a compressed copy. One
+offset serves them all, so each byte is read once.
+"""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from lagscope.parsers.encodings import LineDecoder, encoding_of
+from lagscope.parsers.protocol import MAX_LINE_BYTES
+from lagscope.sources.logs.compression import MAGIC_BYTES, CutOff, compression_of, decompressed
+from lagscope.sources.logs.files import HEAD_BYTES, SAMPLE_BYTES, LogFile, content_start, head_of
+from lagscope.sources.logs.streams import Chunk
+
+READ_BYTES = 2 * MAX_LINE_BYTES
+_MARK_BYTES = 256
+_NUL_PATIENCE_S = 2  # over NFS, fresh data may read as NULs for a moment
+
+Identity = tuple[int, int]
+Signature = tuple[int, int, int, int]
+
+
+class Replaced(Exception):
+    """The open file no longer holds the generation."""
+
+
+def identity_of(status: os.stat_result) -> Identity:
+    return status.st_dev, status.st_ino
+
+
+def signature_of(status: os.stat_result) -> Signature:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class Carrier:
+    """An open file. Raises OSError."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = path.open("rb", buffering=0)
+        try:
+            self.opened_as = self.status()
+            self.identity = identity_of(self.opened_as)
+            self.is_compressed = compression_of(self.read_at(0, MAGIC_BYTES)) is not None
+            self.start, self.head = self.beginning()
+        except OSError:
+            self.close()
+            raise
+
+    def status(self) -> os.stat_result:
+        return os.fstat(self._file.fileno())
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        return os.pread(self._file.fileno(), size, offset)
+
+    def beginning(self) -> tuple[int, bytes]:
+        if self.is_compressed:
+            return head_of(self.content(HEAD_BYTES))
+        start = content_start(self._file)
+        head = self.read_at(start, HEAD_BYTES).partition(bytes(4))[0]
+        return start if head else 0, head
+
+    def content(self, block_bytes: int) -> Iterator[bytes]:
+        self._file.seek(0)
+        return decompressed(iter(partial(self._file.read, SAMPLE_BYTES), b""), block_bytes)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class Generation:
+    def __init__(self, carrier: Carrier) -> None:
+        """Nothing is read until `attach`."""
+        self.path = carrier.path.resolve()
+        self.identity = carrier.identity
+        self.start, self.head = carrier.start, carrier.head
+        self.offset = self.start  # always at the start of a line, bar one that is too long
+        self.modified = carrier.opened_as.st_mtime
+        self.carrier: Carrier | None = None
+        self.is_complete = False  # seen to its end, so a compressed copy has nothing to add
+        self.has_more = False
+        self.grew_at: float | None = None
+        self.file: LogFile | None = None  # if it was there at the start
+        self._decoder: LineDecoder | None = None
+        self._mark = b""  # the bytes just before the offset
+        self._stream: Iterator[Chunk] | None = None
+        self._nuls_since: float | None = None
+        self._holes_until = 0
+
+    def attach(self, carrier: Carrier) -> None:
+        self.detach()
+        self.carrier, self.identity, self.path = carrier, carrier.identity, carrier.path.resolve()
+        self.head = max(self.head, carrier.head, key=len)
+        self.is_complete, self.has_more = False, True
+        if carrier.is_compressed:
+            self._stream = self._decompress(carrier)
+
+    def detach(self) -> None:
+        if self.carrier:
+            self.carrier.close()
+        self.carrier = self._stream = None
+        self.has_more = False
+
+    def skip_to(self, offset: int, carrier: Carrier, *, mid_line: bool = False) -> None:
+        if offset > self.start:
+            encoding = encoding_of(self.head)
+            self.offset = offset - offset % len(encoding.newline)
+            self._decoder = LineDecoder(encoding, mid_line=mid_line)
+            if not carrier.is_compressed:
+                size = min(_MARK_BYTES, self.offset - self.start)
+                self._mark = carrier.read_at(self.offset - size, size)
+                self._holes_until = carrier.opened_as.st_size
+
+    def continues_in(self, carrier: Carrier) -> bool:
+        """Whether this plain file has the same bytes up to the offset."""
+        return (
+            bool(self.head)
+            and carrier.head.startswith(self.head)
+            and carrier.opened_as.st_size >= self.offset
+            and carrier.read_at(self.offset - len(self._mark), len(self._mark)) == self._mark
+        )
+
+    def check(self) -> None:
+        """Learn more of the first bytes. Raises Replaced or OSError."""
+        if not self.carrier or self.carrier.is_compressed:
+            return
+        if not self.head:
+            self.start, self.head = self.carrier.beginning()
+            self.offset = self.start
+            return
+        head = self.carrier.read_at(self.start, HEAD_BYTES).partition(bytes(4))[0]
+        if not head.startswith(self.head):
+            raise Replaced
+        self.head = head
+
+    def read(self, now: float) -> Chunk:
+        """Some of what is new. Half a line is left in the file. Raises Replaced or OSError."""
+        assert self.carrier
+        before = self.offset
+        chunk = next(self._stream, None) if self._stream else self._read_plain(self.carrier, now)
+        if self.offset > before or self.grew_at is None:
+            self.grew_at = now
+        if chunk is None:
+            self.detach()
+        return chunk or Chunk([])
+
+    def retire(self) -> Chunk:
+        """Close it. Only now is a last line without a line end taken to be whole."""
+        assert self.carrier
+        try:
+            rest = self.carrier.read_at(self.offset, READ_BYTES) if self.head else b""
+            self.check()
+        except (OSError, Replaced):
+            rest = b""
+        self.detach()
+        self.is_complete = True
+        return self._take(rest, is_last=True)
+
+    def _read_plain(self, carrier: Carrier, now: float) -> Chunk:
+        if not self.head:
+            self.check()
+        self.has_more = False
+        if not self.head:
+            return Chunk([])
+        status, behind = carrier.status(), len(self._mark)
+        # Read together, so that no truncation can come between the mark and what follows it.
+        wanted = min(status.st_size - self.offset, READ_BYTES)
+        data = carrier.read_at(self.offset - behind, behind + max(wanted, 0))
+        self.check()
+        if wanted < 0 or not data.startswith(self._mark):
+            raise Replaced
+        self.modified = status.st_mtime
+        data = self._trusted(data[behind:], status.st_size, now)
+        self.has_more = len(data) == READ_BYTES
+        return self._take(data[: self._usable(data)])
+
+    def _trusted(self, data: bytes, size: int, now: float) -> bytes:
+        """Stops short of NULs at the end of a file until they have stayed for a while."""
+        at = data.find(bytes(4)) if 0 in data else -1
+        if at < 0 or self.offset + at < self._holes_until or size - self.offset > READ_BYTES:
+            self._nuls_since = None
+            return data
+        if self._nuls_since is None:
+            self._nuls_since = now
+        if now - self._nuls_since < _NUL_PATIENCE_S:
+            return data[:at]
+        self._holes_until = size
+        return data
+
+    def _usable(self, data: bytes) -> int:
+        return encoding_of(self.head).whole_lines(data) or len(data) * (len(data) >= READ_BYTES)
+
+    def _take(self, data: bytes, *, is_last: bool = False) -> Chunk:
+        if not data and not is_last:
+            return Chunk([])
+        self._decoder = decoder = self._decoder or LineDecoder(encoding_of(self.head))
+        self.offset += len(data)
+        self._mark = (self._mark + data[-_MARK_BYTES:])[-_MARK_BYTES:]
+        pieces = decoder.push(data) + (decoder.flush() if is_last else [])
+        return Chunk(pieces, decoder.take_too_long())
+
+    def _decompress(self, carrier: Carrier) -> Iterator[Chunk]:
+        position, held = 0, b""
+        try:
+            for block in carrier.content(READ_BYTES):
+                held += block[max(self.offset - position, 0) :]
+                position += len(block)
+                usable = self._usable(held)
+                chunk, held = self._take(held[:usable]), held[usable:]
+                yield chunk
+        except CutOff:
+            return  # still being written: it is taken up again when it has grown
+        self.is_complete = True
+        yield self._take(held, is_last=True)

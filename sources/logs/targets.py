@@ -1,0 +1,61 @@
+"""The files that a followed name stands for. Resolved afresh each time, since links move."""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from lagscope.sources.logs.names import is_compressed_name, is_replaced_in_time, stem_of
+from lagscope.sources.logs.relatives import relatives_of
+
+
+class Target:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._moves_on = is_replaced_in_time(path.name)
+
+    @property
+    def key(self) -> Path:
+        """The same for every name of the same log."""
+        name = stem_of(self.path.name) if self._moves_on else self.path.name
+        return self.path.absolute().with_name(name)
+
+    def directories(self) -> set[Path]:
+        return {path.parent for path in self.names()}
+
+    def members(self) -> dict[Path, os.stat_result]:
+        """The live file and what rotation has made of earlier ones, oldest first."""
+        found = {}
+        for name in self.names():
+            # `web.1.log` was named for itself: `web.2.log` is another server's.
+            alone = stem_of(name.name) != name.name and not is_replaced_in_time(name.name)
+            for path in relatives_of(name):
+                if not alone or path.name.startswith(name.name):
+                    with suppress(OSError):
+                        found[path] = path.stat()
+        regular = [entry for entry in found.items() if stat.S_ISREG(entry[1].st_mode)]
+        return dict(sorted(regular, key=lambda entry: (entry[1].st_mtime_ns, entry[0])))
+
+    def live(self, members: dict[Path, os.stat_result]) -> Path | None:
+        """Where the server writes now: the name itself, or else the newest dated name."""
+        if not self._moves_on and os.path.lexists(self.path):
+            return self.path
+        current = [path for path in members if path.name.endswith(".current")]
+        dated = [
+            path
+            for path in members
+            if self._moves_on and is_replaced_in_time(path.name) and not is_compressed_name(path)
+        ]
+        return next(reversed(current or dated), None)
+
+    def names(self) -> set[Path]:
+        return {self.path.absolute(), Path(os.path.realpath(self.path))}
+
+
+def target_among(paths: list[Path]) -> Target:
+    """The one target for several files of one log, as a glob gives them."""
+    bare = paths[0].with_name(stem_of(paths[0].name))
+    if len(paths) == 1 and not is_compressed_name(paths[0]):
+        return Target(paths[0])
+    dated = [path for path in paths if is_replaced_in_time(path.name)]
+    return Target(dated[-1] if dated and not bare.exists() else bare)
