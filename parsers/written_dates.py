@@ -4,22 +4,8 @@ import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
-# English, German, French, Spanish, Italian, Dutch and Portuguese, by how they begin.
-_MONTHS = (
-    "jan jän ene gen",
-    "feb fév fev",
-    "mar mär mrz mrt maa",
-    "apr avr abr",
-    "may mai mag mei",
-    "jun juin giu",
-    "jul juil lug",
-    "aug aoû ago",
-    "sep set",
-    "oct okt ott out",
-    "nov",
-    "dec dez déc dic",
-)
-_MONTH_OF = {start: month for month, starts in enumerate(_MONTHS, 1) for start in starts.split()}
+from lagscope.parsers.stamps import month_of
+
 _TIME_OF_DAY = (
     r"(?<!\d)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?(?!\d)(?:\s*([AaPp])\.?[Mm]\b\.?)?"
     r"(?:\s*(Z|UTC|GMT)(?![A-Za-z]))?(?:\s*([+-])(\d\d):?(\d\d)?(?!\d))?"
@@ -65,7 +51,7 @@ def _days(text: str) -> list[tuple[int, int, int]]:
     """Year, month and day: one reading, or the day-first one and then the month-first one."""
     digits = re.findall(r"\d+", text, re.ASCII)
     words = re.findall(r"[^\W\d]{3,}", text.lower())
-    months = [month for word in words if (month := _month_of(word))]
+    months = [month for word in words if (month := month_of(word))]
     if months and len(digits) == 2:  # of "mar 3 dic", the weekday comes first
         day, year = digits[::-1] if len(digits[0]) == 4 else digits
         return [(_year(year), months[-1], int(day))]
@@ -75,13 +61,9 @@ def _days(text: str) -> list[tuple[int, int, int]]:
     if len(first) == 4:
         return [(int(first), int(second), int(third))]
     day_first = (_year(third), int(second), int(first))
-    if "." in text and int(second) <= len(_MONTHS):  # nobody writes month.day.year
+    if "." in text and int(second) <= 12:  # nobody writes month.day.year
         return [day_first]
     return [day_first, (_year(third), int(first), int(second))]
-
-
-def _month_of(word: str) -> int | None:
-    return _MONTH_OF.get(word[:4]) or _MONTH_OF.get(word[:3])
 
 
 def _year(digits: str) -> int:

@@ -119,7 +119,7 @@ class Distribution:
     def peak_ms(self) -> float | None:
         return max(table.peak_ns for table in self._tables) / NS_PER_MS if self.timed else None
 
-    def percentile_ms(self, percent: int) -> float | None:
+    def percentile_ms(self, percent: float) -> float | None:
         """By nearest rank: the floor of that operation's bucket, or the exact peak for the last."""
         rank = -(-percent * self.timed // 100)
         if rank == self.timed:

@@ -3,16 +3,19 @@ from argparse import Namespace
 
 from lagscope.cli.replaying import open_replay, run_replay
 from lagscope.cli.streams import write_data
+from lagscope.outputs.runs import Runs, ceiling_fields
 from lagscope.outputs.summary import Summary
 from lagscope.outputs.tables import Row, text_cell, whole_table
 
 
 def run(args: Namespace) -> int:
     session = open_replay(args)
-    summary = Summary(session.monitor.plan.window)
-    session.monitor.sinks.append(summary)
+    summary, runs = Summary(session.monitor.plan.window), Runs()
+    session.monitor.sinks += [summary, runs]
     run_replay(session)
     rows = summary.rows(args.tz)
+    for row in rows:
+        row.update(ceiling_fields(runs.of(str(row["server"] or "")), args.warm_up, args.tz))
     if args.output is None and sys.stdout.isatty():
         write_data("\n".join(map(_listing, rows)))
     else:
@@ -22,4 +25,8 @@ def run(args: Namespace) -> int:
 
 def _listing(row: Row) -> str:
     width = max(map(len, row))
-    return "".join(f"{name:{width}}  {text_cell(value)}\n" for name, value in row.items())
+    lines = []
+    for name, value in row.items():
+        for index, part in enumerate(value if isinstance(value, tuple) else [value]):
+            lines.append(f"{'' if index else name:{width}}  {text_cell(part)}\n")
+    return "".join(lines)

@@ -1,0 +1,152 @@
+"""What was saturated during a part of a run."""
+
+from statistics import fmean, median, quantiles
+from typing import Literal, NamedTuple
+
+from lagscope.analysis.runs import Run
+
+Limit = Literal["cpu", "core", "disk", "link", "gc", "none", "unknown"]
+
+_GC_PCT = 25
+_GC_WORTH_TELLING_PCT = 5
+_THROTTLED_MS = 200
+_LINK_PCT = 85
+_SLOWEST_LINK_BYTES = 10_000_000  # 100 Mb/s carries a little more
+_ALL_CORES_FULL_PCT = 95
+_BUSY_PCT = 88
+# Clients that wait for their answers leave gaps, so cores can be short before they are full.
+_NEARLY_BUSY_PCT = 75
+_CPU_PRESSURE_PCT = 40
+_ONE_THREAD_PCT = (90, 106)
+_ONE_THREAD_SPREAD_PCT = 8
+_LIGHT_SERVER_PCT = 50
+_LIGHT_RUN_QUEUE_MS = 150
+_DISK_PCT = 80
+_WAITED_FOR_DISK_PCT = 50
+_IO_PRESSURE_PCT = 30
+_BLOCKED_MS = 500
+
+
+class Finding(NamedTuple):
+    limit: Limit
+    words: str
+
+
+class Saturation(NamedTuple):
+    saturated: list[Finding]  # the likeliest limit first
+    spare: list[str]
+    not_checked: list[str]
+
+    @property
+    def limit(self) -> Limit:
+        if self.saturated:
+            return self.saturated[0].limit
+        return "unknown" if {"CPU", "disks"} & set(self.not_checked) else "none"
+
+
+def saturation_of(run: Run, rows: range) -> Saturation:
+    check = _Check(run, rows)
+    check.collector()  # first, since collecting also fills the cores
+    check.links()
+    # Writes keep a disk looking busy, and I/O costs CPU: the fuller of the two is the limit.
+    disk_first = (check.usual("disk_util_pct") or 0) > (check.usual("cpu_pct") or 0)
+    disk_first &= (check.usual("cpu_pct") or 0) < _ALL_CORES_FULL_PCT
+    for step in (check.disks, check.processors)[:: 1 if disk_first else -1]:
+        step()
+    return check.found
+
+
+class _Check:
+    def __init__(self, run: Run, rows: range) -> None:
+        self.found = Saturation([], [], [])
+        self._run = run
+        self._rows = rows
+
+    def usual(self, name: str) -> float | None:
+        """The median of a host counter, if it covers these rows and is fine enough for them."""
+        values = self._run.known(name, self._rows)
+        fine = self._run.host_interval_s <= len(self._rows) * self._run.step_s
+        return median(values) if fine and 2 * len(values) >= len(self._rows) > 0 else None
+
+    def _saturated(self, limit: Limit, words: str) -> None:
+        self.found.saturated.append(Finding(limit, words))
+
+    def collector(self) -> None:
+        shares = self._run.known("gc_pct", self._rows)
+        if 2 * len(shares) < len(self._rows) or not shares:
+            self.found.not_checked.append("GC")
+        elif (share := fmean(shares)) >= _GC_PCT:
+            self._saturated("gc", f"the JVM was stopped {share:.0f}% of the time")
+        else:
+            self.found.spare.append(f"GC {share:.{int(share < _GC_WORTH_TELLING_PCT)}f}%")
+
+    def links(self) -> None:
+        share = self.usual("net_util_pct")
+        rates = [self.usual("net_rx_bytes"), self.usual("net_tx_bytes")]
+        if share is not None and share >= _LINK_PCT:
+            self._saturated("link", f"a network link was {share:.0f}% full")
+        elif share is not None:
+            self.found.spare.append(f"busiest link {share:.0f}%")
+        elif any(rate is None or rate > _SLOWEST_LINK_BYTES for rate in rates):
+            self.found.not_checked.append("links")
+
+    def disks(self) -> None:
+        if (busy := self.usual("disk_util_pct")) is None:
+            self.found.not_checked.append("disks")
+            return
+        name = next((name for name, _ in self._run.disk_load.most_common(1)), "a disk")
+        waited_for = (self.usual("io_pressure_pct") or 0) >= _IO_PRESSURE_PCT or (
+            self.usual("server_blocked_ms") or 0
+        ) >= _BLOCKED_MS
+        if busy < (_WAITED_FOR_DISK_PCT if waited_for else _DISK_PCT):
+            self.found.spare.append(f"busiest disk {busy:.0f}%")
+            return
+        words = f"{name} was {busy:.0f}% busy"
+        if (wait := self.usual("disk_await_ms")) is not None:
+            words += f", at {wait:.3g} ms an I/O"
+        if (queue := self.usual("disk_queue")) is not None:
+            words += f" with {queue:.1f} in flight"
+        self._saturated("disk", words)
+
+    def processors(self) -> None:
+        if (throttled := self.usual("server_throttled_ms") or 0) >= _THROTTLED_MS:
+            self._saturated(
+                "cpu", f"its CPU quota held the server back {throttled:.0f} ms a second"
+            )
+        if (busy := self.usual("cpu_pct")) is None:
+            self.found.not_checked.append("CPU")
+            return
+        own, core = self.usual("server_cpu_pct"), self.usual("core_max_pct")
+        cores = self.usual("cores") or 1
+        # Niced work gives way, unless it is the server's own.
+        taken = max(busy - (self.usual("nice_pct") or 0), min((own or 0) / cores, busy))
+        pressed = (self.usual("cpu_pressure_pct") or 0) >= _CPU_PRESSURE_PCT
+        if self._server_has_room(own):
+            self.found.spare.append(f"CPU {busy:.0f}% (the server {own:.0f}% of one core)")
+        elif taken < _ALL_CORES_FULL_PCT and cores > 1 and self._is_one_thread():
+            self._saturated("core", f"the server used a steady {own:.0f}% of one core")
+        elif taken >= (_NEARLY_BUSY_PCT if pressed else _BUSY_PCT):
+            share = "" if own is None else f", {own / cores:.0f} points of that the server's"
+            self._saturated("cpu", f"all cores were {busy:.0f}% busy{share}")
+        elif core is not None and core >= _BUSY_PCT and busy - taken < _BUSY_PCT / cores / 2:
+            self._saturated("core", f"one core was {core:.0f}% busy, and all together {busy:.0f}%")
+        else:
+            self.found.spare.append(f"CPU {busy:.0f}%")
+            if core is None:
+                self.found.not_checked.append("single cores")
+
+    def _server_has_room(self, own: float | None) -> bool:
+        """A server that neither uses a core nor waits for one is not short of them."""
+        waiting = self.usual("server_runq_ms")
+        if own is None or waiting is None or self._run.work != "ops":
+            return False
+        return own < _LIGHT_SERVER_PCT and waiting < _LIGHT_RUN_QUEUE_MS
+
+    def _is_one_thread(self) -> bool:
+        """A busy thread moves between cores, so that none of them need look full."""
+        values = self._run.known("server_cpu_pct", self._rows)
+        if len(values) < 2:
+            return False
+        low, middle, high = quantiles(values)
+        least, most = _ONE_THREAD_PCT
+        return least <= middle <= most and high - low <= _ONE_THREAD_SPREAD_PCT
