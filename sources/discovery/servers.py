@@ -1,6 +1,5 @@
 """Finding the running servers, and saying what could not be seen."""
 
-import os
 import re
 from collections import Counter
 from contextlib import suppress
@@ -9,13 +8,12 @@ from typing import NamedTuple
 
 from lagscope.model.inputs import Input, ReadOptions
 from lagscope.sources.discovery.logs import Logs, is_common_log, reachable_path, sort_logs
-from lagscope.sources.host.files import read_bytes, read_text, status_of
+from lagscope.sources.host.files import is_readable, is_regular, read_bytes, read_text, status_of
 from lagscope.sources.host.jvm import gc_log_names
 from lagscope.sources.host.processes import (
     OpenFile,
     Process,
     all_processes,
-    is_regular,
     process_table,
 )
 from lagscope.sources.host.programs import SYSLOGS, Product, is_jvm, product_of
@@ -108,7 +106,7 @@ class _Survey:
         master = members[0]
         who = f"{product.title} (pid {master.pid})"
         # Workers hold what their master does, and may belong to a user who can be looked into.
-        seen = [(each, self._files_of(each)) for each in {master: 0, members[-1]: 0}]
+        seen = [(each, self._files_of(each)) for each in dict.fromkeys((master, members[-1]))]
         visible = [(process, files) for process, files in seen if files is not None]
         written = [
             (process, file)
@@ -126,7 +124,7 @@ class _Survey:
             remarks.append(f"{who} {why}.")
         if visible and is_jvm(master) and not logs.gc:
             remarks.append(f"{who} writes no GC log: {_ADD_GC_LOG}.")
-        closed = [path for kind in logs for path in kind if not os.access(path, os.R_OK)]
+        closed = [path for kind in logs for path in kind if not is_readable(path)]
         remarks += [f"Cannot read {path} of {who}: join its group, or use sudo." for path in closed]
         access, gc, error = (tuple(path for path in kind if path not in closed) for kind in logs)
         hint = product.format or _tomcat_format([file for _, files in visible for file in files])
@@ -205,10 +203,10 @@ def _why_no_log(product: Product, written: list[OpenFile]) -> str:
 
 def _tomcat_format(files: list[OpenFile]) -> str | None:
     """Tomcat 10 changed the unit of %D, and only its own jar says which version this is."""
-    from zipfile import BadZipFile, ZipFile
-
     for file in files:
         if re.search(r"catalina(-[\d.]+)?\.jar$", file.target):
+            from zipfile import BadZipFile, ZipFile
+
             with suppress(OSError, BadZipFile, KeyError), ZipFile(file.handle) as jar:
                 about = jar.read("org/apache/catalina/util/ServerInfo.properties")
                 if major := re.search(rb"server\.number=(\d+)", about):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
 from math import inf
 
 from lagscope.model.observations import ProcessUse
@@ -20,6 +21,7 @@ _MOST_BIRTHS_PER_STEP = 8
 _MOST_INFANTS = 6
 _LONGEST_ARGUMENTS = 200
 _LONGEST_MASKED = 4000
+_MOST_WORDS = 60
 _OWN_SHARE_WORTH_NAMING = 0.25
 _DEEPEST = 16
 # How many to keep by each measure, and the least per second that is worth keeping.
@@ -93,10 +95,17 @@ class Culprits:
         if leader is None:
             return use
         self._ledger.name(leader)
-        words = [word[:_LONGEST_MASKED] for word in (leader.arguments or [])[:60]]
-        # A daemon that has rewritten its command line leaves it all in the first word.
-        line = " ".join(masked(words)[len(words) > 1 or " " not in "".join(words) :])
-        return use._replace(arguments=line[:_LONGEST_ARGUMENTS].strip())
+        return use._replace(
+            arguments=_arguments_text(tuple((leader.arguments or [])[:_MOST_WORDS]))
+        )
+
+
+@lru_cache(maxsize=32)
+def _arguments_text(command: tuple[str, ...]) -> str:
+    words = masked([word[:_LONGEST_MASKED] for word in command])
+    # A daemon that has rewritten its command line leaves it all in the first word.
+    rewritten = len(words) == 1 and " " in words[0]
+    return " ".join(words if rewritten else words[1:])[:_LONGEST_ARGUMENTS].strip()
 
 
 def _leader(account: Account) -> Account:
@@ -126,11 +135,13 @@ def _added_up(accounts: Iterable[Account]) -> dict[ProcessUse, Account | None]:
             teams.setdefault((team, account.is_server), []).append(account)
     uses: dict[ProcessUse, Account | None] = {}
     for members in teams.values():
-        busiest = max(members, key=lambda member: member.spent)
-        leader = _leader(busiest)
         spent = NOTHING
         for member in members:
             spent = spent.plus(member.spent)
+        busiest = max(members, key=lambda member: member.spent)
+        # Among equals, the same one should stand for them all in scan after scan.
+        stands_out = busiest.spent.cpu_s > 0.75 * spent.cpu_s
+        leader = _leader(busiest if stands_out else min(members, key=lambda m: m.process.pid))
         use = _use(leader.process, spent, any(member.knows_disk for member in members))._replace(
             nice=busiest.process.nice,
             processes=len(members),

@@ -1,6 +1,7 @@
 """Reading /proc and /sys, where any file may be missing, forbidden or gone a moment later."""
 
 import os
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 from weakref import finalize
@@ -8,6 +9,7 @@ from weakref import finalize
 _CHUNK = 1 << 16
 _MOST_BYTES = 1 << 22
 _TAIL_BYTES = 1 << 14
+_MOST_HELD = 640  # select(), which pyserial uses, fails on descriptors from 1024 up
 
 
 def read_bytes(path: str | Path, most: int = _MOST_BYTES) -> bytes:
@@ -62,6 +64,19 @@ def identity_of(path: str | Path) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if status else None
 
 
+def is_readable(path: str | Path) -> bool:
+    """By trying, since access() disregards capabilities."""
+    try:
+        os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+    except OSError:
+        return False
+    return True
+
+
+def is_regular(status: os.stat_result | None) -> bool:
+    return status is not None and stat.S_ISREG(status.st_mode)
+
+
 def read_tail(path: str | Path) -> bytes:
     """The last few kilobytes of an ordinary file."""
     try:
@@ -91,7 +106,7 @@ class HeldFile:
     """
 
     __slots__ = ("__weakref__", "_descriptor", "_path", "_release")
-    _spare = max(os.sysconf("SC_OPEN_MAX"), 0) // 3
+    _spare = min(os.sysconf("SC_OPEN_MAX") // 3, _MOST_HELD)
 
     def __init__(self, path: str | Path) -> None:
         self._path = path

@@ -13,6 +13,7 @@ from lagscope.sources.host.programs import LAUNCHERS
 _MOST_READ = 150
 _MOST_NEW = 150
 _DEEPEST = 32
+_STIR_NS = 2_000_000
 
 
 class Use(NamedTuple):
@@ -141,7 +142,8 @@ class Ledger:
             if clock is None or account.clock is None:
                 account.skipped += 1
                 ran.append((account.skipped, pid))
-            elif clock != account.clock:
+            # A shell takes almost no CPU to start a child and reap it.
+            elif abs(clock - account.clock) > (0 if account.process.reaped_faults else _STIR_NS):
                 ran.append((abs(clock - account.clock), pid))
         return [pid for _, pid in sorted(ran, reverse=True)]
 

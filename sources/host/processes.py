@@ -1,7 +1,6 @@
 """What the system tells about a process: from /proc on Linux, and from psutil elsewhere."""
 
 import os
-import stat
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +12,6 @@ from lagscope.sources.host.files import (
     numbers_after,
     read_bytes,
     read_link,
-    read_text,
 )
 from lagscope.sources.host.kernel import TICKS_PER_S
 
@@ -174,7 +172,7 @@ class ProcTable:
     def start_time(self, process: Process) -> float:
         if self._is_ours:  # `btime` is cut to a whole second, too coarse to place a GC pause
             return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + process.started
-        booted = numbers_after(read_text(f"{self.proc}/stat").encode(), [b"btime"])
+        booted = numbers_after(read_bytes(f"{self.proc}/stat"), [b"btime"])
         return booted.get(b"btime", 0) + process.started
 
 
@@ -189,7 +187,3 @@ def _target_of(link: str) -> str:
 def _disk_bytes(path: str) -> tuple[int, int] | None:
     fields = read_bytes(path).split()
     return (int(fields[9]), int(fields[11])) if len(fields) > 11 else None
-
-
-def is_regular(status: os.stat_result | None) -> bool:
-    return status is not None and stat.S_ISREG(status.st_mode)

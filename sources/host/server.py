@@ -6,6 +6,7 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
+from lagscope.model.inputs import STANDARD_INPUT
 from lagscope.sources.host.processes import Process, ProcessTable, all_processes
 from lagscope.sources.host.programs import CARRIERS
 from lagscope.sources.host.server_meter import ServerMeter
@@ -31,6 +32,7 @@ class Server:
         self.meter: ServerMeter | None = None
         self._table = table
         self._root = root
+        self._logs = [path for path in watched.log_paths if path != STANDARD_INPUT]
         self._by_pid = False
         self._last: Process | None = None
         self._search = Writers()
@@ -46,7 +48,7 @@ class Server:
         """Why there is no process, with the remedy."""
         if self.watched.pid is not None:
             return f"there is no process {self.watched.pid}; check --pid"
-        if not self.watched.log_paths:
+        if not self._logs:
             return f"no log file is being followed; {_FIND_IT}"
         if self._search.carrier:
             return f"{self._search.carrier} writes the log on its behalf; {_FIND_IT}"
@@ -79,7 +81,8 @@ class Server:
                 self.meter, self._by_pid, self._last = None, False, leader
                 self._retry_at, self._retry_s = time, _FIRST_RETRY_S
         if not self.members:
-            self._young.update((process.pid, time) for process in newcomers)
+            if self._logs:
+                self._young.update(dict.fromkeys((each.pid for each in newcomers), time))
             self._look(time)
             if (leader := self.leader) and self._last:
                 events = [f"{leader.name} restarted: pid {self._last.pid} is now {leader.pid}"]
@@ -87,24 +90,22 @@ class Server:
 
     def _look(self, time: float) -> None:
         """At every process now and then, and in between at those that started lately."""
-        if not self.watched.log_paths:
+        if not self._logs:
             return
-        young = [pid for pid, seen in self._young.items() if time - seen < _YOUNG_S]
-        self._young = {
-            pid: self._young[pid] for pid in young[-_MOST_YOUNG:] if self._table.process(pid)
-        }
-        if time >= self._retry_at or self._young_writer():
-            self._search = WriterSearch(self._table, self._root).find(self.watched.log_paths)
+        if time >= self._retry_at or self._young_writer(time):
+            self._search = WriterSearch(self._table, self._root).find(self._logs)
             self._retry_at = time + self._retry_s
             self._retry_s = min(self._retry_s * 2, _LAST_RETRY_S)
             if self._search.processes:
                 self._take(self._search.processes, time)
 
-    def _young_writer(self) -> bool:
-        if not self._young:
-            return False
-        search = WriterSearch(self._table, self._root, self._young)
-        return bool(search.find(self.watched.log_paths).processes)
+    def _young_writer(self, time: float) -> bool:
+        """Each is looked at every second at first, then every few."""
+        ages = {pid: round(time - seen) for pid, seen in self._young.items()}
+        living = [pid for pid, age in ages.items() if age < _YOUNG_S and self._table.process(pid)]
+        self._young = {pid: self._young[pid] for pid in living[-_MOST_YOUNG:]}
+        due = [pid for pid in self._young if ages[pid] < 3 or ages[pid] % 3 == 0]
+        return bool(due and WriterSearch(self._table, self._root, due).find(self._logs).processes)
 
     def _take(self, processes: Sequence[Process], time: float) -> None:
         self.members = {process.pid: process for process in processes}

@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lagscope.sources.host.files import identity_of, read_tail, read_text, status_of
+from lagscope.sources.host.files import identity_of, is_regular, read_tail, read_text, status_of
 from lagscope.sources.host.processes import (
     OpenFile,
     Process,
     ProcessTable,
     all_processes,
-    is_regular,
 )
 from lagscope.sources.host.programs import SYSLOGS, is_go_between, product_of
 
