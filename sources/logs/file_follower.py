@@ -11,7 +11,7 @@ from lagscope.parsers.detect import LogParser, detect_log
 from lagscope.parsers.encodings import split_after
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.duplicates import without_copies
-from lagscope.sources.logs.files import LogFile, open_file
+from lagscope.sources.logs.files import HEAD_BYTES, LogFile, open_file
 from lagscope.sources.logs.generations import Generation, Signature, signature_of
 from lagscope.sources.logs.intake import Intake
 from lagscope.sources.logs.raw import RawFiles
@@ -30,7 +30,7 @@ from lagscope.sources.logs.streams import Chunk
 from lagscope.sources.logs.targets import Target
 from lagscope.sources.protocol import RawLog
 
-_CLIENTS_BYTES = 1 << 20  # read before the start, for the connect lines in it
+_STUDIED_BYTES = {"access": 1 << 20, "gc": 256 << 10}
 _STILL_WRITING_S = 5
 _RECHECK_S = 20
 _RECHECK_BYTES = 16 << 10
@@ -68,8 +68,8 @@ class FileFollower:
         self._is_new = True
         starts = self._starts(live, position)
         self._intake = Intake(context, starts[0].file.parser(context.origin) if starts else None)
-        if live and starts and not self._catching_up:
-            self._learn_clients(starts[0])
+        if starts and starts[0].file.seekable and self._since is None:
+            self._study_before(starts[0])
         self._rotation = Rotation(target, starts)
 
     @property
@@ -144,10 +144,14 @@ class FileFollower:
             self.warn(text, clock or None)
         return starts
 
-    def _learn_clients(self, start: Start) -> None:
-        parser = self._intake.parser
-        if parser and start.file.kind == "access":
-            for chunk in start.file.chunks(start.offset - _CLIENTS_BYTES, start.offset):
+    def _study_before(self, start: Start) -> None:
+        """Earlier lines name the clients, and tell which records a GC log has. None is counted."""
+        file, parser = start.file, self._intake.parser
+        if parser and file.kind in _STUDIED_BYTES:
+            begin = start.offset - _STUDIED_BYTES[file.kind]
+            if file.kind == "gc" and begin > file.start + HEAD_BYTES:
+                parser.feed(file.lines_at(0, HEAD_BYTES))
+            for chunk in file.chunks(begin, start.offset):
                 self._intake.feed(chunk)
             parser.drain()
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from itertools import chain
 from pathlib import Path
+from sys import maxsize
 from typing import BinaryIO
 
 from lagscope.model.errors import UnusableInput
@@ -96,7 +97,7 @@ class LogFile:
         self.context = context
         self.opener = opener
         self.size = size or 0
-        self.probe: LogParser | None = None  # never fed; None unless recognised
+        self.probe: LogParser | None = None  # for telling times; None unless recognised
         self.first: float | None = None
         self.last: float | None = None  # of a large compressed file: at least this
         self.knows_last = False
@@ -127,7 +128,8 @@ class LogFile:
         def stored(size: int) -> Iterator[bytes]:
             with self.opener() as file:
                 position = file.seek(start) if start else 0
-                while block := file.read(size if end is None else min(size, end - position)):
+                stop = maxsize if end is None else end
+                while position < stop and (block := file.read(min(size, stop - position))):
                     position += len(block)
                     on_read(len(block))
                     yield block
@@ -261,6 +263,9 @@ class LogFile:
 
     def _find_times(self) -> None:
         assert self.probe
+        if self.kind == "gc":  # its first lines may say how to place it
+            self.probe.feed(self._sample)
+            self.probe.finish()
         for sample in self._samples():
             if times := self.probe.times(sample, PROBE_LINES):
                 self.first = min(_believable(times))

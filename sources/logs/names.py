@@ -14,6 +14,7 @@ _DATE = (
 )
 # With the separator after it when it leads the name, else with the one before.
 _DATED = re.compile(rf"^{_DATE}[-_.]|(?:[-_.]pid\d+)?[-_.]?{_DATE}(?:-size|-time)?")
+_ADDRESS = re.compile(r"(?<!\d)(?<!\d\.)\d+\.\d+\.\d+\.\d+(?=(?:\.(?:log|txt|json|xml))?$)")
 _NUMBERED = re.compile(r"\.(\d{1,3})(?:\.current)?(?=(?:\.(?:log|txt|json|xml))?$)")
 _NEIGHBOURS = re.compile(r"\.(?:rotationinfo|pid|lck|lock|swp|offset|pos|md5|sha256)$")
 
@@ -22,6 +23,8 @@ _NEIGHBOURS = re.compile(r"\.(?:rotationinfo|pid|lck|lock|swp|offset|pos|md5|sha
 def stem_of(name: str) -> str:
     """The name without what rotation added: `access.log` for `access.log.2.gz`."""
     undated = _DATED.sub("", _COMPRESSED.sub("", name))
+    if _ADDRESS.search(undated):
+        return undated
     return _NUMBERED.sub("", undated, count=1) or name
 
 

@@ -46,6 +46,10 @@ class RawFiles:
     def source(self) -> Source:
         return self._source()
 
+    @property
+    def options(self) -> ReadOptions:
+        return next((file.context.options for file in self._locate()), ReadOptions())
+
     def missing(self, window: Window) -> str | None:
         name, files, seen = self.source.origin.source, self._locate(), self._seen()
         if not files:

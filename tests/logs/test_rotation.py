@@ -1,0 +1,286 @@
+"""Every result is counted exactly once, whatever is done to the file meanwhile."""
+
+import errno
+import gzip
+import os
+import random
+import shutil
+
+import pytest
+
+from lagscope.model.observations import Bookmark
+from tests.logs.logs import (
+    T0,
+    Watcher,
+    append,
+    gc,
+    notes,
+    numbered,
+    numbered_totals,
+    of_type,
+    ops,
+    result,
+    stop_ends,
+    totals,
+    unread,
+    write,
+)
+
+
+class Server:
+    """Writes to a log, and rotates it in each of the usual ways."""
+
+    def __init__(self, directory, kind):
+        self.directory, self.rotations = directory, 0
+        self.rotate_by = getattr(self, kind)
+        self.path = self.followed = directory / "access.log"
+        self.file = self.path.open("wb" if kind == "truncate_with_hole" else "ab", buffering=0)
+        if kind in ("symlink", "dated", "current"):
+            self.path.unlink()
+            self.rotate_by()
+        if kind == "dated":
+            self.followed = self.path
+
+    def rotate(self):
+        self.rotations += 1
+        self.rotate_by()
+
+    def reopen(self, path):
+        self.file.close()
+        self.path, self.file = path, path.open("ab", buffering=0)
+
+    def shifted(self, suffix=""):
+        for age in range(self.rotations - 1, 0, -1):
+            old = self.directory / f"access.log.{age}{suffix}"
+            old.rename(self.directory / f"access.log.{age + 1}{suffix}")
+        return self.directory / f"access.log.1{suffix}"
+
+    def rename(self):
+        self.path.rename(self.shifted())
+        self.reopen(self.path)
+
+    def rename_and_compress(self):
+        self.shifted(".gz").write_bytes(gzip.compress(self.path.read_bytes(), 1))
+        self.path.unlink()
+        self.reopen(self.path)
+
+    def copytruncate(self):
+        shutil.copyfile(self.path, self.shifted())
+        os.truncate(self.path, 0)
+
+    def copytruncate_and_compress(self):
+        self.shifted(".gz").write_bytes(gzip.compress(self.path.read_bytes(), 1))
+        os.truncate(self.path, 0)
+
+    def truncate_with_hole(self):
+        content = self.path.read_bytes().lstrip(b"\0")
+        with self.shifted().open("wb") as copy:
+            copy.seek(self.path.stat().st_size - len(content))
+            copy.write(content)
+        os.truncate(self.path, 0)
+
+    def symlink(self):
+        (self.directory / "real").mkdir(exist_ok=True)
+        self.reopen(self.directory / "real" / f"access.{T0 + self.rotations}")
+        (self.directory / "new").symlink_to(self.path)
+        (self.directory / "new").replace(self.followed)
+
+    def dated(self):
+        month, day = divmod(self.rotations, 28)
+        self.reopen(self.directory / f"access.2024-{month + 1:02}-{day + 1:02}.txt")
+
+    def current(self):
+        if self.rotations:
+            self.path.rename(self.path.with_suffix(""))
+        (self.directory / f"access.log.{self.rotations % 7}").unlink(missing_ok=True)
+        self.reopen(self.directory / f"access.log.{self.rotations % 7}.current")
+
+
+KINDS = [
+    "rename",
+    "rename_and_compress",
+    "copytruncate",
+    "copytruncate_and_compress",
+    "truncate_with_hole",
+    "symlink",
+    "dated",
+    "current",
+]
+
+
+@pytest.fixture(scope="module")
+def stretches():
+    return [numbered(first, 4000) for first in range(0, 200_000, 4000)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_200_000_results_through_50_rotations(tmp_path, kind, stretches):
+    """Polls fall anywhere: within a line, before a rotation, or only after several."""
+    server, chance = Server(tmp_path, kind), random.Random(kind)
+    with Watcher(server.followed) as watcher:
+        for index, lines in enumerate(stretches):
+            cut = chance.randrange(len(lines))
+            for part in (lines[:cut], lines[cut:], None):
+                server.file.write(part) if part else server.rotate()
+                if (index % 10 < 7 and chance.random() < 0.5) or (index % 10 == 0 and part):
+                    watcher.poll()
+        watcher.poll(3)
+    server.file.close()
+    assert totals(watcher.seen) == numbered_totals(range(200_000))
+    assert unread(watcher.seen) == 0
+    assert notes(watcher.seen, "rotation")
+    assert not any("lost" in text for text in notes(watcher.seen, "rotation"))
+
+
+def test_a_renamed_file_is_drained_for_as_long_as_the_server_writes_to_it(tmp_path):
+    path = write(tmp_path / "access", numbered(0, 10))
+    with Watcher(path) as watcher, path.open("ab", buffering=0) as server:
+        server.write(numbered(10, 10))
+        path.rename(tmp_path / "elsewhere")
+        path.touch()
+        for first in (20, 30, 40):
+            watcher.poll(100)
+            watcher.poll(100)
+            server.write(numbered(first, 10))
+        append(path, numbered(50, 10))
+        assert totals(watcher.poll()) == numbered_totals(range(10, 60))
+
+
+@pytest.mark.parametrize("kind", ["rename", "copytruncate"])
+def test_files_of_identical_lines_are_told_apart(tmp_path, kind):
+    server, line = Server(tmp_path, kind), result(1, T0)
+    with Watcher(server.followed) as watcher, server.file:
+        for count in (1, 3, 80, 2):
+            server.file.write(line * count)
+            watcher.poll()
+            server.rotate()
+            watcher.poll()
+    assert ops(watcher.seen) == 86
+
+
+def test_a_copy_that_is_not_followed_by_truncation_counts_nothing(tmp_path):
+    path = write(tmp_path / "access", numbered(0, 10))
+    with Watcher(path) as watcher:
+        append(path, numbered(10, 90))
+        shutil.copyfile(path, tmp_path / "access.1")
+        watcher.poll()
+        append(path, numbered(100, 10))
+        assert totals(watcher.poll(60)) == numbered_totals(range(10, 110))
+
+
+def test_old_files_that_are_compressed_or_brought_back_count_nothing(tmp_path):
+    old = write(tmp_path / "access.1", numbered(100, 100))
+    with Watcher(write(tmp_path / "access", numbered(200, 100))) as watcher:
+        write(tmp_path / "access.2.gz", gzip.compress(old.read_bytes()))
+        old.unlink()
+        os.utime(write(tmp_path / "access.3", numbered(0, 100)), (T0, T0))
+        assert ops(watcher.poll(60)) == 0
+
+
+def test_an_archive_is_taken_up_again_as_it_is_written(tmp_path):
+    path = write(tmp_path / "access", numbered(0, 10))
+    with Watcher(path) as watcher:
+        packed = gzip.compress(numbered(0, 3000))
+        os.truncate(path, 0)
+        for size in (5, 200, len(packed) // 2, len(packed)):
+            write(tmp_path / "access.1.gz", packed[:size])
+            watcher.poll(3)
+    assert totals(watcher.seen) == numbered_totals(range(10, 3000))
+
+
+def test_truncation_without_a_copy_is_told_even_if_the_file_has_outgrown_its_size(tmp_path):
+    path = write(tmp_path / "access", numbered(0, 10))
+    with Watcher(path) as watcher:
+        write(path, numbered(10, 500))
+        assert totals(watcher.poll()) == numbered_totals(range(10, 510))
+    assert "no copy was found" in notes(watcher.seen, "rotation")[0]
+
+
+def test_a_longer_copy_moved_over_the_file_carries_on(tmp_path):
+    path = write(tmp_path / "access", numbered(0, 100))
+    with Watcher(path) as watcher:
+        write(tmp_path / ".part", numbered(0, 150)).replace(path)
+        assert totals(watcher.poll()) == numbered_totals(range(100, 150))
+
+
+def test_a_link_above_the_file_may_be_repointed(tmp_path):
+    old = write(tmp_path / "one" / "access", numbered(0, 10))
+    (tmp_path / "logs").symlink_to("one")
+    with Watcher(tmp_path / "logs" / "access") as watcher:
+        append(old, numbered(10, 10))
+        write(tmp_path / "two" / "access", numbered(20, 10))
+        (tmp_path / "logs").unlink()
+        (tmp_path / "logs").symlink_to("two")
+        assert totals(watcher.poll()) == numbered_totals(range(10, 30))
+
+
+def test_a_stale_handle_is_reopened_where_it_was(tmp_path, monkeypatch):
+    path = write(tmp_path / "access", numbered(0, 100))
+
+    def stale_once(*arguments):
+        monkeypatch.undo()
+        raise OSError(errno.ESTALE, "Stale file handle")
+
+    with Watcher(path) as watcher:
+        append(path, numbered(100, 50))
+        monkeypatch.setattr(os, "pread", stale_once)
+        assert totals(watcher.poll()) == numbered_totals(range(100, 150))
+    assert not notes(watcher.seen, "rotation")
+
+
+def test_fresh_data_that_reads_as_nuls_is_read_again(tmp_path):
+    path, late = write(tmp_path / "access", numbered(0, 10)), numbered(10, 10)
+    with Watcher(path) as watcher, path.open("r+b", buffering=0) as file:
+        at = file.seek(0, os.SEEK_END)
+        file.write(bytes(len(late)) + numbered(20, 10))
+        watcher.poll()
+        os.pwrite(file.fileno(), late, at)
+        watcher.poll()
+        file.write(bytes(5000) + numbered(30, 10))  # and these stay
+        watcher.poll()
+        assert totals(watcher.poll(3)) == numbered_totals(range(10, 40))
+
+
+def test_a_gc_log_is_followed_through_its_numbered_files(tmp_path):
+    first = write(tmp_path / "gc.log.0.current", gc(0, 5))
+    with Watcher(tmp_path / "gc.log") as watcher:
+        append(first, gc(5, 5))
+        first.rename(tmp_path / "gc.log.0")
+        write(tmp_path / "gc.log.1.current", gc(10, 5))
+        assert stop_ends(watcher.poll(15)) == [number + 0.5 for number in range(5, 15)]
+
+
+def bookmarks(watcher):
+    return {bookmark.origin: bookmark for bookmark in of_type(watcher.seen, Bookmark)}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("rotations", [0, 1, 3])
+def test_resuming_carries_on_at_the_same_byte(tmp_path, kind, rotations):
+    server, seen, resume, written = Server(tmp_path, kind), [], {}, 0
+    for _ in range(3):
+        with Watcher(server.followed, resume=resume) as watcher:
+            lines = numbered(written, 200)
+            server.file.write(lines[:-500])
+            seen += watcher.poll()
+            resume = bookmarks(watcher)
+        server.file.write(lines[-500:])
+        written += 200
+        for _ in range(rotations):
+            server.rotate()
+            server.file.write(numbered(written, 700))
+            written += 700
+    server.file.close()
+    with Watcher(server.followed, resume=resume) as watcher:
+        assert totals(seen + watcher.seen) == numbered_totals(range(written))
+        assert not notes(seen + watcher.seen)
+
+
+def test_resuming_says_when_the_file_is_gone(tmp_path):
+    path = write(tmp_path / "access", numbered(0, 100))
+    with Watcher(path) as watcher:
+        resume = bookmarks(watcher)
+    write(path, numbered(9000, 50))
+    with Watcher(path, resume=resume) as watcher:
+        assert ops(watcher.seen) == 50
+        assert "is gone" in notes(watcher.seen)[0]
