@@ -1,0 +1,15 @@
+"""What the command line tells the screen."""
+
+from datetime import tzinfo
+from pathlib import Path
+from typing import NamedTuple
+
+
+class ScreenOptions(NamedTuple):
+    zone: tzinfo | None = None  # None: the local one
+    dump_dir: Path = Path()
+    redact: bool = False
+    ascii: bool = False
+    speed: float | None = None  # a replay starts playing at this speed
+    demo: bool = False
+    where_text: str = ""  # the condition that the whole session was started with

@@ -1,0 +1,1 @@
+"""The views. Each turns the state into the sections of one screen."""

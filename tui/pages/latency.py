@@ -1,0 +1,130 @@
+"""How response times are spread: a heatmap over time, and the histogram under the cursor."""
+
+from collections.abc import Sequence
+from math import ceil, log1p
+
+from lagscope.analysis.series import HEAT_EDGES_MS
+from lagscope.model.tallies import distribution_of
+from lagscope.model.text import counted, duration_text
+from lagscope.tui.drawing import palette
+from lagscope.tui.drawing.bars import bar_rows, stretched, with_cursor
+from lagscope.tui.drawing.boxes import Room, Section
+from lagscope.tui.drawing.lines import Line, Span, span, spread
+from lagscope.tui.drawing.scales import Scale, count_text, tick_text
+from lagscope.tui.parts.charts import AROUND_PANES, Chart, pane_section
+from lagscope.tui.parts.panes import ERRORS, P50, P99, PEAK
+from lagscope.tui.parts.timing import TIME, moment_text
+from lagscope.tui.state.screen_state import State
+
+_FLOORS_MS = (0, *HEAT_EDGES_MS)
+_LEAST_BANDS = 8
+# Adding up more seconds than this for each frame would slow the cursor down.
+_EXACT_UP_TO_S = 60
+
+_Bands = Sequence[Sequence[float]]  # operations a second, for each band and each cell
+
+
+def draw_latency(state: State, room: Room) -> list[Section]:
+    panes = [P99, P50, ERRORS]
+    if state.panes.enlarged:
+        return [pane_section(state, room, panes)]
+    panes = [pane for pane in panes if pane.name not in state.panes.hidden]
+    state.panes.offered = [pane.name for pane in panes]
+    chart = Chart(state, room.width)
+    bands = [
+        [value or 0 for value in chart.tracer.values(PEAK, f"heat:{band}")]
+        for band in range(len(_FLOORS_MS))
+    ]
+    below = min(room.rows // 3, 13)
+    rows = room.rows - below - AROUND_PANES
+    if absence := chart.tracer.absence(PEAK):
+        heat = [chart.row([span("heatmap", "dim")], "│", [span(f" {absence}", "dim")], [])]
+    else:
+        heat = _heatmap(chart, bands, max(1, rows - max(len(panes), rows * 3 // 10)))
+    body = heat + chart.stack(panes, rows - len(heat))
+    legend = f"{palette.SHADES} few to many operations"
+    return [
+        chart.section(body, room.rows - below, legend),
+        _histogram(state, chart, bands, Room(room.width, below)),
+    ]
+
+
+def _colour(floor_ms: float) -> str:
+    return palette.TRAFFIC if floor_ms < 20 else palette.ETIME if floor_ms < 500 else palette.STALL
+
+
+def _band_groups(bands: _Bands, rows: int) -> list[range]:
+    """The bands in use, one to a row where there is room. The fastest are merged first."""
+    used = [number for number, band in enumerate(bands) if any(band)] or [0]
+    low = min(used[0], len(bands) - _LEAST_BANDS)
+    high = max(used[-1] + 1, low + _LEAST_BANDS)
+    groups = [range(number, number + 1) for number in range(low, high)]
+    while len(groups) > rows:
+        first = min(range(len(groups) - 1), key=lambda n: len(groups[n]) + len(groups[n + 1]))
+        groups[first : first + 2] = [range(groups[first].start, groups[first + 1].stop)]
+    return groups
+
+
+def _heatmap(chart: Chart, bands: _Bands, rows: int) -> list[Line]:
+    groups = _band_groups(bands, rows)
+    sums = [list(map(sum, zip(*(bands[n] for n in group), strict=True))) for group in groups]
+    most = log1p(max(map(max, sums))) or 1
+    trace = chart.tracer.trace(PEAK)
+    lines: list[Line] = []
+    for group, rates in zip(groups, sums, strict=True):
+        shades = [(" " + palette.SHADES)[ceil(4 * (log1p(rate) / most))] for rate in rates]
+        if not lines:
+            cells = zip(trace.cells, shades, strict=True)
+            shades = [cell if isinstance(cell, str) else shade for cell, shade in cells]
+        floor_ms, rate = _FLOORS_MS[group.start], rates[trace.focus]
+        row = stretched("".join(shades), chart.axis.stretch)
+        plot = with_cursor(row, _colour(floor_ms), chart.cursor_column, TIME)
+        name = [span("etime from", f"bold {palette.ETIME}")] if group is groups[-1] else []
+        label = spread(name, [span(tick_text(floor_ms, "ms"), "dim")], chart.gutters.left)
+        value = [span(f"{count_text(rate)}/s", _colour(floor_ms))] if rate else []
+        lines.append(chart.row(label, "┤", plot, value))
+    return lines[::-1]
+
+
+def _histogram(state: State, chart: Chart, bands: _Bands, room: Room) -> Section:
+    axis, focus = chart.axis, chart.tracer.trace(PEAK).focus
+    cell = axis.cell_at(axis.start + focus * axis.step)
+    title = [span(f"Histogram at {moment_text(cell.start, axis, state.zone)}", "bold")]
+    detail = state.lens.detail(state.server, cell) if axis.step <= _EXACT_UP_TO_S else None
+    counts: Sequence[float] = [band[focus] for band in bands]
+    note = "mean operations a second, log scale"
+    if detail and (etimes := distribution_of(detail.tallies(state.server, cell))).timed:
+        counts, note = etimes.band_counts(HEAT_EDGES_MS), "log scale"
+        title.append(span(f"  {counted(etimes.timed, 'operation')}"))
+        for name, value in etimes.figures().items():
+            if name in ("p50_ms", "p99_ms", "peak_ms"):
+                title += [span(f"  {name[:-3]} ", "dim"), span(duration_text(value))]
+    if not any(counts):
+        return Section(title, [[span("No operation with an etime ended here.", "dim")]], room.rows)
+    return Section(title, _columns(counts, room), room.rows, [span(note, "dim")])
+
+
+def _columns(counts: Sequence[float], room: Room) -> list[Line]:
+    width = max(2, min(room.width // len(counts), 10))
+    cells = [count or " " for count in counts]
+    lines = [
+        [
+            Span(bar * (width - 1) + " ", _colour(floor_ms))
+            for bar, floor_ms in zip(row, _FLOORS_MS, strict=True)
+        ]
+        for row in bar_rows(cells, Scale(max(counts), log=True), max(1, room.rows - 3))
+    ]
+    numbers = (_short(count, width - 1) if count else "" for count in counts)
+    edges = (tick_text(each, "ms").replace(" ms", "ms" * (width > 5)) for each in _FLOORS_MS)
+    return [
+        *lines,
+        [span("".join(each.center(width - 1) + " " for each in numbers), "bold")],
+        [span("".join(each.replace(" ", "").ljust(width) for each in edges), "dim")],
+    ]
+
+
+def _short(count: float, width: int) -> str:
+    for text in (count_text(count), f"{count:.0f}" if count >= 1 else "<1", f"{count / 1e3:.0f}k"):
+        if len(text) <= width:
+            return text
+    return f"{count / 1e6:.1f}M".lstrip("0")

@@ -1,0 +1,96 @@
+"""Beneath the table: the verdict on an outlier, or else what happened at the cursor."""
+
+from collections.abc import Iterable
+from datetime import tzinfo
+from heapq import nlargest
+
+from lagscope.model.etimes import NS_PER_MS
+from lagscope.model.observations import Operation, Stop
+from lagscope.model.outliers import Outlier
+from lagscope.model.text import duration_text
+from lagscope.outputs.times import clock_text
+from lagscope.outputs.verdict import verdict_sections
+from lagscope.tui.drawing.boxes import Room, Section
+from lagscope.tui.drawing.lines import Line, labelled, padded, shared_out, span
+from lagscope.tui.drawing.palette import CAUSE_LOOKS, EVENT
+from lagscope.tui.parts.timing import moment_text
+from lagscope.tui.state.screen_state import State
+
+_MINOR = ("Ruled out", "Not checked")
+
+
+def verdict_section(state: State, room: Room) -> Section:
+    outlier = state.shown_outlier
+    if outlier is None:
+        return _moment_section(state, room)
+    title = verdict_title(outlier, state.zone)
+    if not state.table.has_selection:
+        title = [span("Latest: "), *title]
+    blocks = verdict_blocks(outlier, room.width)
+    lines = shared_out(blocks, room.rows - 1)
+    return Section(title, lines, room.rows, [span("Enter: details", "dim")])
+
+
+def verdict_title(outlier: Outlier, zone: tzinfo | None) -> Line:
+    verdict = outlier.verdict
+    server = f" on {outlier.server}" if outlier.server else ""
+    return [
+        span(f"{clock_text(outlier.start, zone, tenths=True)}{server}  ", "bold"),
+        span(verdict.headline, f"bold {CAUSE_LOOKS[verdict.cause].colour}"),
+    ]
+
+
+def verdict_blocks(outlier: Outlier, width: int) -> list[list[Line]]:
+    """What to do comes before what it was not."""
+    sections = sorted(verdict_sections(outlier), key=lambda section: section[0] in _MINOR)
+    return [
+        labelled(heading, texts, width, "dim" if heading in _MINOR else "")
+        for heading, texts in sections
+    ]
+
+
+def operation_text(operation: Operation) -> str:
+    etime_ns = operation.etime_ns
+    took = "" if etime_ns is None else duration_text(etime_ns / NS_PER_MS)
+    client = f"  from {operation.client}" if operation.client else ""
+    return f"{took:>8}  {operation.request or operation.kind}{client}"
+
+
+def stop_text(stop: Stop, zone: tzinfo | None) -> str:
+    words = [f"{duration_text(stop.duration_s * 1000):>8} ", stop.name or stop.kind]
+    words += [f"({stop.trigger})"] if stop.trigger else []
+    words.append(f"at {clock_text(stop.start, zone, tenths=True)}")
+    if stop.reaching_s and stop.reaching_s >= 0.001:
+        words.append(f"after {duration_text(stop.reaching_s * 1000)} waiting for threads to halt")
+    return " ".join(words)
+
+
+def listed(label: str, texts: Iterable[str]) -> list[Line]:
+    """One line each, however long."""
+    return [
+        [span(padded("" if number else label, 13), "bold"), span(text)]
+        for number, text in enumerate(texts)
+    ]
+
+
+def _moment_section(state: State, room: Room) -> Section:
+    axis, moment = state.viewport.axis, state.viewport.moment
+    cell = axis.cell_at(moment)
+    events = [
+        f"{EVENT} {clock_text(mark.time or 0, state.zone)} {mark.text}"
+        for mark in state.view.marks(state.server, cell)[: room.rows]
+    ]
+    blocks = [listed("Events", events)]
+    if detail := state.lens.detail(state.server, cell):
+        operations = (
+            each for tally in detail.tallies(state.server, cell) for each in tally.slowest
+        )
+        slowest = nlargest(5, operations, key=lambda each: each.etime_ns or 0)
+        stops = nlargest(3, detail.stops(state.server, cell), key=lambda each: each.duration_s)
+        blocks.append(listed("Slowest", map(operation_text, slowest)))
+        blocks.append(listed("Pauses", (stop_text(stop, state.zone) for stop in stops)))
+        empty = "Nothing was logged."
+    else:
+        empty = "Reading…" if state.lens.busy else "Zoom in with + to see single operations."
+    lines = shared_out(blocks, room.rows - 1) or [[span(empty, "dim")]]
+    return Section([span(f"At {moment_text(moment, axis, state.zone)}", "bold")], lines, room.rows)

@@ -1,0 +1,1 @@
+"""Where the user is looking, and the slow work under way on their behalf."""

@@ -1,0 +1,157 @@
+"""The session's view, with old detail restored and a filter applied where the user is looking."""
+
+from collections.abc import Callable, Sequence
+from math import ceil, floor
+from typing import NamedTuple
+
+from lagscope.collector.session import Session
+from lagscope.collector.view import View
+from lagscope.model.inputs import Window
+from lagscope.model.outliers import Outlier
+from lagscope.model.where import Where
+from lagscope.tui.state.jobs import Jobs
+from lagscope.tui.state.viewport import Axis, Viewport, within
+
+# How much is read again at once. The rest follows when the cursor gets there.
+_MOST_SECONDS = 6 * 3600
+_MOST_OPERATIONS = 3_000_000
+_LEAST_SECONDS = 120
+# Single operations are fetched only for a close look.
+_CLOSE_STEP_S = 5
+# A filter that follows a log rests this many times as long as its last pass took.
+_REST_FACTOR = 20
+_LEAST_REST_S = 2
+_COUNTS = ("ops", "ops_min", "errors", "server_errors")
+
+
+class _Pass(NamedTuple):
+    window: Window
+    view: View | None  # None: it failed
+
+
+class Lens:
+    def __init__(
+        self,
+        session: Session,
+        jobs: Jobs,
+        clock: Callable[[], float],
+        complain: Callable[[str], None],
+    ) -> None:
+        self.where: Where | None = None
+        self._session = session
+        self._view = session.view
+        self._jobs = jobs
+        self._clock = clock
+        self._complain = complain
+        self._last: _Pass | None = None
+        self._rest_until = 0.0
+
+    @property
+    def busy(self) -> bool:
+        return self._jobs.is_running(self._job_name)
+
+    @property
+    def window(self) -> Window | None:
+        """What has been read again."""
+        return self._last.window if self._last else None
+
+    def filter(self, where: Where | None) -> None:
+        self.where, self._last, self._rest_until = where, None, 0
+
+    def focus(self, server: str, viewport: Viewport) -> None:
+        """Start reading whatever the visible window needs."""
+        visible = viewport.visible
+        if self.busy or visible.start == visible.end:
+            return
+        if not self.where and not self._lacks_detail(server, visible.start, viewport.axis.step):
+            return
+        limit_s = self._affordable_s(server, viewport.axis)
+        moment = floor(viewport.moment)
+        fits = visible.end - visible.start <= limit_s
+        if self._holds(visible if fits else Window(moment, moment + 1)):
+            return
+        if viewport.following and self._clock() < self._rest_until:
+            return
+        # A margin makes scrolling free for a while, but is not worth reading again and again.
+        margin = 0 if viewport.following else max(visible.end - visible.start, 600)
+        wanted = within(visible.widened(margin, margin), viewport.span)
+        if wanted.end - wanted.start > limit_s:
+            half = limit_s // 2
+            wanted = visible if fits else within(Window(moment - half, moment + half), visible)
+        self._read(wanted)
+
+    def cells(self, server: str, series: str, axis: Axis, filtered: bool) -> list[float | None]:
+        """`filtered` says whether this series depends on which operations are counted."""
+        place = (server, series, axis.start, axis.step, axis.cells)
+        usual = self._view.cells(*place)
+        again = self._again(server)
+        if self.where and filtered:
+            found = again.cells(*place) if again else [None] * axis.cells
+            return self._with_zeros(found, usual, axis) if series in _COUNTS else found
+        if again and self._view.finest_step(server, axis.start) > axis.step:
+            pairs = zip(again.cells(*place), usual, strict=True)
+            return [coarse if fine is None else fine for fine, coarse in pairs]
+        return usual
+
+    def detail(self, server: str, window: Window) -> View | None:
+        """A view that has the window's tallies and stops, if there is one."""
+        if not self.where and window.start >= self._view.detail_from(server):
+            return self._view
+        return self._again(server) if self.window and self.window.touches(*window) else None
+
+    def outliers(self) -> Sequence[Outlier]:
+        if not self.where:
+            return self._view.outliers()
+        return self._last.view.outliers() if self._last and self._last.view else ()
+
+    @property
+    def _job_name(self) -> str:
+        return f"revisit {self.where.text if self.where else ''}"
+
+    def _again(self, server: str) -> View | None:
+        view = self._last.view if self._last else None
+        return view if view and server in view.servers() else None
+
+    def _holds(self, window: Window) -> bool:
+        return self._last is not None and within(window, self._last.window) == window
+
+    def _lacks_detail(self, server: str, time: float, step: int) -> bool:
+        if step <= _CLOSE_STEP_S and time < self._view.detail_from(server):
+            return True
+        return self._view.finest_step(server, time) > step
+
+    def _affordable_s(self, server: str, axis: Axis) -> int:
+        rates = self._view.cells(server, "ops", axis.start, axis.step, axis.cells)
+        known = [rate for rate in rates if rate] or [1]
+        seconds = ceil(_MOST_OPERATIONS * len(known) / sum(known))
+        return max(_LEAST_SECONDS, min(seconds, _MOST_SECONDS))
+
+    def _with_zeros(
+        self, found: list[float | None], usual: list[float | None], axis: Axis
+    ) -> list[float | None]:
+        """Where the log was read and nothing matched, the count is zero."""
+        if self._last:
+            first, last = map(axis.index_of, self._last.window.widened(0, -1))
+            for index in range(max(first, 0), min(last + 1, axis.cells)):
+                if found[index] is None and usual[index] is not None:
+                    found[index] = 0
+        return found
+
+    def _read(self, window: Window) -> None:
+        where, began = self.where, self._clock()
+
+        def done(view: View | None) -> None:
+            if where is self.where:
+                self._last = _Pass(window, view)
+                now = self._clock()
+                self._rest_until = now + max(_LEAST_REST_S, _REST_FACTOR * (now - began))
+
+        def failed(reason: str) -> None:
+            if where is None:
+                done(None)
+                self._complain(f"Cannot restore the detail: {reason}")
+            elif where is self.where:
+                self.filter(None)
+                self._complain(f"Cannot filter: {reason}")
+
+        self._jobs.start(self._job_name, lambda: self._session.revisit(window, where), done, failed)

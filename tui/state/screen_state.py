@@ -1,0 +1,160 @@
+"""All that one screen remembers."""
+
+import time
+from collections.abc import Callable
+from math import inf
+from pathlib import Path
+from typing import NamedTuple
+
+from lagscope.collector.session import Session
+from lagscope.model.outliers import Outlier
+from lagscope.tui.options import ScreenOptions
+from lagscope.tui.state.forms import Form
+from lagscope.tui.state.jobs import Jobs
+from lagscope.tui.state.lens import Lens
+from lagscope.tui.state.outlier_list import OutlierList
+from lagscope.tui.state.pane_choice import PaneChoice
+from lagscope.tui.state.playback import Playback
+from lagscope.tui.state.scrolling import Scroller
+from lagscope.tui.state.shares import Shares
+from lagscope.tui.state.viewport import Viewport
+
+_ACROSS_SERVERS = ("servers", "outliers")
+_LOOK_UPS = ("details", "help", "sources")  # opened over another page, to which Esc returns
+_DEMO_PAST_SPIKE_S = 5
+
+
+class Notice(NamedTuple):
+    """Stays at the foot of the screen until the next key."""
+
+    text: str
+    is_problem: bool = False
+
+
+class State:
+    def __init__(
+        self, session: Session, options: ScreenOptions, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.session = session
+        self.view = session.view
+        self.options = options
+        self.zone = options.zone
+        self.clock = clock
+        self.jobs = Jobs()
+        self.lens = Lens(session, self.jobs, clock, self.complain)
+        self.shares = Shares(session, self.jobs)
+        self.viewport = Viewport()
+        self.playback = Playback(options.speed)
+        self.table = OutlierList()
+        self.panes = PaneChoice()
+        self.text = Scroller()
+        self.servers: list[str] = []
+        self.server = ""
+        self.page = "main"
+        self.page_before = "main"
+        self.form: Form | None = None
+        self.notice: Notice | None = None
+        self.clipboard: str | None = None  # for the terminal to take
+        self.dumps: list[Path] = []
+        self.quitting = False
+        self.untouched = True  # the opening view keeps up with the load until the first key
+        self._ticked_at = clock()
+
+    @property
+    def ready(self) -> bool:
+        return bool(self.servers)
+
+    @property
+    def loading(self) -> bool:
+        return self.session.progress is not None
+
+    @property
+    def is_looking_up(self) -> bool:
+        return self.page in _LOOK_UPS
+
+    @property
+    def table_server(self) -> str | None:
+        """Whose outliers the table lists. None: those of all servers."""
+        page = self.page_before if self.is_looking_up else self.page
+        return None if page in _ACROSS_SERVERS else self.server
+
+    @property
+    def shown_outlier(self) -> Outlier | None:
+        """The selected one; or, while time runs on by itself, the latest."""
+        if self.table.selected or not self.viewport.following:
+            return self.table.selected
+        return max(self.table.rows, key=lambda each: each.start, default=None)
+
+    def tell(self, text: str) -> None:
+        self.notice = Notice(text)
+
+    def complain(self, text: str) -> None:
+        self.notice = Notice(text, is_problem=True)
+
+    def catch_up(self, columns: int) -> None:
+        """Take in what the collector, the clock and the jobs have done since the last frame."""
+        self.jobs.deliver()
+        now = self.clock()
+        elapsed, self._ticked_at = max(0, now - self._ticked_at), now
+        loaded, servers = self.view.span, self.view.servers()
+        if loaded is None or not servers:
+            return
+        first_frame = not self.ready
+        self.servers = [each for each in servers if each or self.view.sources(each)] or servers
+        if self.server not in self.servers:
+            self.server = self.servers[0]
+        self.playback.advance(elapsed, loaded, self.session.finished)
+        self.viewport.span, self.viewport.columns = self.playback.shown(loaded), columns
+        if first_frame:
+            self._open()
+            self.viewport.span = self.playback.shown(loaded)
+        self.lens.focus(self.server, self.viewport)
+        self.list_outliers()
+        if self.untouched and not self.session.live and not self._opens_playing:
+            self.select(0)
+            self.table.held = False
+
+    def list_outliers(self) -> None:
+        until = inf if self.playback.now is None else self.viewport.span.end
+        self.table.update(self.lens.outliers(), self.table_server, until)
+
+    def select(self, place: int) -> None:
+        self.table.select(place)
+        if outlier := self.table.selected:
+            self.server = outlier.server
+            self.viewport.point_at(moment_of(outlier))
+
+    def show_page(self, name: str) -> None:
+        if name != self.page:
+            if not self.is_looking_up:
+                self.page_before = self.page
+            self.page, self.text.top = name, 0
+            self.panes.let_go()
+            self.shares.forget()
+
+    @property
+    def _opens_playing(self) -> bool:
+        return self.options.demo or self.options.speed is not None
+
+    def _open(self) -> None:
+        if len(self.servers) > 1:
+            self.page = self.page_before = "servers"
+        if self.session.live:
+            return
+        span = self.viewport.span
+        if not self._opens_playing:
+            self.viewport.show_all()
+        elif self.options.demo and (found := self.view.outliers()):
+            # A screen that is already filled, with the first of the large spikes on it.
+            spike = min(each.end for each in found[:5]) + _DEMO_PAST_SPIKE_S
+            filled = min(span.start + self.viewport.columns, (span.start + span.end) / 2)
+            self.playback.play_from(min(max(spike, filled), spike + self.viewport.columns / 2))
+        else:
+            self.playback.play_from(span.start + 1)
+
+
+def moment_of(outlier: Outlier) -> float:
+    """Where its etime peak is drawn: an operation counts in the second in which it ended."""
+    if outlier.operations and (outlier.peak_ms or 0) >= outlier.size_ms / 2:
+        return outlier.operations[0].end
+    return (outlier.start + outlier.end) / 2

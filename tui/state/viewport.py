@@ -1,0 +1,138 @@
+"""Which stretch of time is on screen, and where in it the cursor stands."""
+
+from math import ceil, floor
+from typing import NamedTuple
+
+from lagscope.model.inputs import Window
+
+
+class Zoom(NamedTuple):
+    step: int  # seconds a cell
+    stretch: int = 1  # columns a cell
+
+
+# From 10 s up, each is a multiple of a tier of the history.
+_MINUTES = (1, 2, 3, 5, 10, 15, 20, 30, 60, 120, 180, 240, 360, 720, 1440)
+ZOOMS = (
+    Zoom(1, 3),
+    Zoom(1, 2),
+    *(Zoom(seconds) for seconds in (1, 2, 3, 5, 10, 20, 30)),
+    *(Zoom(60 * minutes) for minutes in _MINUTES),
+)
+
+
+class Axis(NamedTuple):
+    start: int
+    step: int
+    cells: int
+    stretch: int = 1
+
+    @property
+    def window(self) -> Window:
+        return Window(self.start, self.start + self.step * self.cells)
+
+    def index_of(self, time: float) -> int:
+        return floor((time - self.start) / self.step)
+
+    def column_of(self, time: float) -> int:
+        return self.index_of(time) * self.stretch + self.stretch // 2
+
+    def cell_at(self, time: float) -> Window:
+        start = self.start + self.index_of(time) * self.step
+        return Window(start, start + self.step)
+
+
+def within(window: Window, bounds: Window) -> Window:
+    start = min(max(window.start, bounds.start), bounds.end)
+    return Window(start, max(start, min(window.end, bounds.end)))
+
+
+def axis_over(span: Window, columns: int) -> Axis:
+    """The closest view that holds all of the span."""
+    for zoom in ZOOMS:
+        axis = _axis(span.start, zoom, columns)
+        if axis.window.end >= span.end:
+            break
+    return axis
+
+
+def _axis(start: float, zoom: Zoom, columns: int) -> Axis:
+    first = floor(start / zoom.step) * zoom.step
+    return Axis(first, zoom.step, max(1, columns // zoom.stretch), zoom.stretch)
+
+
+class Viewport:
+    """Follows the newest second until the cursor is put somewhere."""
+
+    def __init__(self) -> None:
+        self.span = Window(0, 0)  # all that may be shown
+        self.columns = 1
+        self.cursor: float | None = None
+        self._zoom: Zoom | None = Zoom(1)  # None: whatever shows the whole span
+        self._start = 0.0
+
+    @property
+    def following(self) -> bool:
+        return self.cursor is None
+
+    @property
+    def moment(self) -> float:
+        return self.span.end - 1 if self.cursor is None else self.cursor
+
+    @property
+    def axis(self) -> Axis:
+        if self._zoom is None:
+            return axis_over(self.span, self.columns)
+        step, cells = self._zoom.step, max(1, self.columns // self._zoom.stretch)
+        if self.cursor is None:
+            return _axis((ceil(self.span.end / step) - cells) * step, self._zoom, self.columns)
+        # A terminal made narrower must not lose the cursor.
+        return _axis(max(self._start, self.cursor - (cells - 1) * step), self._zoom, self.columns)
+
+    @property
+    def visible(self) -> Window:
+        return within(self.axis.window, self.span)
+
+    def follow(self) -> None:
+        self.cursor = None
+
+    def show_all(self) -> None:
+        self._zoom = None
+
+    def show_seconds(self) -> None:
+        self._zoom = Zoom(1)
+
+    def point_at(self, time: float) -> None:
+        """A step off the edge scrolls; a leap puts the cursor in the middle."""
+        axis = self.axis
+        self.cursor = time = max(self.span.start, min(time, self.span.end - 0.001))
+        self._start = axis.start
+        index = axis.index_of(time)
+        if index in (-1, axis.cells):
+            self._start += axis.step if index > 0 else -axis.step
+        elif not 0 <= index < axis.cells:
+            self._place(0.5)
+
+    def scroll(self, screens: float) -> None:
+        axis = self.axis
+        share = self._cursor_share()
+        self.point_at(self.moment + round(screens * axis.cells) * axis.step)
+        self._place(share)
+
+    def zoom(self, levels: int) -> None:
+        """Positive is further out. The cursor keeps its place on screen."""
+        axis, share = self.axis, self._cursor_share()
+        level = ZOOMS.index(Zoom(axis.step, axis.stretch)) + levels
+        self._zoom = ZOOMS[max(0, min(level, len(ZOOMS) - 1))]
+        self._place(share)
+
+    def _cursor_share(self) -> float:
+        axis = self.axis
+        return axis.index_of(self.moment) / axis.cells
+
+    def _place(self, share: float) -> None:
+        """Put the cursor that far across, without showing more emptiness than need be."""
+        axis = self.axis
+        last_start = (ceil(self.span.end / axis.step) - axis.cells) * axis.step
+        start = self.moment - round(share * axis.cells) * axis.step
+        self._start = max(self.span.start, min(start, last_start))
