@@ -1,9 +1,9 @@
 """What the collector expects of a source, live or archived."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
-from lagscope.model.inputs import Window
+from lagscope.model.inputs import ReadOptions, Window
 from lagscope.model.observations import Observation, Operation, Source
 from lagscope.model.where import Where
 
@@ -16,6 +16,10 @@ class RawLog(Protocol):
 
     @property
     def source(self) -> Source: ...
+
+    @property
+    def options(self) -> ReadOptions:
+        """What has to be said to read these lines again."""
 
     def missing(self, window: Window) -> str | None:
         """A sentence on the part of the window whose lines are gone, if any are."""
@@ -65,6 +69,17 @@ class Archive(Feed, Protocol):
 
     def read(self) -> list[Observation]:
         """The next batch, of bounded size. It may be empty."""
+
+
+@runtime_checkable
+class Recorded(Protocol):
+    """An archive that lagscope wrote, and that is to be judged as it was then."""
+
+    @property
+    def filtered(self) -> bool: ...
+
+    @property
+    def threshold_ms(self) -> float | None: ...
 
 
 class Follower(Feed, Protocol):

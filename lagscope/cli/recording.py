@@ -1,8 +1,66 @@
-from argparse import Namespace
+"""The recorder and the hooks, from the options that ask for them."""
 
+import os
+import time
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+
+from lagscope.collector.session import Session
 from lagscope.collector.sink import Sink
+from lagscope.model.errors import CannotWrite, UsageError
+from lagscope.model.inputs import Input
 from lagscope.model.observations import Bookmark, Origin
 
+_LEAST_SIZE = 10_000
 
-def recording_sinks(args: Namespace) -> tuple[list[Sink], dict[Origin, Bookmark]]:
-    return [], {}
+
+def recording_sinks(
+    args: Namespace, inputs: Sequence[Input], session: Callable[[], Session], *, screen: bool
+) -> tuple[list[Sink], dict[Origin, Bookmark]]:
+    """The sinks, and where an earlier recording into the same directory left off."""
+    key = _redaction_key() if args.redact and (args.record_dir or args.on_outlier) else None
+    hooks = (
+        _hooks(args, session, key, screen) if args.dump_over is not None or args.on_outlier else []
+    )
+    if not args.record_dir:
+        return hooks, {}
+    if args.max_size is not None and args.max_size < _LEAST_SIZE:
+        raise UsageError("--max-size leaves no room for a recording: give it a unit, as in 500MB")
+    from lagscope.outputs.recorder.sink import Recorder
+    from lagscope.outputs.recorder.store import DEFAULT_MAX_BYTES, Caps
+
+    caps = Caps(args.max_size or DEFAULT_MAX_BYTES, args.max_age)
+    recorder = Recorder(args.record_dir, inputs, caps, key=key)
+    recorder.warn = lambda text: session().monitor.warn(text)
+    return [recorder, *hooks], recorder.bookmarks
+
+
+def _hooks(
+    args: Namespace, session: Callable[[], Session], key: bytes | None, screen: bool
+) -> list[Sink]:
+    from lagscope.outputs.hooks import AutoDump, OutlierCommand
+
+    hooks: list[AutoDump | OutlierCommand] = []
+    if args.dump_over is not None:
+        directory = args.dump_dir
+        if not (directory.is_dir() and os.access(directory, os.W_OK)):
+            raise CannotWrite(f"{directory}: --dump-over cannot write there; set --dump-dir")
+        hooks.append(AutoDump(session, args.dump_over, directory, redact=args.redact, zone=args.tz))
+    if args.on_outlier:
+        hooks.append(OutlierCommand(session, args.on_outlier, key=key, zone=args.tz))
+    if screen and args.backfill is None:
+        for hook in hooks:
+            hook.since = time.time()
+    return list(hooks)
+
+
+def _redaction_key() -> bytes:
+    from lagscope.outputs.redaction.standins import key_path, lasting_key
+
+    try:
+        return lasting_key()
+    except OSError as error:
+        raise CannotWrite(
+            f"{key_path()}: cannot keep the key for --redact there: {error.strerror}; "
+            "set XDG_STATE_HOME to a directory you may write to"
+        ) from None

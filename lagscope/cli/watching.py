@@ -25,7 +25,7 @@ def open_watch(
     if any(each.path == STANDARD_INPUT for each in inputs) and sys.stdin.isatty():
         raise UsageError("- stands for a pipe, but standard input is a terminal: pipe a log in")
     default_backfill_s = _SCREEN_BACKFILL_S if screen else 0
-    recording, resume = recording_sinks(args)
+    recording, resume = recording_sinks(args, inputs, lambda: session, screen=screen)
     watch = Watch(
         inputs,
         pids=pids_of(args, inputs),

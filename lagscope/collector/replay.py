@@ -12,7 +12,7 @@ from lagscope.model.observations import Observation
 from lagscope.model.text import counted
 from lagscope.model.where import Where
 from lagscope.sources.opening import open_inputs
-from lagscope.sources.protocol import Archive, RawLog
+from lagscope.sources.protocol import Archive, RawLog, Recorded
 
 REPLAY_SETTLE_S = 120
 _REVISE_EVERY_S = 30
@@ -25,6 +25,11 @@ class ReplaySession(Session):
         """Raises `UnusableInput` before anything is output."""
         self._inputs = inputs
         self._archives = open_inputs(inputs, keep_stdin=plan.charts)
+        for recorded in (each for each in self._archives if isinstance(each, Recorded)):
+            plan = plan._replace(
+                filtered=plan.filtered or recorded.filtered,
+                threshold_ms=plan.threshold_ms or recorded.threshold_ms,
+            )
         if plan.window == ALL_TIME:
             plan = plan._replace(window=_own_window(self._archives))
         else:

@@ -20,7 +20,7 @@ from lagscope.sources.recordings.index import Recording, Segment, list_frames
 
 MAX_MANIFEST_BYTES = 1_000_000
 MAX_RECORDING_BYTES = 2_000_000_000
-MAX_RAW_BYTES = 20_000_000_000
+MAX_RAW_BYTES = 4_000_000_000
 # Of bzip2 and LZMA members, zipfile unpacks without limit whatever one read brings in.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)

@@ -15,6 +15,7 @@ from lagscope.model.observations import Bookmark, Note, Observation, Origin, Sou
 from lagscope.outputs.recorder.packing import Gathering, frames_of, thinned
 from lagscope.outputs.recorder.reach import Reach
 from lagscope.outputs.recorder.store import Caps, Store
+from lagscope.outputs.redaction.observations import Redactor
 from lagscope.parsers.recording.about import About, LogPlace
 
 _FRAME_S = 60
@@ -32,13 +33,15 @@ class Recorder(Sink):
         inputs: Sequence[Input] = (),
         caps: Caps = Caps(),  # noqa: B008 - a tuple
         *,
+        key: bytes | None = None,
         now: Callable[[], float] = time.time,
     ) -> None:
-        """Raises `CannotWrite`. Nothing is written until the first observations come."""
+        """With a `key`, the recording is redacted. Raises `CannotWrite`."""
         self.warn: Callable[[str], None] = lambda text: None
         self._store = Store(directory, caps, now)
         try:
-            self._writer = Writer(self._store, inputs, now, lambda text: self.warn(text))
+            redactor = Redactor(key) if key else None
+            self._writer = Writer(self._store, inputs, redactor, now, lambda text: self.warn(text))
         except BaseException:
             self._store.close()
             raise
@@ -98,10 +101,12 @@ class Writer:
         self,
         store: Store,
         inputs: Sequence[Input],
+        redactor: Redactor | None,
         now: Callable[[], float],
         warn: Callable[[str], None],
     ) -> None:
         self._store, self._inputs, self._now, self._warn = store, inputs, now, warn
+        self._redactor = redactor
         self._minute = Gathering()  # everything since the last frame of a segment
         self._second = Gathering()  # the part of that which is not in the journal yet
         self._backlog: deque[bytes] = deque()
@@ -111,6 +116,12 @@ class Writer:
         self._lost = False
         last, journal = store.recover()
         earlier = [contents for contents in (last, *journal) if contents]
+        if earlier and earlier[-1].about.redacted != (redactor is not None):
+            how = "without" if redactor else "with"
+            raise CannotWrite(
+                f"{store.directory}: this recording was begun {how} --redact; "
+                "keep to that, or record into another directory"
+            )
         self._reach = Reach(earlier[-1].about.reached if earlier else (), now())
         if journal:
             self._minute.add(seen for contents in journal for seen in contents.observations)
@@ -121,10 +132,13 @@ class Writer:
         self._second = Gathering(self._minute.standing.values())
 
     def bookmarks(self) -> dict[Origin, Bookmark]:
-        standing = self._minute.standing.values()
-        return {each.origin: each for each in standing if isinstance(each, Bookmark)}
+        kept = [each for each in self._minute.standing.values() if isinstance(each, Bookmark)]
+        opened = map(self._redactor.opened, kept) if self._redactor else kept
+        return {each.origin: each for each in opened if each}
 
     def add(self, observations: Sequence[Observation]) -> None:
+        if self._redactor:
+            observations = [self._redactor.observation(thinned(seen)) for seen in observations]
         new = list(self._reach.new_parts(observations))
         self._minute.add(new)
         self._second.add(new)
@@ -195,12 +209,15 @@ class Writer:
 
     def _about(self) -> About:
         sources = [each for each in self._minute.standing.values() if isinstance(each, Source)]
-        return About(
-            host=socket.gethostname(),
+        about = About(
+            socket.gethostname(),
             filtered=any(each.options.where for each in self._inputs),
-            logs=tuple(place for source in sources for place in _place_of(source, self._inputs)),
             reached=self._reach.marks(),
         )
+        if self._redactor:
+            return about._replace(host=self._redactor.host(about.host), redacted=True)
+        places = (place for source in sources for place in _place_of(source, self._inputs))
+        return about._replace(logs=tuple(places))
 
 
 def _thinned(gathering: Gathering) -> list[Observation]:

@@ -1,0 +1,190 @@
+"""The members of a dump that lagscope reads again: the recording and the raw lines."""
+
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator
+from datetime import timezone
+from math import ceil, floor, inf
+from typing import IO
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+
+from lagscope.collector.session import LEAD_IN_S, LEAD_OUT_S, Session
+from lagscope.model.errors import UnusableInput
+from lagscope.model.inputs import ReadOptions, Window
+from lagscope.model.observations import (
+    Bookmark,
+    Coverage,
+    Note,
+    Observation,
+    Origin,
+    ProcessScan,
+    Settings,
+    Source,
+    Stop,
+)
+from lagscope.model.spans import Spans
+from lagscope.model.text import bytes_text
+from lagscope.outputs.recorder.packing import Gathering, frames_of, times_of
+from lagscope.outputs.redaction.observations import Redactor
+from lagscope.outputs.times import local_time
+from lagscope.parsers.recording.about import About, LogPlace
+from lagscope.parsers.recording.frames import file_header
+from lagscope.parsers.recording.manifest import RECORDING_MEMBER, Manifest
+from lagscope.sources.protocol import RawLog
+from lagscope.sources.recordings.dumps import MAX_RAW_BYTES, MAX_RECORDING_BYTES
+
+_FRAME_OBSERVATIONS = 600
+_LOG_KINDS = ("access", "gc", "events")
+
+
+def new_member(archive: ZipFile, name: str) -> IO[bytes]:
+    info = ZipInfo(name, max(time.localtime()[:6], (1980, 1, 1, 0, 0, 0)))
+    info.compress_type = ZIP_DEFLATED
+    info.external_attr = 0o100600 << 16
+    return archive.open(info, "w", force_zip64=name.startswith("raw/"))
+
+
+class Cut:
+    """One window of a session, on its way into a zip."""
+
+    def __init__(self, session: Session, window: Window, redactor: Redactor | None) -> None:
+        self._session = session
+        self._asked = window
+        self._redactor = redactor
+        self._sources: dict[Origin, Source] = {}
+        self._covered: dict[Origin, Spans] = {}
+        self._filled = Window(inf, -inf)
+
+    def write(self, archive: ZipFile) -> Manifest:
+        with new_member(archive, RECORDING_MEMBER) as member:
+            self._write_recording(member)
+        window = Window(
+            floor(max(self._asked.start, min(self._filled.start, self._asked.end, 1e18))),
+            ceil(min(self._asked.end, max(self._filled.end, self._asked.start, -1e18))),
+        )
+        if window.start >= window.end:
+            raise UnusableInput("there is nothing in that window to dump: check the date and --tz")
+        places: list[LogPlace] = []
+        notes: list[str] = []
+        logs = {log.source.origin: log for log in self._session.raw_logs()}
+        for origin, source in self._sources.items():
+            if source.kind in _LOG_KINDS:
+                remarks = self._write_lines(archive, source, logs.get(origin), window, places)
+                redactor = self._redactor
+                notes += [redactor.sentence(each, source) if redactor else each for each in remarks]
+        threshold_ms = self._session.monitor.plan.threshold_ms
+        return Manifest(window, threshold_ms, tuple(places), tuple(notes))
+
+    def _write_recording(self, member: IO[bytes]) -> None:
+        size = member.write(file_header(os.urandom(16)))
+        number = 0
+        for gathering in self._gatherings():
+            frames = frames_of(gathering.observations(), self._about(), number)
+            number += len(frames)
+            size += member.write(b"".join(frames))
+            if size > MAX_RECORDING_BYTES:
+                raise UnusableInput(
+                    f"this window is past a dump's limit of {bytes_text(MAX_RECORDING_BYTES)} "
+                    "of recording: narrow it with --from and --to"
+                )
+
+    def _gatherings(self) -> Iterator[Gathering]:
+        wide = self._asked.widened(LEAD_IN_S, LEAD_OUT_S)
+        gathering = Gathering()
+        for seen in self._within(self._session.observations(wide), wide):
+            if len(gathering) >= _FRAME_OBSERVATIONS:
+                yield gathering
+                gathering = Gathering(gathering.standing.values())
+            gathering.add([self._redactor.observation(seen) if self._redactor else seen])
+        yield gathering
+
+    def _within(self, observations: Iterable[Observation], wide: Window) -> Iterator[Observation]:
+        for seen in observations:
+            times = times_of(seen)
+            if isinstance(seen, Source):
+                self._sources[seen.origin] = seen
+            if isinstance(seen, Coverage):
+                yield from self._new_coverage(seen, wide)
+            elif isinstance(seen, Settings | Stop) and not times:
+                if (seen.time if isinstance(seen, Settings) else seen.end) < wide.end:
+                    yield seen
+            elif not isinstance(seen, Bookmark) and (not times or wide.touches(*times)):
+                if times and not isinstance(seen, Note | ProcessScan):
+                    start, end = self._filled
+                    self._filled = Window(min(start, times.start), max(end, times.end))
+                yield seen
+
+    def _new_coverage(self, coverage: Coverage, wide: Window) -> Iterator[Coverage]:
+        """A log repeats its whole span as it grows, which would hold back the clock of a replay."""
+        spans = self._covered.setdefault(coverage.origin, Spans())
+        start, end = max(coverage.start, wide.start), min(coverage.end, wide.end)
+        start = next((known.end for known in spans if known.start <= start <= known.end), start)
+        if start < end:
+            spans.add(start, end)
+            yield Coverage(coverage.origin, start, end)
+
+    def _about(self) -> About:
+        host = next((source.host for source in self._sources.values() if source.host), "")
+        return About(
+            self._redactor.host(host) if self._redactor else host,
+            redacted=self._redactor is not None,
+            filtered=self._session.monitor.plan.filtered,
+        )
+
+    def _write_lines(
+        self,
+        archive: ZipFile,
+        source: Source,
+        log: RawLog | None,
+        window: Window,
+        places: list[LogPlace],
+    ) -> Iterator[str]:
+        """Adds the member to `places`. Yields what is to be said of the lines that it lacks."""
+        name = source.origin.source
+        if log is None:
+            yield f"The lines of {name} are gone, or were not kept."
+            return
+        if self._redactor and source.kind == "events":
+            yield f"The lines of {name} are left out: free text cannot be redacted."
+            return
+        if gone := log.missing(window):
+            yield gone
+        origin = self._redactor.origin(source.origin) if self._redactor else source.origin
+        options = _self_contained(log.options, window, self._redactor)
+        blocks = self._blocks(log, window)
+        if first := next(blocks, None):
+            places.append(LogPlace(origin, _member_name(origin, places), options))
+            with new_member(archive, places[-1].path) as member:
+                size = member.write(first)
+                for block in blocks:
+                    if size + len(block) > MAX_RAW_BYTES:
+                        yield f"The lines of {name} end at the limit, {bytes_text(MAX_RAW_BYTES)}."
+                        break
+                    size += member.write(block)
+
+    def _blocks(self, log: RawLog, window: Window) -> Iterator[bytes]:
+        if not self._redactor:
+            return log.lines(window)
+        from lagscope.outputs.redaction.lines import redacted_lines
+
+        return redacted_lines(log.lines(window), log.source, log.options, self._redactor.stand_in)
+
+
+def _self_contained(options: ReadOptions, window: Window, redactor: Redactor | None) -> ReadOptions:
+    """The dump may be opened in another zone, and in another year."""
+    began = local_time(window.start - options.shift_s, options.log_tz)
+    offset = began.utcoffset()
+    assert offset is not None
+    options = options._replace(
+        year=options.year or began.year, log_tz=options.log_tz or timezone(offset)
+    )
+    # Beside a declaration, the format is only the path that it was read from.
+    return options._replace(format=None) if redactor and options.declaration else options
+
+
+def _member_name(origin: Origin, taken: Iterable[LogPlace]) -> str:
+    parts = (re.sub(r"^\.|[^\w.-]", "_", part)[:100] for part in origin if part)
+    name = "/".join(["raw", *parts])
+    names = {place.path for place in taken}
+    return f"{name}.{len(names) + 1}" if name in names else name

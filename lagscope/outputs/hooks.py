@@ -1,0 +1,198 @@
+"""What an outlier sets off when nobody is watching: a dump, and the user's own command."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from datetime import tzinfo
+from math import ceil, floor, inf
+from pathlib import Path
+
+from lagscope.collector.session import LEAD_IN_S, LEAD_OUT_S, Session, examine
+from lagscope.collector.sink import Sink
+from lagscope.model.errors import LagscopeError
+from lagscope.model.inputs import Window
+from lagscope.model.outliers import Outlier, Verdict
+from lagscope.model.text import duration_text
+from lagscope.outputs.dump import write_dump
+from lagscope.outputs.redaction.observations import Redactor
+from lagscope.outputs.rows import OUTLIER_COLUMNS, outlier_row
+from lagscope.outputs.tables import whole_table
+
+BEFORE_S, AFTER_S = 60, 15
+DUMP_EVERY_S = 300
+DUMPS_A_DAY = 24
+COMMAND_TIMEOUT_S = 30
+_LONGEST_JOINED_S = 240
+_COMMANDS_AT_ONCE = 2
+_MOST_WAITING = 50
+
+
+class _Reaction(Sink):
+    """Does its work in threads of its own."""
+
+    wants_outliers = True
+
+    def __init__(self, session: Callable[[], Session], workers: int) -> None:
+        self.since = -inf  # earlier outliers are history that was loaded, and set nothing off
+        self._session = session
+        self._pool = ThreadPoolExecutor(workers, thread_name_prefix="hook")
+        self._jobs: list[Future[None]] = []
+
+    def _start(self, work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except (LagscopeError, OSError) as error:
+                self._warn(str(error))
+
+        self._jobs.append(self._pool.submit(guarded))
+
+    def _unfinished(self) -> int:
+        done, self._jobs = wait(self._jobs, 0)[0], [job for job in self._jobs if not job.done()]
+        for job in done:
+            if error := job.exception():
+                self._warn(f"reacting to an outlier failed: {error!r}")
+        return len(self._jobs)
+
+    def _warn(self, text: str) -> None:
+        self._session().monitor.warn(text)
+
+
+class AutoDump(_Reaction):
+    """When it may not dump yet, it keeps the worst outlier in mind until it may."""
+
+    def __init__(
+        self,
+        session: Callable[[], Session],
+        over_ms: float,
+        directory: Path,
+        *,
+        redact: bool,
+        zone: tzinfo | None,
+    ) -> None:
+        super().__init__(session, workers=1)
+        self._over_ms, self._directory, self._redact, self._zone = over_ms, directory, redact, zone
+        self._window: Window | None = None
+        self._worst_ms = 0.0
+        self._dumped_until = -inf
+        self._dumped_at: deque[float] = deque([-inf] * DUMPS_A_DAY, maxlen=DUMPS_A_DAY)
+
+    def concluded(self, outlier: Outlier) -> None:
+        if outlier.size_ms < self._over_ms or outlier.end <= max(self.since, self._dumped_until):
+            return
+        around = Window(floor(outlier.start) - BEFORE_S, ceil(outlier.end) + AFTER_S)
+        waiting = self._window
+        if (
+            waiting
+            and around.start < waiting.end
+            and around.end - waiting.start <= _LONGEST_JOINED_S
+        ):
+            self._window = Window(min(waiting.start, around.start), max(waiting.end, around.end))
+        elif outlier.size_ms > self._worst_ms:
+            self._window = around
+        self._worst_ms = max(self._worst_ms, outlier.size_ms)
+
+    def ticked(self, now: float) -> None:
+        allowed_at = max(self._dumped_at[-1] + DUMP_EVERY_S, self._dumped_at[0] + 86_400)
+        if self._unfinished() or not self._window or now < allowed_at:
+            return
+        # Seconds are final once their lines have had time to arrive. An idle log has none.
+        if self._session().monitor.frontier.next >= self._window.end:
+            self._dumped_at.append(now)
+            self._dump(self._window)
+
+    def close(self) -> None:
+        if self._window:
+            self._dump(self._window)
+        self._pool.shutdown()
+        self._unfinished()
+
+    def _dump(self, window: Window) -> None:
+        worst = duration_text(self._worst_ms)
+        self._window, self._worst_ms, self._dumped_until = None, 0, window.end
+
+        def write() -> None:
+            session, directory = self._session(), self._directory
+            dump = write_dump(session, window, directory, redact=self._redact, zone=self._zone)
+            self._warn(f"wrote {dump.path}, for an outlier of {worst}")
+
+        self._start(write)
+
+
+class OutlierCommand(_Reaction):
+    """The shell sees the user's command alone. Log text reaches it only as JSON on its input."""
+
+    def __init__(
+        self,
+        session: Callable[[], Session],
+        command: str,
+        *,
+        key: bytes | None,
+        zone: tzinfo | None,
+        timeout_s: float = COMMAND_TIMEOUT_S,
+    ) -> None:
+        """With a `key`, outliers are redacted."""
+        super().__init__(session, _COMMANDS_AT_ONCE)
+        self._command, self._key, self._zone, self._timeout_s = command, key, zone, timeout_s
+        self._skipping = False
+
+    def concluded(self, outlier: Outlier) -> None:
+        if outlier.end <= self.since:
+            return
+        if self._unfinished() < _MOST_WAITING:
+            self._skipping = False
+            self._start(lambda: self._run(outlier))
+        elif not self._skipping:
+            self._skipping = True
+            self._warn(f"--on-outlier is {_MOST_WAITING} outliers behind: skipping new ones")
+
+    def close(self) -> None:
+        wait(self._jobs, self._timeout_s)
+        self._pool.shutdown(cancel_futures=True)
+
+    def _run(self, outlier: Outlier) -> None:
+        if self._key:
+            outlier = _judged_again(self._session(), outlier, Redactor(self._key))
+        line = whole_table("jsonl", OUTLIER_COLUMNS, [outlier_row(outlier, self._zone)])
+        # Its output must not mix with lagscope's data, or land on the screen.
+        with (
+            tempfile.TemporaryFile() as said,
+            subprocess.Popen(
+                self._command,
+                shell=True,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=said,
+                start_new_session=True,
+            ) as child,
+        ):
+            try:
+                child.communicate(line.encode(), self._timeout_s)
+            except subprocess.TimeoutExpired:
+                with suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)
+                self._warn(f"--on-outlier took more than {self._timeout_s:g} s, and was ended")
+                return
+            if child.returncode:
+                said.seek(0)
+                words = said.read(200).decode(errors="replace").strip()
+                self._warn(
+                    f"--on-outlier ended with status {child.returncode}: {words}".rstrip(": ")
+                )
+
+
+def _judged_again(session: Session, outlier: Outlier, redactor: Redactor) -> Outlier:
+    """From redacted observations, because a verdict's sentences quote what they were made from."""
+    window = Window(outlier.start, outlier.end + 0.001)
+    observations = session.observations(window.widened(LEAD_IN_S, LEAD_OUT_S))
+    plan = session.monitor.plan._replace(window=window)
+    server, verdict = redactor.host(outlier.server), outlier.verdict
+    for found in examine(map(redactor.observation, observations), plan).outliers():
+        if found.server == server:
+            return found
+    return Outlier(server, *outlier[1:6], Verdict(verdict.cause, verdict.confidence, verdict.cause))

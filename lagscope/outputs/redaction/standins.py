@@ -1,0 +1,77 @@
+"""The key, and the stand-ins that follow from it."""
+
+import os
+from hashlib import blake2b, shake_256
+from pathlib import Path
+
+_KEY_BYTES = 32
+_NONCE_BYTES = 16
+_DIGEST_BYTES = 5
+
+
+def key_path() -> Path:
+    """Never in a recording, which is there to be shared. systemd sets the first of these."""
+    if unit_state := os.environ.get("STATE_DIRECTORY"):
+        return Path(unit_state.partition(":")[0], "redaction.key")
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
+    return Path(state, "lagscope", "redaction.key")
+
+
+def lasting_key() -> bytes:
+    """This user's key, made on first use. Raises OSError."""
+    path = key_path()
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = path.with_suffix(f".{os.urandom(4).hex()}")
+        try:
+            draft.touch(0o600, exist_ok=False)
+            draft.write_bytes(os.urandom(_KEY_BYTES))
+            os.link(draft, path)
+        except FileExistsError:
+            pass  # another lagscope was quicker
+        finally:
+            draft.unlink(missing_ok=True)
+    key = path.read_bytes()
+    if len(key) < _KEY_BYTES:
+        raise OSError(0, f"it is shorter than {_KEY_BYTES} bytes")
+    return blake2b(key).digest()
+
+
+def any_key() -> bytes:
+    """Stand-ins agree within one dump even where no key can be kept."""
+    try:
+        return lasting_key()
+    except OSError:
+        return os.urandom(_KEY_BYTES)
+
+
+class StandIns:
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+
+    def __call__(self, kind: str, text: str) -> str:
+        """`dn-3f9a01c2e7`. Without the key, a guess cannot be checked against it."""
+        if not text:
+            return text
+        spelling = text.casefold() if kind in ("dn", "host", "address") else text
+        message = f"{kind}:{spelling}".encode(errors="surrogatepass")
+        return f"{kind}-{blake2b(message, key=self._key, digest_size=_DIGEST_BYTES).hexdigest()}"
+
+    def seal(self, data: bytes) -> str:
+        """For what has to be read back, by the holder of the key alone."""
+        tag = self._tag(data)
+        return (tag + self._masked(data, tag)).hex()
+
+    def unseal(self, sealed: str) -> bytes | None:
+        """None if it was sealed under another key."""
+        whole = bytes.fromhex(sealed)
+        tag = whole[:_NONCE_BYTES]
+        data = self._masked(whole[_NONCE_BYTES:], tag)
+        return data if self._tag(data) == tag else None
+
+    def _tag(self, data: bytes) -> bytes:
+        return blake2b(data, key=self._key, person=b"seal", digest_size=_NONCE_BYTES).digest()
+
+    def _masked(self, data: bytes, nonce: bytes) -> bytes:
+        stream = shake_256(self._key + nonce).digest(len(data))
+        return bytes(one ^ other for one, other in zip(data, stream, strict=True))

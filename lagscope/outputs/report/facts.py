@@ -1,0 +1,103 @@
+"""What the report and the Markdown summary both say. Any of the text may come from a log."""
+
+from collections import Counter
+from datetime import tzinfo
+from typing import NamedTuple
+
+from lagscope.model.inputs import Window
+from lagscope.model.observations import Note, Settings, Source
+from lagscope.model.outliers import Outlier
+from lagscope.model.text import counted, duration_text
+from lagscope.outputs.report.profile import Profile
+from lagscope.outputs.tables import Row
+from lagscope.outputs.times import clock_text, local_time
+
+OUTLIER_HEADINGS = ("Start", "Size", "Who", "Cause", "Confidence", "Why")
+
+
+class ServerFacts(NamedTuple):
+    name: str
+    totals: Row
+    sources: list[Source]
+    settings: Settings | None
+    marks: list[Note]
+    profile: Profile
+
+    @property
+    def title(self) -> str:
+        """`OpenDJ on ldap1`, as far as either is known."""
+        product = next((each.title for each in self.sources if each.kind == "access"), "")
+        host = self.name or next((each.host for each in self.sources if each.host), "")
+        return " on ".join(filter(None, (product, host))) or "Unnamed server"
+
+    def figures(self) -> dict[str, str]:
+        """The totals that are known, by label."""
+        known = {name: each for name, each in self.totals.items() if isinstance(each, int | float)}
+        counts = {"ops": "Operations", "errors": "Errors"}
+        times = {
+            "p50_ms": "Median",
+            "p99_ms": "p99",
+            "peak_ms": "Peak etime",
+            "gc_total_ms": "JVM stopped",
+            "gc_max_ms": "Longest stop",
+        }
+        return {label: f"{known[name]:,}" for name, label in counts.items() if name in known} | {
+            label: duration_text(known[name]) for name, label in times.items() if name in known
+        }
+
+
+class Facts(NamedTuple):
+    window: Window
+    zone: tzinfo | None
+    servers: list[ServerFacts]
+    outliers: list[Outlier]  # worst first
+    notes: list[str]
+
+    @property
+    def title(self) -> str:
+        return self.servers[0].title if len(self.servers) == 1 else f"{len(self.servers)} servers"
+
+    @property
+    def period(self) -> str:
+        start, end = (local_time(each, self.zone) for each in self.window)
+        until = f"{end:%H:%M:%S}" if start.date() == end.date() else f"{end:%Y-%m-%d %H:%M:%S}"
+        length = duration_text(1000 * (self.window.end - self.window.start))
+        return f"{start:%Y-%m-%d %H:%M:%S} to {until} {end:%Z} ({length})"
+
+    @property
+    def lead(self) -> str:
+        if not self.outliers:
+            return "No outliers in this window."
+        worst = self.outliers[0]
+        causes = Counter(each.verdict.cause for each in self.outliers).most_common()
+        return (
+            f"{counted(len(self.outliers), 'outlier')}: "
+            f"{', '.join(f'{number:,} {cause}' for cause, number in causes)}. "
+            f"The worst took {duration_text(worst.size_ms)} at {self.when(worst)}: "
+            f"{worst.verdict.headline}."
+        )
+
+    def when(self, outlier: Outlier) -> str:
+        is_long = self.window.end - self.window.start > 86_400
+        day = f"{local_time(outlier.start, self.zone):%m-%d} " if is_long else ""
+        where = f" on {outlier.server}" if outlier.server else ""
+        return day + clock_text(outlier.start, self.zone, tenths=True) + where
+
+    def cells(self, outlier: Outlier) -> tuple[str, ...]:
+        """Under `OUTLIER_HEADINGS`."""
+        verdict = outlier.verdict
+        is_stall = outlier.size_ms > (outlier.peak_ms or 0)
+        size = duration_text(outlier.size_ms) + (" stall" if is_stall else "")
+        when = self.when(outlier)
+        return when, size, outlier.who, verdict.cause, verdict.confidence, verdict.headline
+
+    def caveats(self) -> list[str]:
+        """What the dump lacks, and what was assumed in reading its logs."""
+        sentences = list(self.notes)
+        for server in self.servers:
+            for source in server.sources:
+                guess = (source.anchor,) if source.anchor_is_guess else ()
+                name = "/".join(filter(None, source.origin))
+                sentences += (f"{name}: {each}" for each in (*source.assumptions, *guess))
+            sentences += server.settings.warnings if server.settings else ()
+        return sentences
