@@ -27,6 +27,11 @@ def format_names() -> list[str]:
     return sorted({*(known.name for known in (*_DETECTED, *NAMED_ONLY)), *_ALIASES, "json"})
 
 
+def formats_named(name: str) -> list[Format]:
+    name = _ALIASES.get(name, name)
+    return [known for known in (*_DETECTED, *NAMED_ONLY) if known.name == name]
+
+
 class _Fit(NamedTuple):
     read: int
     timed: int
@@ -40,7 +45,9 @@ def detect_access(sample: bytes, context: LogContext) -> AccessParser | None:
     best, best_fit = None, _Fit(0, 0, 0)
     for declared in _candidates(sample, lines, context.options):
         fit = _fit(declared, lines, context)
-        if fit[:2] > best_fit[:2] or (declared is COMBINED and fit[:2] == (best_fit.read, 0)):
+        # Without a latency field, nothing tells nginx's lines from Apache's.
+        is_neutral = declared is COMBINED and fit[:2] == best_fit[:2] and not fit.timed
+        if fit[:2] > best_fit[:2] or is_neutral:
             best, best_fit = declared, fit
     if best is None or not best_fit.read or best_fit.read < _LEAST_SHARE_READ * best_fit.unread:
         return None
@@ -66,7 +73,7 @@ def _candidates(sample: bytes, lines: list[bytes], options: ReadOptions) -> Iter
         yield format_from_string(options.log_format, name)
         return
     if name:
-        yield from (known for known in (*_DETECTED, *NAMED_ONLY) if known.name == name)
+        yield from formats_named(name)
     else:
         sample += b"\n"
         yield from (known for known in _DETECTED if any(sign in sample for sign in known.signs))

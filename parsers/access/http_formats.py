@@ -104,14 +104,14 @@ TRAEFIK = Format(
     words=frozenset(["ms"]),
 )
 
+HAPROXY_SYSLOG = r"(?:{syslog_stamp} (?:[^ ]++ )??[^ ]*?(?:: |haproxy \d++ - - )|<\d++>)?"
 _HAPROXY_TIMER = r"[\d-]++/"
 HAPROXY = Format(
     "haproxy",
     "HAProxy",
     "http",
     signs=(b"/0 ", b"haproxy["),
-    prefix=r"(?:{syslog_stamp} (?:[^ ]++ )??[^ ]*?(?:: |haproxy \d++ - - )|<\d++>)?"
-    r"{client} {bracketed_stamp} [^ ]++",
+    prefix=HAPROXY_SYSLOG + "{client} {bracketed_stamp} [^ ]++",
     rules=(
         Rule(
             "result",

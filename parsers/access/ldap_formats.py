@@ -128,7 +128,7 @@ PINGDIRECTORY_JSON = Format(
 )
 
 _NETSCAPE_REQUEST = r"(?:SRCH|BIND|MOD|ADD|DEL|MODRDN|CMP|EXT) "
-_NETSCAPE_PERSISTENT = r".*+(?:(?<= options=persistent)(?P<untimed>))?"
+_NETSCAPE_PERSISTENT = r".*+(?:(?<=ions=persistent)(?P<untimed>))?"
 _NETSCAPE_CONNECT = r"fd=\d++ slot=\d++ (?:\w++ )?connection from {client}"
 _NETSCAPE_BANNER = r"\t"
 

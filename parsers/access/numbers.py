@@ -24,12 +24,12 @@ def duration_ns(text: bytes, unit_ns: int, nanosecond_fraction: bool = False) ->
     if len(text) > _LONGEST_TEXT or text.startswith(b"-1"):
         return None
     whole, _, fraction = text.partition(b".")
-    if whole.isdigit() and (fraction.isdigit() or not fraction):
+    if whole.isdigit() and len(whole) <= _MOST_DIGITS and (fraction.isdigit() or not fraction):
         if nanosecond_fraction and len(fraction) == 10 and unit_ns == NS_PER_S:
             total = int(whole) * NS_PER_S + _repaired(int(fraction))
         else:
             total = _scaled(whole, fraction, unit_ns)
-    elif terms := _TERM.findall(text):
+    elif (terms := _TERM.findall(text)) and max(len(term[0]) for term in terms) <= _MOST_DIGITS:
         total = 0
         for whole, fraction, exponent, suffix in terms:
             power = int(exponent or 0)
@@ -55,4 +55,6 @@ def fraction_ns(text: bytes, hexadecimal: bool = False) -> int:
     """The digits after a stamp's seconds. Hexadecimal ones count µs if five, and otherwise ns."""
     if hexadecimal:
         return min(int(text, 16) * (1000 if len(text) == 5 else 1), NS_PER_S - 1)
-    return int(text[:9].ljust(9, b"0")) if text.isdigit() else 0
+    if not text.isdigit():
+        text = text[: len(text) - len(text.lstrip(b"0123456789"))]
+    return int(text[:9].ljust(9, b"0"))

@@ -18,8 +18,8 @@ from lagscope.parsers.access.declaration import Format
 from lagscope.parsers.access.describe import Describer
 from lagscope.parsers.access.executors import executor_for
 from lagscope.parsers.access.fields import reader_for
-from lagscope.parsers.access.numbers import NS_PER_S, duration_ns, fraction_ns
 from lagscope.parsers.access.notices import Notices, repeated_line
+from lagscope.parsers.access.numbers import NS_PER_S, duration_ns, fraction_ns
 from lagscope.parsers.access.plan import Executor, Pick, Second, plan_for
 from lagscope.parsers.access.portable import PortableExecutor, split_lines
 from lagscope.parsers.access.traits import Traits, UnitJudge

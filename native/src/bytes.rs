@@ -1,0 +1,173 @@
+//! Looking at a line sixteen bytes at a time.
+
+use std::hash::BuildHasher;
+
+use wide::u8x16;
+
+/// How many readable bytes must follow a line, so that a load near its end stays in bounds.
+pub const PADDING: usize = 16;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+/// One line: the first `end` bytes of `padded`.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub padded: &'a [u8],
+    pub end: usize,
+}
+
+impl<'a> Line<'a> {
+    #[inline(always)]
+    pub fn window(self, at: usize) -> [u8; 16] {
+        self.padded[at..at + 16].try_into().expect("sixteen bytes")
+    }
+
+    #[inline(always)]
+    pub fn text(self, span: Span) -> &'a [u8] {
+        &self.padded[span.start..span.end]
+    }
+
+    /// A table key for some text: exact up to seven bytes, and a 63-bit hash beyond.
+    #[inline(always)]
+    pub fn key(self, span: Span) -> u64 {
+        let length = span.end - span.start;
+        if length > 7 {
+            return long_key(self.text(span));
+        }
+        let word = u128::from_le_bytes(self.window(span.start)) as u64;
+        word & ((1 << (8 * length)) - 1) | (length as u64) << 56
+    }
+}
+
+fn long_key(text: &[u8]) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(text) | 1 << 63
+}
+
+pub fn padded(text: &[u8]) -> Vec<u8> {
+    [text, &[0; PADDING]].concat()
+}
+
+/// The key that [`Line::key`] gives for this text.
+pub fn key_of(text: &[u8]) -> u64 {
+    let end = text.len();
+    Line { padded: &padded(text), end }.key(Span { start: 0, end })
+}
+
+/// Fixed text of at most sixteen bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Literal {
+    bytes: u8x16,
+    wanted: u32,
+    pub len: usize,
+}
+
+impl Literal {
+    pub fn new(text: &[u8]) -> Option<Self> {
+        let mut bytes = [0; 16];
+        bytes.get_mut(..text.len())?.copy_from_slice(text);
+        Some(Self { bytes: bytes.into(), wanted: (1 << text.len()) - 1, len: text.len() })
+    }
+
+    pub fn first(&self) -> Option<u8> {
+        (self.len > 0).then(|| self.bytes.to_array()[0])
+    }
+
+    #[inline(always)]
+    pub fn is_at(&self, line: Line, at: usize) -> bool {
+        let equal = u8x16::from(line.window(at)).cmp_eq(self.bytes).move_mask() as u32;
+        equal & self.wanted == self.wanted && at + self.len <= line.end
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Range {
+    low: u8x16,
+    width: u8x16,
+}
+
+impl Range {
+    #[inline(always)]
+    fn holds(self, bytes: u8x16) -> u8x16 {
+        let above = bytes - self.low;
+        above.min(self.width).cmp_eq(above)
+    }
+}
+
+/// A set of bytes. One that is at most two ranges, wrapping past 255, is tested in parallel.
+#[derive(Clone, Debug)]
+pub struct ByteSet {
+    ranges: Option<[Range; 2]>,
+    members: Box<[bool; 256]>,
+}
+
+impl ByteSet {
+    pub fn new(members: [bool; 256]) -> Self {
+        let has = |byte: u8| members[usize::from(byte)];
+        let range = |low: u8| {
+            let count = (0..=255).take_while(|&step| has(low.wrapping_add(step))).count();
+            Range { low: u8x16::splat(low), width: u8x16::splat((count - 1) as u8) }
+        };
+        let lows: Vec<u8> =
+            (0..=255).filter(|&low| has(low) && !has(low.wrapping_sub(1))).collect();
+        let ranges = match lows[..] {
+            [] if has(0) => Some([range(0); 2]),
+            [only] => Some([range(only); 2]),
+            [one, other] => Some([range(one), range(other)]),
+            _ => None,
+        };
+        Self { ranges, members: Box::new(members) }
+    }
+
+    #[inline(always)]
+    pub fn has(&self, byte: u8) -> bool {
+        self.members[usize::from(byte)]
+    }
+
+    /// The first position from `at` whose byte is not in the set, or `limit`.
+    #[inline(always)]
+    pub fn run_end(&self, line: Line, mut at: usize, limit: usize) -> usize {
+        let Some([one, other]) = self.ranges else {
+            return at + line.padded[at..limit].iter().take_while(|&&byte| self.has(byte)).count();
+        };
+        loop {
+            let bytes = u8x16::from(line.window(at));
+            let inside = (one.holds(bytes) | other.holds(bytes)).move_mask() as u32;
+            let count = (!inside).trailing_zeros() as usize;
+            at += count;
+            if count < 16 || at >= limit {
+                return at.min(limit);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run_length(belongs: impl Fn(u8) -> bool, text: &[u8]) -> usize {
+        let set = ByteSet::new(std::array::from_fn(|byte| belongs(byte as u8)));
+        set.run_end(Line { padded: &padded(text), end: text.len() }, 0, text.len())
+    }
+
+    #[test]
+    fn a_run_ends_at_the_first_outsider_for_any_number_of_ranges() {
+        let text = b"12345678901234567890abc\xffXYZ\"rest";
+        assert_eq!(run_length(|byte| byte.is_ascii_digit(), text), 20);
+        assert_eq!(run_length(|byte| byte.is_ascii_alphanumeric(), text), 23);
+        assert_eq!(run_length(|byte| byte != b'"' && byte != b'\\', text), 27);
+        assert_eq!(run_length(|_| true, text), text.len());
+        assert_eq!(run_length(|_| false, text), 0);
+    }
+
+    #[test]
+    fn keys_tell_leading_zeros_and_long_texts_apart() {
+        assert_ne!(key_of(b"7"), key_of(b"07"));
+        assert_ne!(key_of(b"7"), key_of(b"7\0"));
+        assert_ne!(key_of(b"123456789"), key_of(b"123456780"));
+    }
+}

@@ -1,0 +1,109 @@
+//! One log's plan and state, and the sharing of a chunk between threads.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+use std::thread;
+
+use crate::bytes::Span;
+use crate::plan::Plan;
+use crate::scan::{Block, Scanner};
+use crate::second::Second;
+use crate::tally::{Caller, Tally, Texts};
+
+/// Small enough for a block's lines and records to stay in the processor's cache.
+const BLOCK_BYTES: usize = 64 << 10;
+/// With less than this to do, a thread costs more to start than it saves.
+const BLOCKS_PER_THREAD: usize = 4;
+const MANY_QUESTIONS: usize = 16;
+
+pub struct Kernel {
+    plan: Plan,
+    tally: Tally,
+    threads: usize,
+}
+
+impl Kernel {
+    pub fn new(plan: Plan, threads: usize) -> Self {
+        Self { tally: Tally::new(&plan), plan, threads }
+    }
+
+    /// How many pending requests and open connections were dropped at a cap.
+    pub fn forgotten(&self) -> usize {
+        self.tally.forgotten()
+    }
+
+    pub fn set_unit(&mut self, unit_ns: u64) {
+        self.plan.actions.iter_mut().for_each(|action| action.unit_ns = unit_ns);
+    }
+
+    /// Takes whole lines. Nothing of the chunk is referred to once this returns.
+    pub fn feed<C: Caller>(&mut self, chunk: &[u8], caller: &mut C) -> Result<(), C::Error> {
+        let (plan, tally) = (&self.plan, &mut self.tally);
+        let texts = Texts { chunk, replacement: None };
+        let outcome = scan_in_order(plan, chunk, self.threads, |block| {
+            if block.questions() < MANY_QUESTIONS {
+                return tally.add(plan, &block, texts, caller);
+            }
+            caller.at_hand(|caller| tally.add(plan, &block, texts, caller))
+        });
+        tally.release(chunk);
+        outcome
+    }
+
+    /// Hands out every second but those that are held, in order of time.
+    pub fn drain(&mut self, held: Range<i64>) -> Vec<Second> {
+        self.tally.drain(held)
+    }
+}
+
+/// This thread takes the blocks in order, and scans one itself whenever the next is not ready.
+fn scan_in_order<Error>(
+    plan: &Plan,
+    chunk: &[u8],
+    threads: usize,
+    mut take: impl FnMut(Block) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let parts = parts_of(chunk);
+    let unclaimed = AtomicUsize::new(0);
+    let scan_next = |scanner: &mut Scanner| {
+        let index = unclaimed.fetch_add(1, Ordering::Relaxed);
+        parts.get(index).map(|&part| (index, scanner.scan(chunk, part)))
+    };
+    thread::scope(|scope| {
+        let (sender, scanned) = mpsc::channel();
+        for _ in 1..threads.min(parts.len() / BLOCKS_PER_THREAD) {
+            let sender = sender.clone();
+            let work = move || {
+                let mut scanner = Scanner::new(plan);
+                while scan_next(&mut scanner).is_some_and(|block| sender.send(block).is_ok()) {}
+            };
+            // If no thread can be had, this one does it all.
+            _ = thread::Builder::new().spawn_scoped(scope, work);
+        }
+        drop(sender);
+        let mut scanner = Scanner::new(plan);
+        let mut ready: Vec<Option<Block>> = parts.iter().map(|_| None).collect();
+        for wanted in 0..parts.len() {
+            while ready[wanted].is_none() {
+                let (index, block) = (scanned.try_recv().ok())
+                    .or_else(|| scan_next(&mut scanner))
+                    .unwrap_or_else(|| scanned.recv().expect("a scanning thread failed"));
+                ready[index] = Some(block);
+            }
+            ready[wanted].take().map_or(Ok(()), &mut take)?;
+        }
+        Ok(())
+    })
+}
+
+fn parts_of(chunk: &[u8]) -> Vec<Span> {
+    let (mut parts, mut start) = (Vec::new(), 0);
+    while start < chunk.len() {
+        let least = chunk.len().min(start + BLOCK_BYTES);
+        let end = memchr::memchr(b'\n', &chunk[least..]).map_or(chunk.len(), |at| least + at + 1);
+        parts.push(Span { start, end });
+        start = end;
+    }
+    parts
+}

@@ -1,0 +1,226 @@
+"""Which parts of each family of line are private. `redact.py` is the way in."""
+
+import re
+from typing import TYPE_CHECKING
+
+from lagscope.parsers.access.declaration import Format
+from lagscope.parsers.access.fields import COUNTED_FIELDS, FieldReader, TextReader, compiled
+from lagscope.parsers.access.vocabulary import LDAP_RESULT_NAMES, VOCABULARIES
+
+if TYPE_CHECKING:
+    from lagscope.parsers.access.redact import PrivateKind, Replace
+
+_STRING = rb'"(?:[^"\\]|\\.)*+"'
+_UNSAFE = re.compile(r"[^\w.:@=,-]", re.ASCII)
+_NUMBER = re.compile(rb":?[+-]?\d*\.?\d*|[-:]*")
+_TIMERS = re.compile(rb"(?:-|\d{1,3}|\d+\.\d+)(?:(?:, | : )(?:-|\d{1,3}|\d+\.\d+))*|")
+_ADDRESS = re.compile(rb"\d+(?:\.\d+){3}(?::\d+)?|\[?[\da-fA-F.]*:[\da-fA-F.]*:[\da-fA-F:.\]]*")
+_WITH_PORT = re.compile(rb"(\[)(.*)(\](?::\d+)?)|()([^:]+|(?:[^:]*:){7}[^:]+)(:\d+)")
+_REQUEST = re.compile(rb"([A-Z]{3,9} )([^ ]+)( HTTP/[\d.]{1,3})?")
+_URL = re.compile(rb"(?:(\w+://)([^/?]*))?([/*][^?;#]*)?(?:([?;#])(.*))?")
+_FILTER_TERM = re.compile(rb"(\((?:[&|!]|[\w;.:-]*[~<>]?=)?|\)|\*)|[^()*]+")
+
+_WORD = re.compile(rb'[^\s"/,=\[\]{}<>|()]+')
+_FLAGS = re.compile(rb"[A-Za-z-]{2}(?:--|[NIDVEOU-][NIUPRD-])|[A-Z]{2,3}")  # HAProxy's, Envoy's
+
+_LDAP_FIELD = re.compile(
+    rb'(?P<key>[\w.]+=)(?:"(?P<quoted>(?:[^\\]|\\.)*?)(?:"(?= +\w+=| +\w+$|,|$)|$)'
+    rb"|'(?P<single>.*)'|(?P<bare>[^ ]*?)(?=[ ,)]* |\)?$))|(?P<word>[^ (]+)"
+)
+_LDAP_WORDS = frozenset(
+    b"""ABANDON ACCEPT ADD BIND CMP COMPARE CONNECT DEL DELETE DISCONNECT EXT EXTENDED MOD MODDN
+    MODIFY MODIFYDN MODRDN REQ REQUEST RES RESPONSE RESULT SEARCH SRCH UNBIND ENTRY REFERENCE FORWARD
+    OPERATION SERVER_OP PROFILE INFO WARN ERROR LDAP LDAPS SSL TLS STARTTLS WHOAMI PASSMOD Internal
+    Internal) Disconnect anonymous closed closed. closing connection from to unindexed slapd""".split()
+)
+_LDAP_KEPT = frozenset(
+    b"""scope type authType method mech protocol attr attrs notes options oid op conn targetop
+    requestControls responseControls origin isIndexed deleteOldRDN""".split()
+)
+_LDAP_PLAIN = re.compile(rb"[\w,;.+*()-]*(?: [a-zA-Z][\w;-]*)*")
+_LDAP_ADDRESSES = frozenset(b"from to client server IP requesterIP client_ip".split())
+
+_JSON_TOKEN = re.compile(rb"(%s)(\s*:)?|(?<=:)\s*-?\d[\d.]*" % _STRING)
+_JSON_KEPT = frozenset(
+    b"level logger logType proto protocol scope attrs status version resultCodeName note".split()
+)
+_PERSONAL_KEY = re.compile(rb"user|uid|account|customer|session|login", re.IGNORECASE)
+
+
+class Masks:
+    def __init__(self, replace: "Replace") -> None:
+        self._replace = replace
+
+    def hidden(self, kind: "PrivateKind", text: bytes) -> bytes:
+        if text in (b"", b"-"):
+            return text
+        return _UNSAFE.sub("_", self._replace(kind, text.decode(errors="replace"))).encode()
+
+    def line(self, declared: Format, reader: FieldReader, line: bytes) -> bytes:
+        if not isinstance(reader, TextReader):
+            return self._json(declared, line)
+        spans = reader.spans(line) or {}
+        if declared.protocol == "ldap" and declared.signs:
+            return self._ldap(line, max(spans.get(name, (0, 0))[1] for name in ("stamp", "zone")))
+        return self._by_spans(declared, line, spans)
+
+    def _field(self, declared: Format, name: str, text: bytes) -> bytes:
+        if name == "request":
+            return self._request(text)
+        if name == "target":
+            return self._url(text) if declared.protocol == "http" else self.hidden("dn", text)
+        if name == "kind" and text not in VOCABULARIES[declared.protocol].spellings:
+            return (
+                text if re.fullmatch(rb"[A-Z_]{3,12}|\d{1,3}", text) else self.hidden("text", text)
+            )
+        if name in COUNTED_FIELDS or name == "queue":
+            return text
+        if name == "client":
+            return b", ".join(self._address(each.strip()) for each in text.split(b","))
+        if name == "filter":
+            return self._filter(text)
+        if name == "user" or name == "query":
+            return self.hidden(name, text)
+        return self._unknown(text)
+
+    def _unknown(self, text: bytes) -> bytes:
+        if _ADDRESS.fullmatch(text):
+            return self._address(text)
+        is_host = re.fullmatch(rb"[a-z][a-z\d.-]*(?::\d+)?", text)
+        return self.hidden("host" if is_host else "text", text)
+
+    def _address(self, text: bytes) -> bytes:
+        if not (match := _WITH_PORT.fullmatch(text)):
+            return self.hidden("address", text)
+        before, address, after = (part for part in match.groups() if part is not None)
+        return before + self.hidden("address", address) + after
+
+    def _request(self, text: bytes) -> bytes:
+        if match := _REQUEST.fullmatch(text):
+            return match[1] + self._url(match[2]) + (match[3] or b"")
+        method, space, rest = text.partition(b" ")
+        if method in VOCABULARIES["http"].spellings:
+            return method + space + self.hidden("text", rest)
+        return self.hidden("text", text)
+
+    def _url(self, text: bytes) -> bytes:
+        if not (match := _URL.fullmatch(text)):
+            return self.hidden("text", text)
+        scheme, host, path, mark, query = match.groups(b"")
+        return scheme + self.hidden("host", host) + path + mark + self.hidden("query", query)
+
+    def _filter(self, text: bytes) -> bytes:
+        return _FILTER_TERM.sub(lambda term: term[1] or self.hidden("value", term[0]), text)
+
+    def _by_spans(self, declared: Format, line: bytes, spans: dict[str, tuple[int, int]]) -> bytes:
+        """Named fields are masked by their meaning, and what lies between them word by word."""
+        syslog = compiled("{syslog_stamp}").match(line)
+        position = syslog.end() if syslog and spans["stamp"][0] > syslog.end() else 0
+        parts = [line[:position]]
+        for name, (start, end) in sorted(spans.items(), key=lambda item: (item[1][0], -item[1][1])):
+            if start >= position:
+                parts.append(self._between(declared, line, position, start))
+                parts.append(self._field(declared, name, line[start:end]))
+                position = end
+        return b"".join([*parts, self._between(declared, line, position, len(line))])
+
+    def _between(self, declared: Format, line: bytes, start: int, end: int) -> bytes:
+        def word(found: re.Match[bytes]) -> bytes:
+            text = found[0]
+            is_fixed = text.decode("latin-1") in declared.words or _FLAGS.fullmatch(text)
+            return text if is_fixed or _NUMBER.fullmatch(text) else self._unknown(text)
+
+        def token(found: re.Match[bytes]) -> bytes:
+            inner = found[0][1:-1]
+            if (
+                not found[1]
+                or _TIMERS.fullmatch(inner)
+                or inner.decode("latin-1") in declared.words
+            ):
+                return _WORD.sub(word, found[0])
+            return found[0][:1] + self._unknown(inner) + found[0][-1:]
+
+        # A quote opens a string only after a space or a sign: otherwise it closes a named field.
+        enclosed = rb'((?<=[ =:,\t])%s(?=[ ,}\t]|$)|(?<= )\{[^"}]*\})|[^"{]+' % _STRING
+        return re.sub(enclosed, token, line[start:end])
+
+    def _ldap(self, line: bytes, position: int) -> bytes:
+        parts = [line[:position]]
+        while match := _LDAP_FIELD.search(line, position):
+            parts.append(line[position : match.start()])
+            key, position = match["key"], match.end()
+            if key == b"text=":  # OpenLDAP's message runs to the end of the line
+                return b"".join([*parts, key, self.hidden("text", line[match.end("key") :])])
+            if key == b"filter=" and match["quoted"] is not None:
+                position = _filter_end(line, match.start("quoted"))
+                parts += key, b'"', self._filter(line[match.start("quoted") : position]), b'"'
+                position += line[position : position + 1] == b'"'
+            elif key:
+                group = match.lastgroup or "bare"
+                parts.append(line[match.start() : match.start(group)])
+                parts += self._ldap_value(key[:-1], match[group]), line[match.end(group) : position]
+            else:
+                parts.append(self._ldap_word(match[0]))
+        return b"".join([*parts, line[position:]])
+
+    def _ldap_word(self, word: bytes) -> bytes:
+        is_own = re.fullmatch(
+            rb"[])]|-|0x[\da-f]+|\.[\da-f]+|[A-Z]\d|[\w/-]*slapd(?:\[\d+\])?:", word
+        )
+        return word if is_own or word in _LDAP_WORDS else self._unknown(word)
+
+    def _ldap_value(self, key: bytes, value: bytes) -> bytes:
+        if key in _LDAP_ADDRESSES:
+            return self._address(value)
+        if key.lower().endswith((b"dn", b"base", b"superior")) and key not in _LDAP_KEPT:
+            return self.hidden("dn", value)
+        if key.lower() in (b"authcid", b"authzid", b"user", b"id", b"uid"):
+            return self.hidden("user", value)
+        is_plain = key in _LDAP_KEPT and _LDAP_PLAIN.fullmatch(value)
+        if is_plain or _NUMBER.fullmatch(value) or value in LDAP_RESULT_NAMES:
+            return value
+        return self.hidden("text", value)
+
+    def _json(self, declared: Format, line: bytes) -> bytes:
+        fields = {
+            path[-1].encode(): name
+            for name, places in sorted(declared.keys.items(), key=lambda item: item[0] == "request")
+            for path in places
+        }
+        tested = {name for rule in declared.rules for name in rule.when} - {"kind"}
+        key = b""
+
+        def token(found: re.Match[bytes]) -> bytes:
+            nonlocal key
+            if found[2]:
+                key = found[1][1:-1]
+                return found[0]
+            name = fields.get(key)
+            if name in tested:
+                return found[0]
+            if not found[1]:
+                is_personal = not name and _PERSONAL_KEY.search(key)
+                return b'"%s"' % self.hidden("user", found[0].strip()) if is_personal else found[0]
+            return b'"%s"' % self._json_string(declared, name, key, found[1][1:-1])
+
+        return _JSON_TOKEN.sub(token, line)
+
+    def _json_string(self, declared: Format, name: str | None, key: bytes, text: bytes) -> bytes:
+        if text.strip() == b"unindexed" or (key in _JSON_KEPT and _LDAP_PLAIN.fullmatch(text)):
+            return text
+        if name:
+            return self._field(declared, name, text)
+        if _PERSONAL_KEY.search(key) and b"agent" not in key.lower():
+            return self.hidden("dn" if b"=" in text else "user", text)
+        return text if _TIMERS.fullmatch(text) else self._unknown(text)
+
+
+def _filter_end(line: bytes, start: int) -> int:
+    """Parentheses inside values are escaped, so they show the end where quotes cannot."""
+    depth = 0
+    for parenthesis in re.finditer(rb"[()]", line[start:]):
+        depth += 1 if parenthesis[0] == b"(" else -1
+        end = start + parenthesis.end()
+        if depth <= 0 and line[end : end + 1] == b'"':
+            return end
+    return max(line.rfind(b'"'), start) if line.count(b'"', start) else len(line)

@@ -1,0 +1,69 @@
+"""Taking what is private out of a raw line, so that it still reads as the same operation.
+
+It fails closed: text is kept only where it is known to be the server's own, and a line that cannot
+be read, or would read differently afterwards, is replaced as a whole.
+"""
+
+from collections.abc import Callable
+from typing import AnyStr, Literal
+
+from lagscope.parsers.access.declaration import Format
+from lagscope.parsers.access.detect import formats_named
+from lagscope.parsers.access.fields import FieldReader, reader_for
+from lagscope.parsers.access.notices import repeated_line
+from lagscope.parsers.access.parser import AccessParser
+from lagscope.parsers.access.vocabulary import VOCABULARIES
+
+# `value` is one value of an LDAP filter; `text` is anything else that a client may have chosen.
+PrivateKind = Literal["dn", "value", "address", "user", "host", "query", "text"]
+Replace = Callable[[PrivateKind, str], str]
+
+_readers: dict[str, list[tuple[Format, FieldReader]]] = {}
+
+
+def redact_line(log: AccessParser | str, line: AnyStr, replace: Replace) -> AnyStr:
+    """The line with each private piece exchanged for `replace(kind, text)`. Its ending is kept.
+
+    `log` is the line's parser, or a built-in format's name. Only the parser knows a format string
+    or a declaration. Quotes, spaces and the like in a replacement become underscores.
+    """
+    raw = line.encode(errors="replace") if isinstance(line, str) else line
+    body = raw.rstrip(b"\r\n")
+    if isinstance(log, str) and log not in _readers:
+        _readers[log] = [(known, reader_for(known)) for known in formats_named(log)]
+    readers = _readers[log] if isinstance(log, str) else [(log.format, log.reader)]
+    redacted = _redacted(readers, body, replace) + raw[len(body) :]
+    return redacted.decode(errors="replace") if isinstance(line, str) else redacted
+
+
+def _redacted(readers: list[tuple[Format, FieldReader]], line: bytes, replace: Replace) -> bytes:
+    from lagscope.parsers.access.masks import Masks
+
+    if not line.strip():
+        return line
+    masks = Masks(replace)
+    for declared, reader in readers or _guessed_readers(line):
+        if before := _numbers(declared, reader, line):
+            redacted = masks.line(declared, reader, line)
+            if _numbers(declared, reader, redacted) == before:
+                return redacted
+    if repeated := repeated_line(line):
+        once = _redacted(readers, repeated[0], replace)
+        return b"message repeated %d times: [ %s]" % (repeated[1], once)
+    return masks.hidden("text", line)
+
+
+def _guessed_readers(line: bytes) -> list[tuple[Format, FieldReader]]:
+    from lagscope.parsers.access.free_json import guessed_format
+
+    guessed = guessed_format([line], None)
+    return [(guessed, reader_for(guessed))] if guessed else []
+
+
+def _numbers(declared: Format, reader: FieldReader, line: bytes) -> tuple[object, ...] | None:
+    found = reader.counted(line)
+    if not found:
+        return None
+    rule, (stamp, fraction, zone, kind, *others) = found
+    kind = VOCABULARIES[declared.protocol].spellings.get((kind or b"").partition(b" ")[0])
+    return declared.rules[rule].role, stamp, fraction, zone, kind, *others
