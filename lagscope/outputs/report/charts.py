@@ -24,7 +24,7 @@ CAUSE_LETTERS = {
     "unknown": "?",
 }
 _WIDTH, _LEFT, _RIGHT = 1100, 132, 1036
-_TOP, _GAP, _AXIS = 34, 14, 24
+_TOP, _GAP, _AXIS = 34, 17, 24
 _BADGE = 18
 _TICK_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200)
 _MOST_TICKS = 9
@@ -74,7 +74,8 @@ class Chart:
         self._server = server
         self._columns = server.profile.columns
         self._step = server.profile.step_s
-        self._start, self._end = facts.window
+        self._start = max(facts.window.start, min(self._columns))
+        self._end = min(facts.window.end, max(self._columns) + self._step)
         self._known = {name for column in self._columns.values() for name in column}
         self._panes = [pane for pane in _PANES if pane.series[0] in self._known]
         self._bottom = _TOP + sum(pane.height + _GAP for pane in self._panes) - _GAP
@@ -128,10 +129,10 @@ class Chart:
             return round(base - pane.height * min(value / high, 1), 1)
 
         decades = range(round(log10(low)), round(log10(high)) + 1) if pane.logarithmic else ()
-        levels = [10.0**power for power in decades][:: -1 if len(decades) < 7 else -2] or [high]
+        levels = [10.0**power for power in decades][:: -1 if len(decades) < 8 else -2] or [high]
         for level in levels:
             yield f'<path class="grid" d="M{_LEFT} {y(level)}H{_RIGHT}"/>'
-            words = f"{level:g} ms" if level < 1000 and decades else pane.words(level)
+            words = pane.words(level).replace("1,000 ms", "1 s")
             yield f'<text class="scale" x="{_RIGHT + 8}" y="{y(level) + 4}">{words}</text>'
         yield f'<g class="{pane.style}">'
         yield f'<text class="label" x="0" y="{top + 14}">{pane.label}</text>'
@@ -219,7 +220,7 @@ def _scale(pane: _Pane, values: Sequence[float]) -> tuple[float, float]:
     if pane.logarithmic:
         high = 10.0 ** ceil(log10(highest))
         lowest = min((value for value in values if value > 0), default=1)
-        return max(10.0 ** (ceil(log10(lowest)) - 1), high / 1e7), high
+        return min(max(10.0 ** floor(log10(lowest)), high / 1e7), high / 100), high
     if pane.words is _percent:
         return 0, 100
     unit = 10.0 ** floor(log10(highest))

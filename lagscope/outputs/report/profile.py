@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lagscope.analysis.figures import Second
 from lagscope.collector.sink import Sink
 
-MOST_COLUMNS = 400
+MOST_COLUMNS = 600
 _CHARTED = (
     "ops",
     "peak_ms",
@@ -25,10 +25,14 @@ class Profile:
 
     def __init__(self) -> None:
         self.step_s = 1
+        self._has_traffic = False
         self.columns: dict[int, dict[str, float]] = {}  # by the second at which each begins
 
     def add(self, second: Second) -> None:
         values = {name: second.figures[name] for name in _CHARTED if name in second.figures}
+        if not self._has_traffic and values.keys() - {"gc_pct"}:
+            # A GC log often begins days before the other inputs.
+            self._has_traffic, self.step_s, self.columns = True, 1, {}
         if values:
             self._put(second.epoch, values)
         while len(self.columns) > MOST_COLUMNS:
