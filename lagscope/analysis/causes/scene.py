@@ -43,11 +43,12 @@ class Scene:
     @cached_property
     def processes(self) -> list[ProcessUse]:
         """What each used in the scans that touch the episode."""
-        used: dict[int, ProcessUse] = {}
+        used: dict[tuple[int, str], ProcessUse] = {}
         for scan in self.timeline.scans:
             if scan.start < self.episode.end and scan.end > self.episode.start:
                 for use in scan.busiest:
-                    used[use.pid] = _added(used[use.pid], use) if use.pid in used else use
+                    key = use.pid, use.name  # unseen children bear their parent's pid
+                    used[key] = _added(used[key], use) if key in used else use
         return list(used.values())
 
 
