@@ -86,7 +86,9 @@ class LiveSession(Session):
         super().__init__(plan, sinks)
         names = list(dict.fromkeys(each.server for each in watch.inputs)) or [UNNAMED_SERVER]
         self._sampler = HostSampler(
-            {name: _watched(watch, name) for name in names}, loopback=watch.loopback
+            {name: _watched(watch, name) for name in names},
+            loopback=watch.loopback,
+            monotonic=self._clock.monotonic,
         )
         self._logs = follow_logs(
             watch.inputs,
