@@ -98,14 +98,16 @@ def _servers(discovery: Discovery) -> Iterator[_Row]:
 
 
 def _logs(logs: Sequence[LogCheck], failures: Sequence[str]) -> Iterator[_Row]:
-    yield from _rows("unusable", failures)
+    yield from _rows("not read", failures)
     if not logs and not failures:
         yield _Row("none", "Name a log to have it checked: lagscope doctor /path/to/access.log")
     for log in logs:
         source = log.source
         yield _Row("", source.path or source.origin.source)
         option = f" (--format {source.format})" if source.kind == "access" and source.format else ""
-        yield _Row("format", f"{source.title}, {_KINDS.get(source.kind, 'unknown')}{option}")
+        kind = _KINDS.get(source.kind, "unknown")
+        title = source.title if source.title.endswith(kind) else f"{source.title}, {kind}"
+        yield _Row("format", title + option)
         yield from _contents(log)
         yield from _rows("clock", [source.anchor])
         yield from _rows("assumed", source.assumptions)

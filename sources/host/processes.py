@@ -21,6 +21,8 @@ _KERNEL_THREAD = 0x200000
 _MOST_DESCRIPTORS = 20_000
 _MOST_THREADS_SUMMED = 64
 _MOST_COMMAND_BYTES = 1 << 17
+_MOST_PROBED = 40
+_MOST_NEWCOMERS = 200
 
 
 class Process(NamedTuple):
@@ -87,6 +89,25 @@ def all_processes(table: ProcessTable) -> dict[int, Process]:
     """Every living program, without the kernel's threads."""
     found = (table.process(pid) for pid in table.pids())
     return {each.pid: each for each in found if each and not each.kernel and each.state != "Z"}
+
+
+class Newcomers:
+    """The processes that have started since last asked."""
+
+    def __init__(self, table: ProcessTable) -> None:
+        self._table = table
+        self._last_pid, self._known = table.last_pid(), set(table.pids())
+
+    def take(self) -> list[Process]:
+        earlier, self._last_pid = self._last_pid, self._table.last_pid()
+        if earlier and self._last_pid and 0 <= self._last_pid - earlier <= _MOST_PROBED:
+            pids = list(range(earlier + 1, self._last_pid + 1))  # cheaper than listing thousands
+        else:
+            known, self._known = self._known, set(self._table.pids())
+            pids = sorted(self._known - known)[-_MOST_NEWCOMERS:]
+        found = [each for each in map(self._table.process, pids) if each and not each.kernel]
+        self._known.update(each.pid for each in found)
+        return found
 
 
 def state_in(stat_line: bytes) -> bytes:

@@ -30,6 +30,7 @@ class Product(NamedTuple):
 
 
 _TOMCAT = Product("tomcat", "Tomcat")
+_JETTY = Product("jetty", "Jetty", "jetty")
 _APACHE = Product("apache", "Apache", "apache")
 _NGINX = Product("nginx", "nginx", "nginx")
 _BY_NAME = {
@@ -47,11 +48,9 @@ _BY_NAME = {
 }
 _BY_MAIN_CLASS = {
     "org.opends.server.core.DirectoryServer": Product("opendj", "OpenDJ"),
-    "org.forgerock.opendj.server.DirectoryServer": Product("pingds", "PingDS"),
     "com.unboundid.directory.server.core.DirectoryServer": Product("ping", "PingDirectory"),
-    "com.sun.directory.proxy.server.ProxyServer": Product("dps", "Directory Proxy Server"),
     "org.apache.catalina.startup.Bootstrap": _TOMCAT,
-    "org.eclipse.jetty.xml.XmlConfiguration": Product("jetty", "Jetty", "jetty"),
+    "org.eclipse.jetty.xml.XmlConfiguration": _JETTY,
 }
 # Products that grew from one code base keep its names, and differ in where they are installed.
 _RELATIVES = {
@@ -94,10 +93,12 @@ def _java_product(arguments: list[str]) -> Product | None:
         if argument in _BY_MAIN_CLASS:
             return _BY_MAIN_CLASS[argument]
     for argument in arguments:
+        if argument.startswith("com.sun.directory.proxy.server."):
+            return Product("dps", "Directory Proxy Server")
         if argument.startswith("-Dcatalina.base="):
             return _TOMCAT
         if "jetty.home=" in argument or re.search(
             r"jetty[^:]*(/start|runner[^/]*)\.jar$", argument
         ):
-            return _BY_MAIN_CLASS["org.eclipse.jetty.xml.XmlConfiguration"]
+            return _JETTY
     return None

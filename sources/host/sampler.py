@@ -17,7 +17,7 @@ from lagscope.model.observations import (
 from lagscope.sources.host.culprits import Culprits
 from lagscope.sources.host.devices import Devices
 from lagscope.sources.host.meter import HostMeter
-from lagscope.sources.host.processes import Process, process_table
+from lagscope.sources.host.processes import Newcomers, Process, process_table
 from lagscope.sources.host.server import Server, Watched
 from lagscope.sources.host.setup_watch import SetupWatch
 from lagscope.sources.host.writers import WriterSearch
@@ -29,7 +29,6 @@ _SHORTEST_SPAN_S = 0.1
 _CLOCK_STEP_S = 1.0
 _LONGEST_WAIT_FOR_CLOCK_S = 10
 _STRAINED_LATE_S = 0.05
-_MOST_NEWCOMERS = 200
 # From these levels on, somebody may be taking what the server needs.
 _STRAIN = {
     "cpu_pct": 95,
@@ -97,7 +96,7 @@ class _Run:
         devices = Devices(root, loopback=loopback)
         self._meter = HostMeter(root, devices, clock, loopback=loopback)
         self.culprits = Culprits(self._table, clock)
-        self._last_pid, self._pids = self._table.last_pid(), set(self._table.pids())
+        self._newcomers = Newcomers(self._table)
         self._servers = {
             Origin(name, SOURCE_NAME): Server(each, self._table, root)
             for name, each in watched.items()
@@ -135,17 +134,16 @@ class _Run:
     def _follow_wall_clock(self, now: float, clock: float, late_s: float) -> list[Observation]:
         """After a step, go on from the new time; a short way back, wait for it to catch up."""
         step_s, self._offset = now - clock - self._offset, now - clock
-        # A caller that is starved between reading the two clocks also makes them disagree.
         if abs(step_s) < _CLOCK_STEP_S:
             self._late_s = max(self._late_s, late_s)
             return []
         self._opened += step_s
         self._scanned += step_s
-        if not -_LONGEST_WAIT_FOR_CLOCK_S < step_s < 0:
-            self._epoch = floor(self._opened + 0.5) if step_s > 0 else floor(now)
-            self._epoch = min(self._epoch, floor(now))
         if step_s < 0:
+            if step_s < -_LONGEST_WAIT_FOR_CLOCK_S:
+                self._epoch = floor(now)
             return []
+        self._epoch = max(self._epoch, min(round(self._opened), floor(now)))
         text = f"the clock jumped forward by {step_s:,.1f} s, or the machine slept"
         return [Note(origin, "warning", text, now) for origin in self._servers]
 
@@ -165,7 +163,7 @@ class _Run:
         )
         self._epoch, self._opened, self._late_s = floor(now), now, 0.0
         strained = rates.host.get("cpu_pressure_pct", rates.host.get("cpu_pct", 0)) >= 80
-        newcomers = self._newcomers()
+        newcomers = self._newcomers.take()
         observations: list[Observation] = []
         for origin, server in self._servers.items():
             meter = server.meter
@@ -180,14 +178,6 @@ class _Run:
             observations += [Note(origin, "restart", text, now) for text in events]
         return observations
 
-    def _newcomers(self) -> list[Process]:
-        earlier, self._last_pid = self._last_pid, self._table.last_pid()
-        if earlier is not None and earlier == self._last_pid:
-            return []
-        known, self._pids = self._pids, set(self._table.pids())
-        found = map(self._table.process, sorted(self._pids - known)[-_MOST_NEWCOMERS:])
-        return [process for process in found if process and not process.kernel]
-
     def _ksmd_readings(self, seconds: float) -> dict[str, float]:
         before = self._ksmd
         self._ksmd = self.culprits.find("ksmd") if self._meter.merges_pages else None
@@ -199,20 +189,12 @@ class _Run:
         members = self.members
         busiest = self.culprits.scan(clock, members)
         start, self._scanned = self._scanned, now
-        # To one server, another is a process like any other.
-        return [
-            ProcessScan(
-                origin,
-                start,
-                now,
-                tuple(
-                    use._replace(is_server=use.is_server and use.pid not in others)
-                    for use in busiest
-                ),
-            )
-            for origin, server in self._servers.items()
-            for others in [members - server.members.keys()]
-        ]
+        scans: list[Observation] = []
+        for origin, server in self._servers.items():
+            others = members - server.members.keys()  # to one server, another is just a process
+            uses = (use._replace(is_server=False) if use.pid in others else use for use in busiest)
+            scans.append(ProcessScan(origin, start, now, tuple(uses)))
+        return scans
 
 
 def _reaches(readings: Readings, levels: Readings) -> bool:
