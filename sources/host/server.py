@@ -10,7 +10,7 @@ from lagscope.model.inputs import STANDARD_INPUT
 from lagscope.sources.host.processes import Process, ProcessTable, all_processes
 from lagscope.sources.host.programs import CARRIERS
 from lagscope.sources.host.server_meter import ServerMeter
-from lagscope.sources.host.vantage import hides_processes, sees_other_users
+from lagscope.sources.host.vantage import sees_other_users
 from lagscope.sources.host.writers import Writers, WriterSearch
 
 _FIRST_RETRY_S = 4
@@ -52,8 +52,7 @@ class Server:
             return f"no log file is being followed; {_FIND_IT}"
         if self._search.carrier:
             return f"{self._search.carrier} writes the log on its behalf; {_FIND_IT}"
-        forbidden = self._search.forbidden and not sees_other_users(self._root)
-        if forbidden or hides_processes(self._root):
+        if not sees_other_users(self._root):
             return f"other users' open files cannot be seen; {_FIND_IT}, or run as root"
         return f"no process has the log open for writing; {_FIND_IT}"
 

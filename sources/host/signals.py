@@ -34,7 +34,7 @@ def host_signals(root: Path) -> list[Signal]:
             Signal("disk I/O, run-queue delay or throttling by process", linux_only),
         ]
     hidden = "this system does not show /proc/{}; run lagscope on the host itself"
-    process_io = PRIVILEGE if read_bytes(proc / "self/io") else "this kernel does not count it"
+    counts_io = (proc / "self/io").exists()
     checks = (
         ("CPU, steal, run queue", True, ""),
         ("disk counters", read_bytes(proc / "diskstats"), hidden.format("diskstats")),
@@ -53,8 +53,8 @@ def host_signals(root: Path) -> list[Signal]:
         ),
         (
             "disk I/O of other users' processes",
-            sees_other_users(root) and read_bytes(proc / "self/io"),
-            process_io,
+            sees_other_users(root) and counts_io,
+            PRIVILEGE if counts_io else "this kernel does not count it",
         ),
     )
     return [Signal(name, "" if present else why) for name, present, why in checks]

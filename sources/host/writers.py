@@ -26,7 +26,6 @@ _LONGEST_PIPELINE = 3
 class Writers(NamedTuple):
     processes: tuple[Process, ...] = ()  # oldest first
     carrier: str = ""  # the program that writes the file on the server's behalf
-    forbidden: bool = False  # some processes could not be looked into
 
 
 class WriterSearch:
@@ -35,7 +34,6 @@ class WriterSearch:
     def __init__(self, table: ProcessTable, root: Path, among: Iterable[int] | None = None) -> None:
         self._table = table
         self._root = root
-        self._forbidden = False
         found = all_processes(table).values() if among is None else map(table.process, among)
         self._processes = {
             each.pid: each for each in found if each and each.state != "Z" and not each.kernel
@@ -61,13 +59,12 @@ class WriterSearch:
                 self._named_by_tags(logs) or self._in_container(logs) or self._feeding(holders)
             )
         servers.sort(key=lambda process: (process.started, process.pid))
-        return Writers(tuple(servers), carrier, self._forbidden)
+        return Writers(tuple(servers), carrier)
 
     def _files_of(self, process: Process) -> list[OpenFile]:
         try:
             return list(self._table.open_files(process.pid))
         except PermissionError:
-            self._forbidden = True
             return []
 
     def _writing(self, wanted: Callable[[OpenFile], bool]) -> list[Process]:

@@ -190,6 +190,10 @@ class TestFinding:
         machine.opens(10, 5, machine.write("srv/access.log", ""))
         assert "no process has the log open" in Watch(machine, log).advice
 
+    def test_without_the_rights_to_look_it_does_not_claim_that_nobody_writes(self, machine, log):
+        machine.write("proc/self/status", "CapEff:\t0\n")
+        assert "other users' open files cannot be seen" in Watch(machine, log).advice
+
     def test_behind_a_pipe(self, machine, log):
         machine.process(10, "httpd")
         machine.process(11, "rotatelogs", parent=10)
