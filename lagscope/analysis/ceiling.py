@@ -15,6 +15,7 @@ from lagscope.model.text import duration_text
 SHORTEST_PLATEAU = 8  # rows, which are seconds unless the run took hours
 _LEAST_SHARE_OF_RUN = 0.15
 _TOP_QUANTILE = 0.85  # a short burst, into a cache for example, is not the level
+_LEAST_REACH = 2  # rows to either side, over which values are smoothed
 _BAND = 0.75
 _NEAR_LEVEL = 0.95
 _LEAST_RISE = 0.04
@@ -47,7 +48,8 @@ def ceiling_of(run: Run, warm_up_s: float | None = None) -> Ceiling | str:
         how = "was unsteady, but held to an average of"  # a JVM that is still compiling, say
     else:
         return f"No ceiling: {name[0].lower()}{name[1:]} never went flat."
-    level, found = fmean(run.filled(metric, rows)), saturation_of(run, rows)
+    values, found = run.filled(metric, rows), saturation_of(run, rows)
+    level = median(_smoothed(values, _LEAST_REACH)) if flat else fmean(values)
     window = Window(run.epochs[rows[0]], run.epochs[rows[-1]] + run.step_s)
     length = duration_text(1000 * (window.end - window.start))
     opening = f"{name} {how} {level:,.0f} {unit} for {length}."
@@ -60,7 +62,7 @@ def _thirds(rows: range) -> tuple[range, range, range]:
 
 
 def _plateau(values: Sequence[float], least_level: float) -> range | None:
-    smooth = _smoothed(values, reach=max(2, len(values) // 120))
+    smooth = _smoothed(values, reach=max(_LEAST_REACH, len(values) // 120))
     top = sorted(smooth)[int(_TOP_QUANTILE * len(smooth))]
     if top < least_level:
         return None

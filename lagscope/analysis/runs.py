@@ -2,10 +2,10 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, zip_longest
 from math import ceil, isnan, nan
-from statistics import median
+from statistics import fmean, median
 
 from lagscope.analysis.figures import Second
 from lagscope.model.etimes import NO_ETIMES, EtimeTable, merge_tables
@@ -94,11 +94,11 @@ class Run:
         pairs = zip_longest(self.etimes[::2], self.etimes[1::2], fillvalue=NO_ETIMES)
         self.etimes = [merge_tables(pair) for pair in pairs]
         for name, column in self.columns.items():
-            join = max if name in PEAKS else lambda one, other: (one + other) / 2
+            join: Callable[[Sequence[float]], float] = max if name in PEAKS else fmean
             self.columns[name] = array(
                 "d",
                 (
-                    other if isnan(one) else one if isnan(other) else join(one, other)
+                    other if isnan(one) else one if isnan(other) else join((one, other))
                     for one, other in zip(column[::2], column[1::2], strict=True)
                 ),
             )

@@ -25,6 +25,7 @@ COMPARISON_COLUMNS = (
 )
 _CHART_WIDTH = 48
 _BAR_REACH = 6  # cells to either side of no change
+_LEAST_REACH_PCT = 25
 _LONGEST_LABEL = 24
 _LIMITS = {
     "cpu": "CPU saturated",
@@ -79,7 +80,7 @@ def comparison_text(comparison: Comparison, ascii_only: bool = False) -> str:
         if name and all(part.run.known(name, part.rows) for part in parts.values()):
             lines += ["", *map(drawn, _charts(name, parts))]
     rows = [row for row in comparison.rows if row.before or row.after]
-    widest = max(abs(_position(row.change.percent or 0)) for row in rows) or 1
+    widest = max(_position(max(abs(row.change.percent or 0), _LEAST_REACH_PCT)) for row in rows)
     table = [("metric", "before", "after", "change", "95% interval", "", "")]
     table += [(*_cells(row), drawn(_bar(row.change, widest)), _verdict(row)) for row in rows]
     lines += ["", *_aligned(table), ""]

@@ -181,11 +181,11 @@ class LegacyReader:
         yield Seen(self._open.start, pause_begins=True)
 
     def _inside(self, record: _OpenRecord, line: str, token: re.Match[str]) -> Iterator[Record]:
-        if token["user"]:
+        if token["user"] or (token["seconds"] and _is_foreign(line, token.start())):
             return
         if token["inner"]:
             record.depth += 1
-        elif token["seconds"] and _ends_record(record, line, token):
+        elif token["seconds"] and _ends_record(record, line, token.end()):
             self._open = None
             duration = number(token["seconds"])
             if self.collector in ("", "Serial"):  # CMS once used Serial's young collector
@@ -197,12 +197,15 @@ class LegacyReader:
             record.depth = max(record.depth - 1, 1)
 
 
-def _ends_record(record: _OpenRecord, line: str, token: re.Match[str]) -> bool:
-    if record.depth > 1:  # other output may have left a bracket open
-        return record.nested_at is None and line.startswith(" [Times", token.end())
-    before = line[max(token.start() - 10, 0) : token.start()]
-    # After any other word, it is the application that reports on seconds.
-    return not before[-1:].isalpha() or before.endswith(("remark", "cleanup", "K", "M"))
+def _is_foreign(line: str, position: int) -> bool:
+    """After a word that no bracket opened, it is the application that reports on seconds."""
+    before = line[max(position - _STAMP_ROOM, 0) : position]
+    return before[-1:].islower() and before.rfind("[") <= before.rfind("]")
+
+
+def _ends_record(record: _OpenRecord, line: str, position: int) -> bool:
+    """The times come last, even if other output has left a bracket open."""
+    return record.depth == 1 or (record.nested_at is None and line.startswith(" [Times", position))
 
 
 def _collector(text: str) -> str:

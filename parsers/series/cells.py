@@ -9,7 +9,7 @@ from lagscope.parsers.written_dates import Written, read_date
 _EPOCHS = (6e8, 4.2e9)  # 1989 to 2103
 _SPREADSHEET_DAYS = (32_874, 73_051)  # 1990 to 2100
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
-_GROUPING = str.maketrans({"−": "-"} | dict.fromkeys(" \u00a0\u202f\u2009'’"))
+_PLAIN = str.maketrans("−０１２３４５６７８９．，", "-0123456789.,", " \u00a0\u202f\u2009'’")
 _NUMBER = r"([+-]?)([\d.,]{1,40})([eE][+-]?\d\d?)?(?:%|[mµun]?s)?"
 _EITHER_MARK = r"[1-9]\d{0,2}[.,]\d{3}"
 
@@ -32,7 +32,7 @@ def ends_within_quotes(line: str, delimiter: str) -> bool:
 
 
 def _parts(cell: str) -> tuple[str, str, str] | None:
-    found = re.fullmatch(_NUMBER, cell.translate(_GROUPING), re.ASCII)
+    found = re.fullmatch(_NUMBER, cell.translate(_PLAIN), re.ASCII)
     return (found[1], found[2], found[3] or "") if found else None
 
 

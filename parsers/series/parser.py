@@ -114,7 +114,7 @@ class SeriesParser(PlainParser):
         if written and time is not None:
             if not written.has_zone:
                 self._saw_no_zone()
-            self._add(int(time), cells)
+            self._add(int(time), self._values(row, cells))
         elif any(cells) and row not in self._layout.titles and not row.startswith("#"):
             self._could_not_read(row)
 
@@ -124,12 +124,17 @@ class SeriesParser(PlainParser):
         day, month = (abs((time or 0) - last) for time in written[:2])
         self._month_first = month < day
 
-    def _add(self, epoch: int, cells: list[str]) -> None:
+    def _values(self, row: str, cells: list[str]) -> dict[str, float]:
+        """A cell such as `n/a` is unknown. One with digits that make no number is told of."""
+        given = {name: cells[index] for index, name in self._columns if index < len(cells)}
+        read = {name: read_number(cell, self._layout.mark) for name, cell in given.items()}
+        if any(read[name] is None and re.match(r"[^#\d]*\d", given[name]) for name in given):
+            self._could_not_read(row)
+        return {name: value for name, value in read.items() if value is not None}
+
+    def _add(self, epoch: int, values: dict[str, float]) -> None:
         sums = self._seconds.setdefault(epoch, {})
-        for index, name in self._columns:
-            value = read_number(cells[index], self._layout.mark) if index < len(cells) else None
-            if value is None:
-                continue
+        for name, value in values.items():
             if name in self._extremes:
                 sums[name] = self._extremes[name](value, sums.get(name, (value,))[0]), 1
             else:
