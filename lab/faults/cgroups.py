@@ -5,6 +5,7 @@
 The clients and the injector stay outside `host`, so its hogs cannot starve them.
 """
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -38,17 +39,33 @@ class Cgroups:
     @contextmanager
     def cpu_quota(self, quota_ms: int, period_ms: int) -> Iterator[None]:
         (self.server_cpu / "cpu.cfs_period_us").write_text(str(period_ms * 1000))
-        with _limited(self.server_cpu / "cpu.cfs_quota_us", quota_ms * 1000):
+        setting = self.server_cpu / "cpu.cfs_quota_us"
+        with _lifted_afterwards(setting):
+            setting.write_text(str(quota_ms * 1000))
             yield
 
     @contextmanager
     def page_cache_limit(self, cache_bytes: int) -> Iterator[None]:
         """Leave this much beyond the memory that cannot be reclaimed without swap."""
-        lines = (self.server_memory / "memory.stat").read_text().splitlines()
-        cache = int(dict(line.split() for line in lines)["cache"])
-        used = int((self.server_memory / "memory.usage_in_bytes").read_text())
-        with _limited(self.server_memory / "memory.limit_in_bytes", used - cache + cache_bytes):
+        setting = self.server_memory / "memory.limit_in_bytes"
+
+        def fits() -> bool:
+            try:
+                setting.write_text(str(self._unreclaimable() + cache_bytes))
+            except OSError as error:
+                if error.errno != errno.EBUSY:  # the kernel could not reclaim enough just then
+                    raise
+                return False
+            return True
+
+        with _lifted_afterwards(setting):
+            wait_for(fits, "the server to fit into its memory limit")
             yield
+
+    def _unreclaimable(self) -> int:
+        lines = (self.server_memory / "memory.stat").read_text().splitlines()
+        used = int((self.server_memory / "memory.usage_in_bytes").read_text())
+        return used - int(dict(line.split() for line in lines)["cache"])
 
 
 @contextmanager
@@ -82,9 +99,8 @@ def _joining(*groups: Path) -> Command:
 
 
 @contextmanager
-def _limited(setting: Path, limit: int) -> Iterator[None]:
+def _lifted_afterwards(setting: Path) -> Iterator[None]:
     try:
-        setting.write_text(str(limit))
         yield
     finally:
         setting.write_text(str(_UNLIMITED))

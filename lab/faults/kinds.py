@@ -20,7 +20,6 @@ from lab.servers.server import Server
 
 STRENGTHS = 3
 HARMLESS = "none"
-_MB = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -52,19 +51,18 @@ class Kind(NamedTuple):
 
 
 def _full_gc(target: Target, strength: int) -> None:
-    for _ in range((1, 1, 2)[strength]):
+    for _ in range((1, 2, 3)[strength]):
         jcmd(target.server.pid, "GC.run")
 
 
 def _safepoint(target: Target, strength: int) -> None:
     # `-all` leaves out the collection that these would otherwise begin with.
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as in_memory:
-        commands = (
-            "GC.class_histogram -all",
-            "GC.class_histogram -all -parallel=1",
-            f"GC.heap_dump -all {in_memory}/heap.hprof",
-        )
-        jcmd(target.server.pid, commands[strength])
+    if histograms := (2, 4, 0)[strength]:
+        for _ in range(histograms):
+            jcmd(target.server.pid, "GC.class_histogram -all")
+    else:
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as in_memory:
+            jcmd(target.server.pid, f"GC.heap_dump -all {in_memory}/heap.hprof")
 
 
 def _freeze(target: Target, strength: int) -> None:
@@ -104,7 +102,9 @@ def _memory_squeeze(target: Target, strength: int) -> None:
     command = [*target.cgroups.in_server_memory, *module_command(squeezer.__name__)]
     with running([*command, target.folder / "squeezer.dat"], output) as writer:
         wait_until_ready(writer, lambda: b"ready" in output.read_bytes(), output)
-        with target.cgroups.page_cache_limit((5, 3, 2)[strength] * _MB):
+        # A JVM needs the page cache for little but its logs.
+        cache_kb = (2500, 2000, 1500) if target.server.gc_log else (8000, 4000, 2000)
+        with target.cgroups.page_cache_limit(cache_kb[strength] * 1024):
             time.sleep(2)
 
 
@@ -115,7 +115,7 @@ def _packet_loss(target: Target, strength: int) -> None:
 
 
 def _expensive_search(target: Target, strength: int) -> None:
-    terms = (1, 4, 10) if target.server.gc_log else (40, 90, 200)
+    terms = (1, 6, 15) if target.server.gc_log else (40, 90, 200)
     search_unindexed(target.server.port, terms[strength])
 
 
