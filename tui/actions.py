@@ -37,8 +37,8 @@ def go_to_end(state: State) -> None:
     state.viewport.follow()
 
 
-def zoom(state: State, levels: int) -> None:
-    state.viewport.zoom(levels)
+def zoom(state: State, direction: int) -> None:
+    state.viewport.zoom(direction)
     state.shares.forget()
 
 

@@ -10,18 +10,19 @@ from lagscope.tui.state.screen_state import State
 Action = Callable[[State], None]
 Bindings = Mapping[str, Action]  # by the character typed, or else by Textual's name for the key
 
-TABS = {
-    "1": "main",
-    "2": "outliers",
-    "3": "latency",
-    "4": "who",
-    "5": "host",
-    "6": "disks",
-    "7": "net",
-    "8": "cores",
-    "9": "gauges",
-    "0": "servers",
-}
+_VIEWS = (
+    ("1", "main", "all panes, outliers, verdict"),
+    ("2", "outliers", "the whole outlier table"),
+    ("3", "latency", "heatmap, histogram, p50, p99"),
+    ("4", "who", "by operation, client, shape"),
+    ("5", "host", "every host counter"),
+    ("6", "disks", "each disk"),
+    ("7", "net", "each network interface"),
+    ("8", "cores", "each core"),
+    ("9", "gauges", "large gauges"),
+    ("0", "servers", "all servers side by side"),
+)
+TABS = {key: name for key, name, _ in _VIEWS}
 
 
 class Key(NamedTuple):
@@ -83,9 +84,11 @@ KEY_GROUPS: Mapping[str, Sequence[Key]] = {
         Key("d", "dump it, else the window", {"d": saving.dump}),
         Key("D", "dump: range, place, redaction", {"D": saving.ask_dump}),
     ),
-    "Views": (
-        Key("1 … 9", "the views named at the top", _with(actions.show_page, **TABS)),
-        Key("0 [ ]", "all servers; previous, next", _pair(actions.step_server, 1, "[", "]")),
+    "Views": [
+        Key(key, meaning, _with(actions.show_page, **{key: name})) for key, name, meaning in _VIEWS
+    ],
+    "Screen": (
+        Key("[ ]", "previous, next server", _pair(actions.step_server, 1, "[", "]")),
         Key("i", "sources, advice, settings", _with(actions.toggle_page, i="sources")),
         Key("Tab", "pick a pane", _pair(actions.pick_pane, 1, "shift+tab", "tab")),
         Key("z", "enlarge it, and back", {"z": actions.enlarge_pane}),

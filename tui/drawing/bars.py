@@ -1,25 +1,21 @@
 """Values as columns of block characters."""
 
+import re
 from collections.abc import Sequence
 
 from lagscope.tui.drawing.lines import Line, Span, Target
-from lagscope.tui.drawing.palette import BARS, SHADES, ZERO
+from lagscope.tui.drawing.palette import BARS, GAP, UNWRITTEN, ZERO
 from lagscope.tui.drawing.scales import Scale
 
 # A value, or the character that says why there is none.
 Cell = float | str
 _EIGHTHS = len(BARS) - 1
+_LONG_ABSENCE = re.compile(f"([{GAP}{UNWRITTEN}]{{4,}})")
 
 
-def bar_rows(
-    cells: Sequence[Cell], scale: Scale, rows: int, behind: Sequence[float | None] = ()
-) -> list[str]:
-    """Top row first. Values in `behind` show as a shade where they rise above the bar."""
+def bar_rows(cells: Sequence[Cell], scale: Scale, rows: int) -> list[str]:
+    """Top row first."""
     columns = [_bar(cell, scale, rows) for cell in cells]
-    for number, value in enumerate(behind):
-        if value:
-            bar = columns[number].rstrip()
-            columns[number] = bar.ljust(round(scale.share(value) * rows), SHADES[0]).ljust(rows)
     return ["".join(row) for row in zip(*columns, strict=True)][::-1]
 
 
@@ -38,15 +34,17 @@ def stretched(row: str, times: int) -> str:
 
 
 def with_cursor(row: str, style: str, column: int | None, target: Target | None = None) -> Line:
-    """One style for the whole row but the cursor: each change of style costs bandwidth."""
     if column is None or not 0 <= column < len(row):
-        return [Span(row, style, target)]
-    under = row[column] if row[column] not in (" ", ZERO) else "│"
-    return [
-        Span(row[:column], style, target),
-        Span(under, "bold", target),
-        Span(row[column + 1 :], style, target),
-    ]
+        return _styled(row, style, target)
+    under = row[column] if row[column] not in (" ", ZERO, GAP) else "│"
+    before, after = (_styled(part, style, target) for part in (row[:column], row[column + 1 :]))
+    return [*before, Span(under, "bold", target), *after]
+
+
+def _styled(row: str, style: str, target: Target | None) -> Line:
+    """One style for all but long absences: each change of style costs bandwidth."""
+    parts = enumerate(_LONG_ABSENCE.split(row))
+    return [Span(part, "dim" if number % 2 else style, target) for number, part in parts]
 
 
 def meter(share: float, width: int, style: str, fill: str = "━", rest: str = "─") -> Line:

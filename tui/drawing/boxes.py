@@ -42,7 +42,7 @@ def section_lines(section: Section, width: int, corners: str = "├┤") -> list
 
 
 def _rule(title: Line, note: Line, width: int, corners: str) -> Line:
-    left, right = corners if margin_of(width) else "──"
+    left, right = tuple(corners if margin_of(width) else "──")
     title, note = ([Span(" "), *each, Span(" ")] if each else [] for each in (title, note))
     if width_of(title) + width_of(note) + 3 > width:
         note = []

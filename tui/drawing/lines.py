@@ -6,6 +6,7 @@ Nothing is ever parsed as markup.
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
@@ -83,6 +84,12 @@ def spread(left: Line, right: Line, width: int, fill: str = " ", style: str = ""
 
 def joined(lines: Iterable[Line], separator: Span) -> Line:
     return [each for line in lines for each in (separator, *line)][1:]
+
+
+def beside(blocks: Iterable[list[Line]], width: int, gap: int = 0) -> list[Line]:
+    """Side by side, each `width` wide."""
+    rows = zip_longest(*blocks)
+    return [joined((fitted(line or [], width) for line in row), Span(" " * gap)) for row in rows]
 
 
 def aimed(line: Line, target: Target) -> Line:

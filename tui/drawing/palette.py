@@ -28,10 +28,11 @@ WARNING = "bold yellow"
 BAD = "bold red"
 
 BARS = " ▁▂▃▄▅▆▇█"
-SHADES = "░▒▓█"
+SHADES = "▪▒▓█"
 ZERO = "_"
-GAP = "╱"
-UNWRITTEN = "…"
+GAP = "·"
+UNWRITTEN = "░"
+HATCH = "╱"
 EVENT = "◆"
 
 
@@ -54,9 +55,9 @@ CAUSE_LOOKS: Mapping[Cause, CauseLook] = {
 }
 
 _TO_ASCII = {
-    **str.maketrans("▁▂▃▄▅▆▇█▀░▒▓╱…◆", "..::==###-+%/~*"),
+    **str.maketrans("▁▂▃▄▅▆▇█▪▒▓░·╱…◆", "..::==##o+%~?/~*"),
     **str.maketrans("─━│┤├┬┴└╭╮╰╯", "-=|+++++++++"),
-    **str.maketrans("▲▼▶▸●‖←→↑↓·–×µ", "^v>>*=<>^v|-xu"),
+    **str.maketrans("▲▼▶▸●‖←→↑↓–×µ", "^v>>*=<>^v-xu"),
 }
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 

@@ -105,7 +105,7 @@ def _headings(heading: str, width: int) -> Line:
 
 def _row(share: Share, total_ns: int, width: int) -> Line:
     name, bar = _widths(width)
-    label = "(all others)" if share.is_rest else share.name or "(not in the log)"
+    label = "(all others)" if share.is_rest else share.name or "(none, or not logged)"
     etimes = ("-" if ms is None else duration_text(ms) for ms in (share.average_ms, share.peak_ms))
     line = [
         Span(" "),

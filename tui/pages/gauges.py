@@ -10,7 +10,7 @@ from lagscope.tui.drawing import palette
 from lagscope.tui.drawing.bars import meter
 from lagscope.tui.drawing.boxes import Room, Section
 from lagscope.tui.drawing.digits import large
-from lagscope.tui.drawing.lines import Line, Span, fitted, joined, span, spread
+from lagscope.tui.drawing.lines import Line, Span, beside, span, spread
 from lagscope.tui.drawing.scales import amount_text, tick_text
 from lagscope.tui.parts.status import lag_s
 from lagscope.tui.state.screen_state import State
@@ -32,9 +32,7 @@ def draw_gauges(state: State, room: Room) -> list[Section]:
     lines = [_banner(weather, age_s, room.width)]
     for first in range(0, len(needles), across):
         tiles = [_tile(each, weather.stale, tile) for each in needles[first : first + across]]
-        for row in zip(*tiles, strict=True):
-            parts = (fitted(each, tile.width) for each in row)
-            lines.append([Span(" "), *joined(parts, Span(" " * _TILE_GAP))])
+        lines += [[Span(" "), *line] for line in beside(tiles, tile.width, _TILE_GAP)]
     return [Section([span(f"Gauges at {clock_text(epoch, state.zone)}", "bold")], lines, room.rows)]
 
 
@@ -56,7 +54,7 @@ def _latest_complete(state: State) -> tuple[int, float]:
 def _banner(weather: Weather, age_s: float, width: int) -> Line:
     if weather.stale:
         since = f"nothing new for {duration_text(1000 * round(age_s))}" if age_s else "no data here"
-        return [span(f"  STALE: {since}  ".center(width, palette.GAP), palette.WARNING)]
+        return [span(f"  STALE: {since}  ".center(width, palette.HATCH), palette.WARNING)]
     if weather.alarm:
         alarms = [each.gauge.label for each in weather.needles.values() if each.alarm]
         text = "ALARM: " + ", ".join(["server stalled"] * weather.stalled + alarms)
@@ -78,9 +76,9 @@ def _tile(needle: Needle, stale: bool, room: Room) -> list[Line]:
     lines[-1].append(span(" " + text[len(number) :].strip(), "bold"))
     if needle.level is None:
         reason = " stale " if stale else " unknown "
-        lines.append([span(reason.center(room.width, palette.GAP), "dim")])
+        lines.append([span(reason.center(room.width, palette.HATCH), "dim")])
     else:
-        lines.append(meter(needle.level, room.width, colour, "█", "░"))
+        lines.append(meter(needle.level, room.width, colour, "▄", "_"))
     low, high = ([span(tick_text(each, unit), "dim")] for each in (gauge.low, gauge.high))
     lines.append(spread([*low, span("  log" * gauge.logarithmic, "dim")], high, room.width))
     above = max(0, room.rows - len(lines) + 1) // 2

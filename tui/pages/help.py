@@ -1,10 +1,8 @@
 """The keys, and how to read the charts."""
 
-from itertools import zip_longest
-
 from lagscope.tui.drawing import palette
 from lagscope.tui.drawing.boxes import Room, Section
-from lagscope.tui.drawing.lines import Line, Span, fitted, padded, span
+from lagscope.tui.drawing.lines import Line, Span, beside, padded, span
 from lagscope.tui.keys import KEY_GROUPS
 from lagscope.tui.parts.documents import document
 from lagscope.tui.state.screen_state import State
@@ -12,7 +10,6 @@ from lagscope.tui.state.screen_state import State
 _COLUMN_WIDTH = 38
 _SIGNS = (
     ("▁▄█", "the cell's worst second"),
-    ("░", "mean throughput, above the dip"),
     (palette.ZERO * 3, "zero"),
     (palette.GAP * 3, "a gap: the source does not say"),
     (palette.UNWRITTEN * 3, "not written or not read yet"),
@@ -24,7 +21,7 @@ _SIGNS = (
 
 def draw_help(state: State, room: Room) -> list[Section]:
     blocks = [
-        [[span(title, "bold")], *(_entry(key.label, key.meaning) for key in keys if key.label)]
+        [[span(title, "bold")], *(_entry(key.label, key.meaning) for key in keys)]
         for title, keys in KEY_GROUPS.items()
     ]
     blocks.append([[span("In the charts", "bold")], *(_entry(*each) for each in _SIGNS)])
@@ -35,15 +32,10 @@ def draw_help(state: State, room: Room) -> list[Section]:
     across = max(1, min(room.width // _COLUMN_WIDTH, len(blocks)))
     width = min(room.width // across, _COLUMN_WIDTH + 8)
     rows = [
-        _beside(blocks[first : first + across], width) for first in range(0, len(blocks), across)
+        beside(blocks[first : first + across], width) for first in range(0, len(blocks), across)
     ]
     return document(state, [span("Help", "bold")], [*rows, causes], room)
 
 
 def _entry(sign: str, meaning: str) -> Line:
     return [Span(padded(sign, 8), palette.KEY), span(meaning)]
-
-
-def _beside(blocks: list[list[Line]], width: int) -> list[Line]:
-    rows = zip_longest(*blocks)
-    return [[each for line in row for each in fitted(line or [], width)] for row in rows]

@@ -1,6 +1,7 @@
 """How response times are spread: a heatmap over time, and the histogram under the cursor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from math import ceil, log1p
 
 from lagscope.analysis.series import HEAT_EDGES_MS
@@ -17,7 +18,6 @@ from lagscope.tui.parts.timing import TIME, moment_text
 from lagscope.tui.state.screen_state import State
 
 _FLOORS_MS = (0, *HEAT_EDGES_MS)
-_LEAST_BANDS = 8
 # Adding up more seconds than this for each frame would slow the cursor down.
 _EXACT_UP_TO_S = 60
 
@@ -40,7 +40,9 @@ def draw_latency(state: State, room: Room) -> list[Section]:
     if absence := chart.tracer.absence(PEAK):
         heat = [chart.row([span("heatmap", "dim")], "│", [span(f" {absence}", "dim")], [])]
     else:
-        heat = _heatmap(chart, bands, max(1, rows - max(len(panes), rows * 3 // 10)))
+        heat = _heatmap(
+            chart, bands, _possible_bands(state), max(1, rows - max(len(panes), rows * 3 // 10))
+        )
     body = heat + chart.stack(panes, rows - len(heat))
     legend = f"{palette.SHADES} few to many operations"
     return [
@@ -53,20 +55,27 @@ def _colour(floor_ms: float) -> str:
     return palette.TRAFFIC if floor_ms < 20 else palette.ETIME if floor_ms < 500 else palette.STALL
 
 
-def _band_groups(bands: _Bands, rows: int) -> list[range]:
+def _possible_bands(state: State) -> list[int]:
+    """A log that counts whole milliseconds has nothing between 0 and 1."""
+    steps = (each.source.etime_step_ms for each in state.view.sources(state.server))
+    finest = min(filter(None, steps), default=0)
+    return [0, *(number for number, ms in enumerate(_FLOORS_MS) if number and ms >= finest)]
+
+
+def _band_groups(bands: _Bands, possible: Sequence[int], rows: int) -> list[range]:
     """The bands in use, one to a row where there is room. The fastest are merged first."""
-    used = [number for number, band in enumerate(bands) if any(band)] or [0]
-    low = min(used[0], len(bands) - _LEAST_BANDS)
-    high = max(used[-1] + 1, low + _LEAST_BANDS)
-    groups = [range(number, number + 1) for number in range(low, high)]
+    groups = [range(*pair) for pair in pairwise([*possible, len(bands)])]
+    used = [n for n, group in enumerate(groups) if any(any(bands[band]) for band in group)] or [0]
+    low = max(0, min(used[0], len(groups) - rows))
+    groups = groups[low : max(used[-1] + 1, low + rows)]
     while len(groups) > rows:
         first = min(range(len(groups) - 1), key=lambda n: len(groups[n]) + len(groups[n + 1]))
         groups[first : first + 2] = [range(groups[first].start, groups[first + 1].stop)]
     return groups
 
 
-def _heatmap(chart: Chart, bands: _Bands, rows: int) -> list[Line]:
-    groups = _band_groups(bands, rows)
+def _heatmap(chart: Chart, bands: _Bands, possible: Sequence[int], rows: int) -> list[Line]:
+    groups = _band_groups(bands, possible, rows)
     sums = [list(map(sum, zip(*(bands[n] for n in group), strict=True))) for group in groups]
     most = log1p(max(map(max, sums))) or 1
     trace = chart.tracer.trace(PEAK)
@@ -101,24 +110,26 @@ def _histogram(state: State, chart: Chart, bands: _Bands, room: Room) -> Section
                 title += [span(f"  {name[:-3]} ", "dim"), span(duration_text(value))]
     if not any(counts):
         return Section(title, [[span("No operation with an etime ended here.", "dim")]], room.rows)
-    return Section(title, _columns(counts, room), room.rows, [span(note, "dim")])
+    by_floor = {_FLOORS_MS[band]: counts[band] for band in _possible_bands(state)}
+    return Section(title, _columns(by_floor, room), room.rows, [span(note, "dim")])
 
 
-def _columns(counts: Sequence[float], room: Room) -> list[Line]:
-    width = max(2, min(room.width // len(counts), 10))
+def _columns(by_floor: Mapping[float, float], room: Room) -> list[Line]:
+    counts = by_floor.values()
+    width = max(2, min(room.width // len(counts), 18))
     cells = [count or " " for count in counts]
     lines = [
         [
             Span(bar * (width - 1) + " ", _colour(floor_ms))
-            for bar, floor_ms in zip(row, _FLOORS_MS, strict=True)
+            for bar, floor_ms in zip(row, by_floor, strict=True)
         ]
         for row in bar_rows(cells, Scale(max(counts), log=True), max(1, room.rows - 3))
     ]
     numbers = (_short(count, width - 1) if count else "" for count in counts)
-    edges = (tick_text(each, "ms").replace(" ms", "ms" * (width > 5)) for each in _FLOORS_MS)
+    edges = (tick_text(each, "ms").replace(" ms", "ms" * (width > 5)) for each in by_floor)
     return [
         *lines,
-        [span("".join(each.center(width - 1) + " " for each in numbers), "bold")],
+        [span("".join(each.ljust(width) for each in numbers), "bold")],
         [span("".join(each.replace(" ", "").ljust(width) for each in edges), "dim")],
     ]
 

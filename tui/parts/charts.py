@@ -39,10 +39,13 @@ class Gutters(NamedTuple):
 class Chart:
     """Draws the rows of one server's stack, for one frame."""
 
-    def __init__(self, state: State, width: int) -> None:
+    def __init__(self, state: State, width: int, server: str | None = None) -> None:
+        """Given a server, it is one of several on the page, and a click on a label opens it."""
+        self.server = state.server if server is None else server
+        self.label_target = None if server is None else Target("server", server)
         self.gutters = Gutters.of(width)
         self.axis = state.viewport.axis
-        self.tracer = Tracer(state, state.server, self.axis)
+        self.tracer = Tracer(state, self.server, self.axis)
         self._state = state
         cursor = state.viewport.cursor
         self.cursor_column = None if cursor is None else self.axis.column_of(cursor)
@@ -64,28 +67,32 @@ class Chart:
             span(f"  {step_text(self.axis.step)} a {'cell' if self.axis.stretch == 1 else 'bar'}"),
         ]
 
+    def when(self) -> Span:
+        viewport, zone = self._state.viewport, self._state.zone
+        return span(
+            "latest" if viewport.following else moment_text(viewport.moment, self.axis, zone)
+        )
+
     def section(self, body: list[Line], rows: int, more: str = "") -> Section:
-        state, axis = self._state, self.axis
-        viewport = state.viewport
-        when = "latest" if viewport.following else moment_text(viewport.moment, axis, state.zone)
-        causes = self.row([span("outliers", "dim")], " ", self.causes(state.server), [span(when)])
-        lines = [causes, *body, self.times()]
+        causes = self.row([span("outliers", "dim")], " ", self.causes(), [self.when()])
+        lines = [causes, *body, self.times([])]
         return Section(self.title(), lines, rows, [span(more, "dim")] if more else [])
 
-    def causes(self, server: str) -> Line:
+    def causes(self) -> Line:
         state = self._state
         until = state.viewport.span.end
         outliers = (
             each if each.end < until else each._replace(end=until - 1e-3)
             for each in state.lens.outliers()
-            if each.server == server and each.start < until
+            if each.server == self.server and each.start < until
         )
         return cause_line(outliers, self.axis, state.viewport.cursor)
 
-    def times(self) -> Line:
+    def times(self, value: Line) -> Line:
         state = self._state
-        marks = state.view.marks(state.server, state.viewport.visible)
-        return self.row([], "└", axis_line(self.axis, marks, state.viewport.cursor, state.zone), [])
+        marks = state.view.marks(self.server, state.viewport.visible)
+        axis = axis_line(self.axis, marks, state.viewport.cursor, state.zone)
+        return self.row([], "└", axis, value)
 
     def stack(self, panes: Sequence[Pane], rows: int, tallest: int = 99) -> list[Line]:
         absences = [self.tracer.absence(pane) for pane in panes]
@@ -101,21 +108,23 @@ class Chart:
 
     def _name(self, pane: Pane, style: str) -> Span:
         picked = pane.name == self._state.panes.picked
-        return span(pane.name, f"{style} reverse" if picked else style, Target("pane", pane.name))
+        return span(pane.name, f"{style} reverse" if picked else style)
+
+    def _target(self, pane: Pane) -> Target:
+        return self.label_target or Target("pane", pane.name)
 
     def _absent(self, pane: Pane, reason: str) -> Line:
-        label = fitted([self._name(pane, "dim")], self.gutters.left)
+        label = fitted(aimed([self._name(pane, "dim")], self._target(pane)), self.gutters.left)
         return [*label, Span("│", "dim"), span(f" {reason}", "dim")]
 
     def _pane(self, pane: Pane, height: int) -> list[Line]:
+        pane = self.tracer.suited(pane)
         trace = self.tracer.trace(pane)
-        zoomed_out = self.axis.step > 1
-        behind = self.tracer.values(pane, pane.behind) if pane.behind and zoomed_out else []
-        plots = bar_rows(trace.cells, trace.scale, height, behind)
-        caption = "log scale" if pane.log else pane.caption if zoomed_out or not pane.behind else ""
-        names = [[self._name(pane, f"bold {pane.colour}")], [span(caption, "dim")]]
+        plots = bar_rows(trace.cells, trace.scale, height)
+        name = self._name(pane, f"bold {pane.colour}")
+        names = [[name], [span("log scale" if pane.log else pane.caption, "dim")]]
         if pane.log and height == 1:
-            names[0].append(span(" log", "dim"))
+            names = [[name._replace(text=name.text.removeprefix("peak ")), span(" log", "dim")]]
         values = self._values(pane, trace, height)
         ticks = trace.scale.ticks(height)
         lines = []
@@ -124,7 +133,7 @@ class Chart:
             label = spread(names[row] if row < 2 else [], tick, self.gutters.left)
             plot = stretched(plot, self.axis.stretch)
             bars = with_cursor(plot, pane.colour, self.cursor_column, TIME)
-            label = aimed(label, Target("pane", pane.name))
+            label = aimed(label, self._target(pane))
             lines.append(self.row(label, "┤" if tick else "│", bars, values[row]))
         return lines
 
@@ -136,7 +145,7 @@ class Chart:
             lines.append([span(f"{behind_s} s ago", "dim")])
         for label, series, unit in pane.asides[: height - len(lines)]:
             value = self.tracer.values(pane, series)[trace.focus]
-            if value is not None and known and (self.axis.step > 1 or series != pane.behind):
+            if value is not None and known:
                 text = f"{label} {amount_text(value, unit)}"
                 if len(text) < self.gutters.right:
                     lines.append([Span(padded(text, self.gutters.right, right=True), "dim")])

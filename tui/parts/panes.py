@@ -27,7 +27,6 @@ class Pane(NamedTuple):
     log: bool = False
     least_top: float = 1  # keeps noise from filling the pane
     witness: str = ""  # where this series is known, a missing value means nothing to measure
-    behind: str = ""  # drawn as a shade behind the bars
     asides: tuple[Aside, ...] = ()
     weight: float = 1
 
@@ -46,7 +45,7 @@ def _etime(name: str, series: str) -> Pane:
 
 
 THROUGHPUT = _pane("throughput", "ops_min", "/s", palette.TRAFFIC, "access")._replace(
-    caption="lowest second", behind="ops", asides=(Aside("mean", "ops", "/s"),), weight=1.3
+    caption="lowest second", asides=(Aside("mean", "ops", "/s"),), weight=1.3
 )
 PEAK = _etime("peak etime", "peak_ms")._replace(
     asides=(Aside("p99", "p99_ms", "ms"), Aside("p50", "p50_ms", "ms")), weight=1.9
@@ -204,8 +203,8 @@ def _csv_pane(series: str, name: str) -> Pane:
     """A column does not say whether its peaks or its dips matter, so the dip is given too."""
     file = series.removeprefix("csv:").partition(".")[0]
     if name.endswith(("_ms", "(ms)", " ms")):
-        pane = _pane(name, series, "ms", palette.OTHER, "series")
-        return pane._replace(caption=file, log=True)
+        pane = _pane(name, series, "ms", palette.ETIME, "series")
+        return pane._replace(caption=file, log=True, weight=0.8)
     return _pane(name, series, "", palette.OTHER, "series")._replace(
-        caption=file, least_top=0.01, asides=(Aside("lowest", f"{series}_min", ""),)
+        caption=file, least_top=0.01, weight=0.8, asides=(Aside("lowest", f"{series}_min", ""),)
     )

@@ -49,12 +49,12 @@ def _subject(state: State) -> str:
 
 def filter_note(state: State) -> Line:
     lens = state.lens
-    conditions = " ".join(filter(None, (state.options.where_text, lens.where and lens.where.text)))
+    conditions = f"{state.options.where_text} {lens.where.text if lens.where else ''}".strip()
     if not conditions:
         return []
     line = [span(f" only {conditions} ", f"reverse {WARNING}")]
-    span_ = state.viewport.span
-    if lens.where and lens.window and within(span_, lens.window) != span_:
+    whole = state.viewport.span
+    if lens.where and lens.window and within(whole, lens.window) != whole:
         line.append(span(f" in {window_text(lens.window, state.zone, dated=False)}", WARNING))
     return line
 
@@ -70,7 +70,7 @@ def source_line(state: State, width: int) -> Line:
     statuses = state.view.sources(state.server)
     statuses.sort(key=lambda each: not (each.source.waiting or each.unread_lines))
     for detail in (2, 1, 0):
-        line = joined((_source(state, each, detail) for each in statuses), Span(" · ", "dim"))
+        line = joined((_source(state, each, detail) for each in statuses), Span(" │ ", "dim"))
         if width_of(line) <= width:
             break
     return aimed(line, Target("page", "sources"))
@@ -81,7 +81,7 @@ def _source(state: State, status: SourceStatus, detail: int) -> Line:
     kind = KIND_NAMES.get(source.kind, source.kind)
     name = (source.title or source.format) if detail else (source.format or source.title)
     brief = not detail and source.kind != "access"
-    line = [span(kind, "bold"), span("" if brief or name in ("", kind) else f" {name}")]
+    line = [span(kind, "bold"), span("" if brief or name.lower() in ("", kind) else f" {name}")]
     if source.waiting:
         line.append(span(f" waiting: {source.waiting}" if detail else " waiting", WARNING))
     elif (lag := lag_s(state, status)) is not None:
@@ -112,15 +112,14 @@ def remarks_note(state: State) -> Line:
 
 def tabs(current: str, pages: Sequence[tuple[str, str]], width: int) -> Line:
     """Every name where there is room, else every key and the current name."""
-    for named in (True, False):
+    for named, gap in ((True, "  "), (True, " "), (False, " ")):
         line: Line = []
         for key, name in pages:
             target = Target("page", name)
             if name == current:
-                line.append(span(f" {key} {name} ", "reverse", target))
+                line += [Span(" "), span(f" {key} {name} ", "reverse", target)]
             else:
-                line += [span(f" {key}", KEY, target), span(f" {name}" * named, "", target)]
-                line.append(Span(" " * (named and width > 100)))
+                line += [span(gap + key, KEY, target), span(f" {name}" * named, "", target)]
         if width_of(line) <= width:
             return line
     return []

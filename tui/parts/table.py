@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lagscope.model.outliers import Outlier
-from lagscope.model.text import counted, duration_text
+from lagscope.model.text import counted
 from lagscope.outputs.times import clock_text, local_time
 from lagscope.tui.drawing.boxes import Room, Section
 from lagscope.tui.drawing.lines import Line, Span, Target, aimed, highlighted, padded, span
@@ -44,7 +44,7 @@ def _gap(width: int) -> str:
 
 
 def _row(outlier: Outlier, columns: Sequence[_Column], gap: str) -> Line:
-    styles = {"cause": CAUSE_LOOKS[outlier.verdict.cause].colour, "peak": "bold"}
+    styles = {" cause": CAUSE_LOOKS[outlier.verdict.cause].colour, "peak": "bold"}
     cells = (
         Span(padded(text(outlier), width, right=right) + gap, styles.get(heading, ""))
         for heading, width, text, right in columns
@@ -55,20 +55,20 @@ def _row(outlier: Outlier, columns: Sequence[_Column], gap: str) -> Line:
 
 def _columns(state: State, width: int) -> list[_Column]:
     narrow = width < 106
-    columns = [_start_column(state, narrow), _Column("peak", 8, _size, right=True)]
+    columns = [_start_column(state, narrow), _Column("peak", 7, _size, right=True)]
     if len(state.servers) > 1:
         longest = min(max(map(len, state.servers)), 14)
-        columns.append(_Column("server", max(6, longest + 3), _servers))
+        columns.append(_Column(" server", max(6, longest + 3) + 1, _servers))
     columns += [
-        _Column("cause", 11, _cause),
+        _Column(" cause", 12, _cause),
         _Column("sure", 4, lambda each: each.verdict.confidence.replace("medium", "med")),
-        _Column("GC", 8, lambda each: _reading(each.during.gc_ms, "ms"), right=True),
+        _Column("GC", 7, lambda each: _reading(each.during.gc_ms, "ms"), right=True),
         _Column("CPU", 4, lambda each: _reading(each.during.cpu_pct, "%"), right=True),
         _Column("disk", 4, lambda each: _reading(each.during.disk_util_pct, "%"), right=True),
     ]
     if width >= 150:
         columns += [
-            _Column("wait", 8, lambda each: _reading(each.during.disk_await_ms, "ms"), right=True),
+            _Column("wait", 7, lambda each: _reading(each.during.disk_await_ms, "ms"), right=True),
             _Column("who", 12, lambda each: each.who),
         ]
     gap = len(_gap(width))
@@ -89,26 +89,30 @@ def _start_column(state: State, narrow: bool) -> _Column:
 
 
 def _size(outlier: Outlier) -> str:
-    return duration_text(outlier.size_ms)
+    return _reading(outlier.size_ms, "ms")
 
 
 def _servers(outlier: Outlier) -> str:
-    return outlier.server + (f" +{len(outlier.also_on)}" if outlier.also_on else "")
+    return f" {outlier.server}" + (f" +{len(outlier.also_on)}" if outlier.also_on else "")
 
 
 def _cause(outlier: Outlier) -> str:
-    return f"{CAUSE_LOOKS[outlier.verdict.cause].letter} {outlier.verdict.cause}"
+    return f" {CAUSE_LOOKS[outlier.verdict.cause].letter} {outlier.verdict.cause}"
 
 
 def _reading(value: float | None, unit: str) -> str:
     if value is None:
         return "-"
+    if unit == "ms" and 1000 <= value < 10_000:
+        return f"{value / 1000:.1f} s"  # so that a sorted column reads as sorted
+    if unit == "ms" and 0 < value < 0.1:
+        return "<0.1 ms"
     return f"{value:.0f}%" if unit == "%" else amount_text(value, unit)
 
 
 def _request(outlier: Outlier) -> str:
     if not outlier.operations:
-        return "(none: the log was silent)"
+        return "(the log was silent)"
     return outlier.operations[0].request or outlier.operations[0].kind
 
 

@@ -17,7 +17,7 @@ TIME = Target("time")
 _DAY_S = 86_400
 _TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
 _TICKS_S = (5, 10, 15, 30, *(60 * each for each in _TICK_MINUTES), _DAY_S, 2 * _DAY_S, 7 * _DAY_S)
-_COLUMNS_PER_TICK = 14
+_COLUMNS_PER_TICK = 12
 
 _Glyphs = list[tuple[str, str]]  # a character and its style for each column
 
@@ -30,9 +30,9 @@ def window_text(window: Window, zone: tzinfo | None, *, dated: bool = True) -> s
 
 
 def step_text(step: int) -> str:
-    if step < 60:
+    if step % 60:
         return f"{step} s"
-    return f"{step // 60} min" if step < 3600 else f"{step // 3600} h"
+    return f"{step // 60} min" if step % 3600 else f"{step // 3600} h"
 
 
 def moment_text(time: float, axis: Axis, zone: tzinfo | None) -> str:

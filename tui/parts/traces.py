@@ -1,19 +1,21 @@
 """What a pane has to draw: its values, and for every cell without one, the reason."""
 
 from math import inf, isfinite
+from statistics import median
 from typing import NamedTuple
 
 from lagscope.model.observations import Source
 from lagscope.tui.drawing.bars import Cell
 from lagscope.tui.drawing.palette import GAP, UNWRITTEN
 from lagscope.tui.drawing.scales import Scale, amount_text, scale_for
-from lagscope.tui.parts.panes import STALLS, Pane
+from lagscope.tui.parts.panes import STALLS, THROUGHPUT, Aside, Pane
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.state.viewport import Axis
 
 NOTHING = " "
 # A sample or a row may be this late before its place counts as a gap.
 _SAMPLE_DELAY_S = 3
+_MOSTLY = 0.7
 _NO_SOURCE = {
     "access": "no access log: name one on the command line",
     "gc": "no GC log: name one (java -Xlog:gc,safepoint:FILE)",
@@ -68,12 +70,41 @@ class Tracer:
             ]
         return self._read[series, self.axis]
 
+    def suited(self, pane: Pane) -> Pane:
+        """A cell of several seconds can show only one of them. This chooses which."""
+        if pane.name == THROUGHPUT.name:
+            return self._throughput(pane)
+        if self.axis.step == 1 and pane.source == "series":
+            return pane._replace(asides=())
+        return self._csv_column(pane) if pane.source == "series" and pane.asides else pane
+
+    def _throughput(self, pane: Pane) -> Pane:
+        """Its dips, unless the server is so quiet that nearly every cell has an empty second."""
+        if self.axis.step == 1:
+            return pane._replace(caption="operations", asides=())
+        pairs = zip(self.values(pane, "ops_min"), self.values(pane, "ops"), strict=True)
+        lowest = [low for low, mean in pairs if mean]
+        if lowest.count(0) > _MOSTLY * len(lowest):
+            return pane._replace(series=("ops",), caption="mean", asides=())
+        return pane
+
+    def _csv_column(self, pane: Pane) -> Pane:
+        """Its peaks or its dips, whichever stray further from the usual."""
+        peaks, dips = pane.series[0], pane.asides[0].series
+        highs, lows = (
+            [value for value in self.values(pane, series) if value is not None]
+            for series in (peaks, dips)
+        )
+        if highs and lows and median(lows) - min(lows) > max(highs) - median(highs):
+            asides = (Aside("highest", peaks, pane.unit),)
+            return pane._replace(series=(dips,), caption="lowest second", asides=asides)
+        return pane
+
     def trace(self, pane: Pane) -> Trace:
         layers = zip(*(self.values(pane, series) for series in pane.series), strict=True)
         values = [max((v for v in each if v is not None), default=None) for each in layers]
         cells = self._explained(pane, values)
-        behind = self.values(pane, pane.behind) if pane.behind else []
-        highest = max([pane.least_top, *filter(None, values + behind)])
+        highest = max([pane.least_top, *filter(None, values)])
         # A share can overshoot by a rounding error, which must not double its scale.
         top = 100 if pane.unit == "%" and highest < 110 else highest
         return Trace(cells, scale_for(top, log=pane.log), self._focus(cells))
@@ -87,7 +118,7 @@ class Tracer:
             start = axis.start + index * axis.step
             unwritten = start + axis.step > written_until or start + axis.step <= read_from
             # Half a second's lines would look like a dip.
-            partial = pane.behind and start + 1 > written_until
+            partial = pane.name == THROUGHPUT.name and start + 1 > written_until
             if value is not None and not partial:
                 cells.append(value)
             elif index not in self._inside:

@@ -11,12 +11,14 @@ from lagscope.model.text import duration_text
 from lagscope.outputs.times import clock_text
 from lagscope.outputs.verdict import verdict_sections
 from lagscope.tui.drawing.boxes import Room, Section
-from lagscope.tui.drawing.lines import Line, labelled, padded, shared_out, span
+from lagscope.tui.drawing.lines import Line, beside, labelled, padded, shared_out, span
 from lagscope.tui.drawing.palette import CAUSE_LOOKS, EVENT
 from lagscope.tui.parts.timing import moment_text
 from lagscope.tui.state.screen_state import State
 
 _MINOR = ("Ruled out", "Not checked")
+_TWO_COLUMNS_FROM = 190
+_COLUMN_GAP = 4
 
 
 def verdict_section(state: State, room: Room) -> Section:
@@ -26,8 +28,7 @@ def verdict_section(state: State, room: Room) -> Section:
     title = verdict_title(outlier, state.zone)
     if not state.table.has_selection:
         title = [span("Latest: "), *title]
-    blocks = verdict_blocks(outlier, room.width)
-    lines = shared_out(blocks, room.rows - 1)
+    lines = _verdict_lines(outlier, Room(room.width, room.rows - 1))
     return Section(title, lines, room.rows, [span("Enter: details", "dim")])
 
 
@@ -40,13 +41,19 @@ def verdict_title(outlier: Outlier, zone: tzinfo | None) -> Line:
     ]
 
 
-def verdict_blocks(outlier: Outlier, width: int) -> list[list[Line]]:
-    """What to do comes before what it was not."""
-    sections = sorted(verdict_sections(outlier), key=lambda section: section[0] in _MINOR)
-    return [
-        labelled(heading, texts, width, "dim" if heading in _MINOR else "")
-        for heading, texts in sections
+def _verdict_lines(outlier: Outlier, room: Room) -> list[Line]:
+    """What it was not comes last, or in a column of its own on a wide screen."""
+    two_columns = room.width >= _TWO_COLUMNS_FROM
+    width = (room.width - _COLUMN_GAP) // 2 if two_columns else room.width
+    sections = dict(verdict_sections(outlier))
+    minor = [labelled(heading, sections.pop(heading, ()), width, "dim") for heading in _MINOR]
+    major = [
+        listed(heading, texts) if heading == "Slowest" else labelled(heading, texts, width)
+        for heading, texts in sections.items()
     ]
+    if two_columns:
+        return beside((shared_out(each, room.rows) for each in (major, minor)), width, _COLUMN_GAP)
+    return shared_out(major + minor, room.rows)
 
 
 def operation_text(operation: Operation) -> str:

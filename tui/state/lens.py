@@ -86,7 +86,9 @@ class Lens:
         usual = self._view.cells(*place)
         again = self._again(server)
         if self.where and filtered:
-            found = again.cells(*place) if again else [None] * axis.cells
+            if not again:
+                return [None] * axis.cells
+            found = again.cells(*place)
             return self._with_zeros(found, usual, axis) if series in _COUNTS else found
         if again and self._view.finest_step(server, axis.start) > axis.step:
             pairs = zip(again.cells(*place), usual, strict=True)

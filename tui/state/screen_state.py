@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable
-from math import inf
+from math import floor, inf
 from pathlib import Path
 from typing import NamedTuple
 
 from lagscope.collector.session import Session
+from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.outliers import Outlier
 from lagscope.tui.options import ScreenOptions
 from lagscope.tui.state.forms import Form
@@ -17,7 +18,7 @@ from lagscope.tui.state.pane_choice import PaneChoice
 from lagscope.tui.state.playback import Playback
 from lagscope.tui.state.scrolling import Scroller
 from lagscope.tui.state.shares import Shares
-from lagscope.tui.state.viewport import Viewport
+from lagscope.tui.state.viewport import Viewport, within
 
 _ACROSS_SERVERS = ("servers", "outliers")
 _LOOK_UPS = ("details", "help", "sources")  # opened over another page, to which Esc returns
@@ -111,6 +112,7 @@ class State:
         self.lens.focus(self.server, self.viewport)
         self.list_outliers()
         if self.untouched and not self.session.live and not self._opens_playing:
+            self.viewport.show_all(self._logged())
             self.select(0)
             self.table.held = False
 
@@ -136,15 +138,21 @@ class State:
     def _opens_playing(self) -> bool:
         return self.options.demo or self.options.speed is not None
 
+    def _logged(self) -> Window:
+        """What the access logs cover. A GC log often begins weeks earlier."""
+        statuses = (each for server in self.servers for each in self.view.sources(server))
+        spans = [each.covered for each in statuses if each.covered and each.source.kind == "access"]
+        if not spans:
+            return ALL_TIME
+        return Window(floor(min(each.start for each in spans)), max(each.end for each in spans))
+
     def _open(self) -> None:
         if len(self.servers) > 1:
             self.page = self.page_before = "servers"
-        if self.session.live:
+        if self.session.live or not self._opens_playing:
             return
-        span = self.viewport.span
-        if not self._opens_playing:
-            self.viewport.show_all()
-        elif self.options.demo and (found := self.view.outliers()):
+        span = within(self._logged(), self.viewport.span)
+        if self.options.demo and (found := self.view.outliers()):
             # A screen that is already filled, with the first of the large spikes on it.
             spike = min(each.end for each in found[:5]) + _DEMO_PAST_SPIKE_S
             filled = min(span.start + self.viewport.columns, (span.start + span.end) / 2)

@@ -3,12 +3,16 @@
 from math import ceil, floor
 from typing import NamedTuple
 
-from lagscope.model.inputs import Window
+from lagscope.model.inputs import ALL_TIME, Window
 
 
 class Zoom(NamedTuple):
     step: int  # seconds a cell
     stretch: int = 1  # columns a cell
+
+    @property
+    def pace(self) -> float:
+        return self.step / self.stretch
 
 
 # From 10 s up, each is a multiple of a tier of the history.
@@ -49,11 +53,13 @@ def within(window: Window, bounds: Window) -> Window:
 
 def axis_over(span: Window, columns: int) -> Axis:
     """The closest view that holds all of the span."""
-    for zoom in ZOOMS:
-        axis = _axis(span.start, zoom, columns)
-        if axis.window.end >= span.end:
-            break
-    return axis
+    seconds = span.end - span.start
+    if seconds <= columns:
+        return _axis(span.start, Zoom(1, int(min(columns // max(seconds, 1), 3))), columns)
+    step = ceil(seconds / max(1, columns - 1))
+    # Long steps must be made of the history's coarse cells, which are all it has of old times.
+    grain = 1 if step <= 60 else 10 if step <= 600 else 60
+    return _axis(span.start, Zoom(ceil(step / grain) * grain), columns)
 
 
 def _axis(start: float, zoom: Zoom, columns: int) -> Axis:
@@ -68,7 +74,8 @@ class Viewport:
         self.span = Window(0, 0)  # all that may be shown
         self.columns = 1
         self.cursor: float | None = None
-        self._zoom: Zoom | None = Zoom(1)  # None: whatever shows the whole span
+        self._zoom: Zoom | None = Zoom(1)  # None: whatever shows all of `_whole`
+        self._whole = ALL_TIME
         self._start = 0.0
 
     @property
@@ -82,7 +89,7 @@ class Viewport:
     @property
     def axis(self) -> Axis:
         if self._zoom is None:
-            return axis_over(self.span, self.columns)
+            return axis_over(within(self._whole, self.span), self.columns)
         step, cells = self._zoom.step, max(1, self.columns // self._zoom.stretch)
         if self.cursor is None:
             return _axis((ceil(self.span.end / step) - cells) * step, self._zoom, self.columns)
@@ -96,8 +103,8 @@ class Viewport:
     def follow(self) -> None:
         self.cursor = None
 
-    def show_all(self) -> None:
-        self._zoom = None
+    def show_all(self, part: Window = ALL_TIME) -> None:
+        self._zoom, self._whole = None, part
 
     def show_seconds(self) -> None:
         self._zoom = Zoom(1)
@@ -108,6 +115,8 @@ class Viewport:
         self.cursor = time = max(self.span.start, min(time, self.span.end - 0.001))
         self._start = axis.start
         index = axis.index_of(time)
+        if not 0 <= index < axis.cells:
+            self._zoom = Zoom(axis.step, axis.stretch)
         if index in (-1, axis.cells):
             self._start += axis.step if index > 0 else -axis.step
         elif not 0 <= index < axis.cells:
@@ -119,11 +128,12 @@ class Viewport:
         self.point_at(self.moment + round(screens * axis.cells) * axis.step)
         self._place(share)
 
-    def zoom(self, levels: int) -> None:
+    def zoom(self, direction: int) -> None:
         """Positive is further out. The cursor keeps its place on screen."""
         axis, share = self.axis, self._cursor_share()
-        level = ZOOMS.index(Zoom(axis.step, axis.stretch)) + levels
-        self._zoom = ZOOMS[max(0, min(level, len(ZOOMS) - 1))]
+        now = Zoom(axis.step, axis.stretch)
+        beyond = (each for each in ZOOMS[::direction] if (each.pace - now.pace) * direction > 0)
+        self._zoom = next(beyond, now)
         self._place(share)
 
     def _cursor_share(self) -> float:
