@@ -8,7 +8,14 @@ from lagscope.model.observations import Note, Observation, Operation, Source
 from lagscope.model.text import counted
 from lagscope.parsers.encodings import Lines
 from lagscope.parsers.protocol import MAX_LINE_BYTES, Detector, LogContext, Parser
-from lagscope.parsers.wrappers import SYSLOG, Wrapper, suppressed_messages, wrapper_of
+from lagscope.parsers.wrappers import (
+    PASTED,
+    SYSLOG,
+    Wrapper,
+    split_gc_lines,
+    suppressed_messages,
+    wrapper_of,
+)
 
 # In order, and imported only when reached.
 _KINDS = ("access", "gc", "sysstat", "events", "series")
@@ -20,7 +27,11 @@ _READ_SYSLOG_PREFIX = ("openldap", "haproxy")
 class LogParser:
     """A parser together with whatever has to come off the lines before it sees them."""
 
-    def __init__(self, parser: Parser, wrappers: Sequence[Wrapper], in_syslog: bool) -> None:
+    def __init__(
+        self, parser: Parser, wrappers: Sequence[Wrapper], in_syslog: bool, gc: Parser | None
+    ) -> None:
+        """`gc` is for a JVM that logs its pauses to the same output as its requests."""
+        self._gc = gc
         self._parser = parser
         self._wrappers = wrappers
         self._in_syslog = in_syslog
@@ -38,6 +49,10 @@ class LogParser:
     def clock(self) -> float | None:
         return self._parser.clock
 
+    @property
+    def gc_source(self) -> Source | None:
+        return self._gc.source if self._gc else None
+
     def reads_like(self, other: "LogParser") -> bool:
         """Whether one can carry on where the other stopped."""
         return self._traits == other._traits
@@ -51,6 +66,10 @@ class LogParser:
                 lines = unwrap(lines)
             if self._in_syslog and SYSLOG not in self._wrappers:
                 self._note_suppressed(lines)
+        if self._gc:
+            gc_lines, lines = split_gc_lines(bytes(lines))
+            if gc_lines:
+                self._gc.feed(gc_lines, arrived)
         if lines:
             self._parser.feed(lines, arrived)
 
@@ -60,10 +79,11 @@ class LogParser:
             self._notes.append(Note(self.source.origin, "unread", text, lines=too_long))
 
     def drain(self, everything: bool = True) -> list[Observation]:
-        return self._with_notes(self._parser.drain(everything))
+        pauses = self._gc.drain(everything) if self._gc else []
+        return self._with_notes(self._parser.drain(everything) + pauses)
 
     def finish(self) -> list[Observation]:
-        return self._with_notes(self._parser.finish())
+        return self._with_notes(self._parser.finish() + (self._gc.finish() if self._gc else []))
 
     def next_file(self, context: LogContext) -> None:
         """The lines to come are from the next file of the same log."""
@@ -115,11 +135,27 @@ def detect_log(sample: bytes, context: LogContext) -> LogParser | None:
         wrappers, sample = (*wrappers, wrapper), wrapper.unwrapper()(sample)
         layers.append((wrappers, sample))
     for kind in _KINDS:
-        detect: Detector = getattr(import_module(f"lagscope.parsers.{kind}"), f"detect_{kind}")
-        if found := _innermost(detect, layers, context):
+        if found := _innermost(_detector(kind), layers, context):
             parser, removed = found
-            return LogParser(parser, removed, SYSLOG in wrappers)
+            if kind == "gc" and PASTED.start in sample:  # out of a ticket or a web page
+                removed = (*removed, PASTED)
+            gc = _gc_beside(sample, context, removed) if kind == "access" else None
+            return LogParser(parser, removed, SYSLOG in wrappers, gc)
     return None
+
+
+def _detector(kind: str) -> Detector:
+    detector: Detector = getattr(import_module(f"lagscope.parsers.{kind}"), f"detect_{kind}")
+    return detector
+
+
+def _gc_beside(sample: bytes, context: LogContext, removed: Sequence[Wrapper]) -> Parser | None:
+    gc_lines = split_gc_lines(sample)[0]
+    if not gc_lines:
+        return None
+    origin = context.origin._replace(source=f"{context.origin.source} (gc)")
+    tail = split_gc_lines(_unwrapped(context.tail, removed))[0]
+    return _detector("gc")(gc_lines, context._replace(origin=origin, tail=tail))
 
 
 def _innermost(

@@ -10,7 +10,7 @@ from lagscope.parsers.protocol import MAX_LINE_BYTES
 Unwrap = Callable[[bytes], bytes]
 
 MAX_REPEATED_BYTES = 16 << 20  # per batch, however many repeats syslog claims
-_SAMPLE_LINES = 200
+_SAMPLE_LINES = 60
 
 _ISO = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
 _SYSLOG_STAMPS = (
@@ -33,10 +33,10 @@ _NAMED = _COLOUR + rb"(?:(?:\d\d:\d\d:\d\d |\d+\|)?[\w.@-]+ +\||\[pod/\S+\])%s ?
     _COLOUR,
 )
 _SUPPRESSED = rb"systemd-journald?(?:\[\d+\])?: Suppressed (\d{1,12}) messages from"
+_UNIFIED_GC_LINE = rb"(\n(?:\[[\w.,:+ -]+\])+\[(?:gc|safepoint)[\w, ]*\] .*)"
 
 
 class Wrapper(NamedTuple):
-    title: str
     start: bytes  # a pattern for the start of a wrapped line
     unwrapper: Callable[[], Unwrap]  # each has its own memory of unfinished lines
 
@@ -137,15 +137,17 @@ def _syslog() -> Unwrap:
     return unwrap
 
 
-SYSLOG = Wrapper("syslog", _SYSLOG, _syslog)
+SYSLOG = Wrapper(_SYSLOG, _syslog)
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
+PASTED = Wrapper(_NO_BREAK_SPACE, lambda: lambda lines: lines.replace(_NO_BREAK_SPACE, b" "))
 _WRAPPERS = (
-    Wrapper("Docker JSON", rb'\{ ?"log": ?".*"stream": ?"std', _docker),
-    Wrapper("journal JSON", rb'\{.*"__REALTIME_TIMESTAMP"', lambda: _from_json(_journal_as_syslog)),
-    Wrapper("CRI", _CRI, _cri),
-    Wrapper("RFC 5424", _RFC_5424, _rfc_5424_as_syslog),
+    Wrapper(rb'\{ ?"log": ?".*"stream": ?"std', _docker),
+    Wrapper(rb'\{.*"__REALTIME_TIMESTAMP"', lambda: _from_json(_journal_as_syslog)),
+    Wrapper(_CRI, _cri),
+    Wrapper(_RFC_5424, _rfc_5424_as_syslog),
     SYSLOG,
-    Wrapper("name prefix", _NAMED, lambda: _without(_NAMED)),
-    Wrapper("time prefix", _ISO + b" ", lambda: _without(_ISO + b" ")),
+    Wrapper(_NAMED, lambda: _without(_NAMED)),
+    Wrapper(_ISO + b" ", lambda: _without(_ISO + b" ")),
 )
 
 
@@ -158,6 +160,12 @@ def wrapper_of(sample: bytes) -> Wrapper | None:
         if lines and 2 * sum(1 for line in lines if starts(line)) >= len(lines):
             return wrapper
     return None
+
+
+def split_gc_lines(lines: bytes) -> tuple[bytes, bytes]:
+    """The lines of -Xlog on a shared standard output, and the rest. Only a line's start counts."""
+    found = re.split(_UNIFIED_GC_LINE, b"\n" + lines)
+    return b"".join(found[1::2])[1:] + b"\n" * (len(found) > 1), b"".join(found[::2])[1:]
 
 
 def suppressed_messages(syslog_lines: bytes) -> int:

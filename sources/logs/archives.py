@@ -129,7 +129,7 @@ class FileArchive:
         if self._source.kind == "access":
             # Saying when it begins lets a later log wait its turn without holding buffers.
             self.clock = earlier.first
-            yield [self._source]
+            yield [self._source, *self._take_notes()]
         parser = earlier.parser(self._origin)
         for span in self._spans:
             file = span.file
@@ -166,7 +166,7 @@ class FileArchive:
             span = Span(file)
         chunks = file.chunks(span.start, span.end, on_read=self._count)
         if span.size > (BLOCK_BYTES if file.seekable else SAMPLE_BYTES):
-            self._reader = reader = ReadAhead(chunks, depth=2)
+            self._reader = reader = ReadAhead(chunks, depth=4)
             chunks = iter(lambda: reader.take(None), None)
         yield from chunks
 
@@ -191,10 +191,13 @@ class FileArchive:
             self.clock = parser.clock
         path = self._files[-1].context.path
         for index, seen in enumerate(batch):
-            if isinstance(seen, Source):
+            if isinstance(seen, Source) and seen.origin == self._origin:
                 batch[index] = self._source = seen._replace(path=path)
+        return [*batch, *self._take_notes()]
+
+    def _take_notes(self) -> list[Note]:
         notes, self._notes = self._notes, []
-        return [*batch, *notes]
+        return notes
 
 
 class PipeArchive:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NamedTuple, Protocol
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 1 << 20
 MAGIC_BYTES = 10
 
 

@@ -99,7 +99,9 @@ class FileFollower:
         for news in self._rotation.take_news():
             text = f"{self.target.path.name} {news}"
             self._notes.append(Note(self._context.origin, "rotation", text, now))
-        observations = self._reporter.report(self._drain(), self._source(now))
+        parsed, parser = self._drain(), self._intake.parser
+        gc_source = parser.gc_source if parser else None
+        observations = self._reporter.report(parsed, self._source(now), gc_source)
         if not self.behind:
             if self._catching_up and self.clock is not None:
                 self._reporter.cover_from(max(self.clock, self._covers_from))
@@ -120,7 +122,7 @@ class FileFollower:
         if live and live.kind not in ROTATED_KINDS:
             return [Start(live)]  # its rows mean nothing without the header
         if position is not None:
-            with suppress(ValueError, KeyError):
+            with suppress(ValueError, KeyError, TypeError):
                 return self._resumed(self._files(live), position)
         if self._since is None:
             self._catching_up = False
@@ -180,7 +182,7 @@ class FileFollower:
 
     def _feed(self, generation: Generation, chunk: Chunk, now: float) -> None:
         intake = self._intake
-        arrived = None if self._catching_up or generation.has_more else now
+        arrived = None if self._catching_up else now
         if intake.parser and generation is not self._feeding:
             self._change_file(intake.parser, generation)
         elif intake.parser and not self._catching_up:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from itertools import chain
@@ -31,7 +32,8 @@ PROBE_BYTES = 8 << 10
 PROBE_LINES = 9
 STRAY_S = 3600  # a first or last stamp this far from its neighbours is not believed
 _SMALL_ARCHIVE_BYTES = 256 << 10
-_COMPRESSED_BLOCK_BYTES = 128 << 10
+# Enough input that nearly every block comes out full, so that the allocator reuses their memory.
+_COMPRESSED_BLOCK_BYTES = 512 << 10
 
 UNRECOGNISED = (
     "not recognised as an access log, a GC log or a sysstat export; "
@@ -101,7 +103,7 @@ class LogFile:
         self.first: float | None = None
         self.last: float | None = None  # of a large compressed file: at least this
         self.knows_last = False
-        self._sample = b""
+        self._packed_sample = b""  # a set may have hundreds of files
         with opener() as file:
             self.seekable = size is not None and not compression_of(file.read(MAGIC_BYTES))
             self.start = content_start(file) if self.seekable else 0
@@ -115,6 +117,10 @@ class LogFile:
     @property
     def kind(self) -> str:
         return self.probe.source.kind if self.probe else "unknown"
+
+    @property
+    def _sample(self) -> bytes:
+        return zlib.decompress(self._packed_sample)
 
     def blocks(
         self,
@@ -241,7 +247,7 @@ class LogFile:
 
     def _detect(self, sample: bytes) -> bool:
         if sample.strip() and (parser := detect_log(sample, self.context)):
-            self.probe, self._sample = parser, sample
+            self.probe, self._packed_sample = parser, zlib.compress(sample, 1)
             return True
         return False
 

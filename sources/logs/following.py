@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,18 +12,23 @@ from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.announcer import Announcer
 from lagscope.sources.logs.duplicates import left_out, without_copies, without_twins
 from lagscope.sources.logs.file_follower import FileFollower
-from lagscope.sources.logs.files import MAX_BANNER_BYTES, LogFile, open_file, unreadable
-from lagscope.sources.logs.names import is_known_neighbour, stem_of, unique_origin
+from lagscope.sources.logs.files import LogFile, open_file, unreadable
+from lagscope.sources.logs.names import (
+    is_compressed_name,
+    is_known_neighbour,
+    unique_origin,
+)
 from lagscope.sources.logs.pipe_follower import PipeFollower
 from lagscope.sources.logs.pipes import is_pipe, pipe_origin
 from lagscope.sources.logs.starting import Position, checksum_of
 from lagscope.sources.logs.survey import is_pattern, matches_of
-from lagscope.sources.logs.targets import Target, target_among
+from lagscope.sources.logs.targets import Target, log_path, target_among
 from lagscope.sources.protocol import Follower, RawLog
 
 MAX_FOLLOWED = 200
 _SEARCH_EVERY_S = 2
 _IDLE_S = 5
+_SHORT_BYTES = 1000
 _BANNER_ALONE = (b"\t389-Directory/", b"\tRed Hat-Directory/")  # all there is until the first flush
 
 
@@ -93,7 +97,7 @@ class LogFollowing:
         self._patterns: list[Input] = []
         self._unmatched: dict[Input, tuple[Origin, _Messenger]] = {}
         self._taken: dict[tuple[str, Path], _Candidate] = {}
-        self._refused: dict[Path, int] = {}  # by the size that each had then
+        self._no_use_at: dict[Path, range] = {}  # the sizes at which another look is wasted
         self._searched_at: float | None = None
         self._watched: frozenset[Path] = frozenset()
         self._announcer = Announcer(wake)
@@ -107,10 +111,10 @@ class LogFollowing:
         candidates, warnings = self._named(named)
         for pattern in self._patterns:
             found, faults = self._matching(pattern, candidates)
-            candidates += found
-            if faults and not found and not any(each.given == pattern for each in candidates):
+            if faults and not found and not candidates:
                 raise UnusableInput(f"{pattern.path}: no usable log there. {faults[0]}")
-            if not found and not faults:
+            candidates += _with_lines(found)
+            if not _with_lines(found) and (found or not candidates):
                 self._wait_for(pattern)
         self._follow(candidates, warnings)
         for given in pipes:
@@ -121,7 +125,7 @@ class LogFollowing:
         if self._searched_at is None or abs(now - self._searched_at) >= _SEARCH_EVERY_S:
             if self._searched_at is not None:
                 for pattern in self._patterns:
-                    self._follow(self._matching(pattern, [])[0], [])
+                    self._follow(_with_lines(self._matching(pattern, [])[0]), [])
             elif self._since is None:
                 self._since = now  # a log that turns up later is read from then on
             self._searched_at = now
@@ -144,10 +148,12 @@ class LogFollowing:
         warnings = [f"skipped {given.path}: not a log" for given in named if given not in logs]
         families: dict[tuple[str, Path], list[Input]] = {}
         for given in logs:
-            families.setdefault((given.server, _bare(Path(given.path))), []).append(given)
+            families.setdefault((given.server, log_path(Path(given.path))), []).append(given)
         candidates = []
         for family in families.values():
-            target = target_among([Path(given.path) for given in family])
+            paths = [Path(given.path) for given in family]
+            is_alone = len(paths) == 1 and not is_compressed_name(paths[0])
+            target = Target(paths[0]) if is_alone else target_among(paths)
             given = next((each for each in family if Path(each.path) == target.path), family[0])
             candidates.append(self._examined(given, target))
         return candidates, warnings
@@ -159,33 +165,25 @@ class LogFollowing:
         families: dict[Path, list[Path]] = {}
         try:
             for path in matches_of(pattern.path):
-                families.setdefault(_bare(path), []).append(path)
+                families.setdefault(log_path(path), []).append(path)
         except OSError as error:
             return [], [unreadable(pattern.path, error)]
-        known = {(server, _bare(key)) for server, key in (*self._taken, *(c.key for c in chosen))}
+        known = {*self._taken, *(candidate.key for candidate in chosen)}
         found, faults = [], []
-        for bare, paths in families.items():
-            if (pattern.server, bare) in known or not self._is_worth_a_look(bare, paths):
+        for log, paths in families.items():
+            if (pattern.server, log) in known or is_known_neighbour(log.name):
+                continue
+            size = _total_size(paths)
+            if size in self._no_use_at.get(log, ()):
                 continue
             try:
-                candidate = self._examined(pattern, target_among(paths))
+                found.append(self._examined(pattern, target_among(paths)))
+                self._no_use_at[log] = range(size, size + 1)
             except UnusableInput as fault:
                 faults.append(fault)
-            else:
-                found += [candidate] if candidate.live and candidate.live.kind != "host" else []
+                # What is no log when it is long will not become one by growing a little.
+                self._no_use_at[log] = range(size, 2 * size if size > _SHORT_BYTES else size + 1)
         return found, faults
-
-    def _is_worth_a_look(self, bare: Path, paths: list[Path]) -> bool:
-        size, before = 0, self._refused.get(bare)
-        with suppress(OSError):
-            size = sum(path.stat().st_size for path in paths)
-        if is_known_neighbour(bare.name):
-            return False
-        # What was no log when it was long will not become one by growing a little.
-        if before is not None and (size == before or 1000 < before < size < 2 * before):
-            return False
-        self._refused[bare] = size
-        return before is None or before < MAX_BANNER_BYTES or size < before
 
     def _examined(self, given: Input, target: Target) -> _Candidate:
         path = target.live(target.members())
@@ -277,12 +275,22 @@ class LogFollowing:
         return self._resume[origin].position if origin in self._resume else None
 
 
-def _bare(path: Path) -> Path:
-    return path.absolute().with_name(stem_of(path.name))
+def _with_lines(candidates: list[_Candidate]) -> list[_Candidate]:
+    """Of a pattern's files, those known to be logs. The host is sampled, not read from exports."""
+    return [each for each in candidates if each.live and each.live.kind != "host"]
+
+
+def _total_size(paths: list[Path]) -> int:
+    try:
+        return sum(path.stat().st_size for path in paths)
+    except OSError:
+        return 0
 
 
 def _has_no_whole_line(file: LogFile) -> bool:
-    return not file.head[: file.encoding.whole_lines(file.head)].strip() and file.size < 1000
+    return (
+        not file.head[: file.encoding.whole_lines(file.head)].strip() and file.size < _SHORT_BYTES
+    )
 
 
 def _refuse_archive(path: Path) -> None:

@@ -11,13 +11,13 @@ from functools import partial
 from pathlib import Path
 
 from lagscope.parsers.encodings import LineDecoder, encoding_of
-from lagscope.parsers.protocol import MAX_LINE_BYTES
 from lagscope.sources.logs.compression import MAGIC_BYTES, CutOff, compression_of, decompressed
 from lagscope.sources.logs.files import HEAD_BYTES, SAMPLE_BYTES, LogFile, content_start, head_of
 from lagscope.sources.logs.streams import Chunk
 
-READ_BYTES = 2 * MAX_LINE_BYTES
+READ_BYTES = 256 << 10  # small enough to stay in the cache, and for its memory to be reused
 _MARK_BYTES = 256
+_FRESH_BYTES = 4 << 20
 _NUL_PATIENCE_S = 2  # over NFS, fresh data may read as NULs for a moment
 
 Identity = tuple[int, int]
@@ -78,7 +78,7 @@ class Generation:
         self.path = carrier.path.resolve()
         self.identity = carrier.identity
         self.start, self.head = carrier.start, carrier.head
-        self.offset = self.start  # always at the start of a line, bar one that is too long
+        self.offset = self.start  # always at the start of a line, bar one longer than a read
         self.modified = carrier.opened_as.st_mtime
         self.carrier: Carrier | None = None
         self.is_complete = False  # seen to its end, so a compressed copy has nothing to add
@@ -111,6 +111,8 @@ class Generation:
             self.offset = offset - offset % len(encoding.newline)
             self._decoder = LineDecoder(encoding, mid_line=mid_line)
             if not carrier.is_compressed:
+                # A copy may have been taken before the last lines that were read.
+                self.offset = min(self.offset, carrier.opened_as.st_size)
                 size = min(_MARK_BYTES, self.offset - self.start)
                 self._mark = carrier.read_at(self.offset - size, size)
                 self._holes_until = carrier.opened_as.st_size
@@ -167,21 +169,23 @@ class Generation:
         if not self.head:
             return Chunk([])
         status, behind = carrier.status(), len(self._mark)
-        # Read together, so that no truncation can come between the mark and what follows it.
-        wanted = min(status.st_size - self.offset, READ_BYTES)
-        data = carrier.read_at(self.offset - behind, behind + max(wanted, 0))
+        data = carrier.read_at(self.offset, max(min(status.st_size - self.offset, READ_BYTES), 0))
+        # Checked afterwards, so that no truncation can slip in between the check and the read.
         self.check()
-        if wanted < 0 or not data.startswith(self._mark):
+        if (
+            status.st_size < self.offset
+            or carrier.read_at(self.offset - behind, behind) != self._mark
+        ):
             raise Replaced
         self.modified = status.st_mtime
-        data = self._trusted(data[behind:], status.st_size, now)
+        data = self._trusted(data, status.st_size, now)
         self.has_more = len(data) == READ_BYTES
         return self._take(data[: self._usable(data)])
 
     def _trusted(self, data: bytes, size: int, now: float) -> bytes:
         """Stops short of NULs at the end of a file until they have stayed for a while."""
         at = data.find(bytes(4)) if 0 in data else -1
-        if at < 0 or self.offset + at < self._holes_until or size - self.offset > READ_BYTES:
+        if at < 0 or self.offset + at < self._holes_until or size - self.offset > _FRESH_BYTES:
             self._nuls_since = None
             return data
         if self._nuls_since is None:

@@ -50,8 +50,7 @@ class Intake:
         if self._tried == len(self._held):
             return None
         held, self._tried = bytes(self._held), len(self._held)
-        tail = bytes(split_after(held, len(held) - SAMPLE_BYTES)[1]) if self.has_sample else held
-        self.context = self.context._replace(modified=time.time(), tail=tail)
+        self.context = self.context._replace(modified=time.time())
         while not self.parser and self._ruled_out < len(held):
             sample = bytes(split_after(memoryview(held)[self._ruled_out :], SAMPLE_BYTES)[0])
             self.parser = detect_log(sample, self.context) if sample.strip() else None
@@ -101,5 +100,5 @@ class Pacer:
         if len(batch) > _BATCH_OBSERVATIONS:
             self._step = max(fed * _BATCH_OBSERVATIONS // len(batch), _MIN_STEP_BYTES)
         elif len(batch) < _BATCH_OBSERVATIONS // 2 and fed >= self._step:
-            self._step = min(2 * self._step, 2 * BLOCK_BYTES)
+            self._step = min(2 * self._step, 4 * BLOCK_BYTES)
         return batch

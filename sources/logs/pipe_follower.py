@@ -71,7 +71,7 @@ class PipeFollower:
             self.ended = self._reader.ended
             parsed += parser.finish() if self.ended else parser.drain()
         self._is_live = self._is_live or abs(now - (self.clock or 0)) < _LIVE_S
-        observations = self._reporter.report(parsed, parser.source)
+        observations = self._reporter.report(parsed, parser.source, parser.gc_source)
         if self._is_live and not self.ended and not self.behind:
             observations += self._reporter.quiet_time(now)
         return observations

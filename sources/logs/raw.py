@@ -118,9 +118,10 @@ class RawFiles:
         """The request lines of slow operations that began before the window, and about when."""
         if self.source.kind != "access" or window.start == -inf:
             return {}
+        opening = Window(window.start, min(window.end, window.start + WIDE_MARGIN_S))
         return {
             operation.request_line.rstrip("\r\n").encode(errors="replace"): began
-            for seen in self._observations(files, window)
+            for seen in self._observations(files, opening)
             if isinstance(seen, Tally) and window.start <= seen.epoch < window.end
             for operation in seen.slowest
             if operation.request_line

@@ -28,7 +28,7 @@ _TIMESTAMP_GRAIN_S = 1
 _DRAIN_S = 20  # an old file stays open this long after it last grew
 _MAX_DRAINING = 8
 _MAX_REMEMBERED = 1000
-_POLL_BYTES = 2 * READ_BYTES
+_POLL_BYTES = 8 << 20
 
 
 class Start(NamedTuple):
@@ -95,6 +95,7 @@ class Rotation:
 
     def _take_stock(self, members: Mapping[Path, os.stat_result], starts: Sequence[Start]) -> None:
         begun: dict[int, Generation] = {}
+        live = self.target.live(members)
         places = {start.file.path.resolve(): index for index, start in enumerate(starts)}
         for path in {identity_of(status): path for path, status in members.items()}.values():
             with suppress(OSError):
@@ -105,7 +106,7 @@ class Rotation:
                     generation.skip_to(offset, carrier, mid_line=mid_line)
                     generation.attach(carrier)
                     begun[index] = generation
-                elif path == self.target.live(dict(members)):
+                elif live and path.resolve() == live.resolve():
                     carrier.close()  # new since it was examined: the first scan takes it up
                 else:
                     self._pass_over(generation, carrier)
@@ -122,7 +123,7 @@ class Rotation:
         generation.is_complete = True
         self._dismiss(carrier)
         if generation.head:
-            self.generations.insert(0, generation)
+            self.generations.append(generation)
 
     def _dismiss(self, carrier: Carrier) -> None:
         self._seen.add(signature_of(carrier.opened_as))

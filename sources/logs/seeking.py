@@ -11,7 +11,7 @@ from lagscope.sources.logs.files import PROBE_BYTES, PROBE_LINES, SAMPLE_BYTES, 
 # Lines are not quite in order. The margin is wide where that is cheap, and never narrow.
 NARROW_MARGIN_S = 30
 WIDE_MARGIN_S = 900
-CHEAP_BYTES = 32 << 20
+CHEAP_BYTES = 8 << 20
 _ORDER_PROBES = 24
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import inf
+from typing import NamedTuple
 from zlib import crc32
 
 from lagscope.model.inputs import Window
@@ -15,6 +16,13 @@ Position = Mapping[str, int | float | str]
 
 _CLOSED_IN_BOOKMARK = 3
 _DISORDER_S = 120
+
+
+class _Mark(NamedTuple):
+    head_bytes: int
+    checksum: int
+    offset: int
+    is_complete: int
 
 
 def at_the_end(live: LogFile) -> Start:
@@ -40,7 +48,7 @@ def position_of(generations: Sequence[Generation], clock: float | None, name: st
     marked = [each for each in known if each.carrier or each in recent]
     return {
         "log": checksum_of(name),
-        "files": " ".join(f"{len(each.head)}:{crc32(each.head)}:{each.offset}" for each in marked),
+        "files": " ".join(":".join(map(str, _mark_of(each))) for each in marked),
         "modified": max((each.modified for each in marked), default=0),
         "clock": clock or 0,
     }
@@ -51,28 +59,30 @@ def checksum_of(name: str) -> int:
 
 
 def at_bookmark(files: Sequence[LogFile], position: Position) -> tuple[list[Start], bool]:
-    """Also whether the file that was being read is still there. Raises ValueError or KeyError."""
-    marks = [tuple(map(int, mark.split(":"))) for mark in str(position["files"]).split()]
-    marked: dict[LogFile, int] = {}
-    found = not marks
-    for length, checksum, offset in reversed(marks):
-        file = next(
-            (
-                each
-                for each in files
-                if each not in marked and crc32(each.head[:length]) == checksum
-            ),
-            None,
-        )
-        if file and not (file.seekable and file.size < offset and file is files[-1]):
-            found = found or (length, checksum, offset) == marks[-1]
-            marked[file] = offset
+    """Also whether the file that was being read is still there. Raises if it is not a position."""
+    marks = [_Mark._make(map(int, mark.split(":"))) for mark in str(position["files"]).split()]
     modified, clock = float(position["modified"]), float(position["clock"])
+    marked: dict[LogFile, _Mark] = {}
+    for mark in reversed(marks):
+        matches = [file for file in files if file not in marked and _fits(mark, file)]
+        # A file that had only its banner then resembles every other.
+        written_since = [file for file in matches if file.context.modified >= modified]
+        if matches:
+            marked[written_since[0] if written_since else matches[-1]] = mark
     starts = []
     for file in files:
         if file not in marked:
             if file.context.modified >= modified and (file.first or inf) >= clock - _DISORDER_S:
                 starts.append(Start(file))
-        elif not file.seekable or marked[file] < file.size or file is files[-1]:
-            starts.append(Start(file, marked[file]))
-    return starts, found
+        elif file.seekable or not marked[file].is_complete:
+            starts.append(Start(file, marked[file].offset))
+    return starts, not marks or marks[-1] in marked.values() or bool(marks[-1].is_complete)
+
+
+def _mark_of(generation: Generation) -> _Mark:
+    head = generation.head
+    return _Mark(len(head), crc32(head), generation.offset, int(generation.is_complete))
+
+
+def _fits(mark: _Mark, file: LogFile) -> bool:
+    return crc32(file.head[: mark.head_bytes]) == mark.checksum

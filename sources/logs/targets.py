@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,8 +18,7 @@ class Target:
     @property
     def key(self) -> Path:
         """The same for every name of the same log."""
-        name = stem_of(self.path.name) if self._moves_on else self.path.name
-        return self.path.absolute().with_name(name)
+        return log_path(self.path)
 
     def directories(self) -> set[Path]:
         return {path.parent for path in self.names()}
@@ -36,7 +36,7 @@ class Target:
         regular = [entry for entry in found.items() if stat.S_ISREG(entry[1].st_mode)]
         return dict(sorted(regular, key=lambda entry: (entry[1].st_mtime_ns, entry[0])))
 
-    def live(self, members: dict[Path, os.stat_result]) -> Path | None:
+    def live(self, members: Mapping[Path, os.stat_result]) -> Path | None:
         """Where the server writes now: the name itself, or else the newest dated name."""
         if not self._moves_on and os.path.lexists(self.path):
             return self.path
@@ -46,16 +46,24 @@ class Target:
             for path in members
             if self._moves_on and is_replaced_in_time(path.name) and not is_compressed_name(path)
         ]
-        return next(reversed(current or dated), None)
+        # JDK 7 and OpenJ9 go round a ring of numbers, with no file under the name itself.
+        is_ring = any(path.suffix in (".0", ".001") for path in members)
+        ring = [path for path in members if is_ring and not is_compressed_name(path)]
+        return next(reversed(current or dated or ring), None)
 
     def names(self) -> set[Path]:
         return {self.path.absolute(), Path(os.path.realpath(self.path))}
 
 
+def log_path(path: Path) -> Path:
+    """The same for all files of one log. Without a `web.log`, `web.1.log` is a log of its own."""
+    bare = path.absolute().with_name(stem_of(path.name))
+    is_numbered_within = not is_replaced_in_time(path.name) and not path.name.startswith(bare.name)
+    return path.absolute() if is_numbered_within and not bare.exists() else bare
+
+
 def target_among(paths: list[Path]) -> Target:
     """The one target for several files of one log, as a glob gives them."""
-    bare = paths[0].with_name(stem_of(paths[0].name))
-    if len(paths) == 1 and not is_compressed_name(paths[0]):
-        return Target(paths[0])
+    bare = paths[0].with_name(log_path(paths[0]).name)
     dated = [path for path in paths if is_replaced_in_time(path.name)]
     return Target(dated[-1] if dated and not bare.exists() else bare)

@@ -270,3 +270,20 @@ def test_the_spool_keeps_the_latest_lines_within_its_cap(tmp_path):
     kept = b"".join(block for file in files for block in file.blocks())
     assert 50_000 < len(kept) <= 100_000
     assert ldap(0, 2000).endswith(kept)
+
+
+def test_an_empty_log_in_a_directory_is_taken_up_with_its_first_line(tmp_path):
+    write(tmp_path / "access.log.1", http(0, 500))
+    write(tmp_path / "notes.txt", b"Dear diary\n")
+    path = write(tmp_path / "access.log", b"")
+    with Watcher(tmp_path, now=T0 + 60) as watcher:
+        append(path, http(600, 1))
+        assert ops(watcher.poll(3)) == 1
+
+
+def test_numbered_logs_of_several_servers_in_a_directory_stay_apart(tmp_path):
+    paths = [write(tmp_path / f"web.{n}.log", http(0, 10, host=f"192.0.2.{n}")) for n in (1, 2)]
+    with Watcher(tmp_path) as watcher:
+        for path in paths:
+            append(path, http(10, 10))
+        assert list(ops_by_source(watcher.poll()).values()) == [10, 10]

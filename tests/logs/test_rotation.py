@@ -3,7 +3,6 @@
 import errno
 import gzip
 import os
-import random
 import shutil
 
 import pytest
@@ -22,114 +21,14 @@ from tests.logs.logs import (
     result,
     stop_ends,
     totals,
-    unread,
     write,
 )
-
-
-class Server:
-    """Writes to a log, and rotates it in each of the usual ways."""
-
-    def __init__(self, directory, kind):
-        self.directory, self.rotations = directory, 0
-        self.rotate_by = getattr(self, kind)
-        self.path = self.followed = directory / "access.log"
-        self.file = self.path.open("wb" if kind == "truncate_with_hole" else "ab", buffering=0)
-        if kind in ("symlink", "dated", "current"):
-            self.path.unlink()
-            self.rotate_by()
-        if kind == "dated":
-            self.followed = self.path
-
-    def rotate(self):
-        self.rotations += 1
-        self.rotate_by()
-
-    def reopen(self, path):
-        self.file.close()
-        self.path, self.file = path, path.open("ab", buffering=0)
-
-    def shifted(self, suffix=""):
-        for age in range(self.rotations - 1, 0, -1):
-            old = self.directory / f"access.log.{age}{suffix}"
-            old.rename(self.directory / f"access.log.{age + 1}{suffix}")
-        return self.directory / f"access.log.1{suffix}"
-
-    def rename(self):
-        self.path.rename(self.shifted())
-        self.reopen(self.path)
-
-    def rename_and_compress(self):
-        self.shifted(".gz").write_bytes(gzip.compress(self.path.read_bytes(), 1))
-        self.path.unlink()
-        self.reopen(self.path)
-
-    def copytruncate(self):
-        shutil.copyfile(self.path, self.shifted())
-        os.truncate(self.path, 0)
-
-    def copytruncate_and_compress(self):
-        self.shifted(".gz").write_bytes(gzip.compress(self.path.read_bytes(), 1))
-        os.truncate(self.path, 0)
-
-    def truncate_with_hole(self):
-        content = self.path.read_bytes().lstrip(b"\0")
-        with self.shifted().open("wb") as copy:
-            copy.seek(self.path.stat().st_size - len(content))
-            copy.write(content)
-        os.truncate(self.path, 0)
-
-    def symlink(self):
-        (self.directory / "real").mkdir(exist_ok=True)
-        self.reopen(self.directory / "real" / f"access.{T0 + self.rotations}")
-        (self.directory / "new").symlink_to(self.path)
-        (self.directory / "new").replace(self.followed)
-
-    def dated(self):
-        month, day = divmod(self.rotations, 28)
-        self.reopen(self.directory / f"access.2024-{month + 1:02}-{day + 1:02}.txt")
-
-    def current(self):
-        if self.rotations:
-            self.path.rename(self.path.with_suffix(""))
-        (self.directory / f"access.log.{self.rotations % 7}").unlink(missing_ok=True)
-        self.reopen(self.directory / f"access.log.{self.rotations % 7}.current")
-
-
-KINDS = [
-    "rename",
-    "rename_and_compress",
-    "copytruncate",
-    "copytruncate_and_compress",
-    "truncate_with_hole",
-    "symlink",
-    "dated",
-    "current",
-]
-
-
-@pytest.fixture(scope="module")
-def stretches():
-    return [numbered(first, 4000) for first in range(0, 200_000, 4000)]
+from tests.logs.server import KINDS, Server, check_50_rotations
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_200_000_results_through_50_rotations(tmp_path, kind, stretches):
-    """Polls fall anywhere: within a line, before a rotation, or only after several."""
-    server, chance = Server(tmp_path, kind), random.Random(kind)
-    with Watcher(server.followed) as watcher:
-        for index, lines in enumerate(stretches):
-            cut = chance.randrange(len(lines))
-            for part in (lines[:cut], lines[cut:], None):
-                server.file.write(part) if part else server.rotate()
-                if (index % 10 < 7 and chance.random() < 0.5) or (index % 10 == 0 and part):
-                    watcher.poll()
-        watcher.poll(3)
-    server.file.close()
-    assert totals(watcher.seen) == numbered_totals(range(200_000))
-    assert unread(watcher.seen) == 0
-    assert notes(watcher.seen, "rotation")
-    assert not any("lost" in text for text in notes(watcher.seen, "rotation"))
+def test_results_through_50_rotations(tmp_path, kind):
+    check_50_rotations(Server(tmp_path, kind), 2500)
 
 
 def test_a_renamed_file_is_drained_for_as_long_as_the_server_writes_to_it(tmp_path):
@@ -149,7 +48,7 @@ def test_a_renamed_file_is_drained_for_as_long_as_the_server_writes_to_it(tmp_pa
 @pytest.mark.parametrize("kind", ["rename", "copytruncate"])
 def test_files_of_identical_lines_are_told_apart(tmp_path, kind):
     server, line = Server(tmp_path, kind), result(1, T0)
-    with Watcher(server.followed) as watcher, server.file:
+    with Watcher(server.followed) as watcher, server:
         for count in (1, 3, 80, 2):
             server.file.write(line * count)
             watcher.poll()
@@ -284,3 +183,28 @@ def test_resuming_says_when_the_file_is_gone(tmp_path):
     with Watcher(path, resume=resume) as watcher:
         assert ops(watcher.seen) == 50
         assert "is gone" in notes(watcher.seen)[0]
+
+
+def test_a_ring_of_numbered_gc_files_is_followed(tmp_path):
+    write(tmp_path / "gc.log.0", gc(0, 5))
+    with Watcher(tmp_path / "gc.log") as watcher:
+        write(tmp_path / "gc.log.1", gc(5, 5))
+        watcher.poll(10)
+        write(tmp_path / "gc.log.0", gc(10, 5))
+        assert stop_ends(watcher.poll(5)) == [number + 0.5 for number in range(5, 15)]
+        assert not watcher.source.waiting
+
+
+def test_files_that_open_with_the_same_banner_are_told_apart(tmp_path):
+    banner = b"\t389-Directory/2.3.1 B2025.016.1616\n\tlocalhost:389 (/etc/dirsrv/slapd-a)\n\n"
+    os.utime(write(tmp_path / "access.20240305-080000", banner + numbered(0, 100)), (T0, T0))
+    path = write(tmp_path / "access", banner)
+    with Watcher(path) as watcher:
+        append(path, numbered(100, 100))
+        watcher.poll()
+        path.rename(tmp_path / "access.20240305-090000")
+        write(path, banner)
+        seen, resume = watcher.poll(), bookmarks(watcher)
+    append(path, numbered(200, 100))
+    with Watcher(path, resume=resume) as watcher:
+        assert totals(seen + watcher.seen) == numbered_totals(range(100, 300))

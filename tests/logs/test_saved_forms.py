@@ -216,3 +216,20 @@ def test_damage_to_one_wrapped_line_costs_few_others(form, noise, place):
 )
 def test_json_of_another_shape_is_left_as_it_is(record):
     assert all(wrapper.unwrapper()(record + b"\n") == record + b"\n" for wrapper in _WRAPPERS)
+
+
+def test_a_gc_log_pasted_with_no_break_spaces_keeps_its_stops(tmp_path):
+    pasted = gc(10, 10).decode().replace(" ", "\N{NO-BREAK SPACE}").encode()
+    assert len(stop_ends(replay(write(tmp_path / "gc.log", gc(0, 10) + pasted)))) == 20
+
+
+def test_requests_and_pauses_on_one_standard_output_are_both_read(tmp_path):
+    log = WRAPPED["docker"](b"".join(ldap(n * 10, 10) + gc(n, 1) for n in range(20)))
+    path = tmp_path / "json.log"
+    with Watcher(path) as watcher:
+        write(path, log)
+        followed = watcher.poll(20)
+    for observations in (followed, replay(path)):
+        assert (ops(observations), unread(observations)) == (200, 0)
+        assert stop_ends(observations) == [number + 0.5 for number in range(20)]
+        assert {source.kind for source in of_type(observations, Source)} >= {"access", "gc"}
