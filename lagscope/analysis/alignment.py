@@ -21,6 +21,7 @@ _LEAST_OFFSET_S = 1.5
 class Pause(NamedTuple):
     end: float
     duration_s: float
+    error_s: float = 0.02
 
 
 class Alignment:
@@ -44,8 +45,10 @@ class Alignment:
         for outlier in sorted(outliers, key=lambda each: -each.size_ms)[:_PAUSES_KEPT]:
             if outlier.verdict.cause in ("gc", "safepoint"):
                 explained += bool(outlier.slow_ops)
-            else:
-                pauses.append(Pause(outlier.end, outlier.size_ms / 1000))
+            elif outlier.peak_ms and outlier.peak_ms >= 0.5 * outlier.size_ms:
+                pauses.append(Pause(outlier.end, outlier.peak_ms / 1000))
+            else:  # a hole gives the length only roughly
+                pauses.append(Pause(outlier.end, outlier.size_ms / 1000, error_s=0.25))
         matches, offset_s = _steady_offset(pauses, self._stops)
         if matches >= max(_LEAST_MATCHES, 2 * explained) and abs(offset_s) >= _LEAST_OFFSET_S:
             return (
@@ -76,7 +79,7 @@ def _steady_offset(pauses: list[Pause], stops: Iterable[Pause]) -> tuple[int, fl
         (pause.end - stop.end, number)
         for stop in stops
         for number, pause in enumerate(pauses)
-        if abs(pause.duration_s - stop.duration_s) <= 0.02 + 0.05 * stop.duration_s
+        if abs(pause.duration_s - stop.duration_s) <= pause.error_s + 0.05 * stop.duration_s
     )
     best, first = (0, 0.0), 0
     for last, (offset, _) in enumerate(offsets):
@@ -86,4 +89,4 @@ def _steady_offset(pauses: list[Pause], stops: Iterable[Pause]) -> tuple[int, fl
         if len(close) > best[0] and (matches := len({number for _, number in close})) > best[0]:
             best = matches, median(each for each, _ in close)
     # Among many pauses a few agree by chance.
-    return best if best[0] >= 0.2 * min(len(pauses), len(offsets)) else (0, 0)
+    return best if best[0] >= 0.25 * len({number for _, number in offsets}) else (0, 0)

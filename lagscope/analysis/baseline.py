@@ -37,7 +37,7 @@ def least_threshold_ms(timeline: Timeline) -> float:
 
 
 def baseline_of(timeline: Timeline, block: int) -> Baseline:
-    """For the BLOCK_S seconds from `block`. Medians, so that outliers do not raise their own bar."""
+    """For the BLOCK_S seconds from `block`. Medians keep outliers from raising their own bar."""
     seconds = filled_seconds(timeline.tallies, block - BASELINE_S, block)
     if len(seconds) < _ENOUGH_SECONDS:
         seconds += filled_seconds(timeline.tallies, block, block + 2 * BLOCK_S)

@@ -1,7 +1,7 @@
 """Finds the signs of trouble in a timeline, and joins those that belong together."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from math import floor
+from math import floor, inf
 from typing import NamedTuple
 
 from lagscope.analysis.baseline import (
@@ -34,6 +34,7 @@ class Sign(NamedTuple):
     slow_by_kind: tuple[tuple[str, int], ...] = ()
     hole: Hole | None = None
     stop: Stop | None = None
+    blur_s: float = 0  # how far off it may be, either way
 
 
 class Episode:
@@ -49,7 +50,7 @@ class Episode:
             self.slow_by_kind[kind] = self.slow_by_kind.get(kind, 0) + count
         self.slow_ops = sum(self.slow_by_kind.values())
         exact = [sign for sign in signs if not (sign.hole and sign.hole.estimated)] or signs
-        self.start = min(each.start for each in (*exact, *self.operations))
+        self.start = min([sign.start for sign in exact] + [each.start for each in self.operations])
         self.end = max(sign.end for sign in exact)
         self.peak_s = self.operations[0].etime_s if self.operations else 0
         self.longest_hole = max(self.holes, key=lambda hole: hole.duration_s, default=None)
@@ -62,7 +63,11 @@ class Episode:
         if (hole := self.longest_hole) is None:
             return stopped
         blur = 0.7 if hole.estimated else 0.25
-        return stopped if stopped and hole.duration_s <= stopped + blur else hole.duration_s
+        if stopped and hole.duration_s <= stopped + blur:
+            return stopped
+        # Nor can it be longer than an operation that was caught in it.
+        is_caught = max(hole.duration_s - blur, hole.duration_s / 2) <= self.peak_s
+        return min(hole.duration_s, self.peak_s) if is_caught else hole.duration_s
 
 
 class SignFinder:
@@ -138,7 +143,12 @@ class SignFinder:
             slow = tuple((name, count) for name, count in counts.items() if count)
             end = max(each.end for each in placed)
             start = max(min(each.start for each in placed), end - REACH_S)
-            yield Sign(start, end, epoch, tuple(placed), slow)
+            blur_s = self._stamp_step_s / 2
+            if all(each.stops for each in placed):
+                blur_s = 0
+            elif sum(counts.values()) > len(placed):
+                blur_s = 0.5  # those that were not kept may lie anywhere in the second
+            yield Sign(start, end, epoch, tuple(placed), slow, blur_s=blur_s)
 
     def _long_stops(self, epoch: int) -> Iterator[Sign]:
         for stop in self._timeline.stops.whole_jvm(epoch):
@@ -150,7 +160,7 @@ class SignFinder:
                     yield Sign(stop.start, stop.end, epoch, stop=stop)
 
     def _was_serving(self, stop: Stop) -> bool:
-        """A GC log often reaches back much further than the access log that is being asked about."""
+        """A GC log often reaches back much further than the access log beside it."""
         timeline = self._timeline
         if not timeline.sources_of("access"):
             return True
@@ -158,20 +168,16 @@ class SignFinder:
 
 
 def joined(signs: Iterable[Sign]) -> list[list[Sign]]:
-    """Signs that overlap, or nearly. The larger they are, the wider the gap that they bridge."""
+    """Signs that overlap, or nearly. The longer one is, the wider the gap that it bridges."""
     groups: list[list[Sign]] = []
-    end = longest = 0.0
+    end = reach = -inf
     for sign in sorted(signs, key=lambda sign: (sign.start, sign.end)):
-        length = sign.end - sign.start
-        bridged = min(1.0, max(0.3, longest, length))
-        if (
-            groups
-            and sign.start <= end + bridged
-            and sign.start - groups[-1][0].start < LONGEST_EPISODE_S
-        ):
+        bridge = min(1.0, max(0.3, sign.end - sign.start))
+        is_near = sign.start - sign.blur_s <= max(reach, end + bridge)
+        if is_near and sign.start - groups[-1][0].start < LONGEST_EPISODE_S:
             groups[-1].append(sign)
-            end, longest = max(end, sign.end), max(longest, length)
         else:
             groups.append([sign])
-            end, longest = sign.end, length
+        end = max(end, sign.end + sign.blur_s)
+        reach = max(reach, sign.end + sign.blur_s + bridge)
     return groups

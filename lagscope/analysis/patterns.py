@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from statistics import median
 
 from lagscope.model.outliers import Outlier
@@ -46,9 +46,7 @@ def _periods(outliers: Sequence[Outlier]) -> Iterator[tuple[int, float]]:
 
 
 def _steady_runs(outliers: Sequence[Outlier]) -> Iterator[tuple[int, float]]:
-    gaps = [
-        later.start - earlier.start for earlier, later in zip(outliers, outliers[1:], strict=False)
-    ]
+    gaps = [later.start - earlier.start for earlier, later in pairwise(outliers)]
     first = 0
     while first < len(gaps):
         tolerance = min(max(0.04 * gaps[first], 1), 0.12 * gaps[first])

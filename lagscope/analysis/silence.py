@@ -43,6 +43,11 @@ class Traffic(NamedTuple):
     rate: float
     deviation: float
 
+    @property
+    def low(self) -> float:
+        """A second with fewer results than this is out of the ordinary."""
+        return self.rate - max(0.12 * self.rate, 2.5 * self.deviation)
+
 
 def traffic_before(timeline: Timeline, epoch: int) -> Traffic | None:
     busy = filled_seconds(timeline.ops, epoch - BASELINE_S, epoch)
@@ -144,32 +149,48 @@ class Silences:
     def _dip(self, epoch: int) -> list[Hole]:
         """One silence leaves a part second, then empty seconds, then another part second."""
         count = self._timeline.ops.get
-        if count(epoch - 1, 0) > 0.85 * count(epoch, 0) or count(epoch, 0) < _LEAST_RATE:
+        now = count(epoch, 0)
+        if now < _LEAST_RATE or min(count(epoch - 1, 0), count(epoch - 2, 0)) > 0.85 * now:
             return []
-        previous = self.previous_busy(epoch - 1)
-        traffic = None if previous is None else traffic_before(self._timeline, previous + 1)
+        first, traffic = self._start_of_dip(epoch)
         if traffic is None or traffic.rate < _LEAST_RATE:
             return []
-        rate = traffic.rate
-        low = rate - max(0.12 * rate, 2.5 * traffic.deviation)
-        first = epoch
-        while count(first - 1, 0) < low and epoch - first < LONGEST_HOLE_S:
-            first -= 1
+        rate, low = traffic.rate, traffic.low
         shares = [count(second, 0) / rate for second in range(first, epoch)]
-        if count(epoch, 0) < low or not shares or any(share > 0.1 for share in shares[1:-1]):
+        # A slightly low second at either edge is chance, unless the silence begins or ends in it.
+        while len(shares) > 2 and shares[0] > 0.7 and shares[1] > 0.1:
+            first, shares = first + 1, shares[1:]
+        while len(shares) > 2 and shares[-1] > 0.7 and shares[-2] > 0.1:
+            shares.pop()
+        if now < low or not shares or any(share > 0.1 for share in shares[1:-1]):
             return []
         missing = len(shares) - sum(shares)
-        burst = (count(epoch, 0) - rate) / rate
+        burst = (now - rate) / rate
         noise = traffic.deviation / rate
         caught_up = burst >= max(0.5 * min(missing, 1), 3 * noise)
         if missing < (max(0.15, 4 * noise) if caught_up else max(0.4, 6 * noise)):
             return []
-        if missing * rate < _MISSED_OPERATIONS:
+        # A cached clock now and then gives one second a tick too few, which is a fifth of it.
+        if missing * rate < _MISSED_OPERATIONS or (min(shares) > 0.62 and not caught_up):
             return []
         # Waiting clients are answered at once, which hides the end of the hole in its last second.
         hidden = 0.45 if caught_up else 0.15
         start = first + shares[0]
         return [Hole(start, min(start + missing + hidden, epoch + 1), rate, estimated=True)]
+
+    def _start_of_dip(self, epoch: int) -> tuple[int, Traffic | None]:
+        """Judged by the traffic before the dip, so that every second after it agrees on its end."""
+        count = self._timeline.ops.get
+
+        def back_from(second: int, low: float) -> int:
+            while count(second - 1, 0) < low and epoch - second < LONGEST_HOLE_S:
+                second -= 1
+            return second
+
+        deepest = min(epoch - 1, epoch - 2, key=lambda second: count(second, 0))
+        rough = traffic_before(self._timeline, (self.previous_busy(deepest) or deepest) + 1)
+        traffic = rough and traffic_before(self._timeline, back_from(deepest, 0.7 * rough.rate))
+        return back_from(epoch, traffic.low) if traffic else epoch, traffic
 
     def _is_believed(self, hole: Hole, epoch: int) -> bool:
         timeline = self._timeline

@@ -113,9 +113,9 @@ def build_parser() -> ArgumentParser:
     """The whole command line, for help, the manual page and completion."""
     parser = _Parser(
         prog="lagscope",
-        description="Why was it slow just then? Lays a server's throughput and response times over\n"
-        "its JVM pauses and its host's CPU, disk and network, and names the cause of\n"
-        "each outlier.",
+        description="Why was it slow just then? Lays a server's throughput and response times\n"
+        "over its JVM pauses and its host's CPU, disk and network, and names the cause\n"
+        "of each outlier.",
         epilog=_examples(
             ["lagscope demo", *COMMANDS["watch"].examples[:2], "lagscope replay --help"]
         ),

@@ -76,7 +76,9 @@ def _spooled(path: str) -> str:
     try:
         spool = tempfile.NamedTemporaryFile(prefix="lagscope-input-")  # noqa: SIM115
         _spools.append(spool)
-        with open(os.dup(0) if path == STANDARD_INPUT else path, "rb") as pipe:
+        with (
+            os.fdopen(os.dup(0), "rb") if path == STANDARD_INPUT else Path(path).open("rb") as pipe
+        ):
             shutil.copyfileobj(pipe, spool)
         spool.flush()
     except OSError as error:

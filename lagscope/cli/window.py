@@ -32,9 +32,8 @@ def window_of(args: Namespace, inputs: Sequence[Input]) -> Window:
         latest = start + 86_400 if args.since else max(input_end, _start_of(inputs, args) + 86_400)
         end = ceil(_moment("--to", args.until, latest, input_end, args.tz))
     if start >= end:
-        raise UsageError(
-            f"--from ({iso_second(start, args.tz)}) must be before --to ({iso_second(end, args.tz)})"
-        )
+        since, until = (iso_second(each, args.tz) for each in (start, end))
+        raise UsageError(f"--from ({since}) must be before --to ({until})")
     return Window(start, end)
 
 

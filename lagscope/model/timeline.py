@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from math import ceil, floor, inf
-from typing import TypeVar
+from typing import Any
 
 from lagscope.model.inputs import Window
 from lagscope.model.observations import (
@@ -26,7 +26,6 @@ from lagscope.model.tallies import merge_tallies, ops_of
 
 MARKS_KEPT = 10_000
 _SETTINGS_KEPT = 100
-_Value = TypeVar("_Value")
 
 
 def filled_seconds(by_second: Mapping[int, object], start: float, end: float) -> list[int]:
@@ -189,6 +188,6 @@ def _joined(one: HostSample, other: HostSample) -> HostSample:
     )
 
 
-def _drop_before(by_second: dict[int, _Value], epoch: int) -> None:
+def _drop_before(by_second: dict[int, Any], epoch: int) -> None:
     for old in [key for key in by_second if key < epoch]:
         del by_second[old]

@@ -42,8 +42,6 @@ class Notices(Sink):
     def _tell_of_source(self, source: Source) -> None:
         self._paths[source.origin] = source.path or source.origin.source
         sentences = [source.waiting, *source.assumptions]
-        if source.anchor_is_guess:
-            sentences.append(source.anchor)
         lacks_etime = source.kind == "access" and source.etime_step_ms is None
         if lacks_etime or (source.kind == "gc" and source.stops == "none"):
             sentences += source.advice

@@ -5,8 +5,6 @@ Coincidence is not cause, so a check compares lengths: the resource has to have 
 about as long as the server was slow. `_decide` then weighs the findings against each other.
 """
 
-from collections.abc import Iterator
-
 from lagscope.analysis.causes import context, culprit, freeze, request
 from lagscope.analysis.causes.cpu import check_cpu
 from lagscope.analysis.causes.disk import check_disk
@@ -67,8 +65,9 @@ def _decide(scene: Scene, jvm: Finding, host: list[Finding]) -> Verdict:
     return (
         freeze.frozen_host(scene)
         or freeze.silent_log(scene)
-        or next(iter(found), None)
+        or next((each for each in found if each.cause != "network"), None)
         or freeze.too_short_to_see(scene)
+        or next(iter(found), None)
         or _unknown(scene)
     )
 
@@ -104,16 +103,18 @@ def _completed(verdict: Verdict, scene: Scene, findings: list[Finding]) -> Verdi
     # A JVM stop looks like any other silence, and fills the CPU, or the disk with a heap dump.
     if isinstance(findings[0], NotChecked) and scene.stood_still and not verdict.culprit:
         verdict = at_most(verdict, "medium")
-    return adding(verdict, *context.log_evidence(scene), *_besides(verdict, findings))._replace(
-        ruled_out=tuple(each.sentence for each in findings if isinstance(each, RuledOut)),
-        not_checked=(*_folded(unchecked), *verdict.not_checked),
-    )
-
-
-def _besides(verdict: Verdict, findings: list[Finding]) -> Iterator[str]:
+    evidence = list(context.log_evidence(scene))
+    ruled_out = [each.sentence for each in findings if isinstance(each, RuledOut)]
     for each in findings:
-        if isinstance(each, Verdict) and each.cause != verdict.cause and each.confidence != "low":
-            yield f"Also seen, but a worse fit: {each.headline}."
+        if isinstance(each, Verdict) and each.cause != verdict.cause:
+            if each.confidence == "low":
+                subject = "CPU" if each.cause == "cpu" else each.cause.capitalize()
+                ruled_out.append(f"{subject}: {each.headline}, too little to explain it.")
+            else:
+                evidence.append(f"Also seen, but a worse fit: {each.headline}.")
+    return adding(verdict, *evidence)._replace(
+        ruled_out=tuple(ruled_out), not_checked=(*_folded(unchecked), *verdict.not_checked)
+    )
 
 
 def _folded(sentences: list[str]) -> list[str]:

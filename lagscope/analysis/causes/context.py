@@ -84,7 +84,7 @@ def readings_during(scene: Scene) -> During:
 def in_common(scene: Scene) -> Iterator[str]:
     """Traits that most slow operations share, and that ordinary ones mostly lack."""
     episode, timeline = scene.episode, scene.timeline
-    if episode.slow_ops < 2:
+    if episode.slow_ops < 2 or (scene.stood_still and episode.slow_ops < 20):
         return
     every: Counter[str] = Counter()
     for epoch in filled_seconds(timeline.tallies, scene.seconds.start - 1, scene.seconds.stop + 1):

@@ -19,7 +19,7 @@ class Counters:
         start, end = episode.start - (0.1 if live else 1), episode.end + 0.1
         self.samples = timeline.host_samples(start, end)
         self.interval_s = max((sample.interval_s for sample in self.samples), default=0)
-        # A live sample is long only if lagscope itself was held up, which is no fault of the sample.
+        # A live sample is long only if lagscope was held up too, so it still fits the episode.
         self.coarse = not live and self.interval_s > max(2, 3 * episode.size_s)
         reach = _USUAL_S if live else max(_USUAL_S, min(4 * self.interval_s, 300))
         around = timeline.host_samples(start - reach, start)

@@ -81,7 +81,8 @@ def stops_of(scene: Scene) -> tuple[list[Stop], float]:
         share = sum(stop.duration_s for stop in stops) / scene.size_s
         if hole and share < 1:  # a hole's length is known only roughly
             share *= scene.size_s / max(scene.size_s - (0.4 if hole.estimated else 0.1), 0.15)
-    return sorted(stops, key=lambda stop: -stop.duration_s), min(share, 1)
+    notable = [stop for stop in stops if stop.duration_s >= 0.01 * scene.size_s]
+    return sorted(notable, key=lambda stop: -stop.duration_s), min(share, 1)
 
 
 def was_kept_waiting(stop: Stop) -> bool:

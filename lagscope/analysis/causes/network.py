@@ -14,14 +14,12 @@ def check_network(scene: Scene) -> Finding:
     counters = scene.counters
     if unknown := counters.cannot_tell("Network", "tcp_retransmits", "net_drops"):
         return unknown
-    if (share := counters.peak("net_util_pct")) >= _FULL_LINK_PCT:
+    if (share := min(100, counters.peak("net_util_pct"))) >= _FULL_LINK_PCT:
         return Verdict(
             "network",
             "medium",
-            f"a link was {min(share, 100):.0f}% full",
-            (
-                f"The busiest link was {min(share, 100):.0f}% full{counters.usually('net_util_pct')}.",
-            ),
+            f"a link was {share:.0f}% full",
+            (f"The busiest link was {share:.0f}% full{counters.usually('net_util_pct')}.",),
             next_step="Find the transfer that filled the link, and limit its rate.",
         )
     counts = {
@@ -35,12 +33,10 @@ def check_network(scene: Scene) -> Finding:
     }
     if not counts or scene.size_s < _SHORTEST_DELAY_S:
         return RuledOut("Network: no unusual retransmits or drops.")
-    # A server that stands still lets its listen queue overflow, so that alone may be an effect.
-    is_effect = scene.stood_still and counts.keys() == {"listen queue overflows"}
     listed = [f"{count:,.0f} {words}" for words, count in counts.items()]
     return Verdict(
         "network",
-        "low" if is_effect else "medium",
+        "low" if _may_be_an_effect(scene) else "medium",
         listed[0],
         (f"The host saw {' and '.join(listed)} more than usual.",),
         next_step="Check the path to the clients for loss (ss -ti, ethtool -S), and the backlog.",
@@ -52,3 +48,16 @@ def _unusual(scene: Scene, name: str) -> float:
     stands_out = counters.worst(name) >= 4 * (counters.usual(name) or 0)
     excess = counters.excess(name)
     return excess if stands_out and excess >= _LEAST_EVENTS else 0
+
+
+def _may_be_an_effect(scene: Scene) -> bool:
+    """A server that stands still draws a retransmit from each client, and its backlog overflows."""
+    if _unusual(scene, "net_drops"):
+        return False
+    retransmits = _unusual(scene, "tcp_retransmits")
+    if scene.stood_still:
+        was_watched = scene.counters.has("server_stopped_ms")
+        # Loss does not lengthen a short answer, which goes no further than the socket's buffer.
+        caught = scene.slowest is not None and scene.slowest.etime_s >= 0.5 * scene.size_s
+        return caught or not was_watched or not retransmits
+    return scene.episode.slow_ops <= 3 and scene.traffic is not None and scene.traffic.rate >= 50

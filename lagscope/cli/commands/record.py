@@ -15,7 +15,7 @@ from lagscope.outputs.notices import Notices
 def run(args: Namespace) -> int:
     outbox = Outbox()
     if not args.program:
-        inputs, remarks = logs_to_watch(args, may_ask=False)
+        inputs, remarks = logs_to_watch(args)
         run_watch(open_watch(args, inputs), outbox, remarks)
         return 0
     session = open_watch(args, inputs_of(args), [Notices(outbox.notice)])

@@ -9,7 +9,7 @@ from lagscope.outputs.lines import SecondLines
 
 def run(args: Namespace) -> int:
     screen = wants_screen(args)
-    inputs, remarks = logs_to_watch(args, may_ask=screen)
+    inputs, remarks = logs_to_watch(args)
     outbox = Outbox()
     if screen:
         session = open_watch(args, inputs, screen=True)

@@ -1,0 +1,219 @@
+"""The live collector on real files, with a clock that the test moves."""
+
+import json
+
+import pytest
+
+from lagscope.collector.live import LiveSession, Watch
+from lagscope.collector.replay import ReplaySession
+from lagscope.collector.server import Plan
+from lagscope.collector.sink import Sink
+from lagscope.model.inputs import Input
+from lagscope.outputs.lines import SecondLines
+from tests.product import records
+from tests.simulation import START, Simulation, result_line
+
+LOG_FIELDS = ("ops", "errors", "avg_ms", "stddev_ms", "p50_ms", "p99_ms", "peak_ms", "stall_ms")
+
+
+class ScriptedClock:
+    """Sleeping takes no time. Each action of the script happens when its moment is passed."""
+
+    def __init__(self):
+        self.elapsed, self.offset, self.script = 0.0, 0.0, []
+
+    def at(self, moment, action):
+        self.script.append((moment, action))
+
+    def now(self):
+        return START + self.elapsed + self.offset
+
+    def monotonic(self):
+        return self.elapsed
+
+    def wake(self):
+        pass
+
+    def sleep(self, seconds):
+        self.elapsed += max(seconds, 1e-4)
+        self.script.sort(key=lambda step: step[0])
+        while self.script and self.script[0][0] <= self.elapsed:
+            self.script.pop(0)[1]()
+        return False
+
+
+class Listener(Sink):
+    wants_outliers = True
+
+    def __init__(self):
+        self.outliers, self.warnings = [], []
+
+    def concluded(self, outlier):
+        self.outliers.append(outlier)
+
+    def warned(self, text):
+        self.warnings.append(text)
+
+
+class Stage:
+    def __init__(self, folder):
+        self.access, self.gc = folder / "access", folder / "gc.log"
+        self.access.touch()
+        self.clock, self.listener = ScriptedClock(), Listener()
+
+    def write(self, moment, text, path=None):
+        def append():
+            with (path or self.access).open("a") as file:
+                file.write(text)
+
+        self.clock.at(moment, append)
+
+    def play(self, server):
+        for each in server.results:
+            self.write(each["time"], result_line(**{**each, "time": START + each["time"]}))
+
+    def safepoint(self, moment, end, length):
+        self.gc.touch()
+        line = (
+            f'[{round((START + end) * 1000)}ms] Safepoint "G1CollectFull", Time since last: 1 ns, '
+            f"Reaching safepoint: 1 ns, At safepoint: 1 ns, Total: {round(length * 1e9)} ns\n"
+        )
+        self.write(moment, line, self.gc)
+
+    def watch(self, seconds, **plan):
+        printed = []
+        inputs = [Input(str(path)) for path in (self.access, self.gc) if path.exists()]
+        sinks = [SecondLines("jsonl", None, printed.append), self.listener]
+        self.session = LiveSession(
+            Watch(inputs, duration_s=seconds), Plan(**plan), sinks, self.clock
+        )
+        self.session.run()
+        return [json.loads(line) for line in "".join(printed).splitlines()]
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return Stage(tmp_path)
+
+
+def counted(rows):
+    return sum((row["ops"] or 0) + (row["late"] or 0) for row in rows)
+
+
+def test_following_piping_and_replaying_give_the_same_seconds(stage):
+    server = Simulation(seconds=30, rate=100)
+    server.freeze(20.3, 1.2)
+    server.slow(10.5, 700, result=51)
+    stage.play(server)
+
+    followed = stage.watch(33)
+    replayed = records("replay", stage.access)
+    piped = records("replay", "-", stdin=stage.access.read_bytes())
+
+    def figures(rows):
+        return [[row[name] for name in ("epoch", *LOG_FIELDS)] for row in rows[:30]]
+
+    assert counted(replayed) == len(server.results)
+    assert sum(row["stall_ms"] or 0 for row in replayed) == pytest.approx(1200, abs=150)
+    assert figures(followed) == figures(piped) == figures(replayed)
+
+
+def test_an_old_log_piped_into_watch_is_read_by_its_own_clock():
+    log = "".join(
+        result_line(1_500_000_000 + tenth / 10, tenth % 7) for tenth in range(300)
+    ).encode()
+
+    watched, replayed = (records(command, "-", stdin=log) for command in ("watch", "replay"))
+
+    assert len(replayed) == 30
+    for name in ("epoch", *LOG_FIELDS):
+        assert [row[name] for row in watched] == [row[name] for row in replayed]
+
+
+def test_a_printed_second_is_final_and_later_lines_are_late(stage):
+    stage.write(1.5, result_line(START + 1.5))
+    stage.write(8.5, result_line(START + 1.6, etime_ms=40))
+
+    rows = stage.watch(12)
+
+    assert [row["epoch"] - START for row in rows] == list(range(len(rows)))
+    assert rows[1]["ops"] == 1
+    assert [(row["late"], row["late_peak_ms"]) for row in rows if row["late"]] == [(1, 40)]
+
+
+def test_a_line_that_is_late_at_the_very_end_is_still_reported(stage):
+    stage.write(1.5, result_line(START + 1.5))
+    stage.write(9.99, result_line(START + 1.6))
+
+    assert counted(stage.watch(10)) == 2
+
+
+def test_the_part_of_a_long_stop_that_was_already_printed_is_late(stage):
+    stage.safepoint(0.5, 0.5, 0.001)
+    stage.safepoint(9.5, 9.5, 6.5)
+
+    rows = stage.watch(15)
+
+    on_time, late = (sum(row[name] or 0 for row in rows) for name in ("gc_pct", "late_gc_ms"))
+    assert late >= 3000
+    assert 10 * on_time + late == pytest.approx(6501, abs=1)
+
+
+def test_a_verdict_is_revised_when_the_gc_line_comes_late(stage):
+    server = Simulation(seconds=40, rate=100)
+    server.freeze(15.2, 0.9)
+    stage.play(server)
+    stage.safepoint(0.5, 0.5, 0.001)
+    stage.safepoint(30, 16.1, 0.9)
+
+    stage.watch(40, charts=True)
+
+    [announced], [revised] = stage.listener.outliers, stage.session.view.outliers()
+    assert announced.verdict.cause != "gc"
+    assert revised.verdict.cause == "gc"
+    assert stage.session.view.cells("", "gc_pct", START + 15, 1, 2) == pytest.approx(
+        [80, 10], abs=0.1
+    )
+
+
+@pytest.mark.parametrize("step_s", [-20, 20, 7200])
+def test_a_stepped_clock_neither_repeats_a_second_nor_loses_a_line(stage, step_s):
+    stage.clock.at(10.2, lambda: setattr(stage.clock, "offset", step_s))
+    for moment in range(1, 45):
+        stage.write(
+            moment + 0.5, result_line(START + moment + 0.5 + (step_s if moment >= 10 else 0))
+        )
+
+    rows = stage.watch(50)
+
+    epochs = [row["epoch"] for row in rows]
+    assert epochs == sorted(set(epochs))
+    assert len(epochs) < 75
+    assert counted(rows) == 44
+    assert any("set back" in text for text in stage.listener.warnings) == (step_s < 0)
+
+
+def test_a_suspended_lagscope_catches_up(stage):
+    server = Simulation(seconds=60, rate=50)
+    stage.play(server)
+    stage.clock.at(10, lambda: setattr(stage.clock, "elapsed", 40))
+
+    rows = stage.watch(63)
+
+    assert [row["epoch"] - START for row in rows] == list(range(len(rows)))
+    assert sum(row["ops"] or 0 for row in rows) == len(server.results)
+    assert stage.listener.outliers == []
+
+
+def test_a_long_replay_forgets_old_seconds_and_can_bring_them_back(stage):
+    server = Simulation(seconds=6000, rate=2)
+    server.slow(100.5, 3000)
+    stage.access.write_bytes(server.log())
+    session = ReplaySession([Input(str(stage.access))], Plan(charts=True, outliers=True))
+    session.run()
+    session.monitor.forget_old()
+
+    assert session.view.detail_from("") > START + 200
+    assert [each.peak_ms for each in session.view.outliers()] == [3000]
+    again = session.revisit(session.view.span._replace(end=START + 200))
+    assert again.second("", START + 100).figures["peak_ms"] == 3000
