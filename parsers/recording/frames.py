@@ -1,15 +1,22 @@
 """The envelope: a file header, and frames that can be skipped without being unpacked."""
 
 import struct
+import sys
 import zlib
+from collections.abc import Iterable
 from math import ceil, floor, inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lagscope import __version__
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Window
 from lagscope.model.text import printable
 from lagscope.parsers.recording import MAGIC
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 VERSION = 1
 FRAME_MARK = b"\xf1LGF"
@@ -24,6 +31,7 @@ _CHECKSUM = struct.Struct("<I")
 FILE_HEADER_BYTES = _FILE_HEADER.size
 FRAME_HEADER_BYTES = _FRAME_FIELDS.size + _CHECKSUM.size
 _PROVISIONAL = 1
+_ZSTD_LEVEL = 16
 _FURTHEST = 1 << 62
 
 
@@ -82,25 +90,24 @@ def read_frame_header(data: bytes) -> FrameHeader | None:
     return FrameHeader(number, bool(flags & _PROVISIONAL), span, length, payload_checksum)
 
 
-def pack_payload(tables: bytes, counts: bytes) -> bytes:
-    # Counts are noise around a slowly changing mean. Short blocks let the Huffman code follow
-    # that mean, and any match but a run would cost more than it saves.
-    packer = zlib.compressobj(9, zlib.DEFLATED, zlib.MAX_WBITS, 4, zlib.Z_RLE)
-    return zlib.compress(tables, 8) + packer.compress(counts) + packer.flush()
+def pack_payload(tables: bytes, lanes: Iterable[bytes]) -> bytes:
+    # Each lane gets a Huffman code of its own. In noise, a match costs more than it saves.
+    packer = zlib.compressobj(9, zlib.DEFLATED, zlib.MAX_WBITS, 7, zlib.Z_HUFFMAN_ONLY)
+    counts = b"".join(packer.compress(lane) + packer.flush(zlib.Z_BLOCK) for lane in lanes)
+    return zstd.compress(tables, _ZSTD_LEVEL) + counts + packer.flush()
 
 
 def unpack_payload(header: FrameHeader, payload: bytes) -> tuple[bytes, bytes]:
     if zlib.crc32(payload) != header.checksum:
         raise Damaged("its checksum is wrong")
-    tables, rest = _inflate(payload)
-    return tables, _inflate(rest)[0]
+    tables, rest = _inflate(zstd.ZstdDecompressor(), payload)
+    return tables, _inflate(zlib.decompressobj(), rest)[0]
 
 
-def _inflate(data: bytes) -> tuple[bytes, bytes]:
-    inflater = zlib.decompressobj()
+def _inflate(inflater: Any, data: bytes) -> tuple[bytes, bytes]:
     try:
         unpacked = inflater.decompress(data, MAX_UNPACKED_BYTES + 1)
-    except zlib.error:
+    except (zlib.error, zstd.ZstdError):
         raise Damaged("it cannot be decompressed") from None
     if len(unpacked) > MAX_UNPACKED_BYTES:
         raise Damaged(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MiB")

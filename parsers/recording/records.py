@@ -39,7 +39,7 @@ from lagscope.parsers.recording.columns import (
     within,
     write_readings,
 )
-from lagscope.parsers.recording.counts import read_etimes, write_etimes
+from lagscope.parsers.recording.counts import LaneReader, LaneWriter, read_etimes, write_etimes
 from lagscope.parsers.recording.frames import (
     MAX_UNPACKED_BYTES,
     Damaged,
@@ -163,14 +163,14 @@ def _read_children(columns: Columns[Any], table: Table) -> list[tuple[Any, ...]]
     return [tuple(next(remaining) for _ in range(size)) for size in sizes]
 
 
-def _write_tallies(tallies: Sequence[Tally], matrices: bytearray) -> Table:
+def _write_tallies(tallies: Sequence[Tally], lanes: LaneWriter) -> Table:
     kinds = {}
     for name in dict.fromkeys(name for tally in tallies for name in tally.kinds):
         having = [tally.kinds[name] for tally in tallies if name in tally.kinds]
         kinds[name] = {
             "present": [int(name in tally.kinds) for tally in tallies],
             **_KIND.write(having),
-            **write_etimes([kind.etimes for kind in having], matrices),
+            **write_etimes([kind.etimes for kind in having], lanes),
         }
     return {
         **_TALLY.write(tallies),
@@ -180,12 +180,14 @@ def _write_tallies(tallies: Sequence[Tally], matrices: bytearray) -> Table:
     }
 
 
-def _read_tallies(table: Table, origins: list[Origin], matrices: "_Matrices") -> list[Tally]:
+def _read_tallies(table: Table, origins: list[Origin], lanes: LaneReader) -> list[Tally]:
     kinds: list[dict[str, KindTally]] = [{} for _ in origins]
     for name, part in mapping(table.get("kinds")).items():
         present = zip(kinds, sequence(mapping(part).get("present")), strict=True)
         having = [each for each, has in present if has]
-        for each, kind in zip(having, _KIND.read(part, etimes=matrices.read(part)), strict=True):
+        for each, kind in zip(
+            having, _KIND.read(part, etimes=read_etimes(part, lanes)), strict=True
+        ):
             each[name] = kind
     tallies = _TALLY.read(
         table,
@@ -197,21 +199,6 @@ def _read_tallies(table: Table, origins: list[Origin], matrices: "_Matrices") ->
     if any(len(tally.slots) not in (0, SLOTS_PER_SECOND) for tally in tallies):
         raise Damaged("a second has the wrong number of slots")
     return tallies
-
-
-class _Matrices:
-    """The counts of a frame. Tables may not share them, or a few bytes could fill memory."""
-
-    def __init__(self, data: bytes) -> None:
-        self._data = memoryview(data)
-        self._unread = len(data)
-
-    def read(self, table: Table) -> Sequence[object]:
-        tables, taken = read_etimes(table, self._data)
-        self._unread -= taken
-        if self._unread < 0:
-            raise Damaged("its tables share their counts")
-        return tables
 
 
 def _write_devices(rows: Sequence[Mapping[str, model.Readings]]) -> Table:
@@ -228,7 +215,7 @@ def _read_devices(table: object, rows: int) -> list[dict[str, model.Readings]]:
     return devices
 
 
-def _write_host(samples: Sequence[HostSample], _: bytearray) -> Table:
+def _write_host(samples: Sequence[HostSample], _: LaneWriter) -> Table:
     return {
         **_HOST.write(samples),
         "means": write_readings([sample.means for sample in samples]),
@@ -238,7 +225,7 @@ def _write_host(samples: Sequence[HostSample], _: bytearray) -> Table:
     }
 
 
-def _read_host(table: Table, origins: list[Origin], _: _Matrices) -> list[HostSample]:
+def _read_host(table: Table, origins: list[Origin], _: LaneReader) -> list[HostSample]:
     rows = len(origins)
     return _HOST.read(
         table,
@@ -250,27 +237,27 @@ def _read_host(table: Table, origins: list[Origin], _: _Matrices) -> list[HostSa
     )
 
 
-def _write_scans(scans: Sequence[ProcessScan], _: bytearray) -> Table:
+def _write_scans(scans: Sequence[ProcessScan], _: LaneWriter) -> Table:
     busiest = _write_children(_PROCESS, (scan.busiest for scan in scans))
     return {**_SCAN.write(scans), "busiest": busiest}
 
 
-def _read_scans(table: Table, origins: list[Origin], _: _Matrices) -> list[ProcessScan]:
+def _read_scans(table: Table, origins: list[Origin], _: LaneReader) -> list[ProcessScan]:
     return _SCAN.read(table, origin=origins, busiest=_read_children(_PROCESS, table["busiest"]))
 
 
-def _write_series(samples: Sequence[SeriesSample], _: bytearray) -> Table:
+def _write_series(samples: Sequence[SeriesSample], _: LaneWriter) -> Table:
     return {**_SERIES.write(samples), "values": write_readings([each.values for each in samples])}
 
 
-def _read_series(table: Table, origins: list[Origin], _: _Matrices) -> list[SeriesSample]:
+def _read_series(table: Table, origins: list[Origin], _: LaneReader) -> list[SeriesSample]:
     return _SERIES.read(table, origin=origins, values=read_readings(table["values"], len(origins)))
 
 
 class _Record(NamedTuple):
     name: str
-    write: Callable[[Sequence[Any], bytearray], Table]
-    read: Callable[[Table, list[Origin], _Matrices], Sequence[Observation]]
+    write: Callable[[Sequence[Any], LaneWriter], Table]
+    read: Callable[[Table, list[Origin], LaneReader], Sequence[Observation]]
 
 
 def _plain(name: str, columns: Columns[Any]) -> _Record:
@@ -302,18 +289,18 @@ def encode(contents: Contents) -> bytes:
     grouped: dict[type, dict[Origin, list[Observation]]] = {kind: {} for kind in _RECORDS}
     for observation in contents.observations:
         grouped[type(observation)].setdefault(observation.origin, []).append(observation)
-    matrices = bytearray()
+    lanes = LaneWriter()
     tables = [
-        {"type": record.name, "origin": origin, **record.write(rows, matrices)}
+        {"type": record.name, "origin": origin, **record.write(rows, lanes)}
         for kind, record in _RECORDS.items()
         for origin, rows in grouped[kind].items()
     ]
-    document = {"about": write_about(contents.about), "tables": tables}
+    document = {"about": write_about(contents.about), "lanes": lanes.layout(), "tables": tables}
     written = json.dumps(document, separators=(",", ":"), default=dict).encode()
     too_many = len(contents.observations) > MAX_ROWS // 10 or _values_in(written) > MAX_VALUES
-    if too_many or max(len(written), len(matrices)) > MAX_UNPACKED_BYTES:
+    if too_many or max(len(written), lanes.cells) > MAX_UNPACKED_BYTES:
         raise TooLarge
-    return pack_payload(written, bytes(matrices))
+    return pack_payload(written, lanes.packed())
 
 
 def decode(header: FrameHeader, payload: bytes) -> Contents:
@@ -321,15 +308,15 @@ def decode(header: FrameHeader, payload: bytes) -> Contents:
     written, counts = unpack_payload(header, payload)
     if _values_in(written) > MAX_VALUES:
         raise Damaged(f"it holds more than the limit of {MAX_VALUES:,} values")
-    matrices = _Matrices(counts)
     observations: list[Observation] = []
     try:
         document = mapping(json.loads(written))
+        lanes = LaneReader(document.get("lanes", []), counts)
         for table in map(mapping, sequence(document["tables"])):
             if record := _BY_NAME.get(text(table["type"])):
                 server, source = _texts(table["origin"])
                 origins = [Origin(server, source)] * row_count(table)
-                observations += record.read(table, origins, matrices)
+                observations += record.read(table, origins, lanes)
         return Contents(read_about(document.get("about", {})), observations)
     except (ValueError, KeyError, RecursionError) as error:
         raise Damaged("its tables are malformed") from error

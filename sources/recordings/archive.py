@@ -95,7 +95,8 @@ class RecordingArchive:
         return [FilteredLines(log, self._where, span, self.own_window) for log in logs]
 
     def last_time(self) -> float | None:
-        return (self.own_window or self.extent).end
+        """Within its last second."""
+        return (self.own_window or self.extent).end - 1
 
     def seek(self, window: Window) -> None:
         unshifted = Window(window.start - self._shift_s, window.end - self._shift_s)

@@ -73,7 +73,7 @@ class FilteredLines:
         self._tallies = self._read_all()
 
     def last_time(self) -> float | None:
-        return self._span.end
+        return self._span.end - 1
 
     def seek(self, window: Window) -> None:
         self._span = Window(max(window.start, self._span.start), min(window.end, self._span.end))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 
-from lagscope.model.etimes import NS_PER_MS
 from lagscope.model.inputs import Window
 from lagscope.model.observations import (
     Bookmark,
@@ -26,8 +25,6 @@ from lagscope.parsers.recording.about import About
 from lagscope.parsers.recording.frames import frame
 from lagscope.parsers.recording.records import Contents, TooLarge, encode
 
-# Faster operations are kept only as the slowest of their second.
-KEPT_FROM_MS = 10
 LONGEST_TEXT = 16_384
 # A stamp this far from its log's clock must not hold a whole replay back.
 _STRAY_S = 3600
@@ -68,15 +65,6 @@ class Gathering:
             Coverage(origin, *span) for origin, spans in self._coverage.items() for span in spans
         ]
         return [*self._tallies.values(), *self._others, *coverage, *self.standing.values()]
-
-
-def thinned(seen: Observation) -> Observation:
-    """Without the lines that no verdict would quote. Every figure stays."""
-    if not isinstance(seen, Tally):
-        return seen
-    slow = [each for each in seen.slowest[1:] if (each.etime_ns or 0) >= KEPT_FROM_MS * NS_PER_MS]
-    first = seen.first and seen.first._replace(line="", request_line=None, request=None)
-    return seen._replace(slowest=(*seen.slowest[:1], *slow), first=first)
 
 
 def frames_of(

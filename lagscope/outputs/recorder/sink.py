@@ -12,9 +12,10 @@ from lagscope.collector.sink import Sink
 from lagscope.model.errors import CannotWrite
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Bookmark, Note, Observation, Origin, Source
-from lagscope.outputs.recorder.packing import Gathering, frames_of, thinned
+from lagscope.outputs.recorder.packing import Gathering, frames_of
 from lagscope.outputs.recorder.reach import Reach
 from lagscope.outputs.recorder.store import Caps, Store
+from lagscope.outputs.recorder.thinning import thinned
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.parsers.recording.about import About, LogPlace
 
@@ -138,7 +139,7 @@ class Writer:
 
     def add(self, observations: Sequence[Observation]) -> None:
         if self._redactor:
-            observations = [self._redactor.observation(thinned(seen)) for seen in observations]
+            observations = list(map(self._redactor.observation, observations))
         new = list(self._reach.new_parts(observations))
         self._minute.add(new)
         self._second.add(new)
@@ -159,7 +160,7 @@ class Writer:
             raise CannotWrite(f"{self._cannot_write(self._failure)}; the recording lacks its end")
 
     def _pack(self, about: About) -> None:
-        frames = frames_of(_thinned(self._minute), about, self._store.next_number)
+        frames = frames_of(thinned(self._minute.observations()), about, self._store.next_number)
         self._store.next_number += len(frames)
         self._backlog.append(b"".join(frames))
         while len(self._backlog) > 1 and sum(map(len, self._backlog)) > _BACKLOG_BYTES:
@@ -174,7 +175,9 @@ class Writer:
             self._store_backlog()
             if len(self._second):
                 number = self._store.next_number
-                frames = frames_of(_thinned(self._second), self._about(), number, provisional=True)
+                frames = frames_of(
+                    thinned(self._second.observations()), self._about(), number, provisional=True
+                )
                 self._store.add_to_journal(frames)
                 self._journal_bytes += sum(map(len, frames))
                 self._second = Gathering()
@@ -218,10 +221,6 @@ class Writer:
             return about._replace(host=self._redactor.host(about.host), redacted=True)
         places = (place for source in sources for place in _place_of(source, self._inputs))
         return about._replace(logs=tuple(places))
-
-
-def _thinned(gathering: Gathering) -> list[Observation]:
-    return list(map(thinned, gathering.observations()))
 
 
 def _place_of(source: Source, inputs: Sequence[Input]) -> list[LogPlace]:

@@ -1,0 +1,139 @@
+import re
+import shutil
+import socket
+import stat
+
+import pytest
+
+from lagscope.model import observations as model
+from lagscope.model.errors import CannotWrite
+from lagscope.model.inputs import Input
+from lagscope.outputs.recorder.sink import Recorder
+from lagscope.outputs.redaction.observations import Redactor
+from lagscope.outputs.redaction.standins import key_path, lasting_key
+from lagscope.sources.recordings.index import Recording, list_files
+from tests.dump.incidents import members, opendj, stamp
+from tests.recording.made import ACCESS, GC, HOST, T0, Tape, output, read_back, rows
+
+SECRET = re.compile(r"secret|203\.0\.113", re.IGNORECASE)
+GC_LOG = """\
+[2024-03-05T09:00:00.100+0000][0.100s][secret-host][info][gc] Using G1
+[2024-03-05T09:00:00.200+0000][0.200s][secret-host][info][gc,init] Heap dump to /srv/secret/a.hprof
+[2024-03-05T09:00:10.500+0000][10.500s][secret-host][info][gc] GC(0) Pause Young (Normal) \
+(G1 Evacuation Pause) 24M->4M(256M) 7.000ms
+[2024-03-05T09:00:11.500+0000][11.500s][secret-host][info][gc] Allocation Stall (secret) 3.000ms
+"""
+ERROR_LOG = "[05/Mar/2024:09:00:29.5 +0000] - ERR - ldbm_back - entry uid=secret is damaged\n" * 3
+PRIVATE = [
+    model.Source(HOST, "host", host="secret.example.com"),
+    model.Source(GC, "gc", path="/srv/secret/gc.log", advice=("Read /srv/secret/gc.log anew.",)),
+    model.HostSample(HOST, T0, 1, {}, disks={"secret--vg": {"iops": 1}, "sda": {"iops": 2}}),
+    model.ProcessScan(HOST, T0, T0 + 1, (model.ProcessUse(9, "tar", "tar /secret", 1, 0, 0),)),
+    model.Settings(
+        HOST,
+        T0,
+        {
+            "host.name": "secret.example.com",
+            "server.command": "java -jar /srv/secret.jar",
+            "jvm.-Xmx": "2g",
+            "jvm.-Dtenant": "secret",
+            "jvm.-javaagent:/secret.jar": "on",
+            "jvm.-XX:HeapDumpPath": "/secret",
+            "fs./srv/secret.device": "secret/pool",
+            "fs./srv/secret.options": "rw,subvol=secret",
+            "disk.dm-0.name": "secret--vg",
+            "disk.sda.scheduler": "none",
+            "link.secret0.mtu": "1500",
+        },
+    ),
+    *(
+        model.Note(ACCESS, kind, "secret changed at 203.0.113.9", T0)
+        for kind in model.NoteKind.__args__
+    ),
+    model.Bookmark(model.Origin("secret", "secret.log"), {"files": "secret"}),
+]
+
+
+def leaks(dump):
+    texts = {name: name + data.decode(errors="replace") for name, data in members(dump).items()}
+    texts["observations"] = repr(read_back(dump))
+    return [
+        (name, text[found.start() - 60 : found.end() + 20])
+        for name, text in texts.items()
+        for found in SECRET.finditer(text)
+    ]
+
+
+def web_log():
+    return "".join(
+        f"203.0.113.9 - secret {stamp(T0 + n // 10).replace('.000', '')} "
+        f'"GET /cart/{n};id=secret?token=secret HTTP/1.1" 200 5 "https://secret.example/" "secret" '
+        f"{0.9 if n == 300 else 0.002:.3f}\n"
+        for n in range(400)
+    )
+
+
+@pytest.mark.parametrize(
+    "access",
+    [opendj(base="o=Secret", value="secret*", client="203.0.113.9"), web_log()],
+    ids=["ldap", "http"],
+)
+def test_no_member_holds_anything_private_and_every_number_stays(tmp_path, access):
+    logs = tmp_path / "secret-logs"
+    logs.mkdir()
+    (logs / "secret.example.com-access.log").write_text(access)
+    (logs / "secret-gc.log").write_text(GC_LOG)
+    (logs / "errors").write_text(ERROR_LOG)
+    plain, redacted = tmp_path / "plain.zip", tmp_path / "redacted.zip"
+    output("dump", logs, "--out", plain)
+    output("dump", logs, "--out", redacted, "--redact")
+    assert {name for name, _ in leaks(plain)} > {"summary.md", "report.html", "raw/errors"}
+    assert leaks(redacted) == []
+    assert members(redacted)["seconds.csv"] == members(plain)["seconds.csv"]
+    for field in ("cause", "peak_ms"):
+        assert rows("outliers", redacted)[0][field] == rows("outliers", plain)[0][field]
+    raw = b"".join(data for name, data in members(redacted).items() if name.startswith("raw/"))
+    assert b"(G1 Evacuation Pause) 24M->4M(256M) 7.000ms" in raw
+    client = rows("outliers", redacted)[0]["client"]
+    assert rows("summary", redacted, "--where", f"client={client}")[0]["ops"] == 400
+
+
+def test_what_is_known_of_the_host_is_redacted_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(socket, "gethostname", lambda: "secret.example.com")
+    tape = Tape(tmp_path / "recording")
+    tape.tick(PRIVATE[:-1])
+    tape.run(3).close()
+    output("dump", f"secret={tmp_path / 'recording'}", "--redact", "--out", tmp_path / "dump.zip")
+    assert leaks(tmp_path / "dump.zip") == []
+    settings = members(tmp_path / "dump.zip")["settings.csv"].decode()
+    assert "jvm.-Xmx,2g" in settings
+    assert "disk.sda.scheduler,none" in settings
+
+
+def test_a_redacted_recording_holds_nothing_private_and_still_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr(socket, "gethostname", lambda: "secret.example.com")
+    inputs, bookmark = [Input("/srv/secret/gc.log")], PRIVATE[-1]
+    recorder = Recorder(tmp_path, inputs, key=lasting_key())
+    recorder.observed(PRIVATE)
+    recorder.close()
+    recording = Recording("", list(list_files(tmp_path.glob("*.lagrec"))))
+    contents = list(recording.read(recording.frames))
+    assert len(contents[0].observations) == len(PRIVATE)
+    assert not SECRET.search(repr(contents))
+    assert all(key_path().read_bytes() not in path.read_bytes() for path in tmp_path.iterdir())
+    for key, expected in ((lasting_key(), {bookmark.origin: bookmark}), (b"another", {})):
+        again = Recorder(tmp_path, inputs, key=key)
+        again.close()
+        assert again.bookmarks == expected
+    with pytest.raises(CannotWrite, match="begun with --redact"):
+        Recorder(tmp_path, inputs)
+
+
+def test_stand_ins_follow_from_a_private_random_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    first = Redactor(lasting_key()).stand_in
+    assert stat.S_IMODE(key_path().stat().st_mode) == 0o600
+    assert Redactor(lasting_key()).stand_in("dn", "UID=a") == first("dn", "uid=a")
+    assert first("dn", "uid=a") != first("dn", "uid=b")
+    shutil.rmtree(tmp_path / "state")
+    assert Redactor(lasting_key()).stand_in("dn", "uid=a") != first("dn", "uid=a")

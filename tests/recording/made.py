@@ -1,0 +1,112 @@
+"""Made-up observations, and recordings of them made without a thread or a real clock."""
+
+import contextlib
+import io
+import json
+from collections import Counter
+
+from lagscope.cli.main import main
+from lagscope.collector.replay import merged
+from lagscope.model.etimes import table_of
+from lagscope.model.inputs import Input
+from lagscope.model.observations import (
+    Coverage,
+    HostSample,
+    KindTally,
+    Operation,
+    Origin,
+    Source,
+    Stop,
+    Tally,
+)
+from lagscope.outputs.recorder.sink import Writer
+from lagscope.outputs.recorder.store import Caps, Store
+from lagscope.sources.opening import open_inputs
+
+T0 = 1_709_629_200
+ACCESS, GC, HOST = Origin("", "access"), Origin("", "gc.log"), Origin("", "host")
+SOURCES = [
+    Source(ACCESS, "access", "opendj", "OpenDJ", etime_step_ms=1, stamp_step_s=0.001),
+    Source(GC, "gc", stops="safepoint"),
+    Source(HOST, "host"),
+]
+
+
+def tally(epoch, etimes_ms=(1, 2, 3), kind="SEARCH"):
+    etimes = [round(each * 1e6) for each in etimes_ms]
+    slowest = tuple(
+        Operation(epoch + 0.5, etime, kind, f"{kind} RES etime={etime}")
+        for etime in sorted(etimes, reverse=True)[:5]
+    )
+    kinds = {kind: KindTally(len(etimes), 0, 0, table_of(Counter(etimes)))}
+    return Tally(ACCESS, epoch, kinds, (), slowest)
+
+
+def stop(end, duration_s=0.01):
+    return Stop(GC, f"s{end}", end, duration_s, "gc", "Pause Young", from_safepoint=True)
+
+
+def second(epoch, cpu_pct=12.5):
+    return [
+        tally(epoch),
+        HostSample(HOST, epoch, 1, {"cpu_pct": cpu_pct}),
+        Coverage(ACCESS, T0, epoch + 1),
+        Coverage(GC, T0, epoch + 1),
+    ]
+
+
+class Tape:
+    """A recorder that is told when each second is over."""
+
+    def __init__(self, directory, now=T0, inputs=(), redactor=None, **caps):
+        self.now = now
+        self.warnings = []
+        self.store = Store(directory, Caps(**caps), lambda: self.now)
+        self.writer = Writer(self.store, inputs, redactor, lambda: self.now, self.warnings.append)
+        self.writer.add(SOURCES)
+
+    def tick(self, observations):
+        self.writer.add(observations)
+        self.now += 1
+        self.writer.write()
+
+    def run(self, seconds, **options):
+        for _ in range(seconds):
+            self.tick(second(self.now, **options))
+        return self
+
+    def close(self):
+        self.writer.finish()
+        self.store.close()
+
+    def crash(self):
+        self.store.close()
+
+
+def read_back(*paths):
+    archives = open_inputs([Input(str(path)) for path in paths])
+    return [seen for batch, _ in merged(archives, float("inf")) for seen in batch]
+
+
+def command(*arguments):
+    """The exit status, standard output and standard error of the command, run in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = main([str(each) for each in arguments])
+    return status, out.getvalue(), err.getvalue()
+
+
+def output(*arguments):
+    status, out, err = command(*arguments)
+    assert status == 0, err
+    return out
+
+
+def rows(*arguments):
+    return [json.loads(line) for line in output(*arguments, "--output", "jsonl").splitlines()]
+
+
+def refusal(*arguments):
+    status, out, err = command(*arguments)
+    assert (status, out, err.count("\n")) == (2, "", 1), err
+    return err
