@@ -16,6 +16,7 @@ FEWEST_VALUES = 8
 _VALUES_PER_WAVE = 25
 _WAVES = (3, 16)
 _STRONGEST_CORRELATION = 0.95
+_CAUTION = 1.05  # real series fit no model exactly, and a false difference costs the most
 _PEAK_BLOCKS = 8
 _NORMAL_95 = 1.959964
 _WIDEST_LOG = 20.0
@@ -25,6 +26,7 @@ class Estimate(NamedTuple):
     value: float
     error: float | None = None  # the standard error; None when there is too little to tell
     freedom: float = 1
+    is_peak: bool = False  # peaks vary by factors, not by amounts
 
 
 class Change(NamedTuple):
@@ -48,7 +50,7 @@ def mean_of(values: Sequence[float]) -> Estimate:
         turn = pi * wave / count
         height = sum(each * cos(turn * (index + 0.5)) for index, each in enumerate(deviations))
         power += 2 * height**2 * (1 + rho**2 - 2 * rho * cos(turn)) / (1 - rho) ** 2
-    return Estimate(mean, sqrt(power / waves) / count, waves)
+    return Estimate(mean, _CAUTION * sqrt(power / waves) / count, waves)
 
 
 def _correlation(deviations: Sequence[float]) -> float:
@@ -56,8 +58,9 @@ def _correlation(deviations: Sequence[float]) -> float:
     if not squares:
         return 0
     found = sum(one * other for one, other in pairwise(deviations)) / squares
-    unbiased = found + (1 + 4 * found) / len(deviations)
-    return min(max(unbiased, 0), _STRONGEST_CORRELATION)
+    # A short series shows less than it has. Adding twice the known bias errs on the wide side.
+    cautious = found + 2 * (1 + 4 * found) / len(deviations)
+    return min(max(cautious, 0), _STRONGEST_CORRELATION)
 
 
 def ratio_of(amounts: Sequence[float], counts: Sequence[float]) -> Estimate | None:
@@ -77,8 +80,9 @@ def peak_of(values: Sequence[float]) -> Estimate:
     edges = [count * block // _PEAK_BLOCKS for block in range(_PEAK_BLOCKS + 1)]
     peaks = sorted(max(values[start:end]) for start, end in pairwise(edges))
     if not (logs := [log(each) for each in peaks if each > 0])[1:]:
-        return Estimate(peak, peak, _PEAK_BLOCKS - 1)
-    return Estimate(peak, peak * max(stdev(logs), logs[-1] - logs[-2]), _PEAK_BLOCKS - 1)
+        return Estimate(peak, peak, _PEAK_BLOCKS - 1, is_peak=True)
+    spread = max(stdev(logs), logs[-1] - logs[-2])
+    return Estimate(peak, peak * spread, _PEAK_BLOCKS - 1, is_peak=True)
 
 
 def student_95(freedom: float) -> float:
@@ -98,26 +102,44 @@ def change_between(before: Estimate, after: Estimate) -> Change:
     percent = 100 * difference / abs(before.value) if before.value else None if difference else 0
     if before.error is None or after.error is None:
         return Change(percent)
-    if before.value > 0 and after.value > 0:
+    errors, freedoms = (before.error, after.error), (before.freedom, after.freedom)
+    if before.is_peak and before.value > 0 and after.value > 0:
         middle = log(after.value) - log(before.value)
-        errors = before.error / before.value, after.error / after.value
-        margin = _margin(errors, (before.freedom, after.freedom))
+        shares = before.error / before.value, after.error / after.value
+        margin = _reach(shares, freedoms) * hypot(*shares)
         low, high = (100 * expm1(min(middle + side * margin, _WIDEST_LOG)) for side in (-1, 1))
         return Change(percent, low, high, _direction(middle, margin))
-    margin = _margin((before.error, after.error), (before.freedom, after.freedom))
+    reach = _reach(errors, freedoms)
+    direction = _direction(difference, reach * hypot(*errors))
     if not before.value:
-        return Change(percent, direction=_direction(difference, margin))
-    low, high = (100 * (difference + side * margin) / abs(before.value) for side in (-1, 1))
-    least = -100 if before.value > 0 and after.value == 0 else -inf
-    return Change(percent, max(low, least), high, _direction(difference, margin))
+        return Change(percent, direction=direction)
+    scale = abs(before.value)
+    margins = reach * before.error / scale, reach * after.error / scale
+    low, high = _ratio_interval(after.value / before.value, *margins)
+    if before.value < 0:
+        return Change(percent, 100 * (1 - high), 100 * (1 - low), direction)
+    least = 0 if after.value >= 0 else -inf
+    return Change(percent, 100 * (max(low, least) - 1), 100 * (high - 1), direction)
 
 
-def _margin(errors: tuple[float, float], freedoms: tuple[float, float]) -> float:
-    """With Welch's degrees of freedom."""
+def _ratio_interval(ratio: float, below: float, above: float) -> tuple[float, float]:
+    """Fieller's, from the margins of the divisor and the dividend as shares of the divisor.
+
+    It has no end when the divisor may be zero. The interval of the difference then stands in.
+    """
+    if below >= 1:
+        return ratio - hypot(below, above), ratio + hypot(below, above)
+    room = 1 - below**2
+    half = hypot(ratio * below, above * sqrt(room))
+    return (ratio - half) / room, (ratio + half) / room
+
+
+def _reach(errors: tuple[float, float], freedoms: tuple[float, float]) -> float:
+    """How many standard errors the interval reaches, with Welch's degrees of freedom."""
     if not (error := hypot(*errors)):
         return 0
     shares = ((each / error) ** 4 / freedom for each, freedom in zip(errors, freedoms, strict=True))
-    return student_95(1 / sum(shares)) * error
+    return student_95(1 / sum(shares))
 
 
 def _direction(difference: float, margin: float) -> int:

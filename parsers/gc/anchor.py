@@ -17,6 +17,8 @@ _AGREEMENT_S = 2.0
 _ZONE_STEP_S = 900
 _WIDEST_ZONES_S = 26 * 3600
 _ARRIVALS_KEPT = 256  # older ones are forgotten, in case the wall clock has been stepped
+# On a busy host, a line can be written between the reader's look at the clock and its read.
+_EARLY_ARRIVALS = 4
 
 
 class Way(NamedTuple):
@@ -99,7 +101,7 @@ class Clues:
         bounds = [Anchor(wall, _FILE_TIME) for wall in walls if wall is not None]
         if not self._arrivals:
             return min(bounds, default=None)
-        arrival = min(self._arrivals)
+        arrival = sorted(self._arrivals)[min(len(self._arrivals) // 16, _EARLY_ARRIVALS)]
         best = min([*bounds, Anchor(arrival, ARRIVAL)])
         return Anchor(best.wall, ARRIVAL) if arrival - best.wall < _AGREEMENT_S else best
 

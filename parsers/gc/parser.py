@@ -57,11 +57,12 @@ class GcParser:
         self._earlier_stops: Literal["safepoint", "gc", "none"] = "none"
         self._last_stamp = UNSTAMPED
         self._covers = False
+        self._is_live = False  # lines are being seen as they are written
         self._open_file()
 
     def _open_file(self) -> None:
         self._at_file_start = True
-        self._by_file_time = self._anchor_from_tail()
+        self._by_file_time = None if self._is_live else self._anchor_from_tail()
         self._run.by_file_time = self._by_file_time
         if not self._run.cursor.known:
             self._run.clues.named(self._context)
@@ -92,7 +93,7 @@ class GcParser:
         dialect = _dialect_of(context.tail)
         if dialect and dialect is not self._dialect:  # the JVM was upgraded
             self._dialect, self._reader = dialect, dialect(context.options.log_tz)
-            self._restart(None)
+            self._restart()
         self._open_file()
 
     def _close_file(self) -> None:
@@ -111,6 +112,7 @@ class GcParser:
 
     def feed(self, lines: bytes | memoryview, arrived: float | None = None) -> None:
         text, reader = str(lines, "utf-8", "replace"), self._reader
+        self._is_live |= arrived is not None
         for line in lines_with(self._until_first_stamp(text, arrived), reader.keywords):
             self._take(reader.read(line), arrived)
         if (last := _last_stamp(text, reader)).known:
@@ -135,20 +137,20 @@ class GcParser:
     def _take(self, records: Iterable[Record], arrived: float | None) -> None:
         for record in records:
             if self._run.is_over(record):
-                self._restart(arrived)
+                self._restart()
             self._run.take(record, arrived)
             if isinstance(record, Banner):
                 self._run.count_from(record.at)
             self._covers = self._run.has_stops or self._reader.logs_every_pause
             self._at_file_start = False
 
-    def _restart(self, arrived: float | None) -> None:
+    def _restart(self) -> None:
         ended = self._run
         ended.by_file_time = None  # the file's time is that of the run which follows
         self._ready += ended.close(self._covers, with_grace=False)
         self._earlier_way = self._way
         self._earlier_stops = self._stops
-        if arrived is not None:  # what was known of the file and the process is out of date
+        if self._is_live:  # what was known of the file and the process is out of date
             self._by_file_time = None
             self._context = self._context._replace(process_start=None)
         self._run = Run(self._context, ended.number + 1)
@@ -217,7 +219,9 @@ class GcParser:
         options = self._context.options
         if not self._reader.has_zone and options.log_tz is None:
             yield "its stamps name no zone and are read as local time; --log-tz changes that"
-        if way and way.is_guess and way is not NOWHERE:
+        if way is NOWHERE:
+            yield "it has no times, so its stops count in the totals only"
+        elif way and way.is_guess:
             yield f"it has no dates, so stops are placed by {way.words}; --jvm-start changes that"
         if options.jvm_start is not None and self._run.number and way is not DATED:
             yield "--jvm-start applies to the first run only; give a later run's file by itself"

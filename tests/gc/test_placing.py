@@ -99,6 +99,18 @@ def test_a_restart_while_following_drops_the_anchor():
     assert Result(observations + parser.drain()).ends == [2, 5, 101]
 
 
+def test_after_a_live_restart_the_time_of_the_old_file_is_not_used_again():
+    old = context(LOG.encode(), following=True, modified=LAUNCH + 5)
+    parser = detect_gc(LOG.encode(), old)
+    parser.feed(LOG.encode())
+    observations = parser.drain()
+    for uptime, text in ((1, BANNER + young(1)), (2, young(2, number=1))):
+        parser.next_file(old)
+        parser.feed(text.encode(), LAUNCH + 100 + uptime)
+        observations += parser.drain()
+    assert Result(observations).ends == [2, 5, 101, 102]
+
+
 def test_application_time_and_stopped_time_tile_a_log_without_stamps():
     log = "".join(
         f"Application time: {n}.0000000 seconds\n{STOPPED} 0.5000000 seconds\n" for n in (1, 3)

@@ -40,6 +40,13 @@ def test_students_t_agrees_with_the_tables(freedom, point):
     assert student_95(freedom) == pytest.approx(point, abs=0.005)
 
 
+def test_a_fall_to_a_small_unsteady_value_is_clear_and_its_interval_stays_in_bounds():
+    small = [abs(50 * factor) for factor in noise(Random(7), 30, 0.9)]
+    row = rows_of(run_of(ops=[1000] * 30), run_of(ops=small), warm_up_s=0)["ops"]
+    assert row.verdict == "lower"
+    assert -100 <= row.change.low < row.change.percent < row.change.high < -70
+
+
 def test_idle_ends_and_warm_up_are_left_out():
     steady = [1000 * factor for factor in noise(Random(3), 200, 0.01)]
     cold = [0] * 50 + [3] + [0] * 9 + list(range(200, 1000, 20)) + steady + [0] * 500
