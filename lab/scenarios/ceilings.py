@@ -58,7 +58,7 @@ def ceilings(parent: Path, bounds: Sequence[str], seconds: int) -> bool:
         folder.mkdir()
         with prepared(folder, seconds) as (logs, command):
             run([*record_command(logs, folder), "--", *command])
-        checks.append(
-            equal(f"Ceiling of the {bound}-bound run", summary(folder)["ceiling"], expected)
-        )
+        found = summary(folder)
+        print(f"{bound}:", *found["ceiling"], end="\n\n")
+        checks.append(equal(f"Limit of the {bound}-bound run", found["ceiling_limit"], expected))
     return conclude(checks)
