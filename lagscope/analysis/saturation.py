@@ -48,11 +48,12 @@ def saturation_of(run: Run, rows: range) -> Saturation:
     check = _Check(run, rows)
     check.collector()  # first, since collecting also fills the cores
     check.links()
-    # Writes keep a disk looking busy, and I/O costs CPU: the fuller of the two is the limit.
-    disk_first = (check.usual("disk_util_pct") or 0) > (check.usual("cpu_pct") or 0)
-    disk_first &= (check.usual("cpu_pct") or 0) < _ALL_CORES_FULL_PCT
-    for step in (check.disks, check.processors)[:: 1 if disk_first else -1]:
-        step()
+    if check.disk_is_likelier():
+        check.disks()
+        check.processors()
+    else:
+        check.processors()
+        check.disks()
     return check.found
 
 
@@ -67,6 +68,14 @@ class _Check:
         values = self._run.known(name, self._rows)
         fine = self._run.host_interval_s <= len(self._rows) * self._run.step_s
         return median(values) if fine and 2 * len(values) >= len(self._rows) > 0 else None
+
+    def disk_is_likelier(self) -> bool:
+        """Writes keep a disk looking busy and I/O costs CPU, so both may seem saturated."""
+        own = self.usual("server_cpu_pct")
+        if own is not None and own < _LIGHT_SERVER_PCT:
+            return True
+        busy = self.usual("cpu_pct") or 0
+        return busy < min(self.usual("disk_util_pct") or 0, _ALL_CORES_FULL_PCT)
 
     def _saturated(self, limit: Limit, words: str) -> None:
         self.found.saturated.append(Finding(limit, words))

@@ -53,7 +53,7 @@ _TOKEN = (
 
 
 def recognises(text: str) -> bool:
-    whole_record = rf"{_OPENING}[^\n]{{0,2000}}?(?:\d[KMG]\)|\]|\)|remark), {NUMBER} secs\]"
+    whole_record = rf"^[^\n\[]*{_OPENING}.{{0,2000}}?(?:\d[KMG]\)|\]|\)|remark), {NUMBER} secs\]"
     stamped = rf"\d: (?:{_OPENING}|\[CMS-concurrent-|\[GC concurrent-)"
     shapes = (STOPPED_TIME, APPLICATION_TIME, stamped, whole_record, _SHENANDOAH)
     header = rf"{_BANNER}[^\n]*\nMemory: \d+k page"

@@ -54,6 +54,7 @@ def test_bursts_pauses_and_steps_do_not_move_the_level(ops):
         ({"cpu_pct": 90, "server_cpu_pct": 99}, "core", "99% of one core"),
         ({"disk_util_pct": 97, "disk_queue": 1}, "disk", "vda was 97% busy with 1.0 in flight"),
         ({"disk_util_pct": 65, "io_pressure_pct": 50}, "disk", "65%"),
+        ({"disk_util_pct": 94, "cpu_pct": 99, "server_cpu_pct": 9}, "disk", "also, all cores"),
         ({"net_util_pct": 94}, "link", "94% full"),
         ({"gc_pct": 60, "cpu_pct": 99}, "gc", "stopped 60%"),
         ({}, "none", "locks or too few clients"),
