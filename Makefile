@@ -3,6 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 KERNEL := $(wildcard native/Cargo.toml native/src/*.rs native/src/*/*.rs)
 
+# The tests start lagscope hundreds of times; without bytecode, each start compiles it anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test e2e lint kernel-check format snapshots screenshots bench dist clean
 
 demo: $(INSTALLED)  ## Play a real recorded incident

@@ -149,8 +149,10 @@ class Silences:
     def _dip(self, epoch: int) -> list[Hole]:
         """One silence leaves a part second, then empty seconds, then another part second."""
         count = self._timeline.ops.get
-        now = count(epoch, 0)
-        if now < _LEAST_RATE or min(count(epoch - 1, 0), count(epoch - 2, 0)) > 0.85 * now:
+        now, before = count(epoch, 0), (count(epoch - 1, 0), count(epoch - 2, 0))
+        # Most seconds plainly follow no dip, and need no baseline to show it.
+        too_few = min(before) and 2 * max(now, count(epoch - 3, 0)) - sum(before) < 10
+        if now < _LEAST_RATE or min(before) > 0.85 * now or too_few:
             return []
         first, traffic = self._start_of_dip(epoch)
         if traffic is None or traffic.rate < _LEAST_RATE:

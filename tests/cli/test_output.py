@@ -112,7 +112,7 @@ def test_named_servers_each_get_their_seconds(log, tmp_path):
     "options", ["--output csv", "--output text", "--explain", "--output jsonl"]
 )
 def test_log_text_stays_text(tmp_path, options):
-    request = f'{stamp(START + 19)} SEARCH REQ conn=99 op=1 msgID=2 base="" scope=sub filter="({HOSTILE})" attrs="ALL"\n'
+    request = f'{stamp(START + 19)} SEARCH REQ conn=99 op=1 msgID=2 filter="({HOSTILE})"\n'
     server = Simulation(seconds=30, rate=20)
     server.slow(20, 900, conn=99)
     connect = f"{stamp(START)} CONNECT conn=99 from==cmd():1 to=127.0.0.1:389 protocol=LDAP\n"
