@@ -64,7 +64,7 @@ def _install(python: Path, wheel: Path, runtime: Path) -> None:
 def _copy_crate_licences(licences: Path) -> None:
     """Of the Rust crates that the kernel is built from."""
     listing = run(
-        *("cargo", "metadata", "--format-version", "1"),
+        *("cargo", "metadata", "--format-version", "1", "--locked", "--all-features"),
         *("--filter-platform", f"{MACHINE}-unknown-linux-gnu"),
         cwd=ROOT / "native",
     )
