@@ -51,7 +51,7 @@ class LagscopeApp(DiscreetApp, inherit_bindings=False):
 
     def tick(self) -> None:
         session = self.state.session
-        if session.failure:
+        if session.failure or (session.live and session.finished):
             self.exit()
         elif self._news() != self._drawn:
             self.redraw()

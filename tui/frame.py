@@ -12,7 +12,7 @@ from lagscope.tui.state.forms import Field, Form
 from lagscope.tui.state.screen_state import Notice, State
 
 LEAST_WIDTH, LEAST_HEIGHT = 40, 12
-_AROUND_PAGE = 3  # rows for the heading, the sources and the keys
+_FOOT_ROWS = 2  # the sources and the keys
 _LABEL_WIDTH = 8
 
 
@@ -30,13 +30,16 @@ def draw_frame(state: State, width: int, height: int) -> list[Line]:
         lines = [[Span(row)] for row in wrapped(plea, width)]
     else:
         lines = _page(state, width, height)
-        cover = _form(state.form, width) if state.form else _notice(state.notice, width, height)
-        lines[height - len(cover) :] = cover
+        if state.form:
+            cover = _form(state.form, width)
+            lines[-len(cover) :] = cover
+        elif cover := _notice(state.notice, width, height):
+            lines[-len(cover) - _FOOT_ROWS : -_FOOT_ROWS] = cover
     return [fitted(line, width) for line in (lines + [[]] * height)[:height]]
 
 
 def _page(state: State, width: int, height: int) -> list[Line]:
-    room = Room(width - 2 * margin_of(width), height - _AROUND_PAGE)
+    room = Room(width - 2 * margin_of(width), height - 1 - _FOOT_ROWS)
     heading = status.heading(state)
     if not state.ready:
         return [heading, *boxed([_waiting(state, room)], [], [], width), _hints(["q quit"])]
@@ -70,6 +73,8 @@ def _hints(hints: list[str]) -> Line:
 
 def _foot(state: State, width: int) -> Line:
     hints = PAGES[state.page].hints.split(", ")
+    if state.page == "main" and len(state.servers) > 1:
+        hints.insert(0, "0 servers")
     if not state.is_looking_up:
         if state.session.live and not state.viewport.following:
             hints.insert(0, "l live")

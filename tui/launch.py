@@ -40,7 +40,7 @@ def run_screen(session: Session, options: ScreenOptions) -> None:
     finally:
         if state.jobs.is_running(DUMP_JOB):
             _say("finishing the dump")
-            state.jobs.wait_for(DUMP_JOB)
+            state.jobs.wait(DUMP_JOB)
             if state.notice and state.notice.is_problem:
                 _say(state.notice.text)
         session.stop()

@@ -21,7 +21,7 @@ def draw_servers(state: State, room: Room) -> list[Section]:
     places = state.panes.scroller.shown(len(state.servers), rows, state.servers.index(state.server))
     charts = [Chart(state, room.width, state.servers[place]) for place in places]
     each = min(rows // len(charts), _MOST_ROWS_EACH)
-    panes = _on_one_scale(charts)[: max(1, each - 1)]
+    panes = _on_one_scale(charts)
     lines = [line for chart in charts for line in _band(state, chart, panes, each)]
     lines.append(charts[0].times([charts[0].when()]))
     note = "peak etime; " * (each == 1) + "one scale for all"
@@ -38,16 +38,20 @@ def _on_one_scale(charts: Sequence[Chart]) -> list[Pane]:
         tracers = [chart.tracer for chart in charts if not chart.tracer.absence(pane)]
         if tops := [tracer.trace(tracer.suited(pane)).scale.top for tracer in tracers]:
             panes.append(pane._replace(least_top=max(tops)))
-    return panes or [PEAK]
+    return panes
 
 
 def _band(state: State, chart: Chart, panes: list[Pane], rows: int) -> list[Line]:
     """A server's name and outliers above its sparklines; or, in one row, its name and etime."""
     current = chart.server == state.server
     name = ("▸" if current else " ") + (chart.server or "(unnamed)")
+    panes = [pane for pane in panes if not chart.tracer.absence(pane)] or [PEAK]
     if rows == 1:
         lines = chart.stack([panes[0]._replace(name=name)], 1)
     else:
         label = [span(name + " ", "bold reverse" if current else "bold", chart.label_target)]
-        lines = [chart.row(label, " ", chart.causes(), []), *chart.stack(panes, rows - 1)]
+        lines = [
+            chart.row(label, " ", chart.causes(), []),
+            *chart.stack(panes[: rows - 1], rows - 1),
+        ]
     return lines

@@ -28,8 +28,6 @@ def heading(state: State) -> Line:
 
 def _mode(state: State) -> Span:
     if state.session.live:
-        if state.session.finished:
-            return span(" ENDED ", "bold reverse")
         if state.viewport.following:
             return span(" ● LIVE ", f"bold reverse {GOOD}")
         return span(" ‖ PAUSED ", f"reverse {WARNING}")
@@ -67,13 +65,20 @@ def lag_s(state: State, status: SourceStatus) -> float | None:
 
 def source_line(state: State, width: int) -> Line:
     """With as much detail as fits. Trouble comes first and is never left out."""
-    statuses = state.view.sources(state.server)
-    statuses.sort(key=lambda each: not (each.source.waiting or each.unread_lines))
+    servers = state.servers if state.page == "servers" else [state.server]
+    statuses = [status for server in servers for status in state.view.sources(server)]
+    if len(servers) > 1:
+        statuses = [each for each in statuses if each.source.kind == "access" or _troubled(each)]
+    statuses.sort(key=lambda each: not _troubled(each))
     for detail in (2, 1, 0):
         line = joined((_source(state, each, detail) for each in statuses), Span(" │ ", "dim"))
         if width_of(line) <= width:
             break
     return aimed(line, Target("page", "sources"))
+
+
+def _troubled(status: SourceStatus) -> bool:
+    return bool(status.source.waiting or status.unread_lines)
 
 
 def _source(state: State, status: SourceStatus, detail: int) -> Line:
@@ -82,6 +87,8 @@ def _source(state: State, status: SourceStatus, detail: int) -> Line:
     name = (source.title or source.format) if detail else (source.format or source.title)
     brief = not detail and source.kind != "access"
     line = [span(kind, "bold"), span("" if brief or name.lower() in ("", kind) else f" {name}")]
+    if state.page == "servers":
+        line.insert(0, span(f"{source.origin.server} "))
     if source.waiting:
         line.append(span(f" waiting: {source.waiting}" if detail else " waiting", WARNING))
     elif (lag := lag_s(state, status)) is not None:

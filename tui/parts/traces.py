@@ -131,7 +131,7 @@ class Tracer:
         """Outside these bounds, values are still to come."""
         state = self._state
         until = inf
-        if state.session.live and not state.session.finished:
+        if state.session.live:
             ends = [
                 each.covered.end
                 for each in self._statuses

@@ -56,7 +56,9 @@ class Jobs:
             del self._running[name]
             outcome()
 
-    def wait_for(self, name: str) -> None:
-        if name in self._running:
-            self._running[name].join()
-            self.deliver()
+    def wait(self, name: str | None = None) -> None:
+        """For the job of that name, or for all."""
+        for each, thread in self._running.items():
+            if name in (None, each):
+                thread.join()
+        self.deliver()

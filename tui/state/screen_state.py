@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from lagscope.collector.session import Session
 from lagscope.model.inputs import ALL_TIME, Window
+from lagscope.model.observations import Note
 from lagscope.model.outliers import Outlier
 from lagscope.tui.options import ScreenOptions
 from lagscope.tui.state.forms import Form
@@ -60,6 +61,7 @@ class State:
         self.quitting = False
         self.untouched = True  # the opening view keeps up with the load until the first key
         self._ticked_at = clock()
+        self._last_warning: Note | None = None
 
     @property
     def ready(self) -> bool:
@@ -95,6 +97,7 @@ class State:
     def catch_up(self, columns: int) -> None:
         """Take in what the collector, the clock and the jobs have done since the last frame."""
         self.jobs.deliver()
+        self._pass_on_warning()
         now = self.clock()
         elapsed, self._ticked_at = max(0, now - self._ticked_at), now
         loaded, servers = self.view.span, self.view.servers()
@@ -137,6 +140,13 @@ class State:
     @property
     def _opens_playing(self) -> bool:
         return self.options.demo or self.options.speed is not None
+
+    def _pass_on_warning(self) -> None:
+        """A recording that fails must not wait for someone to open the list of warnings."""
+        warnings = self.view.warnings()
+        if warnings and warnings[-1] is not self._last_warning and not self.notice:
+            self._last_warning = warnings[-1]
+            self.tell(warnings[-1].text)
 
     def _logged(self) -> Window:
         """What the access logs cover. A GC log often begins weeks earlier."""

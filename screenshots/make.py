@@ -1,0 +1,64 @@
+"""Makes every picture here from the real app, on the incident that `lagscope demo` plays.
+
+Run it as `python -m screenshots.make`. It needs librsvg2-bin and fonts-dejavu-core.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import UTC
+from pathlib import Path
+from typing import NamedTuple
+
+import lagscope
+from lab.processes import program, run
+from lagscope.collector.replay import ReplaySession
+from lagscope.collector.server import Plan
+from lagscope.collector.session import Session
+from lagscope.model.inputs import Input
+from lagscope.tui.app import LagscopeApp
+from lagscope.tui.options import ScreenOptions
+from lagscope.tui.state.screen_state import State
+from screenshots.svg import DARK, LIGHT, Theme, picture
+
+
+class Shot(NamedTuple):
+    name: str
+    keys: Sequence[str] = ()
+    size: tuple[int, int] = (120, 40)
+    theme: Theme = DARK
+    ascii: bool = False
+
+
+SHOTS = (
+    Shot("main", ["down"], (126, 42)),
+    Shot("details", ["enter"], (120, 36)),
+    Shot("latency", ["down", "3"]),
+    Shot("breakdown", ["escape", "4"], (120, 24)),
+    Shot("gauges", ["9"], (120, 28)),
+    Shot("small-light", ["down"], (80, 24), LIGHT),
+)
+
+
+async def take(session: Session, shot: Shot, folder: Path) -> Path:
+    app = LagscopeApp(State(session, ScreenOptions(zone=UTC, ascii=shot.ascii)))
+    columns, rows = shot.size
+    async with app.run_test(size=shot.size) as pilot:
+        await pilot.press(*shot.keys)
+        app.state.jobs.wait()
+        app.redraw()
+        svg = picture([app.canvas.render_line(row) for row in range(rows)], columns, shot.theme)
+    path = folder / f"{shot.name}.png"
+    run([program("rsvg-convert", "librsvg2-bin"), "--zoom", "2", "--output", path], stdin=svg)
+    return path
+
+
+def main() -> None:
+    incident = Path(lagscope.__file__).with_name("demo.zip")
+    session = ReplaySession([Input(str(incident))], Plan(charts=True, outliers=True))
+    session.run()
+    for shot in SHOTS:
+        print(asyncio.run(take(session, shot, Path(__file__).parent)))
+
+
+if __name__ == "__main__":
+    main()

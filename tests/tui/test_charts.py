@@ -1,0 +1,184 @@
+import random
+
+import pytest
+from rich.cells import cell_len
+
+from lagscope.model.observations import HostSample, Note, Origin, SeriesSample, Source
+from lagscope.tui import controls
+from lagscope.tui.canvas import Canvas
+from lagscope.tui.drawing.bars import bar_rows
+from lagscope.tui.drawing.palette import GAP, UNWRITTEN, ZERO, in_ascii
+from lagscope.tui.drawing.scales import Scale, scale_for
+from lagscope.tui.frame import draw_frame
+from lagscope.tui.keys import EVERYWHERE, TABS
+from lagscope.tui.launch import needs_ascii
+from tests.tui.made_up import (
+    END,
+    START,
+    MadeUp,
+    User,
+    access_log,
+    everything,
+    host_sample,
+    two_servers,
+)
+
+HOST = Source(Origin("", "host"), "host")
+
+
+def test_bars_stand_on_zero_and_the_smallest_value_still_shows():
+    assert bar_rows([0, 0.001, 50, 100], Scale(100), 2) == ["   ▇", "_▁██"]
+    assert bar_rows([80, 80], scale_for(80), 1) == ["▇▇"]
+
+
+def test_a_log_scale_gives_each_decade_about_the_same_height():
+    shares = [Scale(10_000, log=True).share(ms) for ms in (0, 10, 100, 1000, 10_000)]
+    assert shares == pytest.approx([0, 0.25, 0.5, 0.75, 1], abs=0.015)
+
+
+def test_zero_a_gap_and_unwritten_seconds_all_differ():
+    log = [*access_log(end=START + 90), *access_log(start=START + 100, end=END - 10)]
+    session = MadeUp(log, live=True)
+    session.monitor.extend_charts(START, END)
+    user = User(session)
+    baseline = user.row(" 0┤")
+    assert baseline.count(ZERO) == 3
+    assert baseline.count(GAP) == 10
+    assert baseline.count(UNWRITTEN) == 10
+    assert "10 s ago" in user.look()
+    assert len(set(in_ascii(f"{ZERO}{GAP}{UNWRITTEN} ▁"))) == 5
+
+
+def test_a_pane_without_a_source_says_what_would_supply_it():
+    user = User(MadeUp(access_log()))
+    assert "-Xlog:gc" in user.row("│ GC ")
+    assert "sadf" in user.row("│ CPU ")
+
+
+def test_a_log_without_etimes_passes_on_its_advice():
+    source = Source(Origin("", "access"), "access", advice=("Add $request_time to log_format.",))
+    user = User(MadeUp([source, HOST, host_sample("", START)], []))
+    assert "$request_time" in user.row("│ peak etime")
+
+
+def test_panes_appear_for_what_only_this_host_has():
+    samples = [
+        host_sample("", at, zfs_arc_hit_pct=97, ksm_pages_shared=12) for at in range(START, END)
+    ]
+    attached = [
+        Note(HOST.origin, "device", "sdb was attached (1 GB)", START + 5),
+        HostSample(HOST.origin, END, 1, {}, disks={"sdb": {"util_pct": 3}}),
+    ]
+    column = SeriesSample(Origin("", "load.csv"), START, {"tx/s": 400})
+    screen = User(MadeUp([*access_log(), HOST, *samples, *attached, column])).look()
+    for name in ("ARC hits", "KSM shared", "sdb busy", "tx/s"):
+        assert f"│ {name} " in screen
+    assert "sda busy" not in screen.replace("sda 100% busy", "")
+
+
+def test_a_csv_column_keeps_its_dip_when_zoomed_out():
+    origin = Origin("", "load.csv")
+    rows = [
+        SeriesSample(origin, at, {"tx": 7 if at == START + 73 else 400}) for at in range(START, END)
+    ]
+    assert User(MadeUp([*everything(), *rows])).value("tx") == "7"
+
+
+def test_more_panes_come_with_a_larger_terminal():
+    assert "ctx switch" not in User().look()
+    assert "ctx switch" in User(size=(250, 70)).look()
+
+
+def test_a_pane_can_be_hidden_enlarged_and_brought_back():
+    user = User()
+    assert "│ throughput" not in user.press("tab", "x")
+    screen = user.press("tab", "z")
+    assert "│ peak etime" in screen
+    assert "│ CPU" not in screen
+    screen = user.press("X")
+    assert "│ throughput" in screen
+    assert "│ CPU" in screen
+
+
+def test_the_status_line_gives_lag_unread_lines_and_waiting():
+    unread = Note(Origin("", "access"), "unread", "garbage", lines=1234)
+    missing = Source(Origin("", "gc"), "unknown", waiting="gc.log does not exist yet")
+    user = User(MadeUp([*access_log(), unread, missing], live=True))
+    user.now = END + 42
+    assert "OpenDJ lag 42 s 1,234 unread" in user.row("╰")
+    assert "waiting: gc.log does not exist yet" in user.row("╰")
+
+
+def test_a_new_warning_is_shown_once_and_stays_listed():
+    user = User(MadeUp(live=True))
+    user.session.monitor.warn("the recording's disk is full")
+    assert "disk is full" in user.look()
+    assert "disk is full" not in user.press("left")
+    assert "disk is full" in user.press("i")
+
+
+def test_stale_gauges_do_not_look_calm():
+    user = User(MadeUp(live=True))
+    assert "CALM" in user.press("9")
+    user.now += 60
+    screen = user.look()
+    assert "STALE" in screen
+    assert "CALM" not in screen
+
+
+@pytest.mark.parametrize("page", [*TABS, "i", "?", "enter", "D"])
+def test_every_character_of_the_screen_has_an_ascii_form(page):
+    screen = User(two_servers()).press("1", page)
+    plain = in_ascii(screen)
+    assert plain.isascii()
+    assert plain.count("?") == screen.count("?") + screen.count(GAP)
+
+
+@pytest.mark.parametrize(
+    ("environment", "encoding", "expected"),
+    [
+        ({"LANG": "en_US.UTF-8"}, "UTF-8", False),
+        ({"LC_ALL": "C"}, "ANSI_X3.4-1968", True),
+        ({"LANG": "de_DE"}, "ISO-8859-1", True),
+        ({"LANG": "C", "LC_CTYPE": "C.UTF-8"}, "UTF-8", True),
+        ({"LANG": "C.UTF-8", "TERM": "linux"}, "UTF-8", True),
+    ],
+)
+def test_ascii_is_chosen_where_the_terminal_needs_it(environment, encoding, expected):
+    assert needs_ascii(environment, encoding) is expected
+
+
+def test_only_rows_that_changed_are_painted_again(monkeypatch):
+    user = User(MadeUp(live=True))
+    canvas, painted = Canvas(ascii_only=False, colours=True), []
+    canvas.show(draw_frame(user.state, 120, 40))
+    monkeypatch.setattr(canvas, "refresh", lambda region: painted.append(region.y))
+    user.now += 2
+    canvas.show(draw_frame(user.state, 120, 40))
+    assert painted == [38]  # the lag, in the status line
+
+
+SESSIONS = {
+    "replay": MadeUp,
+    "live": lambda: MadeUp(live=True),
+    "servers": two_servers,
+    "one second": lambda: MadeUp([HOST, host_sample("", START)], []),
+    "nothing": lambda: MadeUp([], []),
+}
+
+
+@pytest.mark.parametrize("name", SESSIONS)
+def test_any_keys_and_clicks_at_any_size_give_a_whole_screen(name, tmp_path):
+    chance = random.Random(name)
+    user = User(SESSIONS[name](), dump_dir=tmp_path)
+    keys = [key for key in EVERYWHERE if key not in "qdD"] + ["escape"] * 6
+    for step in range(150):
+        if step % 10 == 0:
+            user.size = chance.choice([(80, 24), (40, 12), (5, 2), (47, 30), (106, 13), (250, 60)])
+        user.now += chance.random()
+        rows = user.press(chance.choice(keys)).split("\n")
+        assert [cell_len(row) for row in rows] == [user.size[0]] * user.size[1]
+        spans = chance.choice(draw_frame(user.state, *user.size))
+        if (target := chance.choice(spans).target) and not user.state.form:
+            controls.click(user.state, target, chance.randrange(60))
+            user.look()

@@ -1,0 +1,113 @@
+"""Filters, breakdowns and dumps, on files that the real collector reads."""
+
+import time
+import zipfile
+
+import pytest
+
+from lagscope.analysis import breakdown
+from lagscope.collector.replay import ReplaySession
+from lagscope.collector.server import Plan
+from lagscope.model.inputs import Input, Window
+from tests.tui.made_up import START, User, operation
+
+SECONDS = 200
+
+
+def log_lines():
+    """Each second has ten searches from one client and two binds from another."""
+
+    def stamp(second, ms=0):
+        return time.strftime(f"[%d/%b/%Y:%H:%M:%S.{ms:03} +0000]", time.gmtime(START + second))
+
+    for conn in (1, 2):
+        yield f"{stamp(0)} CONNECT conn={conn} from=10.0.0.{conn}:40 to=10.0.0.9:389 protocol=LDAP"
+    for second in range(SECONDS):
+        for number in range(12):
+            kind, conn = ("SEARCH", 1) if number < 10 else ("BIND", 2)
+            asked = 'base="dc=example" scope=sub filter="(uid=ada)" attrs="cn"'
+            if kind == "BIND":
+                asked = 'version=3 type=SIMPLE dn="uid=ada"'
+            etime = 900 if (second, number) == (100, 9) else 2
+            which = f"conn={conn} op={second * 12 + number} msgID=1"
+            yield f"{stamp(second, number * 80)} {kind} REQ {which} {asked}"
+            yield f"{stamp(second, number * 80)} {kind} RES {which} result=0 etime={etime}"
+
+
+def replayed(path):
+    session = ReplaySession([Input(str(path))], Plan(charts=True, outliers=True, threshold_ms=500))
+    session.run()
+    return session
+
+
+@pytest.fixture
+def user(tmp_path):
+    log = tmp_path / "access"
+    log.write_text("".join(f"{line}\n" for line in log_lines()))
+    (tmp_path / "dumps").mkdir()
+    return User(replayed(log), dump_dir=tmp_path / "dumps")
+
+
+@pytest.mark.parametrize("condition", ["op=BIND", "client=10.0.0.2"])
+def test_a_filter_applies_to_the_panes_and_the_table_until_escape(user, condition):
+    assert (user.value("throughput"), user.value("peak etime")) == ("12/s", "900 ms")
+    user.answer("/", condition)
+    assert f"only {condition}" in user.look()
+    assert (user.value("throughput"), user.value("peak etime")) == ("2/s", "2 ms")
+    assert user.state.table.rows == []
+    assert "1 outlier" in user.press("escape")
+
+
+def test_a_filter_that_matches_nothing_draws_zero(user):
+    user.answer("/", "client=10.9.9.9")
+    assert user.value("throughput") == "0/s"
+
+
+def test_a_wrong_filter_says_how_to_write_one(user):
+    assert "cannot test 'colour'" in user.answer("/", "colour=red")
+    assert user.state.lens.where is None
+
+
+def test_a_row_of_the_breakdown_becomes_the_filter(user):
+    assert "2,400 operations" in user.press("escape", "4")
+    assert user.row("10.0.0.1").split()[2:7] == ["2,000", "2.4", "ms", "900", "ms"]
+    assert "2,000" in user.row("(uid=?)")
+    assert "only client=10.0.0.2" in user.press("down", "down", "down", "enter")
+    assert user.value("throughput") == "2/s"
+
+
+def test_the_breakdown_is_capped_without_losing_an_operation():
+    many = [
+        operation(START + n, 1)._replace(client=f"c{n}") for n in range(breakdown.MOST_NAMES + 9)
+    ]
+    counted = breakdown.break_down(many, limit=len(many) - 2)
+    assert len(counted.clients) == breakdown.MOST_NAMES + 1
+    assert (counted.clients[0].is_rest, counted.clients[0].ops) == (True, 7)
+    assert counted.cut_at == many[-2].end
+
+
+def test_d_dumps_around_the_selected_outlier_and_else_the_visible_window(user):
+    assert "Dumped to" in user.press("d")
+    user.press("escape", "d")
+    around, visible = (replayed(path).view for path in user.state.dumps)
+    assert around.span.start < START + 60 < START + 140 < around.span.end < START + SECONDS
+    assert [each.peak_ms for each in around.outliers()] == [900]
+    assert visible.span == Window(START, START + SECONDS)
+
+
+def test_capital_d_asks_for_range_place_and_redaction(user, tmp_path):
+    target = tmp_path / "ticket.zip"
+    user.press("D", "ctrl+u", *"09:01:00", "tab", "ctrl+u", *"09:00:30", "tab", "ctrl+u")
+    assert "From must be before To" in user.press(*str(target), "tab", " ", "enter")
+    user.press("up", "up", "ctrl+u", *"09:02:00", "enter")
+    assert replayed(target).view.span == Window(START + 60, START + 120)
+    with zipfile.ZipFile(target) as dump:
+        assert not any(b"uid=ada" in dump.read(name) for name in dump.namelist())
+
+
+def test_a_failed_dump_says_so_and_the_screen_goes_on(user, tmp_path):
+    (tmp_path / "file").touch()
+    user.state.options = user.state.options._replace(dump_dir=tmp_path / "file" / "below")
+    assert "No dump:" in user.press("d")
+    assert "No dump:" not in user.press("left")
+    assert user.state.dumps == []

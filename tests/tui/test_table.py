@@ -1,0 +1,64 @@
+from tests.tui.made_up import SPIKES, MadeUp, User, outlier, two_servers
+
+
+def causes(user):
+    return [each.verdict.cause for each in user.state.table.rows]
+
+
+def test_sorting_keeps_the_selection():
+    user = User()
+    assert causes(user) == ["gc", "disk", "request"]
+    assert "newest first" in user.press("s")
+    assert causes(user) == ["request", "gc", "disk"]
+    assert "full GC" in user.row("▸")
+
+
+def test_finding_narrows_the_table_until_escape():
+    user = User()
+    assert "1 outlier with 'SDA'" in user.answer("f", "SDA")
+    assert "None with 'nothing'" in user.answer("f", "nothing")
+    assert "3 outliers" in user.press("escape")
+
+
+def test_rows_hold_still_while_being_read_and_sort_again_when_live():
+    session = MadeUp(live=True)
+    user = User(session)
+    user.press("down", "down")
+    grown = outlier(29, 8000, "disk")
+    session.find([grown, *(outlier(*each) for each in SPIKES[1:]), outlier(140, 9000, "gc")])
+    assert "1 new at the end" in user.look()
+    assert [each.peak_ms for each in user.state.table.rows] == [3200, 8000, 400, 9000]
+    assert user.state.table.selected == grown
+    user.press("l")
+    assert [each.peak_ms for each in user.state.table.rows] == [9000, 8000, 3200, 400]
+
+
+def test_an_outlier_that_is_withdrawn_while_open_says_so():
+    session = MadeUp(live=True)
+    user = User(session)
+    assert "Evidence" in user.press("enter")
+    session.find([])
+    assert "no outlier" in user.look()
+
+
+def test_details_give_the_lines_the_pauses_and_the_processes():
+    screen = User().press("enter")
+    for text in ("SEARCH REQ conn=7", "etime=3200", "Pause Full (System.gc())", "java (pid 412)"):
+        assert text in screen
+
+
+def test_five_thousand_rows_scroll():
+    user = User(MadeUp(outliers=[outlier(n / 40, 5001 - n, "disk") for n in range(5000)]))
+    assert "31/5,000" in user.press("pagedown", "pagedown", "pagedown")
+    assert user.state.table.selected.peak_ms == 4971
+
+
+def test_one_table_spans_the_servers_and_each_is_a_key_away():
+    user = User(two_servers())
+    assert "4 outliers" in user.look()
+    assert "ldap1 +1" in user.row("▸09")
+    screen = user.press("down", "1")
+    assert "proxy: HAProxy" in screen
+    assert "1 outlier " in screen
+    assert "ldap1: OpenDJ" in user.press("]")
+    assert "4 outliers" in user.press("escape")
