@@ -70,7 +70,8 @@ class FileArchive:
         self._stop_at = inf
         self._done_bytes = 0
         self._gaps: list[Window] = []
-        self._notes = [Note(origin, "warning", text) for text in warnings]
+        # They are about the arguments, not about this log.
+        self._notes = [Note(origin._replace(source=""), "warning", text) for text in warnings]
         assert files[-1].probe
         self._source = files[-1].probe.source._replace(origin=origin)
         self._reader: ReadAhead | None = None
@@ -166,7 +167,7 @@ class FileArchive:
             span = Span(file)
         chunks = file.chunks(span.start, span.end, on_read=self._count)
         if span.size > (BLOCK_BYTES if file.seekable else SAMPLE_BYTES):
-            self._reader = reader = ReadAhead(chunks, depth=4)
+            self._reader = reader = ReadAhead(chunks, depth=2 if file.seekable else 4)
             chunks = iter(lambda: reader.take(None), None)
         yield from chunks
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NamedTuple, Protocol
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 4 << 20
+_DECOMPRESSED_BYTES = 1 << 20
 MAGIC_BYTES = 10
 
 
@@ -89,13 +90,13 @@ def compression_of(head: bytes) -> Compression | None:
     return next((known for known in _COMPRESSIONS if head.startswith(known.magic)), None)
 
 
-def decompressed(blocks: Iterator[bytes], limit: int = BLOCK_BYTES) -> Iterator[bytes]:
+def decompressed(blocks: Iterator[bytes], limit: int) -> Iterator[bytes]:
     """The content of these blocks, whether or not they are compressed. Raises CutOff."""
     head = b""
     while len(head) < MAGIC_BYTES and (block := next(blocks, b"")):
         head += block
     blocks = chain([head] if head else [], blocks)
-    compression = compression_of(head)
+    compression, limit = compression_of(head), min(limit, _DECOMPRESSED_BYTES)
     yield from _members(blocks, compression, limit) if compression else blocks
 
 

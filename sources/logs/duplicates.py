@@ -6,7 +6,7 @@ from itertools import combinations, islice
 from math import inf
 from pathlib import Path
 
-from lagscope.model.inputs import Window
+from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.observations import Operation
 from lagscope.sources.logs.files import SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.raw import RawFiles
@@ -75,6 +75,13 @@ def without_twins(sets: list[LogSet]) -> tuple[list[LogSet], list[tuple[LogFile,
             kept.remove(lesser)
             twins.append((lesser[-1], fuller[-1]))
     return kept, twins
+
+
+def is_too_early_to_tell(file: LogFile) -> bool:
+    """A JSON log with no operation in it yet may be the twin of the text log beside it."""
+    if file.kind != "access" or not _is_json(file) or file.size > SAMPLE_BYTES:
+        return False
+    return next(RawFiles.of([file]).operations(ALL_TIME), None) is None
 
 
 def _worth(files: LogSet) -> tuple[float, bool]:

@@ -112,8 +112,8 @@ class FileFollower:
             observations.append(Bookmark(self._context.origin, position))
         return observations
 
-    def warn(self, text: str, time: float | None = None) -> None:
-        self._notes.append(Note(self._context.origin, "warning", text, time))
+    def warn_of_arguments(self, text: str) -> None:
+        self._notes.append(Note(self._context.origin._replace(source=""), "warning", text))
 
     def close(self) -> None:
         self._rotation.close()
@@ -143,7 +143,7 @@ class FileFollower:
                 f"{self.target.path}: the file that was being read before the restart is gone; "
                 "what was written to it since is missed"
             )
-            self.warn(text, clock or None)
+            self._notes.append(Note(self._context.origin, "warning", text, clock or None))
         return starts
 
     def _study_before(self, start: Start) -> None:

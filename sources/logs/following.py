@@ -10,7 +10,12 @@ from lagscope.model.inputs import Input
 from lagscope.model.observations import Bookmark, Observation, Origin, Source
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.announcer import Announcer
-from lagscope.sources.logs.duplicates import left_out, without_copies, without_twins
+from lagscope.sources.logs.duplicates import (
+    is_too_early_to_tell,
+    left_out,
+    without_copies,
+    without_twins,
+)
 from lagscope.sources.logs.file_follower import FileFollower
 from lagscope.sources.logs.files import LogFile, open_file, unreadable
 from lagscope.sources.logs.names import (
@@ -113,8 +118,9 @@ class LogFollowing:
             found, faults = self._matching(pattern, candidates)
             if faults and not found and not candidates:
                 raise UnusableInput(f"{pattern.path}: no usable log there. {faults[0]}")
-            candidates += _with_lines(found)
-            if not _with_lines(found) and (found or not candidates):
+            usable = _with_lines(found)
+            candidates += usable
+            if not usable and (found or not candidates):
                 self._wait_for(pattern)
         self._follow(candidates, warnings)
         for given in pipes:
@@ -233,7 +239,7 @@ class LogFollowing:
             else:
                 warnings.append(f"skipped {candidate.target.path}: over {MAX_FOLLOWED} logs")
         for text in warnings:
-            self._files[0].warn(text)
+            self._files[0].warn_of_arguments(text)
 
     def _duplicates(self, candidates: list[_Candidate]) -> dict[tuple[str, Path], str]:
         """Of a new log and one that is followed already, it is the new one that goes."""
@@ -277,7 +283,11 @@ class LogFollowing:
 
 def _with_lines(candidates: list[_Candidate]) -> list[_Candidate]:
     """Of a pattern's files, those known to be logs. The host is sampled, not read from exports."""
-    return [each for each in candidates if each.live and each.live.kind != "host"]
+    return [
+        each
+        for each in candidates
+        if each.live and each.live.kind != "host" and not is_too_early_to_tell(each.live)
+    ]
 
 
 def _total_size(paths: list[Path]) -> int:

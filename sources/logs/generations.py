@@ -45,8 +45,10 @@ class Carrier:
         try:
             self.opened_as = self.status()
             self.identity = identity_of(self.opened_as)
-            self.is_compressed = compression_of(self.read_at(0, MAGIC_BYTES)) is not None
-            self.start, self.head = self.beginning()
+            magic = self.read_at(0, MAGIC_BYTES)
+            self.is_compressed = compression_of(magic) is not None
+            # Any shorter, and it may yet turn out to be compressed.
+            self.start, self.head = self.beginning() if len(magic) == MAGIC_BYTES else (0, b"")
         except OSError:
             self.close()
             raise

@@ -100,5 +100,5 @@ class Pacer:
         if len(batch) > _BATCH_OBSERVATIONS:
             self._step = max(fed * _BATCH_OBSERVATIONS // len(batch), _MIN_STEP_BYTES)
         elif len(batch) < _BATCH_OBSERVATIONS // 2 and fed >= self._step:
-            self._step = min(2 * self._step, 4 * BLOCK_BYTES)
+            self._step = min(2 * self._step, 2 * BLOCK_BYTES)
         return batch

@@ -48,7 +48,7 @@ class Rotation:
         self.trouble = ""  # why there is no live file
         self._news: list[str] = []
         self._had_live = False
-        self._lost: Generation | None = None
+        self._lost: dict[Generation, float | None] = {}  # and since when no copy was found
         self._seen: set[Signature] = set()
         self._directories: dict[Path, int | None] = {}
         self._scanned_at = -inf
@@ -140,7 +140,7 @@ class Rotation:
         generation.detach()
         self._scanned_at = -inf
         if generation is self.live:
-            self.live, self._lost = None, generation
+            self.live, self._lost[generation] = None, None
 
     def _has_changed(self, now: float) -> bool:
         if abs(now - self._scanned_at) >= _SCAN_EVERY_S or not self.live or not self.live.carrier:
@@ -164,6 +164,7 @@ class Rotation:
             self.generations.remove(self.live)
             self.generations.append(self.live)
             self._announce(self.live, previous)
+        self._announce_lost(now)
         self.generations = [
             generation
             for age, generation in enumerate(self.generations, -len(self.generations))
@@ -219,8 +220,7 @@ class Rotation:
         if self._holds(carrier.identity) or (generation and generation.carrier):
             carrier.close()  # it may be wanted yet
         elif generation:
-            if generation is self._lost:
-                self._lost = None
+            self._lost.pop(generation, None)
             if carrier.is_compressed and not generation.is_complete:
                 self._seen.add(signature_of(carrier.opened_as))
                 generation.attach(carrier)
@@ -250,13 +250,22 @@ class Rotation:
         return max(matches, key=rank, default=None)
 
     def _announce(self, live: Generation, previous: Generation | None) -> None:
-        lost, self._lost = self._lost, None
-        if lost and lost is not live:
-            self._news.append("was truncated, and no copy was found: its last lines may be lost")
-        elif self._had_live and live is not previous and live is not lost and live.grew_at is None:
+        self._lost.pop(live, None)
+        if self._had_live and live is not previous and live.grew_at is None:
             moved = live.path.name != self.target.path.name
             self._news.append(f"carries on in {live.path.name}" if moved else "was rotated")
         self._had_live = True
+
+    def _announce_lost(self, now: float) -> None:
+        """Not at once: a scan can miss a copy while the files are being renamed."""
+        for generation, since in list(self._lost.items()):
+            if since is None:
+                self._lost[generation] = now
+            elif now - since >= _SCAN_EVERY_S:
+                del self._lost[generation]
+                self._news.append(
+                    "was truncated, and no copy was found: its last lines may be lost"
+                )
 
     def _drained(self, now: float) -> list[Generation]:
         held = self._open()

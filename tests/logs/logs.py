@@ -1,5 +1,6 @@
 """Made-up logs, and what reading them gives."""
 
+import json
 import time
 from collections import Counter
 from datetime import UTC, datetime
@@ -42,6 +43,30 @@ def ldap(first, count, rate=10):
         for number in range(first, first + count)
         for epoch in [T0 + int(number / rate)]
     )
+
+
+def ldap_json(first, count, etime=lambda number: number * 37 % 101):
+    def record(number):
+        return {
+            "eventName": "DJ-LDAP",
+            "request": {
+                "protocol": "LDAP",
+                "operation": "SEARCH",
+                "connId": number % 7,
+                "msgId": number + 1,
+                "dn": "dc=example,dc=com",
+            },
+            "response": {
+                "status": "SUCCESSFUL",
+                "statusCode": "0",
+                "elapsedTime": etime(number),
+                "elapsedTimeUnits": "MILLISECONDS",
+            },
+            "timestamp": f"{datetime.fromtimestamp(T0 + number // 10, UTC):%FT%T}.100Z",
+        }
+
+    records = map(record, range(first, first + count))
+    return "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in records).encode()
 
 
 def numbered(first, count):

@@ -1,11 +1,9 @@
 import gzip
-import json
 import os
 import random
 import shutil
 import tarfile
 import tracemalloc
-from datetime import UTC, datetime
 
 import pytest
 
@@ -22,6 +20,7 @@ from tests.logs.logs import (
     http,
     is_covered,
     ldap,
+    ldap_json,
     notes,
     of_type,
     ops,
@@ -159,30 +158,6 @@ def test_logs_that_only_begin_alike_are_both_read(tmp_path):
 def test_the_same_file_may_stand_for_two_servers(tmp_path):
     path = str(write(tmp_path / "access", ldap(0, 50)))
     assert ops(read_all(open_archives([Input(path, "a"), Input(path, "b")]))) == 100
-
-
-def ldap_json(first, count, etime=lambda number: number * 37 % 101):
-    def record(number):
-        return {
-            "eventName": "DJ-LDAP",
-            "request": {
-                "protocol": "LDAP",
-                "operation": "SEARCH",
-                "connId": number % 7,
-                "msgId": number + 1,
-                "dn": "dc=example,dc=com",
-            },
-            "response": {
-                "status": "SUCCESSFUL",
-                "statusCode": "0",
-                "elapsedTime": etime(number),
-                "elapsedTimeUnits": "MILLISECONDS",
-            },
-            "timestamp": f"{datetime.fromtimestamp(T0 + number // 10, UTC):%FT%T}.100Z",
-        }
-
-    records = map(record, range(first, first + count))
-    return "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in records).encode()
 
 
 def test_text_and_json_of_one_server_count_once(tmp_path):

@@ -21,6 +21,7 @@ from tests.logs.logs import (
     http,
     is_covered,
     ldap,
+    ldap_json,
     notes,
     of_type,
     ops,
@@ -287,3 +288,15 @@ def test_numbered_logs_of_several_servers_in_a_directory_stay_apart(tmp_path):
         for path in paths:
             append(path, http(10, 10))
         assert list(ops_by_source(watcher.poll()).values()) == [10, 10]
+
+
+def test_text_and_json_of_a_server_that_has_just_started_count_once(tmp_path):
+    connect = f"{stamp(T0)} CONNECT conn=2 from=192.0.2.9:4 to=192.0.2.1:389 protocol=LDAP\n"
+    text = write(tmp_path / "access", connect.encode())
+    audit = write(tmp_path / "audit.json", ldap_json(0, 1).replace(b"SEARCH", b"CONNECT"))
+    with Watcher(tmp_path) as watcher:
+        append(text, ldap(0, 50))
+        append(audit, ldap_json(0, 50))
+        watcher.poll(3)
+        assert ops_by_source(watcher.poll(3)) == {"access": 50}
+    assert "audit.json: left out" in notes(watcher.seen)[0]
