@@ -21,7 +21,7 @@ from lagscope.outputs.station.wiring import Wiring
 # One second of alarm is easily missed by someone who is looking elsewhere.
 ALARM_HOLDS_S = 10
 _BEATS_PER_CHECK = 8
-_SERVO_TRAVEL_S = 0.3
+_BEATS_TO_REST = 2  # for a servo to get back to zero
 _STRANGER_PATIENCE = 30  # times the usual pause: another device is not to be pestered
 _REMEDIES: Mapping[int | None, str] = {
     errno.ENOENT: "plug the board in; lagscope doctor lists likely ports",
@@ -134,7 +134,7 @@ class Station(Sink):
         # Outputs outlive the program, and a needle left standing would go on looking true.
         with suppress(OSError, Refused):
             panel.show(blank_frame(self._wiring))
-            time.sleep(_SERVO_TRAVEL_S if self._wiring.servos else 0)
+            time.sleep(_BEATS_TO_REST * self._pace.beat_s if self._wiring.servos else 0)
             board.reset()  # before firmware 1.4.2 nothing else stops a servo
 
     def _tell(self, text: str) -> None:
