@@ -12,8 +12,6 @@ def open_inputs(inputs: Sequence[Input], keep_stdin: bool = False) -> list[Archi
     found, logs = sort_inputs(inputs)
     if not found:
         return open_archives(logs, keep_stdin=keep_stdin)
-    from lagscope.sources.recordings.together import open_recordings
+    from lagscope.sources.recordings.together import open_together
 
-    recordings, more_logs = open_recordings(found)
-    logs += more_logs
-    return recordings + (open_archives(logs, keep_stdin=keep_stdin) if logs else [])
+    return open_together(found, logs, keep_stdin)

@@ -53,7 +53,8 @@ class _Reaction(Sink):
         self._jobs.append(self._pool.submit(guarded))
 
     def _unfinished(self) -> int:
-        done, self._jobs = wait(self._jobs, 0)[0], [job for job in self._jobs if not job.done()]
+        done, unfinished = wait(self._jobs, 0)
+        self._jobs = list(unfinished)
         for job in done:
             if error := job.exception():
                 self._warn(f"reacting to an outlier failed: {error!r}")

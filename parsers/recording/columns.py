@@ -41,9 +41,9 @@ def within(low: float, high: float, *kinds: type) -> Check:
 number = within(-_LARGEST, _LARGEST, int, float)
 integer = within(-_LARGEST, _LARGEST, int)
 count = within(0, _LARGEST, int)
-# The years that a calendar can show, in any zone.
-moment = within(-62e9, 2534e8, int, float)
-second = within(-62e9, 2534e8, int)
+_CALENDAR = (-62_135_683_200, 253_402_387_200)  # the years 1 to 9999, as stamped in any zone
+moment = within(*_CALENDAR, int, float)
+second = within(*_CALENDAR, int)
 
 
 def optional(check: Check) -> Check:

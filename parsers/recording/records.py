@@ -51,6 +51,8 @@ from lagscope.parsers.recording.frames import (
 # Every value in the tables becomes an object in memory, so their number has a limit of its own.
 MAX_VALUES = 1_000_000
 _LONGEST_SAMPLE_S = 86_400
+# A long sample or stop stands under each of its seconds in a timeline.
+_MOST_SECONDS_SPANNED = 3_000_000
 
 
 class TooLarge(Exception):
@@ -137,7 +139,7 @@ _NOTE = Columns(
     lines=count,
 )
 _SETTINGS = Columns(model.Settings, time=moment, values=mapping_of(text), warnings=_texts)
-_COVERAGE = Columns(model.Coverage, start=number, end=number)
+_COVERAGE = Columns(model.Coverage, start=moment, end=moment)
 _BOOKMARK = Columns(model.Bookmark, position=mapping_of(_scalar))
 _TALLY = Columns(Tally, epoch=second, slots=tuple_of(count))
 _KIND = Columns(KindTally, ops=count, errors=count, server_errors=count)
@@ -298,6 +300,7 @@ def encode(contents: Contents) -> bytes:
     document = {"about": write_about(contents.about), "lanes": lanes.layout(), "tables": tables}
     written = json.dumps(document, separators=(",", ":"), default=dict).encode()
     too_many = len(contents.observations) > MAX_ROWS // 10 or _values_in(written) > MAX_VALUES
+    too_many |= _seconds_spanned(contents.observations) > _MOST_SECONDS_SPANNED
     if too_many or max(len(written), lanes.cells) > MAX_UNPACKED_BYTES:
         raise TooLarge
     return pack_payload(written, lanes.packed())
@@ -317,9 +320,17 @@ def decode(header: FrameHeader, payload: bytes) -> Contents:
                 server, source = _texts(table["origin"])
                 origins = [Origin(server, source)] * row_count(table)
                 observations += record.read(table, origins, lanes)
+        if _seconds_spanned(observations) > _MOST_SECONDS_SPANNED:
+            raise Damaged(f"its samples last more than the limit of {_MOST_SECONDS_SPANNED:,} s")
         return Contents(read_about(document.get("about", {})), observations)
     except (ValueError, KeyError, RecursionError) as error:
         raise Damaged("its tables are malformed") from error
+
+
+def _seconds_spanned(observations: Sequence[Observation]) -> float:
+    samples = (seen.interval_s for seen in observations if isinstance(seen, HostSample))
+    stops = (abs(seen.duration_s) for seen in observations if isinstance(seen, model.Stop))
+    return sum(min(length_s, _LONGEST_SAMPLE_S) for length_s in (*samples, *stops))
 
 
 def _values_in(written: bytes) -> int:

@@ -21,7 +21,7 @@ from lagscope.model.observations import (
 from lagscope.model.tallies import only_kinds
 from lagscope.sources.protocol import Archive, RawLog
 from lagscope.sources.recordings.dumps import Dump
-from lagscope.sources.recordings.index import Recording
+from lagscope.sources.recordings.index import Frame, Recording
 from lagscope.sources.recordings.raw import FilteredLines, log_in_dump, log_on_disk
 from lagscope.sources.recordings.shifting import shifted
 
@@ -76,7 +76,7 @@ class RecordingArchive:
                 logs.append(
                     log_in_dump(dump, source, place)
                     if dump
-                    else log_on_disk(self.recording, source, place)
+                    else log_on_disk(self.recording.about.host, source, place, self._told)
                 )
         return [log for log in logs if log]
 
@@ -92,6 +92,7 @@ class RecordingArchive:
             )
         span = self.own_window or self.extent
         self.recording.faults += filter(None, (log.missing(span) for log in logs))
+        self.recording.faults += self._dump.manifest.notes if self._dump else ()
         return [FilteredLines(log, self._where, span, self.own_window) for log in logs]
 
     def last_time(self) -> float | None:
@@ -99,9 +100,8 @@ class RecordingArchive:
         return (self.own_window or self.extent).end - 1
 
     def seek(self, window: Window) -> None:
-        unshifted = Window(window.start - self._shift_s, window.end - self._shift_s)
         # Any one frame says what the sources are.
-        self._frames = self.recording.touching(unshifted) or self._frames[:1]
+        self._frames = self._frames_of(window) or self._frames[:1]
 
     def read(self) -> list[Observation]:
         batch = next(self._batches, [])
@@ -115,12 +115,17 @@ class RecordingArchive:
         self._batches = iter(())
 
     def tallies(self, window: Window) -> Iterator[Tally]:
+        for seen in self._told(window):
+            if isinstance(seen, Tally) and window.touches(seen.epoch, seen.epoch):
+                yield seen
+
+    def _told(self, window: Window) -> Iterator[Observation]:
         """As recorded, but named and shifted. Does not disturb `read`."""
-        unshifted = Window(window.start - self._shift_s, window.end - self._shift_s)
-        for contents in filter(None, self.recording.read(self.recording.touching(unshifted))):
-            for seen in map(self._placed, contents.observations):
-                if isinstance(seen, Tally) and window.touches(seen.epoch, seen.epoch):
-                    yield seen
+        for contents in filter(None, self.recording.read(self._frames_of(window))):
+            yield from map(self._placed, contents.observations)
+
+    def _frames_of(self, window: Window) -> list[Frame]:
+        return self.recording.touching(window.widened(self._shift_s, -self._shift_s))
 
     def _read_all(self) -> Iterator[list[Observation]]:
         # Lines were recorded as they arrived, and a stop only once it was over. The clock is

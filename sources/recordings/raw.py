@@ -1,14 +1,14 @@
 """The lines behind a recording: in its dump, or in the logs if they are still where they were."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from math import inf
 from pathlib import Path
 
 from lagscope.model.inputs import Window
-from lagscope.model.observations import Observation, Source, Tally
+from lagscope.model.observations import Observation, Source, Stop, Tally
 from lagscope.model.where import Where
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.recording.about import LogPlace
@@ -19,7 +19,6 @@ from lagscope.sources.logs.relatives import relatives_of
 from lagscope.sources.logs.survey import examine
 from lagscope.sources.protocol import RawLog
 from lagscope.sources.recordings.dumps import Dump, open_member
-from lagscope.sources.recordings.index import Recording
 
 _BATCH = 100
 
@@ -34,10 +33,12 @@ def log_in_dump(dump: Dump, source: Source, place: LogPlace) -> RawLog | None:
     return raw_log_from(source, opener, place.options)
 
 
-def log_on_disk(recording: Recording, source: Source, place: LogPlace) -> RawLog | None:
+def log_on_disk(
+    host: str, source: Source, place: LogPlace, told: Callable[[Window], Iterable[Observation]]
+) -> RawLog | None:
     """On another host the same path is another server's log."""
     path = Path(place.path)
-    if recording.about.host != socket.gethostname() or not _files_of(path):
+    if host != socket.gethostname() or not _files_of(path):
         return None
 
     def locate() -> list[LogFile]:
@@ -49,7 +50,31 @@ def log_on_disk(recording: Recording, source: Source, place: LogPlace) -> RawLog
         files, _ = without_copies([file for file in files if file.kind == source.kind])
         return sorted(files, key=lambda file: inf if file.first is None else file.first)
 
-    return RawFiles(lambda: source, locate, lambda: recording.extent)
+    return _RecordedLog(source, locate, told)
+
+
+class _RecordedLog(RawFiles):
+    """Lines are gone only where the recording shows that there were any."""
+
+    def __init__(
+        self,
+        source: Source,
+        locate: Callable[[], list[LogFile]],
+        told: Callable[[Window], Iterable[Observation]],
+    ) -> None:
+        super().__init__(lambda: source, locate)
+        self._told = told
+
+    def missing(self, window: Window) -> str | None:
+        times = [
+            time
+            for seen in self._told(window)
+            if isinstance(seen, Tally | Stop) and seen.origin == self.source.origin
+            for time in [seen.epoch if isinstance(seen, Tally) else seen.end]
+            if window.touches(time, time)
+        ]
+        seen_span = Window(min(times), max(times)) if times else None
+        return RawFiles(lambda: self.source, self._locate, lambda: seen_span).missing(window)
 
 
 def _files_of(path: Path) -> list[Path]:

@@ -10,6 +10,7 @@ import pytest
 import lagscope
 from lagscope.sources.recordings import dumps
 from tests.dump.incidents import members, opendj, rezip
+from tests.logs.logs import gc, write
 from tests.product import INCIDENT
 from tests.recording.made import Tape, command, output, refusal, rows
 from tests.recording.test_recorder import files_no_larger_than
@@ -42,9 +43,8 @@ def test_a_dump_of_a_dump_is_the_same(dump, tmp_path):
 def test_it_is_judged_again_with_the_options_that_it_was_made_with(log, tmp_path, options):
     output("dump", log, *options, "--out", tmp_path / "dump.zip")
     for name in ("replay", "outliers"):
-        assert rows(name, tmp_path / "dump.zip") == rows(name, log, *options) != rows(
-            name, log
-        ) or (name == "replay" and options[0] == "--threshold")
+        assert rows(name, tmp_path / "dump.zip") == rows(name, log, *options)
+    assert rows("outliers", log, *options) != rows("outliers", log)
 
 
 def test_any_condition_works_on_its_raw_lines(log, dump):
@@ -66,6 +66,14 @@ def test_overlapping_dumps_of_one_server_do_not_double(log, tmp_path):
     output("dump", log, "--from", "09:00:20", "--out", directory)
     for name in ("replay", "outliers"):
         assert rows(name, directory) == rows(name, log)
+
+
+@pytest.mark.parametrize("window", [("--to", "09:00:05"), ("--from", "09:00:20")])
+def test_a_dump_named_with_its_own_logs_does_not_double_them(log, tmp_path, window):
+    gc_log = write(log.with_name("gc.log"), gc(0, 40))
+    output("dump", log, gc_log, *window, "--out", tmp_path / "dump.zip")
+    for name in ("replay", "summary"):
+        assert rows(name, tmp_path / "dump.zip", log, gc_log) == rows(name, log, gc_log)
 
 
 def test_dumps_of_different_logs_add_up(dump, log, tmp_path):

@@ -5,8 +5,20 @@ import sys
 import pytest
 
 from lagscope.model.inputs import Input
+from lagscope.model.observations import HostSample
 from tests.logs.logs import ldap, write
-from tests.recording.made import ACCESS, SOURCES, T0, Tape, command, output, refusal, rows, tally
+from tests.recording.made import (
+    ACCESS,
+    HOST,
+    SOURCES,
+    T0,
+    Tape,
+    command,
+    output,
+    refusal,
+    rows,
+    tally,
+)
 
 
 @pytest.fixture
@@ -50,7 +62,8 @@ def test_a_recording_finds_its_logs_again_but_only_on_its_own_host(tmp_path, mon
     log = write(tmp_path / "logs/access", ldap(0, 50))
     tape = Tape(tmp_path / "recording", inputs=[Input(str(log))])
     tape.writer.add([SOURCES[0]._replace(origin=ACCESS, path=str(log))])
-    tape.run(5).close()
+    tape.run(5).tick([HostSample(HOST, T0 + 20, 1, {})])  # the log is idle by then
+    tape.close()
     log.rename(log.with_name("access.1"))
     filtered = ("summary", tmp_path / "recording", "--where", "conn=3")
     assert rows(*filtered)[0]["ops"] == 7

@@ -165,12 +165,12 @@ def test_the_oldest_goes_at_the_size_cap_and_each_segment_opens_alone(tmp_path):
 
 
 def test_the_oldest_goes_at_the_age_cap(tmp_path):
-    tape = Tape(tmp_path, max_age_s=120)
-    for _ in range(6):
+    tape = Tape(tmp_path, max_age_s=600)
+    for _ in range(13):
         tape.run(60)
         os.utime(segments(tmp_path)[-1], (tape.now, tape.now))
     tape.close()
-    assert epochs(tmp_path) == list(range(180, 360))
+    assert epochs(tmp_path) == list(range(120, 780))
 
 
 def test_a_full_disk_is_told_once_and_nothing_is_lost_if_it_clears(tmp_path):

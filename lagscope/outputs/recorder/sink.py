@@ -147,7 +147,7 @@ class Writer:
             self._pack(self._about())
 
     def write(self) -> None:
-        old = not 0 <= self._now() - self._began < _FRAME_S
+        old = not 0 <= self._now() - self._began < min(_FRAME_S, self._store.segment_s)
         if len(self._minute) and (old or self._journal_bytes >= self._store.segment_bytes):
             self._pack(self._about())
         self._store_all()

@@ -52,6 +52,10 @@ class Store:
     def segment_bytes(self) -> int:
         return min(_SEGMENT_BYTES, (self._caps.max_bytes or 1 << 60) // _SEGMENTS_PER_CAP)
 
+    @property
+    def segment_s(self) -> float:
+        return min(_SEGMENT_S, (self._caps.max_age_s or 1e9) / _SEGMENTS_PER_CAP)
+
     def recover(self) -> Leftovers:
         """Carry on from what is there. Raises `CannotWrite` for a newer format."""
         listings = []
@@ -106,8 +110,7 @@ class Store:
         return sorted(self.directory.glob(f"{'[0-9]' * 8}-*{SUFFIX}"))
 
     def _is_complete(self, segment: Path) -> bool:
-        longest_s = min(_SEGMENT_S, (self._caps.max_age_s or 1e9) / _SEGMENTS_PER_CAP)
-        if self._now() - self._segment_began >= longest_s or not segment.exists():
+        if self._now() - self._segment_began >= self.segment_s or not segment.exists():
             return True
         return segment.stat().st_size >= self.segment_bytes
 
