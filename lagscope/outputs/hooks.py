@@ -158,7 +158,7 @@ class OutlierCommand(_Reaction):
 
     def _run(self, outlier: Outlier) -> None:
         if self._key:
-            outlier = _judged_again(self._session(), outlier, Redactor(self._key))
+            outlier = judged_again(self._session(), outlier, Redactor(self._key))
         line = whole_table("jsonl", OUTLIER_COLUMNS, [outlier_row(outlier, self._zone)])
         # Its output must not mix with lagscope's data, or land on the screen.
         with (
@@ -187,7 +187,7 @@ class OutlierCommand(_Reaction):
                 )
 
 
-def _judged_again(session: Session, outlier: Outlier, redactor: Redactor) -> Outlier:
+def judged_again(session: Session, outlier: Outlier, redactor: Redactor) -> Outlier:
     """From redacted observations, because a verdict's sentences quote what they were made from."""
     window = Window(outlier.start, outlier.end + 0.001)
     observations = session.observations(window.widened(LEAD_IN_S, LEAD_OUT_S))
