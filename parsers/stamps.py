@@ -121,6 +121,7 @@ class StampReader:
         modified: float = 0,
         layout: str | None = None,
     ) -> None:
+        self.now: float | None = None  # when the stamps being read were written, if known
         self.lacks_year = False
         self.lacks_zone = False
         self._zone = zone
@@ -151,6 +152,8 @@ class StampReader:
         if minute is None or second > 60:
             return None
         repeated = self._last is not None and minute.earlier < self._last - _OUT_OF_ORDER_S
+        if self.now is not None and abs(minute.later - self.now) < _OUT_OF_ORDER_S:
+            repeated = True
         return (minute.later if repeated else minute.earlier) + second
 
     def _other_shape(self, text: bytes) -> re.Match[bytes] | None:

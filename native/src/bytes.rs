@@ -129,19 +129,43 @@ impl ByteSet {
 
     /// The first position from `at` whose byte is not in the set, or `limit`.
     #[inline(always)]
-    pub fn run_end(&self, line: Line, mut at: usize, limit: usize) -> usize {
+    pub fn run_end(&self, line: Line, mut at: usize, limit: usize, habit: &mut Habit) -> usize {
         let Some([one, other]) = self.ranges else {
             return at + line.padded[at..limit].iter().take_while(|&&byte| self.has(byte)).count();
         };
         loop {
             let bytes = u8x16::from(line.window(at));
-            let inside = (one.holds(bytes) | other.holds(bytes)).move_mask() as u32;
-            let count = (!inside).trailing_zeros() as usize;
-            at += count;
-            if count < 16 || at >= limit {
-                return at.min(limit);
+            let outside = !((one.holds(bytes) | other.holds(bytes)).move_mask() as u32);
+            if outside as u16 != 0 {
+                return limit.min(at + habit.first_set(outside));
+            }
+            at += 16;
+            if at >= limit {
+                return limit;
             }
         }
+    }
+}
+
+/// Where a run usually ends. Most fields are as long as on the line before, and a processor that
+/// can guess so starts on the next field without waiting for this one's answer.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Habit {
+    usual: u32,
+    /// One bit for each recent guess that was wrong, or would have been.
+    misses: u32,
+}
+
+impl Habit {
+    #[inline(always)]
+    fn first_set(&mut self, bits: u32) -> usize {
+        let usual = self.usual;
+        if self.misses as u8 == 0 && bits << (31 - usual) == 1 << 31 {
+            return usual as usize;
+        }
+        self.usual = bits.trailing_zeros();
+        self.misses = (self.misses << 1 | u32::from(self.usual != usual)) & 0xff;
+        self.usual as usize
     }
 }
 
@@ -151,7 +175,12 @@ mod tests {
 
     fn run_length(belongs: impl Fn(u8) -> bool, text: &[u8]) -> usize {
         let set = ByteSet::new(std::array::from_fn(|byte| belongs(byte as u8)));
-        set.run_end(Line { padded: &padded(text), end: text.len() }, 0, text.len())
+        set.run_end(
+            Line { padded: &padded(text), end: text.len() },
+            0,
+            text.len(),
+            &mut Habit::default(),
+        )
     }
 
     #[test]

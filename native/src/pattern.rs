@@ -3,7 +3,7 @@
 //! Python parses the expression and hands over the steps. Fields in log lines are short runs of one
 //! class of byte between fixed words, so one step does a word, a run and its capture together.
 
-use crate::bytes::{ByteSet, Line, Literal, Span};
+use crate::bytes::{ByteSet, Habit, Line, Literal, Span};
 
 pub const MOST_FIELDS: usize = 16;
 
@@ -60,15 +60,20 @@ impl Guard {
     }
 
     #[inline(always)]
-    fn first_from(&self, line: Line, mut at: usize, last: usize) -> Option<usize> {
-        while at <= last {
-            at = self.hopeless.run_end(line, at, last);
-            if self.allows(line, at) {
-                return Some(at);
+    fn first_from(
+        &self,
+        line: Line,
+        mut at: usize,
+        last: usize,
+        habit: &mut Habit,
+    ) -> Option<usize> {
+        while !self.allows(line, at) {
+            if at == last {
+                return None;
             }
-            at += 1;
+            at = self.hopeless.run_end(line, at + 1, last, habit);
         }
-        None
+        Some(at)
     }
 
     #[inline(always)]
@@ -97,6 +102,11 @@ pub enum Step {
         any: bool,
         guard: Guard,
     },
+    /// Skip past the first or the last place where the next step's literal is, for good.
+    Find {
+        last: bool,
+        guard: Guard,
+    },
     /// Go on, and on failure resume at `other`.
     Split {
         other: usize,
@@ -121,11 +131,17 @@ pub enum Step {
 
 /// A way back: the step that offered a choice, and the state at the time.
 #[derive(Clone, Copy)]
-pub struct Choice {
+struct Choice {
     step: u32,
     found: u32,
     at: usize,
     bound: usize,
+}
+
+/// What one thread needs in order to match.
+pub struct Scratch {
+    choices: Vec<Choice>,
+    habits: Vec<Habit>,
 }
 
 const MARK: usize = usize::MAX;
@@ -138,9 +154,12 @@ pub struct Pattern {
 impl Pattern {
     pub fn new(mut steps: Vec<Step>) -> Self {
         for index in 0..steps.len() {
-            if matches!(steps[index], Step::Seek { .. } | Step::Split { .. }) {
+            if matches!(steps[index], Step::Seek { .. } | Step::Find { .. } | Step::Split { .. }) {
                 let next = guard_for(&steps, index + 1);
-                if let Step::Seek { guard, .. } | Step::Split { guard, .. } = &mut steps[index] {
+                if let Step::Seek { guard, .. }
+                | Step::Find { guard, .. }
+                | Step::Split { guard, .. } = &mut steps[index]
+                {
                     *guard = next;
                 }
             }
@@ -148,21 +167,27 @@ impl Pattern {
         Self { steps }
     }
 
+    pub fn scratch(&self) -> Scratch {
+        Scratch { choices: Vec::new(), habits: vec![Habit::default(); self.steps.len()] }
+    }
+
     /// The number of the rule that matches from `at`, with its captures left in `fields`.
-    #[inline(always)]
+    #[inline(never)]
     pub fn find(
         &self,
         line: Line,
         mut at: usize,
         fields: &mut Fields,
-        choices: &mut Vec<Choice>,
+        scratch: &mut Scratch,
     ) -> Option<usize> {
+        let steps = &self.steps[..];
+        let (choices, habits) = (&mut scratch.choices, &mut scratch.habits[..steps.len()]);
         choices.clear();
         let (mut index, mut found) = (0, 0u32);
         loop {
-            let step = index as u32;
+            let (step, now, habit) = (index as u32, &steps[index], &mut habits[index]);
             index += 1;
-            match &self.steps[step as usize] {
+            match now {
                 Step::Literal(literal) => {
                     if literal.is_at(line, at) {
                         at += literal.len;
@@ -172,7 +197,7 @@ impl Pattern {
                 Step::Take { lead, run, field } => {
                     if lead.is_at(line, at) {
                         let start = at + lead.len;
-                        at = run.set.run_end(line, start, line.end.min(start + run.most));
+                        at = run.set.run_end(line, start, line.end.min(start + run.most), habit);
                         if at - start >= run.least {
                             fields.spans[field % MOST_FIELDS] = Span { start, end: at };
                             found |= 1 << (field % MOST_FIELDS);
@@ -182,15 +207,29 @@ impl Pattern {
                 }
                 Step::Seek { run, greedy, any, guard } => {
                     let (first, limit) = (at + run.least, line.end.min(at + run.most));
-                    let last = if *any { limit } else { run.set.run_end(line, at, limit) };
+                    let last = if *any {
+                        limit
+                    } else {
+                        run.set.run_end(line, at, limit, &mut Habit::default())
+                    };
                     let (chosen, bound) = match greedy {
                         _ if first > last => (None, 0),
                         true => (guard.last_from(line, last, first), first),
-                        false => (guard.first_from(line, first, last), last),
+                        false => (guard.first_from(line, first, last, habit), last),
                     };
                     if let Some(chosen) = chosen {
                         at = chosen;
                         choices.push(Choice { step, found, at, bound });
+                        continue;
+                    }
+                }
+                Step::Find { last, guard } => {
+                    let place = match last {
+                        true => guard.last_from(line, line.end, at),
+                        false => guard.first_from(line, at, line.end, habit),
+                    };
+                    if let Some(place) = place {
+                        (at, index) = (place + guard.literal.len, index + 1);
                         continue;
                     }
                 }
@@ -260,7 +299,9 @@ impl Pattern {
                 Step::Seek { greedy: true, guard, .. } => {
                     guard.last_from(line, choice.at - 1, choice.bound)
                 }
-                Step::Seek { guard, .. } => guard.first_from(line, choice.at + 1, choice.bound),
+                Step::Seek { guard, .. } => {
+                    guard.first_from(line, choice.at + 1, choice.bound, &mut Habit::default())
+                }
                 _ => None,
             };
             if let Some(at) = next {
@@ -307,6 +348,7 @@ fn guard_for(steps: &[Step], from: usize) -> Guard {
                 pending.push(index + 1);
             }
             Step::End => at_end = true,
+            Step::Find { .. } => hopeful = [true; 256],
             // A group that has matched stays matched, whatever follows it.
             Step::Cut | Step::Rewind | Step::Refute | Step::Accept(_) => return Guard::default(),
         }

@@ -12,7 +12,7 @@ use crate::json::Paths;
 use crate::pattern::{Guard, Pattern, Run, Step};
 use crate::second::Buckets;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct BadPlan(String);
 
 impl fmt::Display for BadPlan {
@@ -34,7 +34,7 @@ pub enum Role {
     Unmatched,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Action {
     pub role: Role,
     pub untimed: bool,
@@ -44,16 +44,17 @@ pub struct Action {
 }
 
 /// JSON: the first of these places that exists must hold one of the values, if any are given.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Test {
     pub field: usize,
     pub values: Vec<Vec<u8>>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Limits {
     pub requests: usize,
     pub connections: usize,
+    pub closed: usize,
     pub request_bytes: usize,
     pub connect_bytes: usize,
     pub recent_stamps: usize,
@@ -61,7 +62,7 @@ pub struct Limits {
     pub slowest: usize,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// For a whole line of text, or for the value of a JSON record's stamp.
     pub(crate) pattern: Pattern,
@@ -166,6 +167,7 @@ impl Words<'_> {
                 let any = (0..=255).all(|byte| byte == b'\n' || run.set.has(byte));
                 Step::Seek { run, greedy, any, guard: Guard::default() }
             }
+            "find" => Step::Find { last: self.flag()?, guard: Guard::default() },
             "split" => Step::Split { other: self.number()?, guard: Guard::default() },
             "jump" => Step::Jump(self.number()?),
             "open" => Step::Open(self.number()?),
@@ -198,6 +200,7 @@ impl Words<'_> {
         Some(Limits {
             requests: self.number()?,
             connections: self.number()?,
+            closed: self.number()?,
             request_bytes: self.number()?,
             connect_bytes: self.number()?,
             recent_stamps: self.number()?,

@@ -3,7 +3,7 @@
 use crate::bytes::{Line, PADDING, Span, padded};
 use crate::json::Values;
 use crate::numbers::{NS_PER_S, duration_ns, fraction_ns};
-use crate::pattern::{Choice, Fields};
+use crate::pattern::{Fields, Scratch};
 use crate::plan::{Action, Plan, Role};
 
 // The order of `COUNTED_FIELDS` in `fields.py`.
@@ -100,12 +100,17 @@ pub struct Scanner<'a> {
     plan: &'a Plan,
     fields: Fields,
     values: Values,
-    choices: Vec<Choice>,
+    scratch: Scratch,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(plan: &'a Plan) -> Self {
-        Self { plan, fields: Fields::default(), values: Values::default(), choices: Vec::new() }
+        Self {
+            plan,
+            fields: Fields::default(),
+            values: Values::default(),
+            scratch: plan.pattern.scratch(),
+        }
     }
 
     /// The records of the whole lines in one part of a chunk.
@@ -138,7 +143,7 @@ impl<'a> Scanner<'a> {
     fn read(&mut self, line: Line, record: &mut Record, block: &mut Block) {
         let plan = self.plan;
         let rule = if plan.places.is_empty() {
-            plan.pattern.find(line, 0, &mut self.fields, &mut self.choices)
+            plan.pattern.find(line, 0, &mut self.fields, &mut self.scratch)
         } else {
             self.json_rule(line)
         };
@@ -207,7 +212,7 @@ impl<'a> Scanner<'a> {
         let value = |field: usize| self.values.first_of(&plan.places[field]);
         let stamp = value(STAMP)?;
         let stamp_alone = Line { end: stamp.end, ..line };
-        plan.pattern.find(stamp_alone, stamp.start, &mut self.fields, &mut self.choices)?;
+        plan.pattern.find(stamp_alone, stamp.start, &mut self.fields, &mut self.scratch)?;
         for field in KIND..UNTIMED {
             if let Some(span) = value(field) {
                 self.fields.set(field, span);

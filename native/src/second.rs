@@ -9,7 +9,7 @@ const SLOTS: usize = 10;
 const INDEX_BITS: u32 = 8;
 
 /// Finds an etime's bucket, by way of an index on its exponent and leading bits.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Buckets {
     floors: Vec<u64>,
     lowest: Vec<u16>,

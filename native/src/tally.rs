@@ -60,6 +60,7 @@ pub struct Tally {
     requests: Capped<(u64, u64), Text>,
     persistent: Capped<(u64, u64), ()>,
     connects: Capped<u64, Vec<u8>>,
+    closed: Capped<u64, Vec<u8>>,
     /// The second last counted in, kept out of the map as the next line is likely to be in it too.
     current: Option<Box<Second>>,
     others: BTreeMap<i64, Box<Second>>,
@@ -73,6 +74,7 @@ impl Tally {
             requests: Capped::new(plan.limits.requests),
             persistent: Capped::new(plan.limits.requests),
             connects: Capped::new(plan.limits.connections),
+            closed: Capped::new(plan.limits.closed),
             current: None,
             others: BTreeMap::new(),
         }
@@ -192,7 +194,11 @@ impl Tally {
                 self.connects
                     .insert(record.conn, texts.line(cut(plan.limits.connect_bytes)).to_vec());
             }
-            Role::Disconnect => _ = self.connects.remove(&record.conn),
+            Role::Disconnect => {
+                if let Some(connect) = self.connects.remove(&record.conn) {
+                    self.closed.insert(record.conn, connect);
+                }
+            }
             _ => {}
         }
     }
@@ -217,7 +223,7 @@ impl Tally {
             kind: record.kind,
             line: texts.line(record.line).to_vec(),
             request: request.as_ref().map(|text| text.to_vec(texts.chunk)),
-            connect: self.connects.get(&record.conn).cloned(),
+            connect: self.connects.get(&record.conn).or(self.closed.get(&record.conn)).cloned(),
         };
         let second = self.current.get_or_insert_with(|| Box::new(Second::new(epoch, pick())));
         if second.count(record, is_timed) {

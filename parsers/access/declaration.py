@@ -20,9 +20,9 @@ Path = tuple[str, ...]
 UNIT_NS: Mapping[str, int] = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 # Loose on purpose, as these run for every line: the calendar rejects what is no date.
-_DATE_AND_TIME = r"[^:\]]{8,28}+:[\d:]{5,8}+"
+_DATE_AND_TIME = r"[^:\[-\]]{8,28}+:[\d:]{5,8}+"
 _FRACTION = r"(?:[.,](?P<fraction>\d++))?"
-_QUOTED = r'[^"\\]*+(?>(?:\\.[^"\\]*+)*)'
+_QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*'
 _PARTS = {
     "bracketed_stamp": rf"\[(?P<stamp>{_DATE_AND_TIME}){_FRACTION}(?P<zone>[^\]]{{0,8}}+)\]",
     "any_stamp": (
@@ -32,7 +32,7 @@ _PARTS = {
     "syslog_stamp": r"(?:<\d++>(?:1 )?)?(?:[A-Z][a-z][a-z] [ \d]?\d |\d{4}-\d\d-\d\dT)\d\d:\S++",
     "quoted": _QUOTED,
     # Holds only outside quotes, so that text a client typed is not taken for the server's.
-    "unquoted": rf'(?=(?>(?:[^"]*+"{_QUOTED}")*)[^"]*+$)',
+    "unquoted": rf'(?=(?>(?:[^"\\]*+"{_QUOTED}")*)[^"]*+$)',
     "kind": r"(?P<kind>[A-Z]++)",
     "conn": r"(?P<conn>\d++)",
     "op": r"(?P<op>\d++)",
@@ -75,6 +75,7 @@ class Format(NamedTuple):
     unit: Unit = "ms"
     stamps_start: bool = False
     stamp_layout: str | None = None  # strftime, without the fraction; None: a usual shape
+    client_has_port: bool = False  # even an IPv6 address without brackets
     hex_fraction: bool = False
     nanosecond_fraction: bool = False  # a ten-digit etime fraction is whole nanoseconds
     unmarked_nanoseconds: bool = False  # the unit may be ns, and only the values' size tells

@@ -59,8 +59,7 @@ class Describer:
         self._kinds = plan.vocabulary.kinds
         self._is_ldap = plan.format.protocol == "ldap"
         self._is_json = bool(plan.format.keys)
-        self._has_port = plan.format.name in ("haproxy", "opendj", "dps", "dsee")
-        self._has_port &= not self._is_json
+        self._has_port = plan.format.client_has_port
 
     def operation(self, epoch: int, pick: Pick) -> Operation:
         offset_ns, etime_ns, kind_index, line, request_line, connect_line = pick

@@ -12,6 +12,7 @@ from lagscope.parsers.access.ldap_formats import LDAP_FORMATS
 from lagscope.parsers.access.notices import is_noise
 from lagscope.parsers.access.parser import AccessParser
 from lagscope.parsers.access.portable import split_lines
+from lagscope.parsers.access.unfold import Unfolder, is_folded
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.stamps import StampReader
 
@@ -40,6 +41,8 @@ class _Fit(NamedTuple):
 
 def detect_access(sample: bytes, context: LogContext) -> AccessParser | None:
     """A parser that has consumed nothing yet, or None if the sample is no access log."""
+    if folded := is_folded(sample):
+        sample = Unfolder().unfolded(sample)
     lines = [line for line in split_lines(sample) if line]
     lines = lines[:: len(lines) // _LINES_JUDGED | 1]  # odd, as requests and results alternate
     best, best_fit = None, _Fit(0, 0, 0)
@@ -51,7 +54,7 @@ def detect_access(sample: bytes, context: LogContext) -> AccessParser | None:
             best, best_fit = declared, fit
     if best is None or not best_fit.read or best_fit.read < _LEAST_SHARE_READ * best_fit.unread:
         return None
-    return AccessParser(best, context, sample)
+    return AccessParser(best, context, sample, folded)
 
 
 def _candidates(sample: bytes, lines: list[bytes], options: ReadOptions) -> Iterator[Format]:
@@ -88,8 +91,7 @@ def _fit(declared: Format, lines: list[bytes], context: LogContext) -> _Fit:
     reader = reader_for(declared)
     stamps = StampReader(None, context.options.year, context.modified, declared.stamp_layout)
     read = timed = unread = 0
-    for line in lines:
-        found = reader.counted(line)
+    for line, found in zip(lines, reader.counted(lines), strict=True):
         if found and stamps.peek((found[1][0] or b"") + (found[1][2] or b"")) is not None:
             read += 1
             timed += bool(found[1][5])

@@ -1,12 +1,13 @@
 """Finding the rule and the fields of one line, in Python.
 
-Each reader's `counted` gives the rule's number and the fields that an executor reads; `fields`
-gives every field that is there.
+A reader's `counted` gives, for each of many lines, the rule's number and the fields that an
+executor reads. Its `fields` gives every field of one line.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from operator import methodcaller
 from typing import Any
 
 from lagscope.parsers.access.declaration import Format, Path, expanded
@@ -24,6 +25,7 @@ COUNTED_FIELDS = (
     "untimed",
 )
 DEEPEST_JSON = 32
+_NO_OPENERS = bytes(byte for byte in range(256) if byte not in b"{[")
 
 Fields = dict[str, bytes]
 Counted = tuple[Any, ...]  # bytes or None for each of COUNTED_FIELDS
@@ -37,7 +39,7 @@ def compiled(pattern: str) -> re.Pattern[bytes]:
 def joined_pattern(declared: Format) -> str:
     """One expression for all rules. Groups are named `field__rule`, and `rule__N` ends each."""
     branches = [
-        "(?:" + re.sub(r"\(\?P<(\w+)>", rf"(?P<\1__{number}>", expanded(rule.pattern)) + ")"
+        "(?:" + re.sub(r"\(\?P[<=]\w+", rf"\g<0>__{number}", expanded(rule.pattern)) + ")"
         f"(?P<rule__{number}>)"
         for number, rule in enumerate(declared.rules)
     ]
@@ -47,10 +49,10 @@ def joined_pattern(declared: Format) -> str:
 class TextReader:
     def __init__(self, declared: Format) -> None:
         # The last branch never matches: its group stands in for the fields that a rule lacks.
-        self.pattern = compiled(joined_pattern(declared) + "|(?!)(?P<absent__>)")
-        index = self.pattern.groupindex
-        self.groups: dict[int, tuple[int, Mapping[str, int]]] = {}  # by a match's last group
-        self.counted_groups: dict[int | None, tuple[int, tuple[int, ...]]] = {}
+        self._pattern = compiled(joined_pattern(declared) + "|(?!)(?P<absent__>)")
+        index = self._pattern.groupindex
+        self._groups: dict[int, tuple[int, Mapping[str, int]]] = {}  # by a match's last group
+        self._counted_groups: dict[int | None, tuple[int, methodcaller]] = {}
         for rule in range(len(declared.rules)):
             named = {
                 name.removesuffix(f"__{rule}"): group
@@ -58,29 +60,29 @@ class TextReader:
                 if "__" not in name or name.endswith(f"__{rule}")
             }
             last = named.pop("rule")
-            self.groups[last] = rule, named
+            self._groups[last] = rule, named
             counted = tuple(named.get(name, index["absent__"]) for name in COUNTED_FIELDS)
-            self.counted_groups[last] = rule, counted
+            self._counted_groups[last] = rule, methodcaller("group", *counted)
 
-    def counted(self, line: bytes) -> tuple[int, Counted] | None:
-        match = self.pattern.match(line)
-        if not match:
-            return None
-        rule, groups = self.counted_groups[match.lastindex]
-        return rule, match.group(*groups)  # type: ignore[return-value]
+    def counted(self, lines: list[bytes]) -> Sequence[tuple[int, Counted] | None]:
+        rules = self._counted_groups
+        return [
+            match and ((rule := rules[match.lastindex])[0], rule[1](match))
+            for match in map(self._pattern.match, lines)
+        ]
 
     def fields(self, line: bytes) -> tuple[int, Fields] | None:
-        match = self.pattern.match(line)
+        match = self._pattern.match(line)
         if not match:
             return None
-        rule, named = self.groups[match.lastindex or 0]
+        rule, named = self._groups[match.lastindex or 0]
         return rule, {name: text for name, at in named.items() if (text := match[at]) is not None}
 
     def spans(self, line: bytes) -> dict[str, tuple[int, int]] | None:
-        match = self.pattern.match(line)
+        match = self._pattern.match(line)
         if not match:
             return None
-        _, named = self.groups[match.lastindex or 0]
+        _, named = self._groups[match.lastindex or 0]
         return {name: match.span(at) for name, at in named.items() if match.start(at) >= 0}
 
 
@@ -107,7 +109,7 @@ def json_record(line: bytes) -> dict[str, Any] | None:
         record = json_decoder()(line.decode("latin-1"))
     except (ValueError, RecursionError):
         return None
-    if line.count(b"{") + line.count(b"[") > DEEPEST_JSON and _depth(record) > DEEPEST_JSON:
+    if len(line.translate(None, _NO_OPENERS)) > DEEPEST_JSON and _depth(record) > DEEPEST_JSON:
         return None
     return record if isinstance(record, dict) else None
 
@@ -116,7 +118,9 @@ def _depth(value: Any) -> int:
     depth, level = 0, [value]
     while level := [item for item in level if isinstance(item, dict | list)]:
         depth += 1
-        level = [kid for item in level for kid in (item if type(item) is list else item.values())]
+        level = [
+            kid for item in level for kid in (item.values() if isinstance(item, dict) else item)
+        ]
     return depth
 
 
@@ -144,15 +148,15 @@ class JsonReader:
             for rule in declared.rules
         ]
         tested = {name for rule in declared.rules for name in rule.when}
-        self.counted_keys = {
+        self._counted_keys = {
             name: places
             for name, places in declared.keys.items()
             if name in COUNTED_FIELDS or name in tested
         }
 
-    def counted(self, line: bytes) -> tuple[int, Counted] | None:
-        found = self._read(line, self.counted_keys, nested=False)
-        return found and (found[0], tuple(map(found[1].get, COUNTED_FIELDS)))
+    def counted(self, lines: list[bytes]) -> Sequence[tuple[int, Counted] | None]:
+        every = (self._read(line, self._counted_keys, nested=False) for line in lines)
+        return [found and (found[0], tuple(map(found[1].get, COUNTED_FIELDS))) for found in every]
 
     def fields(self, line: bytes) -> tuple[int, Fields] | None:
         found = self._read(line, self._keys, nested=True)

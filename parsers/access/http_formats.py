@@ -18,8 +18,8 @@ _ERROR_LOG += r"|\[\w{3} \w{3} \d\d [\d:.]++ \d{4}\] \[|AH\d{5}: "
 _NO_LATENCY = Rule("result", r'(?:$| (?!"{quoted}$))')
 _SECONDS = Rule(
     "result",
-    r'(?: "{quoted}"| [^ "]++(?:"{quoted}")?)*? '
-    r'(?:(?:rt|request_time|req_time|reqtime)[=:]"?)?(?P<etime>\d++\.\d\d\d)(?![^ "])',
+    r'(?: "{quoted}" "{quoted}")?(?: "{quoted}"| [^ "]++(?:"{quoted}")?)*? '
+    r'(?:(?:rt|request_time|req_time|reqtime)[=:]"?)?(?P<etime>\d++\.\d{3})(?![^ "])',
     unit="s",
     stamps_start=False,
     title="nginx",
@@ -43,7 +43,7 @@ COMBINED = Format(
     "http",
     signs=_SIGNS,
     prefix=_COMMON,
-    rules=(_MICROSECONDS, _SECONDS, _NO_LATENCY),
+    rules=(_SECONDS, _MICROSECONDS, _NO_LATENCY),
     noise=_ERROR_LOG,
     latency_advice="add $request_time to nginx's log_format, or %D to the pattern of Apache, "
     "Tomcat or Jetty",
@@ -126,6 +126,7 @@ HAPROXY = Format(
     noise=r"{syslog_stamp} (?!.*\] \S++ \S++ [\d-]++/)|\[(?:NOTICE|WARNING|ALERT)\]"
     r"|(?:Server|Proxy|backend|Backup Server|Stopping|Pausing) |Health check ",
     stamps_start=True,
+    client_has_port=True,
     latency_advice="use option httplog",
     words=frozenset(["haproxy", "NOSRV", "BADREQ"]),
 )
@@ -169,6 +170,7 @@ CADDY = Format(
     rules=(Rule("result", when={"event": ("handled request", "nop"), "kind": ()}),),
     noise=r'\{"level":"\w++","ts":(?!.*"msg":"handled request")',
     unit="s",
+    unmarked_nanoseconds=True,
 )
 
 TRAEFIK_JSON = Format(
@@ -196,5 +198,5 @@ TRAEFIK_JSON = Format(
 )
 
 # The first of those that read a sample equally well is taken.
-HTTP_FORMATS = (TRAEFIK, APACHE, NGINX, COMBINED, HAPROXY, ENVOY, CADDY, TRAEFIK_JSON)
+HTTP_FORMATS = (TRAEFIK, NGINX, APACHE, COMBINED, HAPROXY, ENVOY, CADDY, TRAEFIK_JSON)
 NAMED_ONLY = (TOMCAT9, TOMCAT10, JETTY)  # their lines look like Apache's

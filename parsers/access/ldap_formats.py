@@ -38,6 +38,7 @@ OPENDJ = Format(
         Rule("request", r'conn={conn} op={op} .*"'),
         Rule("other", r"conn=\d++ op=\d++ msgID=\d++(?: idToAbandon=\d++)?$"),
     ),
+    client_has_port=True,
     unmarked_nanoseconds=True,
 )
 
@@ -86,7 +87,8 @@ PINGDIRECTORY = Format(
         Rule(
             "result",
             r"RESULT (?>.*?conn=){conn} op={op} "
-            rf'(?:(?:via="[^"]*+" |[^ "]++ )*?requestControls="[^"]*?{_LASTING_CONTROL}(?P<untimed>))?'
+            r'(?:(?:(?!base=|dn=)\w++=(?:"[^"]*+"|[^ "]++) )*?'
+            rf'requestControls="[^"]*?{_LASTING_CONTROL}(?P<untimed>))?'
             r"(?>.* resultCode={result}{unquoted})(?>.* etime={etime}{unquoted})",
         ),
         Rule("request", r"(?<!UNBIND )(?<!ABANDON )REQUEST (?>.*?conn=){conn} op={op} "),
@@ -170,6 +172,7 @@ DSEE = DS389._replace(
     name="dsee",
     title="Sun or Oracle DSEE",
     signs=(b" msgId=",),
+    client_has_port=True,
     rules=_netscape_rules(r"msgId=-?\d++ - ++"),
     buffer_advice="run dsconf set-log-prop access buffering-enabled:off",
 )
@@ -223,6 +226,7 @@ DPS = Format(
             "other", r"[A-Z_]++ ++- \w++ ++- conn=\d++ (?!op=\d++ \w++ RESPONSE)|SERVER_OP|PROFILE"
         ),
     ),
+    client_has_port=True,
     buffer_s=2.5,
     assumption="etime is read as milliseconds; with log-etimes-in-seconds, pass --etime-unit s",
 )
@@ -231,9 +235,9 @@ _OPENLDAP_SYSLOG = Format(
     "openldap",
     "OpenLDAP",
     "ldap",
-    signs=(b"slapd",),
+    signs=(b" ACCEPT from ", b" RESULT tag=", b" RESULT oid=", b" deref=", b"slapd"),
     prefix=r"(?:<\d++>(?:1 )?)?(?P<stamp>[^:]{8,16}+:[\d:]{5}+)(?:\.(?P<fraction>\d++))?"
-    r"(?P<zone>[^ ]{0,6}+) (?:[^ ]++ )??[\w./-]*?slapd[^ ]*+ (?:\d++ - - ++)?",
+    r"(?P<zone>[^ ]{0,6}+) [^ ]++ (?:[^ ]++(?<=:) |slapd \d++ - - ++|(?<=: ))",
     rules=(
         Rule(
             "result",
@@ -254,7 +258,6 @@ _OPENLDAP_SYSLOG = Format(
     latency_advice="OpenLDAP writes etime from 2.5 on",
 )
 _OPENLDAP_STDERR = _OPENLDAP_SYSLOG._replace(
-    signs=(b" conn=", b"slapd"),
     prefix=r"(?P<stamp>[0-9a-f]{8})(?:\.(?P<fraction>[0-9a-f]{1,8}+) [^ ]++)? ",
     noise=r"[0-9a-f]{8}[. ](?!.*conn=\d++ op=\d++ (?:SEARCH )?RESULT)|\t",
     hex_fraction=True,

@@ -29,9 +29,10 @@ _LDAP_FIELD = re.compile(
 )
 _LDAP_WORDS = frozenset(
     b"""ABANDON ACCEPT ADD BIND CMP COMPARE CONNECT DEL DELETE DISCONNECT EXT EXTENDED MOD MODDN
-    MODIFY MODIFYDN MODRDN REQ REQUEST RES RESPONSE RESULT SEARCH SRCH UNBIND ENTRY REFERENCE FORWARD
-    OPERATION SERVER_OP PROFILE INFO WARN ERROR LDAP LDAPS SSL TLS STARTTLS WHOAMI PASSMOD Internal
-    Internal) Disconnect anonymous closed closed. closing connection from to unindexed slapd""".split()
+    MODIFY MODIFYDN MODRDN REQ REQUEST RES RESPONSE RESULT SEARCH SRCH UNBIND ENTRY REFERENCE
+    FORWARD OPERATION SERVER_OP PROFILE INFO WARN ERROR LDAP LDAPS SSL TLS STARTTLS WHOAMI PASSMOD
+    Internal Internal) Disconnect anonymous closed closed. closing connection from to unindexed
+    slapd starting stopped.""".split()
 )
 _LDAP_KEPT = frozenset(
     b"""scope type authType method mech protocol attr attrs notes options oid op conn targetop
@@ -79,8 +80,8 @@ class Masks:
             return b", ".join(self._address(each.strip()) for each in text.split(b","))
         if name == "filter":
             return self._filter(text)
-        if name == "user" or name == "query":
-            return self.hidden(name, text)
+        if name in ("user", "query"):
+            return self.hidden("user" if name == "user" else "query", text)
         return self._unknown(text)
 
     def _unknown(self, text: bytes) -> bytes:

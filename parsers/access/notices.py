@@ -34,6 +34,13 @@ class Notices:
         self._unread = 0
         self._example = b""
         self._suppressed = 0
+        self._warnings: list[Note] = []
+        self._warned: set[str] = set()
+
+    def warn_once(self, text: str, time: float | None = None) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._warnings.append(Note(self._origin, "warning", text, time))
 
     def unmatched(self, line: bytes) -> tuple[bytes, int] | None:
         if repeated := repeated_line(line):
@@ -46,7 +53,7 @@ class Notices:
         return None
 
     def drain(self, clock: float | None) -> list[Note]:
-        notes = []
+        notes, self._warnings = self._warnings, []
         if self._unread:
             text = (
                 f"{counted(self._unread, 'line')} could not be read as {self._format.title}, "

@@ -14,7 +14,7 @@ from lagscope.model.observations import (
 )
 from lagscope.parsers.access import plan as limits
 from lagscope.parsers.access.clock import LogClock
-from lagscope.parsers.access.declaration import Format
+from lagscope.parsers.access.declaration import UNIT_NS, Format
 from lagscope.parsers.access.describe import Describer
 from lagscope.parsers.access.executors import executor_for
 from lagscope.parsers.access.fields import reader_for
@@ -22,17 +22,28 @@ from lagscope.parsers.access.notices import Notices, repeated_line
 from lagscope.parsers.access.numbers import NS_PER_S, duration_ns, fraction_ns
 from lagscope.parsers.access.plan import Executor, Pick, Second, plan_for
 from lagscope.parsers.access.portable import PortableExecutor, split_lines
-from lagscope.parsers.access.traits import Traits, UnitJudge
+from lagscope.parsers.access.traits import Traits, UnitJudge, unit_has_changed
+from lagscope.parsers.access.unfold import Unfolder
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.stamps import StampReader
 
 _MOST_HELD_BYTES = 16 << 20  # while the unit of etime is undecided
-_LONGEST_COVERED_ETIME_S = 3600
 _SAMPLE_LINES = 200
+_PAST_A_CAP = (
+    f"more than {limits.MOST_PENDING_REQUESTS:,} unanswered requests or "
+    f"{limits.MOST_CONNECTIONS:,} open connections: the oldest are forgotten, so their results "
+    "count, but show no request or client"
+)
+_CHANGED_UNIT = (
+    "every etime in this second is far out of scale: if the server's unit was changed, "
+    "read each part by itself with --from, --to and --etime-unit"
+)
 
 
 class AccessParser:
-    def __init__(self, declared: Format, context: LogContext, sample: bytes = b"") -> None:
+    def __init__(
+        self, declared: Format, context: LogContext, sample: bytes = b"", folded: bool = False
+    ) -> None:
         self.format = declared
         self.reader = reader_for(declared)
         self._context = context
@@ -49,9 +60,8 @@ class AccessParser:
         self._held = bytearray()
         self._announced: Source | None = None
         self._covered: tuple[int, int] | None = None
-        self._completed_to = 0
         self._drained_clock: int | None = None
-        self._warned_of_cap = False
+        self._unfolders = (Unfolder(), Unfolder()) if folded else None  # `feed`, `operations`
         self._study(split_lines(sample))
 
     @property
@@ -63,6 +73,9 @@ class AccessParser:
         return self._drained_clock
 
     def feed(self, lines: bytes | memoryview, arrived: float | None = None) -> None:
+        if self._unfolders:
+            lines = self._unfolders[0].unfolded(lines)
+        self._stamps.now = arrived
         if self._judge:
             unit_ns = self._judge.verdict_after(split_lines(bytes(lines)))
             if unit_ns is None and self._judge.values and len(self._held) < _MOST_HELD_BYTES:
@@ -71,12 +84,12 @@ class AccessParser:
             if unit_ns or self._judge.values:
                 self._settle_unit(unit_ns or self._judge.verdict())
         self._executor.feed(lines, self._resolve, self._notices.unmatched)
-        if arrived is not None:
-            self._clock.trust_if_near(arrived + self._shift_s)
 
     def drain(self, everything: bool = True) -> list[Observation]:
         if self._judge and self._judge.values and self._context.following:
             self._settle_unit(self._judge.verdict())  # a quiet server's next result may be far off
+        if self._stamps.now is not None:
+            self._clock.trust_if_near(self._stamps.now + self._shift_s)
         now = self._clock.doubted or self._clock.latest or 0
         seconds = self._executor.drain(now, now if everything else now + 2)
         for second in seconds:
@@ -87,11 +100,13 @@ class AccessParser:
         if self._clock.latest is not None:
             self._drained_clock = self._clock.latest - (0 if everything else 1)
         coverage = self._coverage(tallies, everything)
-        return [*self._news(), *tallies, *coverage, *self._notes()]
+        return [*self._news(), *tallies, *coverage, *self._notes(tallies)]
 
     def finish(self) -> list[Observation]:
         if self._judge and self._judge.values:
             self._settle_unit(self._judge.verdict())
+        if self._unfolders:
+            self._executor.feed(self._unfolders[0].rest(), self._resolve, self._notices.unmatched)
         self._clock.finish()
         return self.drain()
 
@@ -115,6 +130,8 @@ class AccessParser:
 
         Requests and connections are remembered from call to call, apart from those of `feed`.
         """
+        if self._unfolders:
+            lines = self._unfolders[1].unfolded(lines)
         if self._judge:
             unit_ns = self._judge.verdict_after(split_lines(bytes(lines)))
             if unit_ns or self._judge.values:
@@ -146,10 +163,11 @@ class AccessParser:
 
     def _study(self, sample: list[bytes]) -> None:
         if self.format.unmarked_nanoseconds and not self._context.options.etime_unit:
-            if unit_ns := UnitJudge(self.reader).verdict_after(sample):
+            usual_ns = UNIT_NS[self.format.unit]
+            if unit_ns := UnitJudge(self.reader, usual_ns).verdict_after(sample):
                 self._settle_unit(unit_ns)
             else:
-                self._judge = UnitJudge(self.reader)
+                self._judge = UnitJudge(self.reader, usual_ns)
         for line in sample[:_SAMPLE_LINES]:
             self._traits.learn(line)
         for line in sample[:_SAMPLE_LINES]:  # so that `time_of` knows the year the log begins in
@@ -184,42 +202,35 @@ class AccessParser:
         return Tally(self._context.origin, epoch, kinds, slots, slowest, first)
 
     def _coverage(self, tallies: list[Tally], everything: bool) -> list[Coverage]:
+        if any(action.stamps_start for action in self._plan.actions):
+            self._note_late_endings(tallies)
         first, latest = self._clock.first, self._clock.latest
         if first is None or latest is None:
             return []
-        if any(action.stamps_start for action in self._plan.actions):
-            self._completed_to = max(self._completed_to, _completed_to(tallies, latest))
-        span = first, max(latest + 1, self._completed_to) if everything else latest
+        reach = self._clock.reach()
+        span = first, reach + 1 if everything else latest
         if span[0] >= span[1] or span == self._covered:
             return []
         self._covered = span
         return [Coverage(self._context.origin, *span)]
+
+    def _note_late_endings(self, tallies: list[Tally]) -> None:
+        for tally in tallies:
+            if tally.slowest and tally.epoch > (self._clock.latest or 0):
+                slowest = tally.slowest[0]
+                began = floor(slowest.end - (slowest.etime_ns or 0) / NS_PER_S)
+                self._clock.see_ending(began, tally.epoch)
 
     def _news(self) -> list[Source]:
         source, announced = self.source, self._announced
         self._announced = source
         return [] if source == announced else [source]
 
-    def _notes(self) -> list[Note]:
-        notes = self._notices.drain(self._clock.latest)
-        if self._executor.forgotten and not self._warned_of_cap:
-            self._warned_of_cap = True
-            text = (
-                f"more than {limits.MOST_PENDING_REQUESTS:,} unanswered requests or "
-                f"{limits.MOST_CONNECTIONS:,} open connections: the oldest are forgotten, so "
-                "their results count, but show no request or client"
-            )
-            notes.append(Note(self._context.origin, "warning", text))
-        return notes
-
-
-def _completed_to(tallies: list[Tally], latest: int) -> int:
-    """Where stamps mark the start, operations that began by `latest` carry the log past it."""
-    for tally in reversed(tallies):
-        if tally.epoch <= latest:
-            break
-        if tally.slowest and tally.epoch - latest <= _LONGEST_COVERED_ETIME_S:
-            slowest = tally.slowest[0]
-            if floor(slowest.end - (slowest.etime_ns or 0) / NS_PER_S) <= latest:
-                return tally.epoch + 1
-    return 0
+    def _notes(self, tallies: list[Tally]) -> list[Note]:
+        if self._executor.forgotten:
+            self._notices.warn_once(_PAST_A_CAP)
+        if unit_ns := self._traits.judged_unit_ns:
+            for tally in tallies:
+                if unit_has_changed(tally, unit_ns):
+                    self._notices.warn_once(_CHANGED_UNIT, tally.epoch)
+        return self._notices.drain(self._clock.latest)

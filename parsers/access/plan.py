@@ -21,6 +21,7 @@ from lagscope.parsers.access.vocabulary import VOCABULARIES, Vocabulary
 # Past a cap, the older half is forgotten: those operations still count, without their details.
 MOST_PENDING_REQUESTS = 20_000
 MOST_CONNECTIONS = 100_000
+MOST_CLOSED_CONNECTIONS = 4096  # a client that gives up leaves before its result is logged
 LONGEST_REQUEST_BYTES = 8192
 LONGEST_CONNECT_BYTES = 512
 # Stamps are resolved anew once the log has moved this far, as an hour or a year may repeat.

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from lagscope.model.etimes import table_of
 from lagscope.model.observations import SLOTS_PER_SECOND, SLOWEST_KEPT
@@ -14,10 +15,11 @@ from lagscope.parsers.access.plan import Action, Pick, Plan, Resolve, Second, Un
 from lagscope.parsers.access.vocabulary import ERROR, SERVER_ERROR, UNTIMED
 
 _NS_PER_SLOT = NS_PER_S // SLOTS_PER_SECOND
-_MOST_CACHED_ETIMES = 50_000
+_MOST_CACHED_ETIMES = 4096
+_MOST_REQUESTS = limits.MOST_PENDING_REQUESTS
+_LONGEST_REQUEST = limits.LONGEST_REQUEST_BYTES
 _BATCH_BYTES = 1 << 17  # small enough for a batch's lines to stay in the processor's cache
 
-_Value = TypeVar("_Value")
 # Epoch, whether the stamp has a fraction, outcome flags, and the operation.
 Completed = tuple[int, bool, int, Pick]
 
@@ -66,17 +68,25 @@ class PortableExecutor:
         self, plan: Plan, reader: FieldReader, accepts: Callable[[int, Pick], bool] | None = None
     ) -> None:
         self.forgotten = 0
-        self._plan = plan
+        self._kind_of = plan.vocabulary.spellings.get
+        self._wanted_kinds = plan.wanted_kinds
+        self._outcome_of = plan.vocabulary.outcomes.get
+        self._other_outcome = plan.vocabulary.other_outcome
+        self._etime_of = lru_cache(_MOST_CACHED_ETIMES)(
+            partial(duration_ns, nanosecond_fraction=plan.format.nanosecond_fraction)
+        )
+        self._shift_ns = plan.shift_ns
+        self._hex_fraction = plan.format.hex_fraction
         self._actions = plan.actions
         self._reader = reader
         self._accepts = accepts
         self._seconds: dict[int, _OpenSecond] = {}
         self._stamps: dict[bytes, int] = {}
         self._stamps_around = 0
-        self._etimes: dict[tuple[bytes, int], int | None] = {}
-        self._requests: dict[tuple[bytes, bytes], bytes] = {}
-        self._persistent: dict[tuple[bytes, bytes], bool] = {}
+        self._requests: dict[Counted, bytes] = {}
+        self._persistent: dict[Counted, bool] = {}
         self._connects: dict[bytes, bytes] = {}
+        self._closed: dict[bytes, bytes] = {}
 
     def set_unit(self, unit_ns: int) -> None:
         self._actions = tuple(action._replace(unit_ns=unit_ns) for action in self._actions)
@@ -108,22 +118,35 @@ class PortableExecutor:
         self, lines: bytes | memoryview, resolve: Resolve, unmatched: Unmatched
     ) -> Iterator[Completed]:
         """Every wanted result in these lines, paired."""
-        stamps, actions = self._stamps, self._actions
+        stamps, actions, requests = self._stamps, self._actions, self._requests
         for batch in _batches(bytes(lines)):
-            for line, found in zip(batch, map(self._reader.counted, batch), strict=True):
+            for line, found in zip(batch, self._reader.counted(batch), strict=True):
                 if found:
                     rule, fields = found
                     stamp = fields[0] + fields[2] if fields[2] else fields[0]
                     epoch = stamps.get(stamp) or self._resolved(stamp, resolve)
-                    if epoch is not None:
-                        if actions[rule].role != "result":
-                            self._remember(actions[rule], fields, line)
-                        elif result := self._result(actions[rule], fields, line, epoch):
-                            yield result
-                        continue
-                if line and (repeated := unmatched(line)):
-                    for _ in range(repeated[1]):
-                        yield from self.completed(repeated[0], resolve, lambda _: None)
+                if not found or epoch is None:
+                    yield from self._in_place_of(line, resolve, unmatched)
+                elif (action := actions[rule]).role == "result":
+                    if result := self._result(action, fields, line, epoch):
+                        yield result
+                elif fields[7] is None:
+                    continue
+                elif action.role == "request":
+                    requests[fields[7:9]] = line[:_LONGEST_REQUEST]
+                    if action.untimed or fields[9] is not None or self._persistent:
+                        self._note_persistence(action, fields)
+                    if len(requests) > _MOST_REQUESTS:
+                        self.forgotten += _trimmed(requests, _MOST_REQUESTS)
+                else:
+                    self._note_connection(action, fields[7], line)
+
+    def _in_place_of(
+        self, line: bytes, resolve: Resolve, unmatched: Unmatched
+    ) -> Iterator[Completed]:
+        if line and (repeated := unmatched(line)):
+            for _ in range(repeated[1]):
+                yield from self.completed(repeated[0], resolve, lambda _: None)
 
     def _resolved(self, stamp: bytes | None, resolve: Resolve) -> int | None:
         epoch = resolve(stamp) if stamp else None
@@ -135,55 +158,34 @@ class PortableExecutor:
             self._stamps[stamp] = epoch
         return epoch
 
-    def _remember(self, action: Action, fields: Counted, line: bytes) -> None:
-        conn, role = fields[7], action.role
-        if conn is None:
-            return
-        if role == "request":
-            key = conn, fields[8]
-            self._put(self._requests, key, line[: limits.LONGEST_REQUEST_BYTES])
-            if action.untimed or fields[9] is not None:
-                self._put(self._persistent, key, True)
-            elif self._persistent:
-                self._persistent.pop(key, None)
-        elif role == "connect":
-            line = line[: limits.LONGEST_CONNECT_BYTES]
-            self._put(self._connects, conn, line, limits.MOST_CONNECTIONS)
-        elif role == "disconnect":
-            self._connects.pop(conn, None)
+    def _note_persistence(self, action: Action, fields: Counted) -> None:
+        if action.untimed or fields[9] is not None:
+            self._persistent[fields[7:9]] = True
+            self.forgotten += _trimmed(self._persistent, _MOST_REQUESTS)
+        else:
+            self._persistent.pop(fields[7:9], None)
 
-    def _put(
-        self,
-        table: dict[Any, _Value],
-        key: object,
-        value: _Value,
-        cap: int = limits.MOST_PENDING_REQUESTS,
-    ) -> None:
-        table[key] = value
-        if len(table) > cap:
-            self.forgotten += cap // 2
-            for oldest in list(islice(table, cap // 2)):
-                del table[oldest]
+    def _note_connection(self, action: Action, conn: bytes, line: bytes) -> None:
+        if action.role == "connect":
+            self._connects[conn] = line[: limits.LONGEST_CONNECT_BYTES]
+            self.forgotten += _trimmed(self._connects, limits.MOST_CONNECTIONS)
+        elif action.role == "disconnect" and conn in self._connects:
+            self._closed[conn] = self._connects.pop(conn)
+            _trimmed(self._closed, limits.MOST_CLOSED_CONNECTIONS)
 
     def _result(self, action: Action, fields: Counted, line: bytes, epoch: int) -> Completed | None:
         _, fraction, _, kind_text, result, etime, unit, conn, op, untimed = fields
-        plan = self._plan
-        _, spellings, outcomes, other_outcome = plan.vocabulary
         request = self._requests.pop((conn, op), None)
         persistent = self._persistent and self._persistent.pop((conn, op), False)
-        kind = spellings.get(kind_text) or spellings.get((kind_text or b"").partition(b" ")[0], 0)
-        if not plan.wanted_kinds[kind]:
+        kind = self._kind_of(kind_text) or self._kind_of((kind_text or b"").partition(b" ")[0], 0)
+        if not self._wanted_kinds[kind]:
             return None
-        outcome = outcomes.get(result, other_outcome) if result else 0
-        etime_ns = None
-        if etime:
-            key = etime, limits.UNIT_WORDS.get(unit, action.unit_ns)
-            etime_ns = self._etimes.get(key, -1)
-            if etime_ns == -1:
-                etime_ns = self._read_etime(key)
-        offset_ns = plan.shift_ns
+        outcome = self._outcome_of(result, self._other_outcome) if result else 0
+        unit_ns = limits.UNIT_WORDS.get(unit, action.unit_ns) if unit else action.unit_ns
+        etime_ns = self._etime_of(etime, unit_ns) if etime else None
+        offset_ns = self._shift_ns
         if fraction:
-            offset_ns += fraction_ns(fraction, plan.format.hex_fraction)
+            offset_ns += fraction_ns(fraction, self._hex_fraction)
         if action.stamps_start and etime_ns:
             offset_ns += etime_ns
         if offset_ns >= NS_PER_S:
@@ -191,16 +193,17 @@ class PortableExecutor:
             offset_ns %= NS_PER_S
         if persistent or outcome & UNTIMED or untimed is not None or action.untimed:
             etime_ns = None
-        pick = offset_ns, etime_ns, kind, line, request, self._connects.get(conn)
-        return epoch, bool(fraction), outcome, pick
+        connect = self._connects.get(conn) or self._closed.get(conn)
+        return epoch, bool(fraction), outcome, (offset_ns, etime_ns, kind, line, request, connect)
 
-    def _read_etime(self, key: tuple[bytes, int]) -> int | None:
-        if len(self._etimes) >= _MOST_CACHED_ETIMES:
-            self._etimes.clear()
-        etime_ns = duration_ns(*key, self._plan.format.nanosecond_fraction)
-        if etime_ns is not None:
-            self._etimes[key] = etime_ns
-        return etime_ns
+
+def _trimmed(table: dict[Any, Any], cap: int) -> int:
+    """Drops the older half of a table that has outgrown its cap, and says how many that was."""
+    if len(table) <= cap:
+        return 0
+    for oldest in list(islice(table, cap // 2)):
+        del table[oldest]
+    return cap // 2
 
 
 def split_lines(data: bytes) -> list[bytes]:

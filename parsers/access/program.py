@@ -41,14 +41,14 @@ def _lines(plan: Plan) -> Iterator[_Line]:
     fields = list(dict.fromkeys([*COUNTED_FIELDS, *tested]))
     for name in fields if declared.keys else ():
         yield ["field"]
-        yield from (["place", *map(str.encode, path)] for path in declared.keys.get(name, ()))
+        yield from (("place", *map(str.encode, path)) for path in declared.keys.get(name, ()))
     for rule, action in zip(declared.rules, plan.actions, strict=True):
         yield ["action", *action]
         for name, values in rule.when.items():
             yield ["test", fields.index(name), *map(str.encode, values)]
-    yield from (["kind", *item] for item in vocabulary.spellings.items())
-    yield from (["outcome", *item] for item in vocabulary.outcomes.items())
-    yield from (["unit", *item] for item in limits.UNIT_WORDS.items())
+    yield from (("kind", *item) for item in vocabulary.spellings.items())
+    yield from (("outcome", *item) for item in vocabulary.outcomes.items())
+    yield from (("unit", *item) for item in limits.UNIT_WORDS.items())
     yield ["wanted", *plan.wanted_kinds]
     fractions = declared.hex_fraction, declared.nanosecond_fraction
     yield ["settings", vocabulary.other_outcome, plan.shift_ns, *fractions]
@@ -56,6 +56,7 @@ def _lines(plan: Plan) -> Iterator[_Line]:
         "limits",
         limits.MOST_PENDING_REQUESTS,
         limits.MOST_CONNECTIONS,
+        limits.MOST_CLOSED_CONNECTIONS,
         limits.LONGEST_REQUEST_BYTES,
         limits.LONGEST_CONNECT_BYTES,
         limits.MOST_RECENT_STAMPS,

@@ -61,7 +61,7 @@ def _guessed_readers(line: bytes) -> list[tuple[Format, FieldReader]]:
 
 
 def _numbers(declared: Format, reader: FieldReader, line: bytes) -> tuple[object, ...] | None:
-    found = reader.counted(line)
+    [found] = reader.counted([line])
     if not found:
         return None
     rule, (stamp, fraction, zone, kind, *others) = found

@@ -136,9 +136,17 @@ class _Writer:
         self._write_max_repeat(argument, greedy=False)
 
     def _write_atomic_group(self, items: _Items, ending: str = "cut") -> None:
+        start = len(self.steps)
         self.steps.append(["mark"])
         self.sequence(items)
-        self.steps.append([ending])
+        match self.steps[start + 1 :]:
+            case [["seek", members, 0, most, greedy], ["literal", _] as literal] if (
+                ending == "cut" and [members, 0, most] == _run(_EVERY_BYTE, 0, _UNBOUNDED)
+            ):
+                self.steps[start:] = ["find", greedy], literal
+                self._land()
+            case _:
+                self.steps.append([ending])
 
     def _write_assert(self, argument: Any) -> None:
         direction, items = argument

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from lagscope.model.etimes import NS_PER_MS
-from lagscope.model.observations import Source
+from lagscope.model.observations import SLOWEST_KEPT, Source, Tally
+from lagscope.model.tallies import distribution_of
 from lagscope.parsers.access.declaration import Rule
 from lagscope.parsers.access.fields import FieldReader
 from lagscope.parsers.access.plan import UNIT_WORDS, Action, Plan
@@ -11,25 +12,25 @@ from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.stamps import StampReader
 
 # No operation takes under 2 µs, and no server's typical one takes 20 s.
-_SURELY_MILLISECONDS = 2000
+_NEVER_NANOSECONDS = 2000
 _TYPICAL_NANOSECONDS = 20_000
 _RESULTS_TO_JUDGE = 200
 
 
 class UnitJudge:
-    """Tells OpenDJ's unmarked nanoseconds from milliseconds by the first results' size."""
+    """Tells unmarked nanoseconds from a format's usual unit, by the first results' size."""
 
-    def __init__(self, reader: FieldReader) -> None:
-        self.values: list[float] = []
+    def __init__(self, reader: FieldReader, usual_ns: int) -> None:
+        self.values: list[int] = []
         self._reader = reader
+        self._usual_ns = usual_ns
 
     def verdict_after(self, lines: Iterable[bytes]) -> int | None:
         """The unit in nanoseconds, as soon as the results so far settle it."""
-        for line in lines:
-            found = self._reader.fields(line) if b" etime=" in line else None
-            if found and (etime := found[1].get("etime", b"")[:18]).isdigit():
-                if int(etime) < _SURELY_MILLISECONDS:
-                    return NS_PER_MS
+        for found in map(self._reader.fields, lines):
+            if found and (etime := found[1].get("etime", b"")[:18]):
+                if not etime.isdigit() or int(etime) < _NEVER_NANOSECONDS:
+                    return self._usual_ns
                 self.values.append(int(etime))
                 if len(self.values) == _RESULTS_TO_JUDGE:
                     return self.verdict()
@@ -37,7 +38,20 @@ class UnitJudge:
 
     def verdict(self) -> int:
         typical = sorted(self.values)[(len(self.values) - 1) // 2] if self.values else 0
-        return 1 if typical >= _TYPICAL_NANOSECONDS else NS_PER_MS
+        return 1 if typical >= _TYPICAL_NANOSECONDS else self._usual_ns
+
+
+def unit_has_changed(tally: Tally, unit_ns: int) -> bool:
+    """Whether a whole second's etimes are far out of scale, as after a change of the setting."""
+    if len(tally.slowest) < SLOWEST_KEPT:
+        return False
+    peak_ns = tally.slowest[0].etime_ns or 0
+    if unit_ns == 1:
+        return peak_ns < _NEVER_NANOSECONDS
+    if peak_ns < _TYPICAL_NANOSECONDS * unit_ns:
+        return False
+    etimes = distribution_of([tally])
+    return etimes.count_from(_TYPICAL_NANOSECONDS * unit_ns / NS_PER_MS) == etimes.timed
 
 
 class Traits:
@@ -107,7 +121,7 @@ class Traits:
             yield self._plan.format.assumption
             yield self._rule.assumption
         if self.judged_unit_ns == 1:
-            yield "etime is read as nanoseconds, from its size; otherwise pass --etime-unit ms"
+            yield "etime is read as nanoseconds, from its size; otherwise pass --etime-unit"
         if stamps.lacks_zone and options.log_tz is None:
             yield "the stamps name no zone and are read as local time; otherwise pass --log-tz"
         if stamps.lacks_year and options.year is None:

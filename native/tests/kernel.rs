@@ -1,0 +1,72 @@
+//! The kernel from outside, on a made-up format.
+//!
+//! `<second> ?<op>` asks, `<second> !<op> <etime>` answers.
+
+use std::convert::Infallible;
+
+use lagscope_kernel::{Caller, Kernel, Plan, Second};
+
+const DIGITS: &str = "x000000000000ff03000000000000000000000000000000000000000000000000 1 99";
+
+fn plan() -> Plan {
+    let text = format!(
+        "action request 0 1 0\naction result 0 1000 0\nwanted 1\nlimits 100 100 100 80 80 100 300 2
+step take x {DIGITS} 0\nstep split 4\nstep take x203f {DIGITS} 7\nstep accept 0
+step take x2021 {DIGITS} 7\nstep take x20 {DIGITS} 5\nstep end\nstep accept 1"
+    );
+    Plan::read(&text, vec![0, 5000]).unwrap()
+}
+
+#[derive(Default)]
+struct Calendar {
+    asked: usize,
+    unmatched: Vec<Vec<u8>>,
+}
+
+impl Caller for Calendar {
+    type Error = Infallible;
+
+    fn resolve(&mut self, stamp: &[u8]) -> Result<Option<i64>, Infallible> {
+        self.asked += 1;
+        Ok(String::from_utf8_lossy(stamp).parse().ok())
+    }
+
+    fn unmatched(&mut self, line: &[u8]) -> Result<Option<(Vec<u8>, usize)>, Infallible> {
+        self.unmatched.push(line.to_vec());
+        Ok(None)
+    }
+}
+
+fn read(chunks: &[&str], threads: usize) -> (Vec<Second>, Calendar) {
+    let (mut kernel, mut calendar) = (Kernel::new(plan(), threads), Calendar::default());
+    for chunk in chunks {
+        let Ok(()) = kernel.feed(chunk.as_bytes(), &mut calendar);
+    }
+    (kernel.drain(0..0), calendar)
+}
+
+#[test]
+fn a_result_is_paired_with_a_request_from_an_earlier_chunk() {
+    let (seconds, calendar) = read(&["7 ?1\n7 ?2\r\n", "8 !2 3\nnoise\n8 !1 9\n\n8 !3 4"], 1);
+    let [second] = &seconds[..] else { panic!("one second") };
+    assert_eq!((second.epoch, second.cells[0].ops, second.cells[0].sum_ns), (8, 3, 16_000));
+    let slowest: Vec<_> = second.slowest.iter().map(|pick| pick.request.as_deref()).collect();
+    assert_eq!(slowest, [Some(&b"7 ?1"[..]), None]);
+    assert_eq!(second.first.request.as_deref(), Some(&b"7 ?2"[..]));
+    assert_eq!((calendar.asked, calendar.unmatched), (2, vec![b"noise".to_vec()]));
+}
+
+#[test]
+fn threads_change_nothing() {
+    let line = |op: u32| format!("{0} ?{1}\n{0} !{op} {2}\n", op / 999, op + 50, op * 7 % 13);
+    let log: String = (0..60_000).map(line).collect();
+    let (alone, shared) = (read(&[&log], 1).0, read(&[&log], 4).0);
+    assert_eq!(alone.iter().map(|second| second.cells[0].ops).sum::<u64>(), 60_000);
+    assert_eq!(alone, shared);
+}
+
+#[test]
+fn a_plan_that_cannot_be_read_names_its_line() {
+    let error = Plan::read("step leap 3", vec![0]).unwrap_err();
+    assert!(error.to_string().ends_with("step leap 3"));
+}
