@@ -11,6 +11,7 @@ from lagscope.analysis.baseline import (
     least_threshold_ms,
     peak_ms,
 )
+from lagscope.analysis.losses import Loss, loss_in
 from lagscope.analysis.placing import Placed, place, search_span
 from lagscope.analysis.silence import Hole, Silences
 from lagscope.model.etimes import Distribution
@@ -25,7 +26,7 @@ LONG_STOP_MS = 100
 
 
 class Sign(NamedTuple):
-    """A second with slow operations, a hole or a long stop."""
+    """A second with slow operations or lost packets, a hole, or a long stop."""
 
     start: float
     end: float
@@ -34,6 +35,7 @@ class Sign(NamedTuple):
     slow_by_kind: tuple[tuple[str, int], ...] = ()
     hole: Hole | None = None
     stop: Stop | None = None
+    loss: Loss | None = None
     blur_s: float = 0  # how far off it may be, either way
 
 
@@ -45,6 +47,7 @@ class Episode:
         self.operations = sorted(placed, key=lambda each: -each.etime_s)
         self.holes = [sign.hole for sign in signs if sign.hole]
         self.long_stops = [sign.stop for sign in signs if sign.stop]
+        self.losses = [sign.loss for sign in signs if sign.loss]
         self.slow_by_kind: dict[str, int] = {}
         for kind, count in (pair for sign in signs for pair in sign.slow_by_kind):
             self.slow_by_kind[kind] = self.slow_by_kind.get(kind, 0) + count
@@ -55,6 +58,10 @@ class Episode:
         self.peak_s = self.operations[0].etime_s if self.operations else 0
         self.longest_hole = max(self.holes, key=lambda hole: hole.duration_s, default=None)
         self.stall_s = self._stall_s()
+        lost_s = sum(loss.lost_s for loss in self.losses)
+        # What little got through hides a hole that was there for most clients.
+        if lost_s > 2 * max(self.peak_s, self.stall_s):
+            self.stall_s = lost_s
         self.size_s = max(self.peak_s, self.stall_s)
 
     def _stall_s(self) -> float:
@@ -112,6 +119,10 @@ class SignFinder:
                     signs.append(Sign(hole.start, hole.end, epoch, hole=hole))
         for epoch in filled_seconds(timeline.stops.by_second, start, end):
             signs += self._long_stops(epoch)
+        for epoch in filled_seconds(timeline.host, start, end) if self._silences else ():
+            loss = loss_in(timeline, epoch)
+            if loss and 1000 * loss.lost_s >= (self._given_ms or 0):
+                signs.append(Sign(epoch, epoch + 1, epoch, loss=loss))
         return signs
 
     def _holes(self, epoch: int) -> tuple[Hole, ...]:

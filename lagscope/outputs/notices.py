@@ -20,6 +20,7 @@ class Notices(Sink):
         self._paths: dict[Origin, str] = {}
         self._unread: dict[Origin, Note] = {}
         self._unread_told_at = 0.0
+        self._is_live = False
 
     def observed(self, observations: Sequence[Observation]) -> None:
         for each in observations:
@@ -32,6 +33,7 @@ class Notices(Sink):
         self._write(f"lagscope: {printable(text)}\n")
 
     def ticked(self, now: float) -> None:
+        self._is_live = True
         if self._unread and now - self._unread_told_at >= _UNREAD_EVERY_S:
             self._unread_told_at = now
             self._tell_of_unread()
@@ -54,7 +56,7 @@ class Notices(Sink):
             self._unread[note.origin] = first._replace(lines=first.lines + note.lines)
         elif note.kind == "warning":
             self._say_once(note.origin, note.text)
-        elif note.kind in ("device", "setting"):
+        elif note.kind in ("device", "setting") and self._is_live:
             self.warned(note.text)
 
     def _tell_of_unread(self) -> None:

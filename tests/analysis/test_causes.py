@@ -172,3 +172,34 @@ def test_the_error_log_is_quoted(server):
     server.others.append(Note(Origin("", "errors"), "event", "Starting backup", START + 25))
 
     assert "5 s before, the error log said: Starting backup" in verdict_of(server).evidence
+
+
+def test_packet_loss_is_an_outlier_although_no_etime_shows_it(server):
+    server.results = [
+        each
+        for number, each in enumerate(server.results)
+        if not 30 <= each["time"] < 32 or number % 5 == 0
+    ]
+    server.host(30, 32, tcp_retransmits=150)
+
+    [outlier] = server.outliers()
+    assert (outlier.verdict.cause, outlier.slow_ops) == ("network", 0)
+    assert outlier.stall_ms == pytest.approx(1600, abs=150)
+
+
+def test_retransmits_of_another_transfer_are_no_outlier(server):
+    server.host(30, 33, tcp_retransmits=150, net_tx_bytes=90_000_000)
+
+    assert server.outliers() == []
+
+
+def test_on_a_host_that_is_always_busy_the_newcomer_is_the_culprit(server):
+    crowd(server)
+    server.host(0, 60, cpu_pct=100, cpu_pressure_pct=97, runnable=8, server_runq_ms=500)
+    server.host(30, 33, **CPU_HOG)
+    steady = ProcessUse(7, "build", "", 18, 0, 0)
+    server.others.append(ProcessScan(HOST, START + 10, START + 30, (steady,)))
+    scan(server, steady._replace(cpu_s=2.5), ProcessUse(812, "stress-ng", "", 2, 0, 0))
+
+    verdict = verdict_of(server)
+    assert (verdict.cause, verdict.culprit.name) == ("cpu", "stress-ng")

@@ -24,8 +24,8 @@ _KEPT = 5
 def judge(episode: Episode, timeline: Timeline) -> Outlier:
     scene = Scene(episode, timeline)
     jvm = check_jvm(scene)
-    # Reclaim keeps the disk and the CPU busy too, so memory comes first.
-    host = [check(scene) for check in (check_memory, check_cpu, check_disk, check_network)]
+    # Reclaim keeps the disk busy, and a busy virtual disk shows as steal, so they come first.
+    host = [check(scene) for check in (check_memory, check_disk, check_cpu, check_network)]
     verdict = _completed(_decide(scene, jvm, host), scene, [jvm, *host])
     stops = timeline.stops.between(episode.start, episode.end)
     return Outlier(
@@ -53,6 +53,10 @@ def _decide(scene: Scene, jvm: Finding, host: list[Finding]) -> Verdict:
     likely = sure or [each for each in found if each.confidence == "medium"]
     if isinstance(jvm, Verdict):
         return _jvm_or_what_held_it(scene, jvm, sure)
+    network = next((each for each in found if each.cause == "network"), None)
+    if network and network.confidence != "low" and scene.episode.peak_s < 0.3 * scene.size_s:
+        # Any other shortage would have slowed the operations that were running.
+        return network if not scene.episode.holes or not sure else sure[0]
     expensive = request.marked_expensive(scene)
     # An expensive request loads the CPU and the disk itself; a neighbour's load has a culprit.
     if expensive and (expensive.confidence == "high" or not sure):

@@ -11,7 +11,7 @@ def check_cpu(scene: Scene) -> Finding:
     counters = scene.counters
     if unknown := counters.cannot_tell("CPU", "cpu_pct"):
         return unknown
-    return _throttled(scene) or _stolen(scene) or _crowded(scene) or _calm(scene)
+    return _throttled(scene) or _crowded(scene) or _stolen(scene) or _calm(scene)
 
 
 def _throttled(scene: Scene) -> Verdict | None:
@@ -40,7 +40,7 @@ def _stolen(scene: Scene) -> Verdict | None:
         return None
     return Verdict(
         "cpu",
-        "high" if steal >= 40 and scene.size_s >= 0.25 else "medium",
+        "high" if counters.worst("steal_pct") >= 40 and scene.size_s >= 0.25 else "medium",
         f"the hypervisor took {steal:.0f}% of the CPU",
         (f"Steal time reached {steal:.0f}%{counters.usually('steal_pct')}.",),
         next_step="Ask who else runs on the physical host, or check the instance's CPU credits.",
@@ -59,7 +59,10 @@ def _crowded(scene: Scene) -> Verdict | None:
     queued = counters.peak("runnable") >= 3 * (counters.cores or 4)
     if counters.has("cpu_pressure_pct"):
         pressed = counters.peak("cpu_pressure_pct") >= 70 * diluted
-        if not pressed or counters.excess("cpu_pressure_pct") / 100 < 0.4 * size_s:
+        rose = counters.excess("cpu_pressure_pct") / 100 >= 0.4 * size_s
+        # On a host that is always short of CPU, pressure has no room to rise. The queue has.
+        longer = counters.worst("runnable") >= 2 * max(counters.usual("runnable") or 0, 1)
+        if not pressed or not (rose or (longer and (queued or _waited(scene)))):
             return None
     elif not queued and not _waited(scene):
         return None

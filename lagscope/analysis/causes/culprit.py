@@ -58,7 +58,7 @@ def _blamed(
     least: float,
     deed: Callable[[ProcessUse], str],
 ) -> Verdict:
-    top = max(scene.processes, key=weight, default=None)
+    top = max(scene.processes, key=lambda use: scene.beyond_usual(use, weight), default=None)
     if top is None:
         return _unnamed(verdict, "no process scan covers that moment; lagscope record keeps them")
     if weight(top) < least:

@@ -45,7 +45,10 @@ def silent_log(scene: Scene) -> Verdict | None:
     if hole is None or not scene.stood_still:
         return None
     if slowest and slowest.etime_s >= 0.5 * hole.duration_s:
-        return Verdict("stall", "high", "nobody was answered", next_step=_LOOK_AROUND)
+        crowded = scene.counters.worst("cpu_pressure_pct") >= 70
+        return Verdict(
+            "stall", "medium" if crowded else "high", "nobody was answered", next_step=_LOOK_AROUND
+        )
     seen = f"; etime shows only {duration_text(1000 * slowest.etime_s)}" if slowest else ""
     count = scene.timeline.ops.get
     after = max(count(int(hole.end) + step, 0) for step in (0, 1))

@@ -90,7 +90,9 @@ def was_kept_waiting(stop: Stop) -> bool:
     if (stop.reaching_s or 0) >= 0.5 * stop.duration_s:
         return True
     if stop.cpu_s is not None:
-        return stop.cpu_s + 0.02 < 0.5 * stop.duration_s  # the log rounds CPU time to 10 ms
+        # A stop that would have hurt in any case is blamed unless it hardly ran at all.
+        share = 0.15 if _reason_for(stop).long_by_nature else 0.5
+        return stop.cpu_s + 0.02 < share * stop.duration_s  # the log rounds CPU time to 10 ms
     return not _reason_for(stop).long_by_nature
 
 

@@ -31,7 +31,7 @@ def check_network(scene: Scene) -> Finding:
         )
         if (count := _unusual(scene, name))
     }
-    if not counts or scene.size_s < _SHORTEST_DELAY_S:
+    if not counts or (scene.size_s < _SHORTEST_DELAY_S and not scene.episode.losses):
         return RuledOut("Network: no unusual retransmits or drops.")
     listed = [f"{count:,.0f} {words}" for words, count in counts.items()]
     return Verdict(
@@ -55,6 +55,8 @@ def _may_be_an_effect(scene: Scene) -> bool:
     if _unusual(scene, "net_drops"):
         return False
     retransmits = _unusual(scene, "tcp_retransmits")
+    if scene.episode.losses and not scene.episode.holes:
+        return False
     if scene.stood_still:
         was_watched = scene.counters.has("server_stopped_ms")
         # Loss does not lengthen a short answer, which goes no further than the socket's buffer.

@@ -1,15 +1,17 @@
 """An episode together with what surrounded it."""
 
+from collections.abc import Callable
 from functools import cached_property
 from math import floor
 
 from lagscope.analysis.causes.counters import Counters
 from lagscope.analysis.episodes import Episode
 from lagscope.analysis.silence import Traffic, traffic_before
-from lagscope.model.observations import ProcessUse
+from lagscope.model.observations import ProcessScan, ProcessUse
 from lagscope.model.spans import time_within
 from lagscope.model.timeline import Timeline
 
+_USUAL_S = 20
 WRITES = frozenset(("ADD", "MODIFY", "MODIFYDN", "DELETE", "POST", "PUT", "PATCH"))
 
 
@@ -43,13 +45,36 @@ class Scene:
     @cached_property
     def processes(self) -> list[ProcessUse]:
         """What each used in the scans that touch the episode."""
-        used: dict[tuple[int, str], ProcessUse] = {}
-        for scan in self.timeline.scans:
-            if scan.start < self.episode.end and scan.end > self.episode.start:
-                for use in scan.busiest:
-                    key = use.pid, use.name  # unseen children bear their parent's pid
-                    used[key] = _added(used[key], use) if key in used else use
-        return list(used.values())
+        return list(_totals(self._scans(self.episode.start, self.episode.end)).values())
+
+    def beyond_usual(self, use: ProcessUse, amount: Callable[[ProcessUse], float]) -> float:
+        """A process that was just as busy beforehand explains nothing new."""
+        earlier, share = self._processes_before
+        usual = earlier.get((use.pid, use.name))
+        return amount(use) - (amount(usual) * share if usual else 0)
+
+    @cached_property
+    def _processes_before(self) -> tuple[dict[tuple[int, str], ProcessUse], float]:
+        """What each used beforehand, and the length of the episode's scans as a share of that."""
+        during = self._scans(self.episode.start, self.episode.end)
+        before = self._scans(during[0].start - _USUAL_S, during[0].start) if during else []
+        if not before:
+            return {}, 0
+        return _totals(before), (during[-1].end - during[0].start) / (
+            before[-1].end - before[0].start
+        )
+
+    def _scans(self, start: float, end: float) -> list[ProcessScan]:
+        return [scan for scan in self.timeline.scans if scan.start < end and scan.end > start]
+
+
+def _totals(scans: list[ProcessScan]) -> dict[tuple[int, str], ProcessUse]:
+    # The entry for a parent's short-lived children has the parent's pid, under another name.
+    used: dict[tuple[int, str], ProcessUse] = {}
+    for use in (use for scan in scans for use in scan.busiest):
+        key = use.pid, use.name
+        used[key] = _added(used[key], use) if key in used else use
+    return used
 
 
 def _added(one: ProcessUse, other: ProcessUse) -> ProcessUse:
