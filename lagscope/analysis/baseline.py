@@ -21,7 +21,8 @@ _DISTURBING_STOP_S = 0.01
 class Baseline(NamedTuple):
     threshold_ms: float
     in_a_stop_ms: float  # a lower bar, for an operation that a JVM stop accounts for
-    usual_peak_ms: float | None = None
+    usual_peak_ms: float | None
+    learnt_until: int  # a change before this second may change it
 
 
 def peak_ms(timeline: Timeline, epoch: int) -> float | None:
@@ -39,8 +40,8 @@ def least_threshold_ms(timeline: Timeline) -> float:
 def baseline_of(timeline: Timeline, block: int) -> Baseline:
     """For the BLOCK_S seconds from `block`. Medians keep outliers from raising their own bar."""
     seconds = filled_seconds(timeline.tallies, block - BASELINE_S, block)
-    if len(seconds) < _ENOUGH_SECONDS:
-        seconds += filled_seconds(timeline.tallies, block, block + 2 * BLOCK_S)
+    until = block if len(seconds) >= _ENOUGH_SECONDS else block + 2 * BLOCK_S
+    seconds += filled_seconds(timeline.tallies, block, until)
     calm = [epoch for epoch in seconds if not _was_stopped(timeline, epoch)]
     chosen = calm if len(calm) >= _TOO_FEW else seconds
     peaks = [peak for epoch in chosen if (peak := peak_ms(timeline, epoch)) is not None]
@@ -49,12 +50,13 @@ def baseline_of(timeline: Timeline, block: int) -> Baseline:
         etimes = distribution_of(timeline.tallies[epoch] for epoch in seconds)
         typical = etimes.percentile_ms(50) if etimes.timed >= _TOO_FEW else None
         threshold = max(least, _WITHOUT_BASELINE_MS if typical is None else 20 * typical)
-        return Baseline(threshold, threshold)
+        return Baseline(threshold, threshold, None, until)
     usual = median(peaks)
     spread = median(abs(peak - usual) for peak in peaks)
     threshold = max(least, 4 * usual, usual + 10 * spread)
     # Where nearly every second has a stop, the usual peak is itself a stop.
-    return Baseline(threshold, max(least, 1.5 * usual) if chosen is calm else least, usual)
+    in_a_stop = max(least, 1.5 * usual) if chosen is calm else least
+    return Baseline(threshold, in_a_stop, usual, until)
 
 
 def _was_stopped(timeline: Timeline, epoch: int) -> bool:

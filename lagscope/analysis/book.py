@@ -45,10 +45,6 @@ class OutlierBook:
         every = (*self._closed, *(entry.outlier for entry in self._open))
         return [each for each in every if self._window.touches(each.start, each.end)]
 
-    def has_outlier_near(self, window: Window) -> bool:
-        near = window.widened(60, 60)
-        return any(near.touches(each.start, each.end) for each in self.outliers())
-
     def revise(self, changed_from: float, until: float) -> None:
         """Examine the seconds before `until` that are new, or changed from `changed_from` on."""
         timeline = self._timeline
@@ -71,7 +67,7 @@ class OutlierBook:
         self.edition += entries != reopened
         self._close_old()
         if until < inf and timeline.tallies:
-            self.threshold_ms = self._finder.baseline(until - 2 * 30).threshold_ms
+            self.threshold_ms = self._finder.baseline(until - _MARGIN_S).threshold_ms
 
     def conclude(self, settled_until: float) -> list[Outlier]:
         """The outliers that have ended since the last call, now that nothing more can join them."""

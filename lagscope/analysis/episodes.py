@@ -93,7 +93,7 @@ class SignFinder:
         self._baselines = {
             block: baseline
             for block, baseline in self._baselines.items()
-            if kept_from <= block <= time - 2 * BLOCK_S
+            if kept_from <= block and baseline.learnt_until <= time
         }
 
     def baseline(self, time: float) -> Baseline:
@@ -101,7 +101,7 @@ class SignFinder:
         if block not in self._baselines:
             learnt = baseline_of(self._timeline, block)
             if self._given_ms is not None:
-                learnt = Baseline(self._given_ms, self._given_ms, learnt.usual_peak_ms)
+                learnt = learnt._replace(threshold_ms=self._given_ms, in_a_stop_ms=self._given_ms)
             self._baselines[block] = learnt
         return self._baselines[block]
 

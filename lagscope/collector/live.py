@@ -1,14 +1,13 @@
 """Follows logs and samples the host, on one timer in one thread."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import floor, inf
-from queue import Empty, SimpleQueue
 from threading import Event
 from typing import NamedTuple
 
 from lagscope.analysis.baseline import FLOOR_MS
+from lagscope.collector.clock import Clock
 from lagscope.collector.filtering import filtered_window
 from lagscope.collector.server import Plan, Server
 from lagscope.collector.session import Session
@@ -30,32 +29,7 @@ _BUSY_FOR_S = 30
 # Standard input that is further behind than this is an old log, read by its own clock.
 _OLD_LOG_S = 60
 _CLOCK_STEP_S = 2
-
-
-class Clock:
-    """The real one. Tests put another in its place."""
-
-    def __init__(self) -> None:
-        self._wakeups: SimpleQueue[None] = SimpleQueue()  # the one primitive safe in a signal
-
-    def now(self) -> float:
-        return time.time()
-
-    def monotonic(self) -> float:
-        return time.monotonic()
-
-    def sleep(self, seconds: float) -> bool:
-        """Whether it was cut short by `wake`."""
-        woken = False
-        with suppress(Empty):
-            self._wakeups.get(timeout=seconds)
-            woken = True
-            while True:
-                self._wakeups.get_nowait()
-        return woken
-
-    def wake(self) -> None:
-        self._wakeups.put(None)
+_WRONG_CLOCK_S = 600
 
 
 class Watch(NamedTuple):
@@ -106,6 +80,7 @@ class LiveSession(Session):
         self._followers: list[Follower] = []
         self._last_traffic = self._started if not watch.inputs else -inf
         self._last_news: dict[Follower, float] = {}
+        self._wrong_clocks: set[Origin] = set()
         self._loading = True
         self.ready = Event()  # set once the logs are being followed, or the run has failed
 
@@ -195,10 +170,25 @@ class LiveSession(Session):
             self.monitor.add(observations)
             if follower.clock != before:
                 self._last_news[follower] = now
+                self._check_stamps(follower, now)
             for tally in observations:
                 if isinstance(tally, Tally):
                     self._notice_traffic(tally, now)
         self._loading = self._loading and self._is_behind()
+
+    def _check_stamps(self, follower: Follower, now: float) -> None:
+        """Fresh lines with stamps far from now would never show, or only as late."""
+        if follower.clock is None or self._piped or self._loading or follower.behind:
+            return
+        ahead_s = follower.clock - now
+        for source in (log.source for log in follower.raw_logs if log.source.kind == "access"):
+            if abs(ahead_s) > _WRONG_CLOCK_S and source.origin not in self._wrong_clocks:
+                self._wrong_clocks.add(source.origin)
+                self.monitor.warn(
+                    f"{source.path}: new lines are stamped {duration_text(1000 * abs(ahead_s))} "
+                    f"{'ahead of' if ahead_s > 0 else 'behind'} this host's clock: set --log-tz, "
+                    f"or add --for {source.path} shift={-ahead_s:+.0f}s"
+                )
 
     def _notice_traffic(self, tally: Tally, now: float) -> None:
         self._last_traffic = now
@@ -274,8 +264,7 @@ class LiveSession(Session):
         )
 
     def _shelve(self, server: Server, span: Window, samples: list[Observation]) -> None:
-        matters: Callable[[Window], bool] = server.outliers.has_outlier_near
-        self._shelves[server.timeline.server].put(span, samples, matters)
+        self._shelves[server.timeline.server].put(span, samples, server.outliers.outliers())
 
 
 def _watched(watch: Watch, server: str) -> Watched:

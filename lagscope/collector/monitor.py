@@ -87,7 +87,8 @@ class Monitor:
             with self.lock:
                 servers = self.servers.values()
                 seconds = [server.settle(epoch) for epoch in batch for server in servers]
-                self.extend_charts(batch[0], batch[-1] + 1)
+                if self.plan.charts:
+                    self._chart_span(batch)
             for sink in listeners:
                 sink.settled(seconds)
 
@@ -136,6 +137,11 @@ class Monitor:
             self.frontier.fill(int(self.frontier.next), int(self.frontier.next) + 1)
             self.settle(self.frontier.next + 1)
         self.revise(inf)
+
+    def _chart_span(self, epochs: Sequence[int]) -> None:
+        servers = self.servers.values()
+        if real := [each for each in epochs if all(server.vouches_for(each) for server in servers)]:
+            self.extend_charts(real[0], real[-1] + 1)
 
     def _file(self, observation: Observation) -> None:
         server = self.server(observation.origin.server)

@@ -90,12 +90,20 @@ class ReplaySession(Session):
             if self.on_progress:
                 self.on_progress(self.progress)
         monitor.finish()
-        if late := sum(server.lateness.total_ops for server in monitor.servers.values()):
-            monitor.warn(
+        self._tell_of_limits(settle_s)
+        monitor.check_alignment()
+
+    def _tell_of_limits(self, settle_s: float) -> None:
+        servers = self.monitor.servers.values()
+        if late := sum(server.lateness.total_ops for server in servers):
+            self.monitor.warn(
                 f"{counted(late, 'operation')} stood more than {settle_s:g} s out of order and "
                 "went into `late`: raise --settle, or name the files instead of joining them"
             )
-        monitor.check_alignment()
+        if dropped := sum(server.outliers.dropped for server in servers):
+            self.monitor.warn(
+                f"the {dropped:,} smallest outliers are left out: narrow the window to see them"
+            )
 
 
 def merged(archives: Sequence[Archive], until: float) -> Iterator[tuple[list[Observation], float]]:

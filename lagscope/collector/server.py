@@ -11,10 +11,11 @@ from lagscope.analysis.silence import Silences
 from lagscope.collector.settling import Lateness
 from lagscope.model.history import History
 from lagscope.model.inputs import ALL_TIME, Window
-from lagscope.model.timeline import Timeline
+from lagscope.model.timeline import Timeline, filled_seconds
 
 # Whether a second was a stall, and what caused it, also depends on the few after it.
 _AFTERMATH_S = 3
+_LONGEST_REVISION_S = 3600
 
 
 class Plan(NamedTuple):
@@ -37,7 +38,7 @@ class Server:
         self.alignment = Alignment(self.timeline)
         self.lateness = Lateness()
         self._plan = plan
-        self._charted_until = inf
+        self._charted_until = -inf
 
     def second(self, epoch: int) -> Second:
         return second_of(self.timeline, self.silences, epoch)
@@ -46,6 +47,7 @@ class Server:
         second = self.second(epoch)
         if self._plan.charts:
             self.history.put(epoch, series_of(second))
+            self._charted_until = max(self._charted_until, epoch + 1)
         sources = self.timeline.sources.values()
         has_access_log = any(source.kind == "access" for source in sources)
         has_gc_log = any(source.stops != "none" for source in sources)
@@ -62,11 +64,17 @@ class Server:
         if self._plan.outliers or self.timeline.sources_of("gc"):
             self.outliers.revise(revised - _AFTERMATH_S, until)
         if self._plan.charts and chart_from is not None:
-            start = floor(min(revised, self._charted_until, until)) - _AFTERMATH_S
-            if self.silences and start + _AFTERMATH_S in self.timeline.ops:
-                start = self.silences.previous_busy(start + 1) or start
-            for epoch in range(
-                floor(max(start, chart_from, self.timeline.kept_from)), floor(until)
-            ):
-                self.history.put(epoch, series_of(self.second(epoch)))
-            self._charted_until = until
+            earliest = max(chart_from, self.timeline.kept_from, until - _LONGEST_REVISION_S)
+            changed = max(min(revised, self._charted_until, until), earliest)
+            self._chart(floor(changed), earliest, until)
+
+    def vouches_for(self, epoch: int) -> bool:
+        """False for a stray stamp, which would stretch the time axis over years."""
+        return epoch not in self.timeline.ops or self.timeline.knows("access", epoch)
+
+    def _chart(self, changed: int, earliest: float, until: float) -> None:
+        if self.silences and filled_seconds(self.timeline.ops, changed, until):
+            changed = self.silences.previous_busy(changed) or changed  # a hole may have ended
+        for epoch in range(floor(max(changed - _AFTERMATH_S, earliest)), floor(until)):
+            self.history.put(epoch, series_of(self.second(epoch)))
+        self._charted_until = until

@@ -8,7 +8,7 @@ from lagscope.collector.live import LiveSession, Watch
 from lagscope.collector.replay import ReplaySession
 from lagscope.collector.server import Plan
 from lagscope.collector.sink import Sink
-from lagscope.model.inputs import Input
+from lagscope.model.inputs import Input, Window
 from lagscope.outputs.lines import SecondLines
 from tests.product import records
 from tests.simulation import START, Simulation, result_line
@@ -217,3 +217,38 @@ def test_a_long_replay_forgets_old_seconds_and_can_bring_them_back(stage):
     assert [each.peak_ms for each in session.view.outliers()] == [3000]
     again = session.revisit(session.view.span._replace(end=START + 200))
     assert again.second("", START + 100).figures["peak_ms"] == 3000
+
+
+def test_a_log_in_the_wrong_zone_is_pointed_out(stage):
+    for moment in range(1, 8):
+        stage.write(moment, result_line(START + moment - 7200))
+
+    assert counted(stage.watch(10)) == 7
+    [warning] = [text for text in stage.listener.warnings if "--log-tz" in text]
+    assert "behind this host's clock" in warning
+
+
+def test_a_stray_stamp_is_counted_but_does_not_stretch_the_time_axis(stage):
+    lines = Simulation(seconds=20, rate=10).log().splitlines(keepends=True)
+    lines.insert(50, result_line(START + 10**9).encode())
+    stage.access.write_bytes(b"".join(lines))
+    session = ReplaySession([Input(str(stage.access))], Plan(charts=True))
+    session.run()
+
+    assert session.view.span == (START, START + 20)
+    assert counted(records("replay", stage.access)) == len(lines)
+
+
+def test_hours_of_following_keep_the_counters_around_an_outlier(stage, monkeypatch):
+    monkeypatch.setattr("lagscope.collector.monitor._SCREEN_KEEPS_S", 30)
+    monkeypatch.setattr("lagscope.collector.monitor._FORGET_EVERY_S", 10)
+    server = Simulation(seconds=20, rate=10)
+    server.slow(12.5, 900)
+    stage.play(server)
+
+    stage.watch(90, charts=True)
+
+    assert stage.session.view.detail_from("") > START + 30
+    again = stage.session.revisit(Window(START + 5, START + 20))
+    assert again.second("", START + 12).figures["peak_ms"] == 900
+    assert again.second("", START + 12).host is not None
