@@ -23,24 +23,25 @@ from screenshots.svg import DARK, LIGHT, Theme, picture
 
 class Shot(NamedTuple):
     name: str
-    keys: Sequence[str] = ()
-    size: tuple[int, int] = (120, 40)
+    keys: Sequence[str]
+    size: tuple[int, int]
     theme: Theme = DARK
-    ascii: bool = False
 
 
+# Wide enough for each of the recording's seconds to have a column.
+WIDE = 138
 SHOTS = (
-    Shot("main", ["down"], (126, 42)),
-    Shot("details", ["enter"], (120, 36)),
-    Shot("latency", ["down", "3"]),
-    Shot("breakdown", ["escape", "4"], (120, 24)),
-    Shot("gauges", ["9"], (120, 28)),
-    Shot("small-light", ["down"], (80, 24), LIGHT),
+    Shot("main", [], (WIDE, 44)),
+    Shot("details", ["enter"], (WIDE, 40)),
+    Shot("latency", ["down", "3"], (WIDE, 40)),
+    Shot("breakdown", ["escape", "4"], (WIDE, 26)),
+    Shot("gauges", ["p", "9"], (WIDE, 26)),
+    Shot("small-light", [], (80, 24), LIGHT),
 )
 
 
 async def take(session: Session, shot: Shot, folder: Path) -> Path:
-    app = LagscopeApp(State(session, ScreenOptions(zone=UTC, ascii=shot.ascii)))
+    app = LagscopeApp(State(session, ScreenOptions(zone=UTC)))
     columns, rows = shot.size
     async with app.run_test(size=shot.size) as pilot:
         await pilot.press(*shot.keys)
@@ -48,7 +49,7 @@ async def take(session: Session, shot: Shot, folder: Path) -> Path:
         app.redraw()
         svg = picture([app.canvas.render_line(row) for row in range(rows)], columns, shot.theme)
     path = folder / f"{shot.name}.png"
-    run([program("rsvg-convert", "librsvg2-bin"), "--zoom", "2", "--output", path], stdin=svg)
+    run([program("rsvg-convert", "librsvg2-bin"), "--zoom", "1.5", "--output", path], stdin=svg)
     return path
 
 

@@ -39,7 +39,7 @@ LIGHT = Theme("#fcfcfa", "#24292f", "#000 #cf222e #1f883d #a87400 #0969da #8250d
 
 def picture(rows: Sequence[Iterable[Segment]], columns: int, theme: Theme) -> str:
     width, height = columns * WIDTH + 2 * MARGIN, len(rows) * HEIGHT + 2 * MARGIN
-    shapes = []
+    shapes: list[str] = []
     for row, segments in enumerate(rows):
         x, y = MARGIN, MARGIN + row * HEIGHT
         for text, style, _ in segments:

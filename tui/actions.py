@@ -97,14 +97,19 @@ def step_selection(state: State, rows: int) -> None:
 def step_in_time(state: State, later: bool) -> None:
     """To the next outlier by the clock, whatever the table's order."""
     table = state.table
-    if later and state.playback.now is not None:
-        table.update(state.lens.outliers(), state.table_server, float("inf"))
 
     def when(outlier: Outlier) -> tuple[float, str]:
         return moment_of(outlier), outlier.server
 
     here = when(table.selected) if table.selected else (state.viewport.moment + (not later), "")
-    ahead = [each for each in table.rows if when(each) != here and (when(each) > here) == later]
+
+    def find_ahead() -> list[Outlier]:
+        return [each for each in table.rows if when(each) != here and (when(each) > here) == later]
+
+    ahead = find_ahead()
+    if later and not ahead:
+        _play_to_next_outlier(state)
+        ahead = find_ahead()
     if not ahead:
         state.tell(f"No {'later' if later else 'earlier'} outlier.")
         return
@@ -236,6 +241,18 @@ def _reach(state: State, time: float) -> None:
     state.playback.playing = False
     state.playback.reveal(time + 1)
     state.viewport.span = state.playback.shown(state.view.span or state.viewport.span)
+
+
+def _play_to_next_outlier(state: State) -> None:
+    """A replay holds back those that it has not reached."""
+    held_back = [
+        each.start
+        for each in state.lens.outliers()
+        if each.start >= state.viewport.span.end and state.table_server in (None, each.server)
+    ]
+    if held_back:
+        _reach(state, min(held_back) + 1)
+        state.list_outliers()
 
 
 def _select_at_cursor(state: State) -> None:

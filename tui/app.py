@@ -59,6 +59,9 @@ class LagscopeApp(DiscreetApp, inherit_bindings=False):
     def redraw(self) -> None:
         self._drawn = self._news()
         self.canvas.show(draw_frame(self.state, *self.size))
+        if self.state.clipboard:
+            self.copy_to_clipboard(self.state.clipboard)
+            self.state.clipboard = None
 
     def _news(self) -> object:
         """Changes when a frame is due: once a second while following, and never while at rest."""
@@ -69,7 +72,7 @@ class LagscopeApp(DiscreetApp, inherit_bindings=False):
         if state.session.live or playback.playing:
             # A little past the second, when the collector has closed it and read its last lines.
             return floor(state.clock() - _TICK_S)
-        return state.view.revision, state.session.finished
+        return state.view.revision, state.session.finished, state.notice_expired
 
     def on_job_ended(self) -> None:
         self.redraw()
@@ -80,9 +83,6 @@ class LagscopeApp(DiscreetApp, inherit_bindings=False):
     def on_key(self, event: events.Key) -> None:
         state = self.state
         controls.press(state, event.key, event.character)
-        if state.clipboard:
-            self.copy_to_clipboard(state.clipboard)
-            state.clipboard = None
         if state.quitting:
             self.exit()
         else:

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 from lagscope.model.errors import CannotWrite, UsageError
 from lagscope.model.inputs import Window
+from lagscope.model.outliers import Outlier
 from lagscope.model.text import bytes_text
 from lagscope.outputs.times import local_time
 from lagscope.outputs.verdict import verdict_text
 from lagscope.tui.parts.timing import window_text
 from lagscope.tui.state.forms import NO, YES, Field, Form
-from lagscope.tui.state.screen_state import State
+from lagscope.tui.state.screen_state import Notice, State
 from lagscope.tui.state.typed_times import typed_time
 from lagscope.tui.state.viewport import within
 
@@ -62,15 +63,29 @@ def copy_verdict(state: State) -> None:
     if outlier is None:
         state.tell("No outlier is selected, so there is no verdict to copy.")
         return
-    state.clipboard = text = verdict_text(outlier, state.zone)
     stem = f"lagscope-verdict-{local_time(outlier.start, state.zone):%Y%m%d-%H%M%S}"
-    sent = "Sent to the clipboard" + ", NOT redacted" * state.options.redact
-    state.jobs.start(
-        stem,
-        lambda: _write_new(state.options.dump_dir, stem, text),
-        lambda path: state.tell(f"{sent}, and saved as {path}"),
-        lambda reason: state.complain(f"{sent}, but {reason}"),
-    )
+
+    def write() -> tuple[str, Notice]:
+        shown = _redacted(state, outlier) if state.options.redact else outlier
+        text = verdict_text(shown, state.zone)
+        try:
+            path = _write_new(state.options.dump_dir, stem, text)
+        except CannotWrite as error:
+            return text, Notice(f"Sent to the clipboard, but {error}", is_problem=True)
+        return text, Notice(f"Sent to the clipboard, and saved as {path}")
+
+    def done(written: tuple[str, Notice]) -> None:
+        state.clipboard, state.notice = written
+
+    state.jobs.start(stem, write, done, state.complain)
+
+
+def _redacted(state: State, outlier: Outlier) -> Outlier:
+    from lagscope.outputs.hooks import judged_again
+    from lagscope.outputs.redaction.observations import Redactor
+    from lagscope.outputs.redaction.standins import any_key
+
+    return judged_again(state.session, outlier, Redactor(any_key()))
 
 
 def _dump_window(state: State) -> Window:

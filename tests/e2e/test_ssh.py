@@ -21,6 +21,7 @@ import pytest
 
 from lab.processes import LOOPBACK, PATIENCE_S, free_port, program, run, running, wait_until_ready
 from tests.e2e.busy_log import busy_log
+from tests.e2e.stalling import output_stopped
 from tests.product import COMMAND, records
 
 COLUMNS, ROWS = 120, 40
@@ -141,7 +142,7 @@ def test_a_terminal_stalled_for_thirty_seconds_loses_nothing(ssh, tmp_path):
     with watching(ssh, log_path, "--record", recording) as remote:
         with busy_log(log_path, past_s=0) as log:
             remote.read(3)
-            with output_stopped(recording) as process:
+            with output_stopped(far_terminal(recording)):
                 began = time.time()
                 # Each key asks for a frame, which soon fills Textual's queue and blocks its loop.
                 os.write(remote.terminal, b"31" * 50)
@@ -150,7 +151,6 @@ def test_a_terminal_stalled_for_thirty_seconds_loses_nothing(ssh, tmp_path):
                 time.sleep(STALL_S / 2)
                 ended = time.time()
                 assert b"7.7 s" not in remote.read(0.2)
-                assert process.is_running()
             remote.wait_for("7.7 s")
         remote.quit()
     seconds = records("replay", recording)
@@ -160,15 +160,6 @@ def test_a_terminal_stalled_for_thirty_seconds_loses_nothing(ssh, tmp_path):
     assert [each["time"] for each in stalled if each["cpu_pct"] is None] == []
 
 
-@contextmanager
-def output_stopped(recording):
-    """The far terminal takes nothing more, as on a dead link once its buffers are full."""
+def far_terminal(recording):
     ours = psutil.Process().children(recursive=True)
-    process = next(each for each in ours if str(recording) in each.cmdline())
-    descriptor = os.open(process.terminal(), os.O_RDWR | os.O_NOCTTY)
-    termios.tcflow(descriptor, termios.TCOOFF)
-    try:
-        yield process
-    finally:
-        termios.tcflow(descriptor, termios.TCOON)
-        os.close(descriptor)
+    return next(each for each in ours if str(recording) in each.cmdline()).terminal()

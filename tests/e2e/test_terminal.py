@@ -11,6 +11,7 @@ import pytest
 from lab.processes import wait_for
 from lab.tmux import terminal
 from tests.e2e.busy_log import busy_log
+from tests.e2e.stalling import output_stopped
 from tests.product import COMMAND, records
 
 LAGSCOPE = shlex.join(COMMAND)
@@ -76,6 +77,16 @@ def test_a_terminal_that_goes_away_ends_the_run_and_closes_the_recording(log, tm
             return True
 
     wait_for(gone, "lagscope to end")
+    assert records("summary", tmp_path / "kept")[0]["ops"] > 0
+
+
+def test_sigterm_ends_it_even_when_the_terminal_takes_no_output(log, tmp_path):
+    with terminal([*COMMAND, log.path, "--record", tmp_path / "kept"]) as screen:
+        screen.wait_for(A_RATE)
+        with output_stopped(screen.ask("pane_tty")):
+            screen.type("31" * 50)
+            psutil.Process(int(screen.ask("pane_pid"))).terminate()
+            assert screen.wait_for_exit() == 1
     assert records("summary", tmp_path / "kept")[0]["ops"] > 0
 
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from lagscope.model.observations import Note, Origin, SeriesSample
 from lagscope.tui.app import LagscopeApp
 from lagscope.tui.frame import plot_place
-from tests.tui.made_up import START, MadeUp, access_log, operation, outlier, state_of
+from tests.tui.made_up import END, START, MadeUp, access_log, operation, outlier, state_of
 
 SIZE = (120, 40)
 HOSTILE = "[/x] q[id]=1 \x1b]0;owned\x07\x1b[2J <script> =cmd() 日本\u202e"
@@ -57,6 +57,7 @@ async def test_a_verdict_goes_to_the_clipboard_and_to_a_private_file(tmp_path):
         for _ in range(2):
             await pilot.press("c")
             app.state.jobs.wait()
+            app.redraw()
     assert "full GC" in app.clipboard
     files = list(tmp_path.iterdir())
     assert [each.read_text() for each in files] == [app.clipboard] * 2
@@ -91,6 +92,24 @@ async def test_only_the_terminals_own_colours_are_used(monkeypatch):
         output = written(app)
     assert "\x1b[32m" in output
     assert not re.search(r"[34]8;[25];", output)
+
+
+async def test_a_second_of_the_fullest_charts_fits_the_bandwidth(monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    session = MadeUp(live=True)
+    history = session.monitor.server("").history
+    for epoch in range(START, END + 1):
+        history.put(epoch, dict.fromkeys(history.series, 1000 if epoch % 20 else 1))
+    app = LagscopeApp(state_of(session))
+    async with app.run_test(size=SIZE) as pilot:
+        await pilot.pause()
+        before = list(app.canvas.lines)
+        session.monitor.extend_charts(START, END + 1)
+        app.redraw()
+        rows = zip(written(app).splitlines(), before, app.canvas.lines, strict=True)
+        sent = "\n".join(row for row, old, new in rows if old != new)
+    assert sent.count("█") > 800
+    assert len(sent.encode()) <= 8000
 
 
 async def test_a_crash_is_kept_for_the_caller_and_prints_no_variables(capsys):

@@ -105,6 +105,16 @@ def test_capital_d_asks_for_range_place_and_redaction(user, tmp_path):
         assert not any(b"uid=ada" in dump.read(name) for name in dump.namelist())
 
 
+def test_a_copied_verdict_is_redacted_when_dumps_are(user):
+    user.press("c")
+    assert "uid=ada" in user.state.clipboard
+    user.state.options = user.state.options._replace(redact=True)
+    user.press("c")
+    assert "900 ms" in user.state.clipboard
+    assert "uid=ada" not in user.state.clipboard
+    assert "10.0.0.1" not in user.state.clipboard
+
+
 def test_a_failed_dump_says_so_and_the_screen_goes_on(user, tmp_path):
     (tmp_path / "file").touch()
     user.state.options = user.state.options._replace(dump_dir=tmp_path / "file" / "below")

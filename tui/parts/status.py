@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from lagscope.collector.view import SourceStatus
 from lagscope.model.text import counted, duration_text
+from lagscope.outputs.times import clock_text
 from lagscope.tui.drawing.lines import Line, Span, Target, aimed, joined, span, width_of
 from lagscope.tui.drawing.palette import BAD, GOOD, KEY, WARNING
-from lagscope.tui.parts.timing import window_text
 from lagscope.tui.state.screen_state import State
-from lagscope.tui.state.viewport import within
 
 KIND_NAMES = {"series": "csv", "unknown": "log"}
 # A followed log may be this much later than its server's buffer explains.
@@ -51,9 +50,9 @@ def filter_note(state: State) -> Line:
     if not conditions:
         return []
     line = [span(f" only {conditions} ", f"reverse {WARNING}")]
-    whole = state.viewport.span
-    if lens.where and lens.window and within(whole, lens.window) != whole:
-        line.append(span(f" in {window_text(lens.window, state.zone, dated=False)}", WARNING))
+    visible = state.viewport.visible
+    if lens.where and lens.window and lens.window.start > visible.start + state.viewport.axis.step:
+        line.append(span(f" read from {clock_text(lens.window.start, state.zone)};", WARNING))
     return line
 
 
@@ -69,7 +68,7 @@ def source_line(state: State, width: int) -> Line:
     statuses = [status for server in servers for status in state.view.sources(server)]
     if len(servers) > 1:
         statuses = [each for each in statuses if each.source.kind == "access" or _troubled(each)]
-    statuses.sort(key=lambda each: not _troubled(each))
+    statuses.sort(key=lambda each: (not _troubled(each), each.source.kind))
     for detail in (2, 1, 0):
         line = joined((_source(state, each, detail) for each in statuses), Span(" │ ", "dim"))
         if width_of(line) <= width:

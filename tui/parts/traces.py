@@ -138,6 +138,8 @@ class Tracer:
                 if each.covered and each.source.kind == pane.source and not each.source.waiting
             ]
             until = max(ends, default=state.viewport.span.end - _SAMPLE_DELAY_S)
+            if pane is STALLS:  # a silence is known only once the lines after it have come
+                until -= _SAMPLE_DELAY_S
         if state.lens.where and _is_filtered(pane):
             start, end = state.lens.window or (-inf, -inf)
             return start, min(until, end if end < state.viewport.span.end else inf)

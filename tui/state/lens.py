@@ -1,6 +1,7 @@
 """The session's view, with old detail restored and a filter applied where the user is looking."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -45,6 +46,8 @@ class Lens:
         self._complain = complain
         self._last: _Pass | None = None
         self._rest_until = 0.0
+        # Moving the cursor over a week must not add the week up again for each key.
+        self._cells = lru_cache(maxsize=256)(lambda _revision, *place: self._view.cells(*place))
 
     @property
     def busy(self) -> bool:
@@ -60,21 +63,24 @@ class Lens:
 
     def focus(self, server: str, viewport: Viewport) -> None:
         """Start reading whatever the visible window needs."""
-        visible = viewport.visible
+        written = self._written(server, viewport.span)
+        visible = within(viewport.visible, written)
         if self.busy or visible.start == visible.end:
             return
         if not self.where and not self._lacks_detail(server, visible.start, viewport.axis.step):
             return
         limit_s = self._affordable_s(server, viewport.axis)
-        moment = floor(viewport.moment)
+        moment = floor(max(visible.start, min(viewport.moment, visible.end - 1)))
+        under_cursor = Window(moment, moment + 1)
         fits = visible.end - visible.start <= limit_s
-        if self._holds(visible if fits else Window(moment, moment + 1)):
+        if self._holds(visible if fits else under_cursor):
             return
-        if viewport.following and self._clock() < self._rest_until:
+        growing = viewport.following or (visible.end == written.end and self._holds(under_cursor))
+        if growing and not self._session.finished and self._clock() < self._rest_until:
             return
         # A margin makes scrolling free for a while, but is not worth reading again and again.
         margin = 0 if viewport.following else max(visible.end - visible.start, 600)
-        wanted = within(visible.widened(margin, margin), viewport.span)
+        wanted = within(visible.widened(margin, margin), written)
         if wanted.end - wanted.start > limit_s:
             half = limit_s // 2
             wanted = visible if fits else within(Window(moment - half, moment + half), visible)
@@ -83,7 +89,7 @@ class Lens:
     def cells(self, server: str, series: str, axis: Axis, filtered: bool) -> list[float | None]:
         """`filtered` says whether this series depends on which operations are counted."""
         place = (server, series, axis.start, axis.step, axis.cells)
-        usual = self._view.cells(*place)
+        usual: list[float | None] = self._cells(self._view.revision, *place)
         again = self._again(server)
         if self.where and filtered:
             if not again:
@@ -113,6 +119,12 @@ class Lens:
     def _again(self, server: str) -> View | None:
         view = self._last.view if self._last else None
         return view if view and server in view.servers() else None
+
+    def _written(self, server: str, span: Window) -> Window:
+        """Lines that a server still holds back would be missed for good."""
+        logs = (each for each in self._view.sources(server) if each.source.kind == "access")
+        ends = [floor(each.covered.end) for each in logs if each.covered and self._session.live]
+        return within(Window(span.start, max(ends, default=span.end)), span)
 
     def _holds(self, window: Window) -> bool:
         return self._last is not None and within(window, self._last.window) == window

@@ -24,6 +24,7 @@ from lagscope.tui.state.viewport import Viewport, within
 _ACROSS_SERVERS = ("servers", "outliers")
 _LOOK_UPS = ("details", "help", "sources")  # opened over another page, to which Esc returns
 _DEMO_PAST_SPIKE_S = 5
+_WARNING_SHOWN_S = 12
 
 
 class Notice(NamedTuple):
@@ -31,6 +32,7 @@ class Notice(NamedTuple):
 
     text: str
     is_problem: bool = False
+    until: float = inf  # one that nobody asked for also goes by itself
 
 
 class State:
@@ -70,6 +72,10 @@ class State:
     @property
     def loading(self) -> bool:
         return self.session.progress is not None
+
+    @property
+    def notice_expired(self) -> bool:
+        return self.notice is not None and self.clock() > self.notice.until
 
     @property
     def is_looking_up(self) -> bool:
@@ -118,6 +124,8 @@ class State:
             self.viewport.show_all(self._logged())
             self.select(0)
             self.table.held = False
+        elif self.viewport.whole != ALL_TIME:
+            self.viewport.whole = self._logged()
 
     def list_outliers(self) -> None:
         until = inf if self.playback.now is None else self.viewport.span.end
@@ -143,10 +151,12 @@ class State:
 
     def _pass_on_warning(self) -> None:
         """A recording that fails must not wait for someone to open the list of warnings."""
+        if self.notice_expired:
+            self.notice = None
         warnings = self.view.warnings()
         if warnings and warnings[-1] is not self._last_warning and not self.notice:
             self._last_warning = warnings[-1]
-            self.tell(warnings[-1].text)
+            self.notice = Notice(warnings[-1].text, until=self.clock() + _WARNING_SHOWN_S)
 
     def _logged(self) -> Window:
         """What the access logs cover. A GC log often begins weeks earlier."""
@@ -164,9 +174,12 @@ class State:
         span = within(self._logged(), self.viewport.span)
         if self.options.demo and (found := self.view.outliers()):
             # A screen that is already filled, with the first of the large spikes on it.
+            half = (span.end - span.start) / 2
+            self.viewport.show_seconds(round(self.viewport.columns / max(half, 1)))
+            cells = self.viewport.axis.cells
             spike = min(each.end for each in found[:5]) + _DEMO_PAST_SPIKE_S
-            filled = min(span.start + self.viewport.columns, (span.start + span.end) / 2)
-            self.playback.play_from(min(max(spike, filled), spike + self.viewport.columns / 2))
+            filled = span.start + min(cells, half)
+            self.playback.play_from(min(max(spike, filled), spike + cells / 2))
         else:
             self.playback.play_from(span.start + 1)
 

@@ -55,7 +55,9 @@ def axis_over(span: Window, columns: int) -> Axis:
     """The closest view that holds all of the span."""
     seconds = span.end - span.start
     if seconds <= columns:
-        return _axis(span.start, Zoom(1, int(min(columns // max(seconds, 1), 3))), columns)
+        return _axis(
+            span.start, Zoom(1, int(min(columns // max(seconds, 1), ZOOMS[0].stretch))), columns
+        )
     step = ceil(seconds / max(1, columns - 1))
     # Long steps must be made of the history's coarse cells, which are all it has of old times.
     grain = 1 if step <= 60 else 10 if step <= 600 else 60
@@ -74,8 +76,8 @@ class Viewport:
         self.span = Window(0, 0)  # all that may be shown
         self.columns = 1
         self.cursor: float | None = None
-        self._zoom: Zoom | None = Zoom(1)  # None: whatever shows all of `_whole`
-        self._whole = ALL_TIME
+        self._zoom: Zoom | None = Zoom(1)  # None: whatever shows all of `whole`
+        self.whole = ALL_TIME
         self._start = 0.0
 
     @property
@@ -89,7 +91,7 @@ class Viewport:
     @property
     def axis(self) -> Axis:
         if self._zoom is None:
-            return axis_over(within(self._whole, self.span), self.columns)
+            return axis_over(within(self.whole, self.span), self.columns)
         step, cells = self._zoom.step, max(1, self.columns // self._zoom.stretch)
         if self.cursor is None:
             return _axis((ceil(self.span.end / step) - cells) * step, self._zoom, self.columns)
@@ -104,10 +106,10 @@ class Viewport:
         self.cursor = None
 
     def show_all(self, part: Window = ALL_TIME) -> None:
-        self._zoom, self._whole = None, part
+        self._zoom, self.whole = None, part
 
-    def show_seconds(self) -> None:
-        self._zoom = Zoom(1)
+    def show_seconds(self, stretch: int = 1) -> None:
+        self._zoom = Zoom(1, max(1, min(stretch, ZOOMS[0].stretch)))
 
     def point_at(self, time: float) -> None:
         """A step off the edge scrolls; a leap puts the cursor in the middle."""
