@@ -13,8 +13,7 @@ BASELINE_S = 300
 BLOCK_S = 30
 _ENOUGH_SECONDS = 20
 _TOO_FEW = 5
-# With nothing to compare it to, an operation has to be slow by anyone's standard.
-_WITHOUT_BASELINE_MS = 1000
+_PLAINLY_SLOW_MS = 1000
 _DISTURBING_STOP_S = 0.01
 
 
@@ -49,11 +48,14 @@ def baseline_of(timeline: Timeline, block: int) -> Baseline:
     if len(peaks) < _TOO_FEW:
         etimes = distribution_of(timeline.tallies[epoch] for epoch in seconds)
         typical = etimes.percentile_ms(50) if etimes.timed >= _TOO_FEW else None
-        threshold = max(least, _WITHOUT_BASELINE_MS if typical is None else 20 * typical)
+        threshold = max(least, _PLAINLY_SLOW_MS if typical is None else 20 * typical)
         return Baseline(threshold, threshold, None, until)
     usual = median(peaks)
     spread = median(abs(peak - usual) for peak in peaks)
-    threshold = max(least, 4 * usual, usual + 10 * spread)
+    # However wide the ordinary spread is, a second or more at thrice the usual is worth a look.
+    threshold = max(
+        least, min(max(4 * usual, usual + 10 * spread), max(_PLAINLY_SLOW_MS, 3 * usual))
+    )
     # Where nearly every second has a stop, the usual peak is itself a stop.
     in_a_stop = max(least, 1.5 * usual) if chosen is calm else least
     return Baseline(threshold, in_a_stop, usual, until)

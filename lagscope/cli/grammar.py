@@ -85,7 +85,7 @@ COMMANDS = {
     "doctor": Command(
         "what was detected, what is missing, and the setting that adds it",
         _LOGS,
-        (o.reading,),
+        (o.reading, o.process),
         ("lagscope doctor", "lagscope doctor logs/access logs/gc.log"),
     ),
     "demo": Command(

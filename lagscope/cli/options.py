@@ -117,14 +117,18 @@ def reading(parser: ArgumentParser) -> None:
     )
 
 
-def following(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("following")
-    group.add_argument(
+def process(parser: ArgumentParser) -> None:
+    parser.add_argument(
         "--pid",
         action="append",
         metavar="[NAME=]N",
         help="the server's process (default: whoever has the log open for writing)",
     )
+
+
+def following(parser: ArgumentParser) -> None:
+    process(parser)
+    group = parser.add_argument_group("following")
     group.add_argument(
         "--backfill",
         type=values.duration,
