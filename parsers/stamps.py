@@ -30,7 +30,7 @@ _DAY_S = 86_400
 _OUT_OF_ORDER_S = 600  # a longer step back inside the repeated autumn hour is its second pass
 _MINUTES_CACHED = 4096
 
-_CLOCK = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d)"
+_CLOCK = r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d)(?:[.,]\d+)?"
 _OFFSET = r"Z|UTC|GMT|[+-]\d\d(?::?\d\d(?:\d\d)?)?"
 _ZONE = rf" ?(?P<offset>{_OFFSET})?"
 _SHAPES = (

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use wide::u8x16;
 
 /// How many readable bytes must follow a line, so that a load near its end stays in bounds.
-pub const PADDING: usize = 16;
+pub const PADDING: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {

@@ -81,10 +81,53 @@ impl Paths {
     /// Whether the line is one object.
     pub fn read(&self, line: Line, values: &mut Values) -> bool {
         values.found = 0;
-        let mut reader = Reader { line, nodes: &self.nodes, values };
+        let mut reader = Reader { line, nodes: &self.nodes, values, quotes: Quotes::default() };
         let (start, opening) = reader.token(0);
         let end = (opening == b'{').then(|| reader.object(start + 1, &self.nodes[0], 1));
         end.flatten().is_some_and(|end| reader.token(end).0 == line.end)
+    }
+}
+
+/// The positions of a line's unescaped quotes, found 64 bytes at a time.
+#[derive(Default)]
+struct Quotes {
+    bits: u64,
+    looked_to: usize,
+    is_escaped: bool,
+}
+
+impl Quotes {
+    #[inline(always)]
+    fn next(&mut self, line: Line) -> Option<usize> {
+        while self.bits == 0 {
+            self.look_further(line)?;
+        }
+        let at = self.looked_to - 64 + self.bits.trailing_zeros() as usize;
+        self.bits &= self.bits - 1;
+        Some(at)
+    }
+
+    fn look_further(&mut self, line: Line) -> Option<()> {
+        let left = line.end.checked_sub(self.looked_to + 1)? + 1;
+        let block = &line.padded[self.looked_to..self.looked_to + 64];
+        let (mut quotes, mut backslashes) = (0, 0);
+        for (index, window) in block.chunks_exact(16).enumerate() {
+            let bytes = u8x16::new(window.try_into().ok()?);
+            let places = |byte| u64::from(bytes.cmp_eq(u8x16::splat(byte)).move_mask() as u16);
+            quotes |= places(b'"') << (16 * index);
+            backslashes |= places(b'\\') << (16 * index);
+        }
+        let mut escaped = u64::from(std::mem::take(&mut self.is_escaped));
+        while backslashes & !escaped != 0 {
+            backslashes &= !escaped;
+            let at = backslashes.trailing_zeros();
+            escaped |= 2 << at;
+            self.is_escaped = at == 63;
+            backslashes &= backslashes - 1;
+        }
+        self.bits = quotes & !escaped & u64::MAX >> 64usize.saturating_sub(left);
+        self.looked_to += 64;
+        Some(())
     }
 }
 
@@ -94,6 +137,7 @@ struct Reader<'a> {
     line: Line<'a>,
     nodes: &'a [Node],
     values: &'a mut Values,
+    quotes: Quotes,
 }
 
 impl Reader<'_> {
@@ -114,24 +158,12 @@ impl Reader<'_> {
         }
     }
 
-    /// Where the closing quote is.
+    /// Where the closing quote is, for the string that opens here. Every quote that is not escaped
+    /// opens or closes a string, so this need not wait for the position.
     #[inline(always)]
-    fn string_end(&self, mut at: usize) -> Option<usize> {
-        while at < self.line.end {
-            let bytes = u8x16::from(self.line.window(at));
-            let special = bytes.cmp_eq(u8x16::splat(b'"')) | bytes.cmp_eq(u8x16::splat(b'\\'));
-            let special = special.move_mask();
-            if special == 0 {
-                at += 16;
-                continue;
-            }
-            at += special.trailing_zeros() as usize;
-            if self.byte(at) == b'"' {
-                return Some(at);
-            }
-            at += 2;
-        }
-        None
+    fn string_end(&mut self) -> Option<usize> {
+        self.quotes.next(self.line)?;
+        self.quotes.next(self.line)
     }
 
     fn object(&mut self, at: usize, node: &Node, depth: usize) -> Option<usize> {
@@ -140,7 +172,7 @@ impl Reader<'_> {
             return Some(at + 1);
         }
         while next == b'"' {
-            let key = Span { start: at + 1, end: self.string_end(at + 1)? };
+            let key = Span { start: at + 1, end: self.string_end()? };
             let (colon, b':') = self.token(key.end + 1) else { return None };
             let end = match self.place_of(node, key) {
                 None => self.value(colon + 1, &UNWANTED, depth)?.1,
@@ -194,7 +226,7 @@ impl Reader<'_> {
     fn value(&mut self, at: usize, node: &Node, depth: usize) -> Option<(Span, usize)> {
         let (start, first) = self.token(at);
         if first == b'"' {
-            let end = self.string_end(start + 1)?;
+            let end = self.string_end()?;
             return Some((Span { start: start + 1, end }, end + 1));
         }
         let empty = Span::default();

@@ -21,10 +21,12 @@ UNIT_NS: Mapping[str, int] = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 # Loose on purpose, as these run for every line: the calendar rejects what is no date.
 _DATE_AND_TIME = r"[^:\[-\]]{8,28}+:[\d:]{5,8}+"
-_FRACTION = r"(?:[.,](?P<fraction>\d++))?"
 _QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*'
 _PARTS = {
-    "bracketed_stamp": rf"\[(?P<stamp>{_DATE_AND_TIME}){_FRACTION}(?P<zone>[^\]]{{0,8}}+)\]",
+    # A dot may end a month's name instead, which then reads the same without it.
+    "bracketed_stamp": (
+        r"\[(?P<stamp>[^.\[-\]]{4,48}+)(?:\.(?P<fraction>\d*+)(?P<zone>[^\[-\]]{0,32}+))?\]"
+    ),
     "any_stamp": (
         rf"(?P<stamp>\d{{10}}|{_DATE_AND_TIME})(?:[.,]?(?P<fraction>\d++))?"
         r"(?P<zone>(?: ?(?:Z|UTC|GMT|[+-]\d\d[\d:]{0,4}+))?)"
@@ -56,6 +58,9 @@ class Rule(NamedTuple):
     pattern: str = ""
     when: Mapping[str, tuple[str, ...]] = {}  # JSON: field to its values; none means any
     untimed: bool = False
+    # A short cut for the usual line, tried first and without the prefix. It must find the same
+    # fields as the rule that would otherwise match.
+    is_short_cut: bool = False
     # Where one layout serves several servers, the rule that matches tells them apart.
     unit: Unit | None = None
     stamps_start: bool | None = None

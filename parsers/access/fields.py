@@ -38,12 +38,12 @@ def compiled(pattern: str) -> re.Pattern[bytes]:
 
 def joined_pattern(declared: Format) -> str:
     """One expression for all rules. Groups are named `field__rule`, and `rule__N` ends each."""
-    branches = [
-        "(?:" + re.sub(r"\(\?P[<=]\w+", rf"\g<0>__{number}", expanded(rule.pattern)) + ")"
-        f"(?P<rule__{number}>)"
-        for number, rule in enumerate(declared.rules)
-    ]
-    return f"(?:{expanded(declared.prefix)})(?:{'|'.join(branches)})"
+    short_cuts: list[str] = []
+    branches: list[str] = []
+    for number, rule in enumerate(declared.rules):
+        pattern = re.sub(r"\(\?P[<=]\w+", rf"\g<0>__{number}", expanded(rule.pattern))
+        (short_cuts if rule.is_short_cut else branches).append(f"(?:{pattern})(?P<rule__{number}>)")
+    return "|".join([*short_cuts, f"(?:{expanded(declared.prefix)})(?:{'|'.join(branches)})"])
 
 
 class TextReader:
@@ -57,7 +57,8 @@ class TextReader:
             named = {
                 name.removesuffix(f"__{rule}"): group
                 for name, group in index.items()
-                if "__" not in name or name.endswith(f"__{rule}")
+                if name.endswith(f"__{rule}")
+                or not ("__" in name or declared.rules[rule].is_short_cut)
             }
             last = named.pop("rule")
             self._groups[last] = rule, named

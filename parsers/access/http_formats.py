@@ -37,13 +37,24 @@ _MICROSECONDS = Rule(
     "start; otherwise pass --format tomcat9, tomcat10 or jetty, or --log-format",
 )
 
+
+def _plainly(rule: Rule, tail: str) -> Rule:
+    """The rule for a combined line without a virtual host, a user or an escape."""
+    plain = r'[^"\\]*+'
+    pattern = (
+        rf'(?P<client>[^ ,]++) - - {{bracketed_stamp}} "(?P<request>(?P<kind>[A-Z]++) {plain})" '
+        rf'(?P<result>\d{{3}}) [\d-]++ "{plain}" "{plain}"{tail}'
+    )
+    return rule._replace(pattern=pattern, is_short_cut=True)
+
+
 COMBINED = Format(
     "combined",
     "Common or combined log",
     "http",
     signs=_SIGNS,
     prefix=_COMMON,
-    rules=(_SECONDS, _MICROSECONDS, _NO_LATENCY),
+    rules=(_plainly(_NO_LATENCY, "$"), _SECONDS, _MICROSECONDS, _NO_LATENCY),
     noise=_ERROR_LOG,
     latency_advice="add $request_time to nginx's log_format, or %D to the pattern of Apache, "
     "Tomcat or Jetty",
@@ -52,14 +63,14 @@ COMBINED = Format(
 NGINX = COMBINED._replace(
     name="nginx",
     title="nginx",
-    rules=(_SECONDS, _NO_LATENCY),
+    rules=(_plainly(_SECONDS, r" (?:rt=)?(?P<etime>\d++\.\d{3})(?![^ ])"), _SECONDS, _NO_LATENCY),
     unit="s",
     latency_advice="add $request_time to the end of log_format",
 )
 APACHE = COMBINED._replace(
     name="apache",
     title="Apache httpd",
-    rules=(_MICROSECONDS, _NO_LATENCY),
+    rules=(_plainly(_MICROSECONDS, r" (?P<etime>\d++)$"), _MICROSECONDS, _NO_LATENCY),
     unit="us",
     stamps_start=True,
     latency_advice="add %D to the end of LogFormat",

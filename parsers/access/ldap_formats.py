@@ -16,27 +16,24 @@ OPENDJ = Format(
     "OpenDJ",
     "ldap",
     signs=(b" msgID=", b"CONNECT conn="),
-    prefix="{bracketed_stamp} {kind} ",
+    prefix="{bracketed_stamp} {kind}",
     rules=(
-        Rule("result", "RES conn={conn} op={op} (?>.*?result=){result}" + _LAST_ETIME),
-        Rule(
-            "request",
-            r'REQ conn={conn} op={op} (?>.*")' + _IF_PERSISTENT,
-        ),
-        Rule("other", r"RE[QS] conn=-|REQ conn=|conn=-"),  # negative: the server's own work
-        Rule("disconnect", r"(?<= DISCONNECT )conn={conn}"),
-        Rule("connect", r'(?<= CONNECT )conn={conn} from=(?P<client>[^ "]++)'),
+        Rule("result", " RES conn={conn} op={op}(?>.*? result=){result}" + _LAST_ETIME),
+        Rule("request", r' REQ conn={conn} op={op}(?>.*")' + _IF_PERSISTENT),
+        Rule("other", r" (?:RES conn=-|REQ conn=|conn=-)"),  # negative: the server's own work
+        Rule("disconnect", r"(?<= DISCONNECT) conn={conn}"),
+        Rule("connect", r'(?<= CONNECT) conn={conn} from=(?P<client>[^ "]++)'),
         # OpenDS 1.0 has neither REQ nor RES.
-        Rule("result", r"conn={conn} op={op} msgID=\d++ result=" + _NAME_OR_CODE + _LAST_ETIME),
+        Rule("result", r" conn={conn} op={op} msgID=\d++ result=" + _NAME_OR_CODE + _LAST_ETIME),
         # The combined format: the request and its result on one line.
         Rule(
             "result",
-            rf'conn={{conn}} op={{op}} (?>.*"(?:[^"]*?{_LASTING_CONTROL}(?P<untimed>))?'
+            rf' conn={{conn}} op={{op}} (?>.*"(?:[^"]*?{_LASTING_CONTROL}(?P<untimed>))?'
             r'[^"]*? result={result}{unquoted})' + _LAST_ETIME,
         ),
-        Rule("result", "conn={conn} op={op} (?>.* result=)" + _NAME_OR_CODE + _LAST_ETIME),
-        Rule("request", r'conn={conn} op={op} .*"'),
-        Rule("other", r"conn=\d++ op=\d++ msgID=\d++(?: idToAbandon=\d++)?$"),
+        Rule("result", " conn={conn} op={op} (?>.* result=)" + _NAME_OR_CODE + _LAST_ETIME),
+        Rule("request", r' conn={conn} op={op} .*"'),
+        Rule("other", r" conn=\d++ op=\d++ msgID=\d++(?: idToAbandon=\d++)?$"),
     ),
     client_has_port=True,
     unmarked_nanoseconds=True,
@@ -129,27 +126,22 @@ PINGDIRECTORY_JSON = Format(
     ),
 )
 
-_NETSCAPE_REQUEST = r"(?:SRCH|BIND|MOD|ADD|DEL|MODRDN|CMP|EXT) "
-_NETSCAPE_PERSISTENT = r".*+(?:(?<=ions=persistent)(?P<untimed>))?"
+_NETSCAPE_REQUEST = r"(?:SRCH .*+(?:(?<=ions=persistent)(?P<untimed>))?|BIND|MOD|ADD|DEL|CMP|EXT)"
 _NETSCAPE_CONNECT = r"fd=\d++ slot=\d++ (?:\w++ )?connection from {client}"
 _NETSCAPE_BANNER = r"\t"
 
 
-def _netscape_rules(operation: str) -> tuple[Rule, ...]:
+def _netscape_rules(message: str) -> tuple[Rule, ...]:
     """389-ds and DSEE share an ancestor, and differ in what follows the operation's number."""
     return (
+        Rule("request", " op={op} " + message + _NETSCAPE_REQUEST),
         Rule(
             "result",
-            "{conn} op={op} " + operation + r"RESULT err={result} tag=(?P<kind>\d++) "
-            "(?>.*? etime=){etime}",
+            " op={op} " + message + r"RESULT err={result} tag=(?P<kind>\d++)(?>.*? etime=){etime}",
         ),
-        Rule("request", "{conn} op={op} " + operation + _NETSCAPE_REQUEST + _NETSCAPE_PERSISTENT),
-        Rule("connect", rf"{{conn}} (?:op=-1 {operation})?" + _NETSCAPE_CONNECT),
-        Rule(
-            "disconnect",
-            rf"{{conn}} op=-?\d++ {operation}(?:fd=\d++ )?(?:closed|Disconnect)",
-        ),
-        Rule("other", rf"Internal|-\d|\d++ (?:op=-?\d++ {operation}(?!RESULT|msgId)|(?!op=))"),
+        Rule("connect", rf" (?:op=-1 {message})?" + _NETSCAPE_CONNECT),
+        Rule("disconnect", rf" op=-?\d++ {message}(?:fd=\d++ )?(?:closed|Disconnect)"),
+        Rule("other", rf"Internal|-\d| op=-?\d++ {message}(?!RESULT|msgId)| (?!op=)"),
     )
 
 
@@ -158,7 +150,7 @@ DS389 = Format(
     "389 Directory Server",
     "ldap",
     signs=(b"] conn=",),
-    prefix="{bracketed_stamp} conn=",
+    prefix=r"{bracketed_stamp} conn=(?P<conn>\d*+)",
     rules=_netscape_rules(""),
     noise=_NETSCAPE_BANNER,
     unit="s",

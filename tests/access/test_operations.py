@@ -157,7 +157,7 @@ def test_syslogs_own_remarks_are_honoured(executor):
             slapd("Mar  5 09:00:01"),
             repeated,
             "Mar  5 09:00:01 ldap1 cron[5]: (root) CMD (run-parts)",
-            "Mar  5 09:00:02 ldap1 systemd-journald[3]: Suppressed 1200 messages from slapd.service",
+            "Mar  5 09:00:02 ldap1 systemd-journald[3]: Suppressed 1200 messages from slapd",
         ),
         year=2024,
     )
