@@ -75,7 +75,7 @@ def _glyph(character: str, x: int, y: int) -> str:
         height = round(HEIGHT * BARS.index(character) / 8) if character in BARS else HEIGHT
         opacity = _SHADES.get(character, 1)
         place = f'x="{x}" y="{y + HEIGHT - height}" width="{WIDTH}" height="{height}"'
-        return f'<rect {place} fill-opacity="{opacity}"/>'
+        return f'<rect {place} fill-opacity="{opacity}" shape-rendering="crispEdges"/>'
     if character in _RULES or character in _CORNERS:
         middle = f"M{x + WIDTH / 2} {y + HEIGHT / 2}"
         arms = "".join(middle + _ARMS[arm] for arm in _RULES.get(character, ""))

@@ -63,6 +63,14 @@ def test_a_filter_that_matches_nothing_draws_zero(user):
     assert user.value("throughput") == "0/s"
 
 
+def test_a_filter_too_wide_to_read_at_once_says_so_and_follows_the_cursor(user, monkeypatch):
+    monkeypatch.setattr("lagscope.tui.state.lens._MOST_SECONDS", 120)
+    assert "read for 09:00:40–09:02:40" in user.answer("/", "op=BIND")
+    assert "░" in user.row(" 0┤")
+    assert "read for 09:00:00–09:02:00" in user.press("home")
+    assert user.value("throughput") == "2/s"
+
+
 def test_a_wrong_filter_says_how_to_write_one(user):
     assert "cannot test 'colour'" in user.answer("/", "colour=red")
     assert user.state.lens.where is None

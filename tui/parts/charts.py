@@ -47,6 +47,7 @@ class Chart:
         self.axis = state.viewport.axis
         self.tracer = Tracer(state, self.server, self.axis)
         self._state = state
+        self._roomy = width >= 100 and not state.lens.where
         cursor = state.viewport.cursor
         self.cursor_column = None if cursor is None else self.axis.column_of(cursor)
 
@@ -65,6 +66,7 @@ class Chart:
         return [
             span(f"{window_text(viewport.visible, zone)} {zone_name}", "bold"),
             span(f"  {step_text(self.axis.step)} a {'cell' if self.axis.stretch == 1 else 'bar'}"),
+            span(", showing its worst second" * (self.axis.step > 1 and self._roomy), "dim"),
         ]
 
     def when(self) -> Span:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from lagscope.collector.view import SourceStatus
 from lagscope.model.text import counted, duration_text
-from lagscope.outputs.times import clock_text
 from lagscope.tui.drawing.lines import Line, Span, Target, aimed, joined, span, width_of
 from lagscope.tui.drawing.palette import BAD, GOOD, KEY, WARNING
+from lagscope.tui.parts.timing import window_text
 from lagscope.tui.state.screen_state import State
 
 KIND_NAMES = {"series": "csv", "unknown": "log"}
@@ -50,9 +50,10 @@ def filter_note(state: State) -> Line:
     if not conditions:
         return []
     line = [span(f" only {conditions} ", f"reverse {WARNING}")]
-    visible = state.viewport.visible
-    if lens.where and lens.window and lens.window.start > visible.start + state.viewport.axis.step:
-        line.append(span(f" read from {clock_text(lens.window.start, state.zone)};", WARNING))
+    if lens.where and lens.window and lens.cut_short:
+        line.append(
+            span(f" read for {window_text(lens.window, state.zone, dated=False)};", WARNING)
+        )
     return line
 
 

@@ -39,6 +39,7 @@ class Lens:
         complain: Callable[[str], None],
     ) -> None:
         self.where: Where | None = None
+        self.cut_short = False  # the visible window is too much to read at once
         self._session = session
         self._view = session.view
         self._jobs = jobs
@@ -73,6 +74,7 @@ class Lens:
         moment = floor(max(visible.start, min(viewport.moment, visible.end - 1)))
         under_cursor = Window(moment, moment + 1)
         fits = visible.end - visible.start <= limit_s
+        self.cut_short = not fits
         if self._holds(visible if fits else under_cursor):
             return
         growing = viewport.following or (visible.end == written.end and self._holds(under_cursor))
@@ -82,8 +84,8 @@ class Lens:
         margin = 0 if viewport.following else max(visible.end - visible.start, 600)
         wanted = within(visible.widened(margin, margin), written)
         if wanted.end - wanted.start > limit_s:
-            half = limit_s // 2
-            wanted = visible if fits else within(Window(moment - half, moment + half), visible)
+            start = max(visible.start, min(moment - limit_s // 2, visible.end - limit_s))
+            wanted = visible if fits else Window(start, start + limit_s)
         self._read(wanted)
 
     def cells(self, server: str, series: str, axis: Axis, filtered: bool) -> list[float | None]:

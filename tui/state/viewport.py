@@ -23,6 +23,7 @@ ZOOMS = (
     *(Zoom(seconds) for seconds in (1, 2, 3, 5, 10, 20, 30)),
     *(Zoom(60 * minutes) for minutes in _MINUTES),
 )
+_EDGE_SHARE = 0.25
 
 
 class Axis(NamedTuple):
@@ -60,7 +61,7 @@ def axis_over(span: Window, columns: int) -> Axis:
         )
     step = ceil(seconds / max(1, columns - 1))
     # Long steps must be made of the history's coarse cells, which are all it has of old times.
-    grain = 1 if step <= 60 else 10 if step <= 600 else 60
+    grain = 1 if step <= 60 else 10 if step <= 300 else 60
     return _axis(span.start, Zoom(ceil(step / grain) * grain), columns)
 
 
@@ -131,12 +132,12 @@ class Viewport:
         self._place(share)
 
     def zoom(self, direction: int) -> None:
-        """Positive is further out. The cursor keeps its place on screen."""
+        """Positive is further out. The cursor keeps its place, unless that hides its context."""
         axis, share = self.axis, self._cursor_share()
         now = Zoom(axis.step, axis.stretch)
         beyond = (each for each in ZOOMS[::direction] if (each.pace - now.pace) * direction > 0)
         self._zoom = next(beyond, now)
-        self._place(share)
+        self._place(max(_EDGE_SHARE, min(share, 1 - _EDGE_SHARE)))
 
     def _cursor_share(self) -> float:
         axis = self.axis
