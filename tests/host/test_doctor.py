@@ -1,3 +1,4 @@
+import os
 import time
 
 from lagscope.cli.main import main
@@ -70,3 +71,10 @@ def test_the_report_covers_servers_privileges_warnings_and_ports(machine, log):
     ):
         assert expected in flowed(report)
     assert report.count("memory.total") == 1
+
+
+def test_doctor_looks_at_the_process_that_is_named(tmp_path, capfd):
+    log = tmp_path / "access.log"
+    log.write_text(requests(3))
+    assert main(["doctor", str(log), "--pid", str(os.getpid())]) == 0
+    assert f", pid {os.getpid()}" in capfd.readouterr().out
