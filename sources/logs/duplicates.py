@@ -1,7 +1,7 @@
 """The same operations given twice. When in doubt both are kept, as two servers' logs must be."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations, islice
 from math import inf
 from pathlib import Path
@@ -79,9 +79,23 @@ def without_twins(sets: list[LogSet]) -> tuple[list[LogSet], list[tuple[LogFile,
 
 def is_too_early_to_tell(file: LogFile) -> bool:
     """A JSON log with no operation in it yet may be the twin of the text log beside it."""
-    if file.kind != "access" or not _is_json(file) or file.size > SAMPLE_BYTES:
+    return _is_json(file) and lacks_operations(file)
+
+
+def lacks_operations(file: LogFile) -> bool:
+    if file.kind != "access" or file.size > SAMPLE_BYTES:
         return False
     return next(RawFiles.of([file]).operations(ALL_TIME), None) is None
+
+
+def may_be_twins(logs: Iterable[tuple[Path, LogFile | None]]) -> bool:
+    """Whether one is text and another JSON. A log with no line yet has only its name to go by."""
+    forms = {
+        _is_json(file) if file else ".json" in path.name
+        for path, file in logs
+        if not file or file.kind == "access"
+    }
+    return len(forms) > 1
 
 
 def _worth(files: LogSet) -> tuple[float, bool]:

@@ -112,9 +112,6 @@ class FileFollower:
             observations.append(Bookmark(self._context.origin, position))
         return observations
 
-    def warn_of_arguments(self, text: str) -> None:
-        self._notes.append(Note(self._context.origin._replace(source=""), "warning", text))
-
     def close(self) -> None:
         self._rotation.close()
 

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input
-from lagscope.model.observations import Bookmark, Observation, Origin, Source
+from lagscope.model.observations import Bookmark, Note, Observation, Origin, Source
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.announcer import Announcer
 from lagscope.sources.logs.duplicates import (
     is_too_early_to_tell,
+    lacks_operations,
     left_out,
+    may_be_twins,
     without_copies,
     without_twins,
 )
@@ -48,7 +50,7 @@ class _Candidate(NamedTuple):
 
 
 class _Messenger:
-    """Says that a pattern matches no log yet."""
+    """Speaks for an argument that has no follower."""
 
     clock = None
     ended = behind = False
@@ -101,6 +103,8 @@ class LogFollowing:
         self._origins: list[Origin] = []
         self._patterns: list[Input] = []
         self._unmatched: dict[Input, tuple[Origin, _Messenger]] = {}
+        self._held: dict[_Candidate, int] = {}  # with their sizes at the last look
+        self._messenger = _Messenger([])
         self._taken: dict[tuple[str, Path], _Candidate] = {}
         self._no_use_at: dict[Path, range] = {}  # the sizes at which another look is wasted
         self._searched_at: float | None = None
@@ -113,7 +117,7 @@ class LogFollowing:
             given for given in inputs if given not in pipes and is_pattern(given.path)
         ]
         named = [given for given in inputs if given not in pipes + self._patterns]
-        candidates, warnings = self._named(named)
+        candidates = self._named(named)
         for pattern in self._patterns:
             found, faults = self._matching(pattern, candidates)
             if faults and not found and not candidates:
@@ -121,8 +125,13 @@ class LogFollowing:
             usable = _with_lines(found)
             candidates += usable
             if not usable and (found or not candidates):
-                self._wait_for(pattern)
-        self._follow(candidates, warnings)
+                self._wait_for(pattern, "holds no log yet")
+        for each in candidates:
+            if self._must_be_held(each, candidates):
+                self._held[each] = _total_size(list(each.target.members()))
+                self._taken[each.key] = each._replace(live=None)
+                self._wait_for(each.given, "has no operation yet")
+        self._follow([each for each in candidates if each not in self._held])
         for given in pipes:
             self._origins.append(pipe_origin(given, self._origins))
             self._pipes.append(PipeFollower(given, self._origins[-1], self._wake, keep_stdin))
@@ -131,16 +140,19 @@ class LogFollowing:
         if self._searched_at is None or abs(now - self._searched_at) >= _SEARCH_EVERY_S:
             if self._searched_at is not None:
                 for pattern in self._patterns:
-                    self._follow(_with_lines(self._matching(pattern, [])[0]), [])
+                    self._follow(_with_lines(self._matching(pattern, [])[0]))
             elif self._since is None:
                 self._since = now  # a log that turns up later is read from then on
             self._searched_at = now
             self._watched = frozenset(
                 path for each in self._files for path in each.target.names() if path.parent.is_dir()
             )
+        self._follow([ready for each in list(self._held) if (ready := self._released(each))])
         are_idle = all(now - each.read_at > _IDLE_S for each in self._files)
         self._announcer.update(self._watched, are_idle, now)
-        return [*self._files, *self._pipes, *(each for _, each in self._unmatched.values())]
+        messengers = [self._messenger] if self._messenger.observations else []
+        messengers += (each for _, each in self._unmatched.values())
+        return [*self._files, *self._pipes, *messengers]
 
     def close(self) -> None:
         self._announcer.close()
@@ -148,10 +160,12 @@ class LogFollowing:
         for follower in followers:
             follower.close()
 
-    def _named(self, named: list[Input]) -> tuple[list[_Candidate], list[str]]:
+    def _named(self, named: list[Input]) -> list[_Candidate]:
         """A shell's glob names a log's rotated files and its neighbours along with it."""
         logs = [given for given in named if not is_known_neighbour(given.path)] or named
-        warnings = [f"skipped {given.path}: not a log" for given in named if given not in logs]
+        for given in named:
+            if given not in logs:
+                self._warn(given.server, f"skipped {given.path}: not a log")
         families: dict[tuple[str, Path], list[Input]] = {}
         for given in logs:
             families.setdefault((given.server, log_path(Path(given.path))), []).append(given)
@@ -162,7 +176,7 @@ class LogFollowing:
             target = Target(paths[0]) if is_alone else target_among(paths)
             given = next((each for each in family if Path(each.path) == target.path), family[0])
             candidates.append(self._examined(given, target))
-        return candidates, warnings
+        return candidates
 
     def _matching(
         self, pattern: Input, chosen: list[_Candidate]
@@ -210,6 +224,31 @@ class LogFollowing:
             return _Candidate(given, target, None)
         raise UnusableInput(f"{path}: {live.fault()}")
 
+    def _must_be_held(self, candidate: _Candidate, everyone: list[_Candidate]) -> bool:
+        """Twins are told by their operations, so one that has none is not read until it has."""
+        given, target, live = candidate
+        if given in self._patterns or (live and not lacks_operations(live)):
+            return False
+        has_history = _total_size([path for path in target.members() if path != target.path]) > 0
+        if has_history and (self._since is not None or self._resume):
+            return False
+        mates = (each for each in everyone if each.given.server == given.server)
+        return may_be_twins((each.target.path, each.live) for each in mates)
+
+    def _released(self, held: _Candidate) -> _Candidate | None:
+        size = _total_size(list(held.target.members()))
+        if size == self._held[held]:
+            return None
+        self._held[held] = size
+        try:
+            candidate = self._examined(held.given, held.target)
+            if not candidate.live or lacks_operations(candidate.live):
+                return None
+        except UnusableInput:
+            candidate = held._replace(live=None)  # its follower says what is wrong
+        del self._held[held]
+        return candidate
+
     def _with_process(self, live: LogFile) -> LogFile:
         if self._process_start and live.kind == "gc":
             live.context = live.context._replace(process_start=self._process_start(str(live.path)))
@@ -218,28 +257,35 @@ class LogFollowing:
     def _context_of(self, given: Input, origin: Origin, target: Target) -> LogContext:
         return LogContext(origin, given.options, str(target.path), following=True)
 
-    def _wait_for(self, pattern: Input) -> None:
-        origin = unique_origin(pattern.server, Path(pattern.path).absolute(), self._origins)
+    def _wait_for(self, given: Input, reason: str) -> None:
+        origin = unique_origin(given.server, Path(given.path).absolute(), self._origins)
         self._origins.append(origin)
-        waiting = f"{pattern.path} holds no log yet"
-        source = Source(origin, "unknown", path=pattern.path, waiting=waiting)
-        self._unmatched[pattern] = origin, _Messenger([source])
+        source = Source(origin, "unknown", path=given.path, waiting=f"{given.path} {reason}")
+        self._unmatched[given] = origin, _Messenger([source])
 
-    def _follow(self, candidates: list[_Candidate], warnings: list[str]) -> None:
+    def _stop_waiting_for(self, given: Input) -> None:
+        if given in self._unmatched and given not in self._patterns:
+            origin, _ = self._unmatched.pop(given)
+            self._messenger.observations.append(Source(origin, "unknown", path=given.path))
+
+    def _warn(self, server: str, text: str) -> None:
+        self._messenger.observations.append(Note(Origin(server, ""), "warning", text))
+
+    def _follow(self, candidates: list[_Candidate]) -> None:
         if not candidates:
             return
         dropped = self._duplicates(candidates)
         for candidate in candidates:
             self._taken[candidate.key] = candidate._replace(live=None)
             if candidate.key in dropped:
-                warnings.append(dropped[candidate.key])
+                self._stop_waiting_for(candidate.given)
+                self._warn(candidate.given.server, dropped[candidate.key])
             elif len(self._files) < MAX_FOLLOWED:
                 self._taken[candidate.key] = candidate
                 self._files.append(self._follower_of(candidate))
             else:
-                warnings.append(f"skipped {candidate.target.path}: over {MAX_FOLLOWED} logs")
-        for text in warnings:
-            self._files[0].warn_of_arguments(text)
+                text = f"skipped {candidate.target.path}: over {MAX_FOLLOWED} logs"
+                self._warn(candidate.given.server, text)
 
     def _duplicates(self, candidates: list[_Candidate]) -> dict[tuple[str, Path], str]:
         """Of a new log and one that is followed already, it is the new one that goes."""

@@ -290,6 +290,32 @@ def test_numbered_logs_of_several_servers_in_a_directory_stay_apart(tmp_path):
         assert list(ops_by_source(watcher.poll()).values()) == [10, 10]
 
 
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)], ids=["text first", "json first"])
+@pytest.mark.parametrize("exist", [True, False], ids=["empty", "missing"])
+def test_named_text_and_json_logs_with_no_line_yet_count_once(tmp_path, order, exist):
+    paths = [tmp_path / "access", tmp_path / "ldap-access.audit.json"]
+    for path in paths if exist else ():
+        write(path, b"")
+    with Watcher(*paths) as watcher:
+        for first in (0, 50):
+            for index in order:
+                append(paths[index], (ldap, ldap_json)[index](first, 50))
+                watcher.poll()
+        assert ops_by_source(watcher.poll(3)) == {paths[order[0]].name: 100}
+    (warning,) = notes(watcher.seen)
+    assert f"{paths[order[1]].name}: left out" in warning
+    latest = {source.origin: source for source in of_type(watcher.seen, Source)}
+    assert not any(source.waiting for source in latest.values())
+
+
+def test_named_text_and_json_logs_of_different_operations_add_up(tmp_path):
+    text, audit = write(tmp_path / "access", b""), write(tmp_path / "audit.json", b"")
+    with Watcher(text, audit) as watcher:
+        append(text, ldap(0, 50))
+        append(audit, ldap_json(0, 30, etime=lambda number: 500 + number))
+        assert ops_by_source(watcher.poll(3)) == {"access": 50, "audit.json": 30}
+
+
 def test_text_and_json_of_a_server_that_has_just_started_count_once(tmp_path):
     connect = f"{stamp(T0)} CONNECT conn=2 from=192.0.2.9:4 to=192.0.2.1:389 protocol=LDAP\n"
     text = write(tmp_path / "access", connect.encode())
