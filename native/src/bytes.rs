@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use wide::u8x16;
+use wide::{CmpGt, i8x16, u8x16};
 
 /// How many readable bytes must follow a line, so that a load near its end stays in bounds.
 pub const PADDING: usize = 64;
@@ -85,15 +85,20 @@ impl Literal {
 
 #[derive(Clone, Copy, Debug)]
 struct Range {
-    low: u8x16,
-    width: u8x16,
+    shift: i8x16,
+    highest: i8x16,
 }
 
 impl Range {
+    /// Shifted so as to begin at the lowest signed byte, a range takes one comparison.
+    fn new(low: u8, count: usize) -> Self {
+        let shift = i8x16::splat(0x80u8.wrapping_sub(low) as i8);
+        Self { shift, highest: i8x16::splat((count as i16 - 129) as i8) }
+    }
+
     #[inline(always)]
-    fn holds(self, bytes: u8x16) -> u8x16 {
-        let above = bytes - self.low;
-        above.min(self.width).cmp_eq(above)
+    fn excludes(self, bytes: i8x16) -> i8x16 {
+        (bytes + self.shift).cmp_gt(self.highest)
     }
 }
 
@@ -109,7 +114,7 @@ impl ByteSet {
         let has = |byte: u8| members[usize::from(byte)];
         let range = |low: u8| {
             let count = (0..=255).take_while(|&step| has(low.wrapping_add(step))).count();
-            Range { low: u8x16::splat(low), width: u8x16::splat((count - 1) as u8) }
+            Range::new(low, count)
         };
         let lows: Vec<u8> =
             (0..=255).filter(|&low| has(low) && !has(low.wrapping_sub(1))).collect();
@@ -129,15 +134,15 @@ impl ByteSet {
 
     /// The first position from `at` whose byte is not in the set, or `limit`.
     #[inline(always)]
-    pub fn run_end(&self, line: Line, mut at: usize, limit: usize, habit: &mut Habit) -> usize {
+    pub fn run_end(&self, line: Line, mut at: usize, limit: usize) -> usize {
         let Some([one, other]) = self.ranges else {
             return at + line.padded[at..limit].iter().take_while(|&&byte| self.has(byte)).count();
         };
         loop {
-            let bytes = u8x16::from(line.window(at));
-            let outside = !((one.holds(bytes) | other.holds(bytes)).move_mask() as u32);
-            if outside as u16 != 0 {
-                return limit.min(at + habit.first_set(outside));
+            let bytes = i8x16::new(line.window(at).map(|byte| byte as i8));
+            let outside = (one.excludes(bytes) & other.excludes(bytes)).move_mask();
+            if outside != 0 {
+                return limit.min(at + outside.trailing_zeros() as usize);
             }
             at += 16;
             if at >= limit {
@@ -147,40 +152,13 @@ impl ByteSet {
     }
 }
 
-/// Where a run usually ends. Most fields are as long as on the line before, and a processor that
-/// can guess so starts on the next field without waiting for this one's answer.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Habit {
-    usual: u32,
-    /// One bit for each recent guess that was wrong, or would have been.
-    misses: u32,
-}
-
-impl Habit {
-    #[inline(always)]
-    fn first_set(&mut self, bits: u32) -> usize {
-        let usual = self.usual;
-        if self.misses as u8 == 0 && bits << (31 - usual) == 1 << 31 {
-            return usual as usize;
-        }
-        self.usual = bits.trailing_zeros();
-        self.misses = (self.misses << 1 | u32::from(self.usual != usual)) & 0xff;
-        self.usual as usize
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn run_length(belongs: impl Fn(u8) -> bool, text: &[u8]) -> usize {
         let set = ByteSet::new(std::array::from_fn(|byte| belongs(byte as u8)));
-        set.run_end(
-            Line { padded: &padded(text), end: text.len() },
-            0,
-            text.len(),
-            &mut Habit::default(),
-        )
+        set.run_end(Line { padded: &padded(text), end: text.len() }, 0, text.len())
     }
 
     #[test]

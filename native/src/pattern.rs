@@ -3,7 +3,7 @@
 //! Python parses the expression and hands over the steps. Fields in log lines are short runs of one
 //! class of byte between fixed words, so one step does a word, a run and its capture together.
 
-use crate::bytes::{ByteSet, Habit, Line, Literal, Span};
+use crate::bytes::{ByteSet, Line, Literal, Span};
 
 pub const MOST_FIELDS: usize = 16;
 
@@ -60,18 +60,12 @@ impl Guard {
     }
 
     #[inline(always)]
-    fn first_from(
-        &self,
-        line: Line,
-        mut at: usize,
-        last: usize,
-        habit: &mut Habit,
-    ) -> Option<usize> {
+    fn first_from(&self, line: Line, mut at: usize, last: usize) -> Option<usize> {
         while !self.allows(line, at) {
             if at == last {
                 return None;
             }
-            at = self.hopeless.run_end(line, at + 1, last, habit);
+            at = self.hopeless.run_end(line, at + 1, last);
         }
         Some(at)
     }
@@ -131,17 +125,11 @@ pub enum Step {
 
 /// A way back: the step that offered a choice, and the state at the time.
 #[derive(Clone, Copy)]
-struct Choice {
+pub struct Choice {
     step: u32,
     found: u32,
     at: usize,
     bound: usize,
-}
-
-/// What one thread needs in order to match.
-pub struct Scratch {
-    choices: Vec<Choice>,
-    habits: Vec<Habit>,
 }
 
 const MARK: usize = usize::MAX;
@@ -167,25 +155,20 @@ impl Pattern {
         Self { steps }
     }
 
-    pub fn scratch(&self) -> Scratch {
-        Scratch { choices: Vec::new(), habits: vec![Habit::default(); self.steps.len()] }
-    }
-
     /// The number of the rule that matches from `at`, with its captures left in `fields`.
-    #[inline(never)]
+    #[inline(always)]
     pub fn find(
         &self,
         line: Line,
         mut at: usize,
         fields: &mut Fields,
-        scratch: &mut Scratch,
+        choices: &mut Vec<Choice>,
     ) -> Option<usize> {
         let steps = &self.steps[..];
-        let (choices, habits) = (&mut scratch.choices, &mut scratch.habits[..steps.len()]);
         choices.clear();
         let (mut index, mut found) = (0, 0u32);
         loop {
-            let (step, now, habit) = (index as u32, &steps[index], &mut habits[index]);
+            let (step, now) = (index as u32, &steps[index]);
             index += 1;
             match now {
                 Step::Literal(literal) => {
@@ -197,7 +180,7 @@ impl Pattern {
                 Step::Take { lead, run, field } => {
                     if lead.is_at(line, at) {
                         let start = at + lead.len;
-                        at = run.set.run_end(line, start, line.end.min(start + run.most), habit);
+                        at = run.set.run_end(line, start, line.end.min(start + run.most));
                         if at - start >= run.least {
                             fields.spans[field % MOST_FIELDS] = Span { start, end: at };
                             found |= 1 << (field % MOST_FIELDS);
@@ -207,15 +190,11 @@ impl Pattern {
                 }
                 Step::Seek { run, greedy, any, guard } => {
                     let (first, limit) = (at + run.least, line.end.min(at + run.most));
-                    let last = if *any {
-                        limit
-                    } else {
-                        run.set.run_end(line, at, limit, &mut Habit::default())
-                    };
+                    let last = if *any { limit } else { run.set.run_end(line, at, limit) };
                     let (chosen, bound) = match greedy {
                         _ if first > last => (None, 0),
                         true => (guard.last_from(line, last, first), first),
-                        false => (guard.first_from(line, first, last, habit), last),
+                        false => (guard.first_from(line, first, last), last),
                     };
                     if let Some(chosen) = chosen {
                         at = chosen;
@@ -226,7 +205,7 @@ impl Pattern {
                 Step::Find { last, guard } => {
                     let place = match last {
                         true => guard.last_from(line, line.end, at),
-                        false => guard.first_from(line, at, line.end, habit),
+                        false => guard.first_from(line, at, line.end),
                     };
                     if let Some(place) = place {
                         (at, index) = (place + guard.literal.len, index + 1);
@@ -299,9 +278,7 @@ impl Pattern {
                 Step::Seek { greedy: true, guard, .. } => {
                     guard.last_from(line, choice.at - 1, choice.bound)
                 }
-                Step::Seek { guard, .. } => {
-                    guard.first_from(line, choice.at + 1, choice.bound, &mut Habit::default())
-                }
+                Step::Seek { guard, .. } => guard.first_from(line, choice.at + 1, choice.bound),
                 _ => None,
             };
             if let Some(at) = next {

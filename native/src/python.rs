@@ -60,7 +60,8 @@ impl Kernel {
         if lines.len_bytes() == 0 || !lines.is_c_contiguous() {
             return self.0.feed(&lines.to_vec(py)?, &mut callbacks);
         }
-        // The safe way is the copy above, which adds about a fifth to the time of a scan.
+        // The safe way is the copy above, which measured 5 to 10% of a scan and cannot be shared
+        // between threads.
         // SAFETY: the buffer is contiguous and not empty, and cannot be freed or resized while
         // `lines` holds it. The caller does not write to it until this returns.
         #[allow(unsafe_code)]

@@ -3,7 +3,7 @@
 use crate::bytes::{Line, PADDING, Span, padded};
 use crate::json::Values;
 use crate::numbers::{NS_PER_S, duration_ns, fraction_ns};
-use crate::pattern::{Fields, Scratch};
+use crate::pattern::{Choice, Fields};
 use crate::plan::{Action, Plan, Role};
 
 // The order of `COUNTED_FIELDS` in `fields.py`.
@@ -100,17 +100,12 @@ pub struct Scanner<'a> {
     plan: &'a Plan,
     fields: Fields,
     values: Values,
-    scratch: Scratch,
+    choices: Vec<Choice>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(plan: &'a Plan) -> Self {
-        Self {
-            plan,
-            fields: Fields::default(),
-            values: Values::default(),
-            scratch: plan.pattern.scratch(),
-        }
+        Self { plan, fields: Fields::default(), values: Values::default(), choices: Vec::new() }
     }
 
     /// The records of the whole lines in one part of a chunk.
@@ -143,7 +138,7 @@ impl<'a> Scanner<'a> {
     fn read(&mut self, line: Line, record: &mut Record, block: &mut Block) {
         let plan = self.plan;
         let rule = if plan.places.is_empty() {
-            plan.pattern.find(line, 0, &mut self.fields, &mut self.scratch)
+            plan.pattern.find(line, 0, &mut self.fields, &mut self.choices)
         } else {
             self.json_rule(line)
         };
@@ -212,7 +207,7 @@ impl<'a> Scanner<'a> {
         let value = |field: usize| self.values.first_of(&plan.places[field]);
         let stamp = value(STAMP)?;
         let stamp_alone = Line { end: stamp.end, ..line };
-        plan.pattern.find(stamp_alone, stamp.start, &mut self.fields, &mut self.scratch)?;
+        plan.pattern.find(stamp_alone, stamp.start, &mut self.fields, &mut self.choices)?;
         for field in KIND..UNTIMED {
             if let Some(span) = value(field) {
                 self.fields.set(field, span);
