@@ -21,10 +21,12 @@ def finished(log, text):
     return session, sorted(session.view.outliers(), key=lambda each: each.start)
 
 
-def run_command(session, outliers, command, key=None, **options):
+def run_command(session, outliers, command, key=None, patient=True, **options):
     hook = OutlierCommand(lambda: session, command, key=key, zone=UTC, **options)
     for outlier in outliers:
         hook.concluded(outlier)
+    if patient:
+        tick_until_idle(hook, T0)
     hook.close()
     return [note.text for note in session.view.warnings()]
 
@@ -65,7 +67,7 @@ def test_a_command_that_fails_or_hangs_is_told_of(log, command, timeout_s, warni
 
 def test_a_storm_of_outliers_does_not_pile_up_commands(log):
     session, outliers = finished(log, opendj())
-    warnings = run_command(session, outliers * 500, "sleep 200", timeout_s=0.3)
+    warnings = run_command(session, outliers * 500, "sleep 200", patient=False, timeout_s=0.3)
     assert sum("skipping new ones" in each for each in warnings) >= 1
     assert sum("was ended" in each for each in warnings) < 50
 

@@ -22,6 +22,8 @@ GC_LOG = """\
 [2024-03-05T09:00:10.500+0000][10.500s][secret-host][info][gc] GC(0) Pause Young (Normal) \
 (G1 Evacuation Pause) 24M->4M(256M) 7.000ms
 [2024-03-05T09:00:11.500+0000][11.500s][secret-host][info][gc] Allocation Stall (secret) 3.000ms
+INFO secret has signed in
+[2024-03-05T09:00:12.000+0000][secret one] from 203.0.113.9
 """
 ERROR_LOG = "[05/Mar/2024:09:00:29.5 +0000] - ERR - ldbm_back - entry uid=secret is damaged\n" * 3
 PRIVATE = [
@@ -75,8 +77,12 @@ def web_log():
 
 @pytest.mark.parametrize(
     "access",
-    [opendj(base="o=Secret", value="secret*", client="203.0.113.9"), web_log()],
-    ids=["ldap", "http"],
+    [
+        opendj(base="o=Secret", value="secret*", client="203.0.113.9"),
+        opendj(base="/secret"),
+        web_log(),
+    ],
+    ids=["ldap", "a base like a path", "http"],
 )
 def test_no_member_holds_anything_private_and_every_number_stays(tmp_path, access):
     logs = tmp_path / "secret-logs"

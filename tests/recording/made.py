@@ -58,12 +58,12 @@ def second(epoch, cpu_pct=12.5):
 class Tape:
     """A recorder that is told when each second is over."""
 
-    def __init__(self, directory, now=T0, inputs=(), redactor=None, **caps):
+    def __init__(self, directory, now=T0, inputs=(), sources=SOURCES, **caps):
         self.now = now
         self.warnings = []
         self.store = Store(directory, Caps(**caps), lambda: self.now)
-        self.writer = Writer(self.store, inputs, redactor, lambda: self.now, self.warnings.append)
-        self.writer.add(SOURCES)
+        self.writer = Writer(self.store, inputs, None, lambda: self.now, self.warnings.append)
+        self.writer.add(sources)
 
     def tick(self, observations):
         self.writer.add(observations)

@@ -1,3 +1,5 @@
+import signal
+import sys
 from argparse import Namespace
 
 from lagscope.cli.inputs import inputs_of
@@ -13,7 +15,12 @@ def run(args: Namespace) -> int:
     inputs = rereadable(inputs_of(args))
     session = ReplaySession(inputs, plan_of(args)._replace(window=window_of(args, inputs)))
     window = session.monitor.plan.window
-    dump = write_dump(session, window, args.out, redact=args.redact, zone=args.tz)
+    # Leaving by an exception lets the unfinished file be removed.
+    earlier = signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    try:
+        dump = write_dump(session, window, args.out, redact=args.redact, zone=args.tz)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
     for sentence in (*dump.notes, f"wrote {dump.path} ({bytes_text(dump.size_bytes)})"):
         write_notice(f"lagscope: {printable(sentence)}\n")
     return 0

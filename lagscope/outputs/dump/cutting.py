@@ -31,11 +31,11 @@ from lagscope.outputs.times import local_time
 from lagscope.parsers.recording.about import About, LogPlace
 from lagscope.parsers.recording.frames import file_header
 from lagscope.parsers.recording.manifest import RECORDING_MEMBER, Manifest
+from lagscope.sources.logs.sets import ROTATED_KINDS
 from lagscope.sources.protocol import RawLog
 from lagscope.sources.recordings.dumps import MAX_RAW_BYTES, MAX_RECORDING_BYTES
 
 _FRAME_OBSERVATIONS = 600
-_LOG_KINDS = ("access", "gc", "events")
 
 
 def new_member(archive: ZipFile, name: str) -> IO[bytes]:
@@ -69,7 +69,7 @@ class Cut:
         notes: list[str] = []
         logs = {log.source.origin: log for log in self._session.raw_logs()}
         for origin, source in self._sources.items():
-            if source.kind in _LOG_KINDS:
+            if source.kind in ROTATED_KINDS:
                 remarks = self._write_lines(archive, source, logs.get(origin), window, places)
                 redactor = self._redactor
                 notes += [redactor.sentence(each, source) if redactor else each for each in remarks]

@@ -18,13 +18,13 @@ from lagscope.outputs.recorder.store import Caps, Store
 from lagscope.outputs.recorder.thinning import thinned
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.parsers.recording.about import About, LogPlace
+from lagscope.sources.logs.sets import ROTATED_KINDS
 
 _FRAME_S = 60
 _FRAME_OBSERVATIONS = 1000
 # What waits in memory for a disk that is full, and for one that does not answer.
 _BACKLOG_BYTES = 8_000_000
 _WAITING_OBSERVATIONS = 50_000
-_LOG_KINDS = ("access", "gc", "events")
 
 
 class Recorder(Sink):
@@ -229,6 +229,6 @@ def _place_of(source: Source, inputs: Sequence[Input]) -> list[LogPlace]:
     own = [each for each in inputs if each.server == source.origin.server]
     named = [each for each in own if Path(each.path) == path]
     around = [each for each in own if Path(each.path) == path.parent or fnmatch(path, each.path)]
-    if source.kind not in _LOG_KINDS or not named + around:
+    if source.kind not in ROTATED_KINDS or not named + around:
         return []
     return [LogPlace(source.origin, str(path.absolute()), (named + around)[0].options)]

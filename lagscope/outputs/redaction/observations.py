@@ -28,6 +28,7 @@ _SEALED = "sealed"
 _PLAIN_NAME = re.compile(r"(?:access|gc|errors?|host|sar|stdin|lagscope)(?:[._]log|\.csv|\.json)?")
 _STAND_IN = re.compile(r"[a-z]+-[\da-f]{10}")
 _PATH_OR_ADDRESS = re.compile(r"(?<![\w%>$})])/(?!proc\b|sys\b)[\w.-]+/\S*|\d+(?:\.\d+){3}")
+_LDAP_REQUEST = re.compile(r"\S+ \w+=")
 _FILTER = re.compile(r' filter="(\(.*\))"')
 _URL = re.compile(r"(?:(\w+://)([^/?]*))?([/*][^?;#]*)?(?:([?;#])(.*))?", re.DOTALL)
 _FILTER_SHAPE = re.compile(r"(?:\((?:[&|!]|[\w;.:-]*[~<>]?=[?*]*)|[)…])+")
@@ -142,7 +143,8 @@ class Redactor:
             and (connection if connection.isdecimal() else stand_in("text", connection)),
         )
         is_url = (operation.target or "").startswith(("/", "*", "http://", "https://"))
-        return self._http(operation) if is_url else self._ldap(operation)
+        is_http = is_url and not _LDAP_REQUEST.match(operation.request or "")
+        return self._http(operation) if is_http else self._ldap(operation)
 
     def _http(self, operation: Operation) -> Operation:
         url = (operation.request or "").partition(" ")[2]

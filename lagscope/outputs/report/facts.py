@@ -69,12 +69,14 @@ class Facts(NamedTuple):
         if not self.outliers:
             return "No outliers in this window."
         worst = self.outliers[0]
+        what = f"{duration_text(worst.size_ms)} at {self.when(worst)}: {worst.verdict.headline}."
+        if len(self.outliers) == 1:
+            return f"One outlier, of {what}"
         causes = Counter(each.verdict.cause for each in self.outliers).most_common()
         return (
             f"{counted(len(self.outliers), 'outlier')}: "
             f"{', '.join(f'{number:,} {cause}' for cause, number in causes)}. "
-            f"The worst took {duration_text(worst.size_ms)} at {self.when(worst)}: "
-            f"{worst.verdict.headline}."
+            f"The worst took {what}"
         )
 
     def when(self, outlier: Outlier) -> str:

@@ -1,0 +1,43 @@
+from lagscope.model.observations import Coverage, ProcessScan, ProcessUse, Source
+from lagscope.outputs.recorder.packing import times_of
+from lagscope.outputs.recorder.thinning import thinned
+from tests.product import INCIDENT
+from tests.recording.made import HOST, T0, Tape, read_back, rows, tally
+
+
+def kept_ms(observations):
+    return [operation.etime_ns / 1e6 for operation in thinned(observations)[-1].slowest]
+
+
+def test_the_slowest_is_always_kept_and_others_when_they_stand_out():
+    assert kept_ms([tally(T0, [1, 2, 3])]) == [3]
+    assert kept_ms([tally(T0, [9, 10, 70, 900])]) == [900, 70, 10]
+    always_slow = [tally(T0 + number, [50]) for number in range(59)]
+    assert kept_ms([*always_slow, tally(T0 + 59, [9, 10, 70, 900])]) == [900, 70]
+
+
+def test_a_process_is_kept_if_it_did_anything_that_could_be_blamed():
+    idle = ProcessUse(1, "idle", "", 0.01, 0, 4096)
+    others = (
+        idle._replace(is_server=True),
+        idle._replace(cpu_s=0.5),
+        idle._replace(write_bytes=5_000_000),
+        idle._replace(grown_bytes=50_000_000),
+    )
+    assert thinned([ProcessScan(HOST, T0, T0 + 3, (idle, *others))])[0].busiest == others
+
+
+def test_a_recording_of_a_real_incident_gives_the_seconds_and_verdicts_of_its_logs(tmp_path):
+    logs = sorted(INCIDENT.glob("*.xz"))
+    observations = read_back(*logs)
+    tape = Tape(tmp_path, sources=[seen for seen in observations if isinstance(seen, Source)])
+    tape.tick([seen for seen in observations if isinstance(seen, Coverage)])
+    by_second = {}
+    for seen in observations:
+        if (times := times_of(seen)) and not isinstance(seen, Coverage):
+            by_second.setdefault(int(times.end), []).append(seen)
+    for epoch in sorted(by_second):
+        tape.tick(by_second[epoch])
+    tape.close()
+    for name in ("replay", "outliers"):
+        assert rows(name, tmp_path) == rows(name, *logs)
