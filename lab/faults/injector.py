@@ -23,7 +23,7 @@ from lab.servers.openldap import openldap
 from lab.servers.server import Server
 
 SERVERS = ("opendj", "openldap")
-_OPENDJ = opendj.Options(fsync=True, cached_entries=100_000)
+_OPENDJ = opendj.Options(heap="2g", fsync=True, cached_entries=100_000)
 _BASELINE_S = 15
 _GAP_S = (3.5, 5.0)  # random, so that no fault is aimed at an operation or a sample
 _LONGEST_FAULT_S = 30

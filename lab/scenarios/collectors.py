@@ -10,11 +10,13 @@ from lab.processes import run
 from lab.product import LAGSCOPE, RECORDING, ask, recording
 from lab.report import Check, conclude, print_table, progress
 from lab.servers.jvm import COLLECTORS
-from lab.servers.opendj import Options, opendj
+from lab.servers.opendj import Instance, Options, installed
 
 
 def collectors(parent: Path, names: Sequence[str], seconds: float, warm_up_s: float) -> bool:
-    seen = [(name, *_measure(parent / name, name, seconds, warm_up_s)) for name in names]
+    # One installation, so that not even a path differs between the runs.
+    with installed(parent / "logs", Options(cached_entries=20_000)) as instance:
+        seen = [(name, *_measure(instance, parent / name, seconds, warm_up_s)) for name in names]
     recordings = [parent / name / RECORDING for name in names]
     text = run([LAGSCOPE, "compare", *recordings])
     print(f"```text\n{text}```\n")
@@ -39,9 +41,13 @@ def collectors(parent: Path, names: Sequence[str], seconds: float, warm_up_s: fl
     )
 
 
-def _measure(folder: Path, collector: str, seconds: float, warm_up_s: float) -> tuple[int, float]:
-    progress(f"OpenDJ under {collector}")
-    with opendj(folder / "logs", Options(collector=collector, cached_entries=20_000)) as server:
+def _measure(
+    instance: Instance, folder: Path, seconds: float, warm_up_s: float
+) -> tuple[int, float]:
+    """Under the collector that `folder` is named after."""
+    progress(f"OpenDJ under {folder.name}")
+    folder.mkdir()
+    with instance.started(collector=folder.name) as server:
         warm_up(server, warm_up_s)
         with recording(server.logs, folder):
             timings = apply_load(server, Load(seconds, rate=None, connections=8), folder)

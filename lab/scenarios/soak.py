@@ -30,7 +30,8 @@ class Footprint(NamedTuple):
 
 
 # History is kept at full detail for an hour, so memory may grow a little within a soak.
-_ALLOWED_GROWTH = Footprint(memory_mb=10, threads=0, open_files=2)
+# Open files follow the number of the server's threads; one kept per rotation would be 20 more.
+_ALLOWED_GROWTH = Footprint(memory_mb=10, threads=0, open_files=10)
 
 
 def soak(folder: Path, seconds: float) -> bool:

@@ -31,7 +31,7 @@ class Options:
     entries: int = 50_000
     jdk: int = DEFAULT_JDK
     collector: str = "g1"
-    heap: str = "2g"
+    heap: str = "1g"
     gc_flags: tuple[str, ...] = ()
     millisecond_stamps: bool = True
     fsync: bool = False  # on every write, so that a busy disk hurts
@@ -50,11 +50,15 @@ class Instance:
         _edit_config(root / "config/config.ldif", self._settings())
 
     @contextmanager
-    def started(self, wrapper: Command = ()) -> Iterator[Server]:
+    def started(self, wrapper: Command = (), collector: str = "") -> Iterator[Server]:
         options, gc_log, output = self._options, self._logs / "gc.log", self._logs / "server.out"
         flags = [
             *(f"-Xms{options.heap}", f"-Xmx{options.heap}", "-XX:+AlwaysPreTouch"),
-            *("-XX:+StartAttachListener", COLLECTORS[options.collector], *options.gc_flags),
+            *(
+                "-XX:+StartAttachListener",
+                COLLECTORS[collector or options.collector],
+                *options.gc_flags,
+            ),
             *gc_log_flags(options.jdk, gc_log),
         ]
         env = {
