@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 KERNEL := $(wildcard native/Cargo.toml native/src/*.rs native/src/*/*.rs)
 
 # The tests start lagscope hundreds of times; without bytecode, each start compiles it anew.
@@ -15,6 +16,7 @@ test: $(INSTALLED)  ## Everything that needs only Python
 	$(BIN)/pytest -n auto --ignore tests/e2e
 
 e2e: $(INSTALLED)  ## Real servers and terminals: needs root and .ci/packages
+	$(INSTALL) '.[release]'
 	$(BIN)/pytest tests/e2e
 
 lint: $(INSTALLED)  ## Style, types and layers
@@ -37,10 +39,11 @@ screenshots: $(INSTALLED)
 	$(BIN)/python -m screenshots.make
 
 bench: $(INSTALLED)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(INSTALL) '.[bench]'
 	$(BIN)/python -m bench
 
 dist: $(INSTALLED)  ## The sdist, the wheel and the self-contained archive
+	$(INSTALL) '.[release]'
 	$(BIN)/python -m release
 
 clean:
@@ -49,5 +52,5 @@ clean:
 $(INSTALLED): pyproject.toml constraints.txt $(KERNEL)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "lagscope needs Python 3.11 or newer: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) '.[dev]'
 	touch $@

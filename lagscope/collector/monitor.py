@@ -25,7 +25,8 @@ from lagscope.model.text import duration_text
 OWN_ORIGIN = Origin(UNNAMED_SERVER, "lagscope")
 # Enough for the longest episode and the baseline before it.
 _ANALYSIS_NEEDS_S = 720
-_SCREEN_KEEPS_S = 3600
+# A busy second with nanosecond etimes takes 20 kB. Older ones are read again when wanted.
+_SCREEN_KEEPS_S = 1800
 _FORGET_EVERY_S = 120
 # Small enough that a screen waiting for the lock is not kept waiting.
 _SECONDS_PER_BATCH = 50

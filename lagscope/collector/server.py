@@ -25,7 +25,7 @@ class Plan(NamedTuple):
     threshold_ms: float | None = None
     filtered: bool = False  # only some operations are counted, so silence means nothing
     outliers: bool = False
-    charts: bool = False  # keep history, and an hour of detail, for a screen or a report
+    charts: bool = False  # keep history, and more detail, for a screen or a report
     settle_s: float | None = None  # None: what suits the inputs
 
 
