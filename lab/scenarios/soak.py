@@ -29,7 +29,7 @@ class Footprint(NamedTuple):
     open_files: float
 
 
-# History is kept at full detail for an hour, so memory may grow a little within a soak.
+# Recent seconds are kept whole, so memory grows a little during the first leg.
 # Open files follow the number of the server's threads; one kept per rotation would be 20 more.
 _ALLOWED_GROWTH = Footprint(memory_mb=10, threads=0, open_files=10)
 

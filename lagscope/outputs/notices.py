@@ -79,6 +79,6 @@ class Notices(Sink):
         path = self._paths.get(origin, origin.source)
         return (
             sentence
-            if path.rpartition("/")[2] in sentence.partition(" ")[0]
+            if sentence.startswith(path) or path.rpartition("/")[2] in sentence.partition(" ")[0]
             else f"{path}: {sentence}"
         )
