@@ -10,7 +10,7 @@ from lagscope.parsers.detect import LogParser
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.compression import BLOCK_BYTES
 from lagscope.sources.logs.duplicates import left_out, without_copies, without_twins
-from lagscope.sources.logs.files import MAX_BANNER_BYTES, SAMPLE_BYTES, UNRECOGNISED, LogFile
+from lagscope.sources.logs.files import MAX_BANNER_BYTES, SAMPLE_BYTES, LogFile, unrecognised
 from lagscope.sources.logs.intake import Intake, Pacer
 from lagscope.sources.logs.names import unique_origin
 from lagscope.sources.logs.pipes import Spool, is_pipe, pipe_name, pipe_origin, read_pipe
@@ -279,5 +279,6 @@ class PipeArchive:
                 self._first = min(intake.parser.times(held.pieces[0], 1), default=None)
                 self._pacer.add(held, intake.parser)
                 return intake.parser
-        fault = UNRECOGNISED if self._done_bytes else "empty; pipe a log in, or name a file"
-        raise UnusableInput(f"{self._name}: {fault}")
+        if self._done_bytes:
+            raise UnusableInput(f"{self._name}: {unrecognised(self._context.options)}")
+        raise UnusableInput(f"{self._name}: empty; pipe a log in, or name a file")

@@ -10,6 +10,7 @@ from lagscope.model.observations import Bookmark, Note, Observation, Source
 from lagscope.parsers.detect import LogParser, detect_log
 from lagscope.parsers.encodings import split_after
 from lagscope.parsers.protocol import LogContext
+from lagscope.sources.logs.banners import buffer_s_of, server_of
 from lagscope.sources.logs.duplicates import without_copies
 from lagscope.sources.logs.files import HEAD_BYTES, LogFile, open_file
 from lagscope.sources.logs.generations import Generation, Signature, signature_of
@@ -52,10 +53,10 @@ class FileFollower:
     ) -> None:
         """`live` is the live file, if it has been recognised."""
         self.target = target
+        self.origin = context.origin
         self.read_at = -inf  # when it last had something new
         self._context = context
         self._process_start = process_start
-        self._reporter = Reporter(Source(context.origin, "unknown", path=context.path))
         self._notes: list[Observation] = []
         self._examined: dict[Signature, LogFile | None] = {}
         self._since = since
@@ -66,6 +67,8 @@ class FileFollower:
         self._rechecked_at = -inf
         self._had_unread = False
         self._is_new = True
+        unknown = Source(context.origin, "unknown", path=context.path)
+        self._reporter = Reporter(unknown if live else unknown._replace(buffer_s=self._buffer_s()))
         starts = self._starts(live, position)
         self._intake = Intake(context, starts[0].file.parser(context.origin) if starts else None)
         if starts and starts[0].file.seekable and self._since is None:
@@ -114,6 +117,17 @@ class FileFollower:
 
     def close(self) -> None:
         self._rotation.close()
+
+    def _buffer_s(self) -> float:
+        """Of a log with no record yet, so that its first flush does not come as late."""
+        if named := buffer_s_of(self._context.options.format):
+            return named
+        for path in list(self.target.members())[-2:]:
+            with suppress(OSError):
+                file = open_file(path, self._context)
+                if file.recognise() and file.probe:
+                    return file.probe.source.buffer_s
+        return 0
 
     def _starts(self, live: LogFile | None, position: Position | None) -> list[Start]:
         if live and live.kind not in ROTATED_KINDS:
@@ -235,6 +249,8 @@ class FileFollower:
         elif not parser:
             waiting = "has no line yet that is recognised" if self._feeding else "is empty"
         source = parser.source if parser else self._reporter.source
+        if not parser and not source.buffer_s:
+            source = source._replace(buffer_s=buffer_s_of(server_of(self._intake.held_head)))
         return source._replace(
             path=self._context.path, waiting=waiting and f"{self._context.path} {waiting}"
         )

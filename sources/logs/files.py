@@ -11,6 +11,7 @@ from sys import maxsize
 from typing import BinaryIO
 
 from lagscope.model.errors import UnusableInput
+from lagscope.model.inputs import ReadOptions
 from lagscope.model.observations import Origin
 from lagscope.model.where import Where
 from lagscope.parsers.detect import LogParser, detect_log
@@ -35,16 +36,27 @@ _SMALL_ARCHIVE_BYTES = 256 << 10
 # Enough input that nearly every block comes out full, so that the allocator reuses their memory.
 _COMPRESSED_BLOCK_BYTES = 512 << 10
 
-UNRECOGNISED = (
-    "not recognised as an access log, a GC log or a sysstat export; "
-    "describe it with --format and --log-format"
-)
 _OTHER_FILES = (
     (0, b"PK\x03\x04", "a zip archive; unpack it and name the logs inside"),
     (257, b"ustar", "a tar archive; unpack it and name the logs inside"),
     (0, b"LPKSHHRH", "a binary journal; pipe in `journalctl --file FILE -o json`"),
     (0, b"\x04\x22\x4d\x18", "compressed with lz4; pipe in `lz4cat FILE`"),
 )
+
+
+def unrecognised(options: ReadOptions) -> str:
+    """The cause and the remedy, which depend on what the user has said about the log."""
+    if options.log_format:
+        return "no line fits --log-format; copy the string from the server's configuration"
+    if options.format:
+        return (
+            f"no line fits --format {options.format}; leave that out to have the format "
+            "detected, or set it for one file with --for FILE format=NAME"
+        )
+    return (
+        "not recognised as an access log, a GC log or a sysstat export; "
+        "describe it with --format and --log-format"
+    )
 
 
 def unreadable(path: object, error: OSError) -> UnusableInput:
@@ -240,7 +252,7 @@ class LogFile:
             if self.head.startswith(magic, offset):
                 return words
         if self.head.strip():
-            return UNRECOGNISED
+            return unrecognised(self.context.options)
         if trouble := next(self.chunks(), Chunk([])).trouble:
             return f"{trouble} and nothing could be read; fetch it again"
         return "empty; name a log that has lines, or follow this one with `lagscope watch`"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from lagscope.model.inputs import Input
 from lagscope.model.observations import Bookmark, Note, Observation, Origin, Source
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.announcer import Announcer
+from lagscope.sources.logs.banners import has_no_record_yet
 from lagscope.sources.logs.duplicates import (
     is_too_early_to_tell,
     lacks_operations,
@@ -36,7 +38,6 @@ MAX_FOLLOWED = 200
 _SEARCH_EVERY_S = 2
 _IDLE_S = 5
 _SHORT_BYTES = 1000
-_BANNER_ALONE = (b"\t389-Directory/", b"\tRed Hat-Directory/")  # all there is until the first flush
 
 
 class _Candidate(NamedTuple):
@@ -137,6 +138,7 @@ class LogFollowing:
             self._pipes.append(PipeFollower(given, self._origins[-1], self._wake, keep_stdin))
 
     def followers(self, now: float) -> list[Follower]:
+        self._notice_directories()
         if self._searched_at is None or abs(now - self._searched_at) >= _SEARCH_EVERY_S:
             if self._searched_at is not None:
                 for pattern in self._patterns:
@@ -159,6 +161,17 @@ class LogFollowing:
         followers: list[Follower] = [*self._files, *self._pipes]
         for follower in followers:
             follower.close()
+
+    def _notice_directories(self) -> None:
+        """A name that was missing at the start may turn out to be a directory."""
+        for follower in [each for each in self._files if each.read_at == -inf]:
+            if os.path.isdir(follower.target.path):  # noqa: PTH112 - Path would raise if denied
+                given = self._taken.pop((follower.origin.server, follower.target.key)).given
+                follower.close()
+                self._files.remove(follower)
+                self._origins.remove(follower.origin)
+                self._patterns.append(given)
+                self._wait_for(given, "holds no log yet")
 
     def _named(self, named: list[Input]) -> list[_Candidate]:
         """A shell's glob names a log's rotated files and its neighbours along with it."""
@@ -220,7 +233,7 @@ class LogFollowing:
             return _Candidate(given, target, None)
         except OSError as error:
             raise unreadable(path, error) from None
-        if live.head.startswith(_BANNER_ALONE) or _has_no_whole_line(live):
+        if has_no_record_yet(live):
             return _Candidate(given, target, None)
         raise UnusableInput(f"{path}: {live.fault()}")
 
@@ -341,12 +354,6 @@ def _total_size(paths: list[Path]) -> int:
         return sum(path.stat().st_size for path in paths)
     except OSError:
         return 0
-
-
-def _has_no_whole_line(file: LogFile) -> bool:
-    return (
-        not file.head[: file.encoding.whole_lines(file.head)].strip() and file.size < _SHORT_BYTES
-    )
 
 
 def _refuse_archive(path: Path) -> None:

@@ -8,7 +8,7 @@ from lagscope.parsers.detect import LogParser, detect_log
 from lagscope.parsers.encodings import Lines, split_after
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.compression import BLOCK_BYTES
-from lagscope.sources.logs.files import MAX_BANNER_BYTES, SAMPLE_BYTES
+from lagscope.sources.logs.files import HEAD_BYTES, MAX_BANNER_BYTES, SAMPLE_BYTES
 from lagscope.sources.logs.streams import Chunk
 
 _BATCH_OBSERVATIONS = 600
@@ -30,6 +30,10 @@ class Intake:
     @property
     def held_bytes(self) -> int:
         return len(self._held)
+
+    @property
+    def held_head(self) -> bytes:
+        return bytes(self._held[:HEAD_BYTES])
 
     @property
     def has_sample(self) -> bool:

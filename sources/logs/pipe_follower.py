@@ -6,7 +6,7 @@ from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Note, Observation, Origin, Source
 from lagscope.parsers.protocol import LogContext
-from lagscope.sources.logs.files import UNRECOGNISED
+from lagscope.sources.logs.files import unrecognised
 from lagscope.sources.logs.intake import Intake, Pacer
 from lagscope.sources.logs.pipes import QUEUE_DEPTH, Spool, pipe_name, read_pipe
 from lagscope.sources.logs.raw import RawFiles
@@ -106,7 +106,8 @@ class PipeFollower:
     def _without_parser(self, notes: list[Observation]) -> list[Observation]:
         name = self._context.path
         if self.ended:
-            fault = UNRECOGNISED if self._intake.has_seen_text else "empty; pipe a log in"
-            raise UnusableInput(f"{name}: {fault}")
+            if self._intake.has_seen_text:
+                raise UnusableInput(f"{name}: {unrecognised(self._context.options)}")
+            raise UnusableInput(f"{name}: empty; pipe a log in")
         waiting = f"{name} has no line yet that is recognised"
         return self._reporter.report(notes, self._reporter.source._replace(waiting=waiting))

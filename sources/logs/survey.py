@@ -22,10 +22,13 @@ class Skipped(NamedTuple):
 
 
 def is_pattern(path: str) -> bool:
-    """Whether the argument stands for whatever files are found there."""
-    if Path(path).is_dir():
-        return True
-    return any(character in path for character in "*?[") and not Path(path).exists()
+    """Whether the argument stands for whatever files are found there. Raises UnusableInput."""
+    try:
+        if Path(path).is_dir():
+            return True
+        return any(character in path for character in "*?[") and not Path(path).exists()
+    except OSError as error:
+        raise unreadable(path, error) from None
 
 
 def matches_of(pattern: str) -> list[Path]:
