@@ -127,9 +127,9 @@ def test_the_demo_plays_and_follows_a_resize():
         assert screen.wait_for_exit() == 0
 
 
-def test_the_mouse_moves_the_cursor_and_zooms():
-    with terminal([*COMMAND, "demo"]) as screen:
-        screen.wait_for("1 s a cell")
+def test_the_mouse_moves_the_cursor_and_zooms(log):
+    with terminal([*COMMAND, log.path]) as screen:
+        screen.wait_until(lambda now: A_RATE.search(now) and "loading" not in now)
         screen.type("\x1b[<0;100;6M\x1b[<0;100;6m")
         screen.wait_for(re.compile(r"(?m)^.{99}▲"))
         screen.type("\x1b[<65;100;6M")
