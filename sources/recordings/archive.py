@@ -86,8 +86,9 @@ class RecordingArchive:
             return []
         logs = [log for log in self.raw_logs if log.source.kind == "access"]
         if not logs:
+            absent = f"{self.recording.name}: its raw lines are not at hand"
             raise UnusableInput(
-                f"{self.recording.name}: its raw lines are not at hand, so only the kind of "
+                f"{(self.recording.faults or [absent])[-1]}, so only the kind of "
                 "operation can be filtered: use --where op=..., or replay the log itself"
             )
         span = self.own_window or self.extent

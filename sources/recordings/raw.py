@@ -2,16 +2,26 @@
 
 import socket
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import accumulate, chain, islice
 from math import inf
 from pathlib import Path
+from typing import BinaryIO
 
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Observation, Source, Stop, Tally
+from lagscope.model.text import bytes_text
 from lagscope.model.where import Where
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.recording.about import LogPlace
+from lagscope.sources.logs.compression import (
+    BLOCK_BYTES,
+    MAGIC_BYTES,
+    CutOff,
+    compression_of,
+    decompressed,
+)
 from lagscope.sources.logs.duplicates import without_copies
 from lagscope.sources.logs.files import LogFile
 from lagscope.sources.logs.raw import RawFiles, raw_log_from
@@ -20,17 +30,32 @@ from lagscope.sources.logs.survey import examine
 from lagscope.sources.protocol import RawLog
 from lagscope.sources.recordings.dumps import Dump, open_member
 
+MAX_INNER_BYTES = 100_000_000
 _BATCH = 100
 
 
 def log_in_dump(dump: Dump, source: Source, place: LogPlace) -> RawLog | None:
     opener = partial(open_member, dump.path, place.path)
     try:
-        opener().close()
+        with opener() as file:
+            _check_inner_size(file)
     except OSError as error:
         dump.recording.faults.append(f"{dump.path}: its raw lines are left unread: {error}")
         return None
     return raw_log_from(source, opener, place.options)
+
+
+def _check_inner_size(member: BinaryIO) -> None:
+    """The zip does not say how large a member is that has been compressed once more."""
+    if not compression_of(head := member.read(MAGIC_BYTES)):
+        return
+    stored = chain([head], iter(partial(member.read, BLOCK_BYTES), b""))
+    with suppress(CutOff):
+        for size in accumulate(map(len, decompressed(stored, BLOCK_BYTES))):
+            if size > MAX_INNER_BYTES:
+                raise OSError(
+                    f"they unpack to more than the limit of {bytes_text(MAX_INNER_BYTES)}"
+                )
 
 
 def log_on_disk(

@@ -1,4 +1,5 @@
 import errno
+import gzip
 import json
 import os
 import stat
@@ -155,10 +156,20 @@ def test_members_past_their_limits_are_not_unpacked(dump, monkeypatch):
     assert "recording.lagrec unpacks to" in refusal("replay", dump)
 
 
+def test_a_bomb_within_a_member_is_left_unread(dump):
+    rezip(dump, {"raw/access": gzip.compress(bytes(10_000_000)) * 1000})
+    assert "more than the limit of 100 MB" in refusal("summary", dump, "--where", "conn=1")
+    assert rows("summary", dump)[0]["ops"] == 400
+
+
 def test_without_its_raw_lines_the_rest_still_opens(dump):
     rezip(dump, {"raw/access": None})
     assert rows("summary", dump)[0]["ops"] == 400
     assert command("summary", dump, "--where", "conn=1")[0] == 2
+
+
+def test_the_demo_has_its_raw_lines():
+    assert rows("summary", DEMO, "--where", "conn=50", "--from", "05:35:10")[0]["peak_ms"] == 2305
 
 
 def test_the_demo_is_small_and_shows_six_causes():

@@ -17,7 +17,7 @@ def test_the_slowest_is_always_kept_and_others_when_they_stand_out():
 
 
 def test_a_process_is_kept_if_it_did_anything_that_could_be_blamed():
-    idle = ProcessUse(1, "idle", "", 0.01, 0, 4096)
+    idle = ProcessUse(1, "idle", "", 0.01, 0, 10_000)
     others = (
         idle._replace(is_server=True),
         idle._replace(cpu_s=0.5),
@@ -25,6 +25,12 @@ def test_a_process_is_kept_if_it_did_anything_that_could_be_blamed():
         idle._replace(grown_bytes=50_000_000),
     )
     assert thinned([ProcessScan(HOST, T0, T0 + 3, (idle, *others))])[0].busiest == others
+
+
+def test_under_lasting_strain_the_leaders_are_kept():
+    uses = tuple(ProcessUse(pid, "busy", "", pid / 10, 0, (5 - pid) * 10**7) for pid in range(5))
+    scans = [ProcessScan(HOST, T0 + n / 2, T0 + (n + 1) / 2, uses) for n in range(120)]
+    assert [use.pid for use in thinned(scans)[0].busiest] == [0, 3, 4]
 
 
 def test_a_recording_of_a_real_incident_gives_the_seconds_and_verdicts_of_its_logs(tmp_path):
