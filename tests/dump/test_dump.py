@@ -1,6 +1,7 @@
 import errno
 import gzip
 import json
+import lzma
 import os
 import stat
 import zipfile
@@ -20,7 +21,9 @@ DEMO = Path(lagscope.__file__).with_name("demo.zip")
 
 
 def test_a_dump_of_a_real_incident_gives_the_numbers_and_verdicts_of_its_logs(tmp_path):
-    logs, path = sorted(INCIDENT.glob("*.xz")), tmp_path / "dump.zip"
+    packed = sorted(INCIDENT.glob("*.xz"))
+    logs = [write(tmp_path / each.stem, lzma.decompress(each.read_bytes())) for each in packed]
+    path = tmp_path / "dump.zip"
     window = ("--from", "2026-12-25T05:34:00Z", "--to", "2026-12-25T05:34:20Z")
     output("dump", *logs, *window, "--out", path)
     held = {name: data.decode(errors="replace") for name, data in members(path).items()}

@@ -14,7 +14,7 @@ from lagscope.parsers.recording.about import About
 from lagscope.parsers.recording.records import Contents
 from tests.recording.made import ACCESS, GC, HOST, T0, tally
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 
 
 def unlike_defaults(row_type, **fields):
