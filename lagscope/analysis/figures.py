@@ -49,6 +49,7 @@ class Second(NamedTuple):
     tally: Tally | None
     host: HostSample | None
     series: Readings  # CSV columns, as `file.column`
+    is_stray: bool = False  # only a stamp far from all others puts anything here
 
 
 def second_of(timeline: Timeline, silences: Silences | None, epoch: int) -> Second:
@@ -67,7 +68,8 @@ def second_of(timeline: Timeline, silences: Silences | None, epoch: int) -> Seco
         figures["gc_pct"] = figures["gc_max_ms"] = figures["allocation_stall_ms"] = 0
     if host and "ops" in figures and (cores := _busy_cores(host)):
         figures["ops_per_cpu_s"] = figures["ops"] / cores
-    return Second(timeline.server, epoch, figures, tally, host, _series(timeline, epoch))
+    is_stray = tally is not None and host is None and not timeline.knows("access", epoch)
+    return Second(timeline.server, epoch, figures, tally, host, _series(timeline, epoch), is_stray)
 
 
 def _add_operations(figures: Figures, tally: Tally) -> None:

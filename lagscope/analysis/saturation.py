@@ -21,6 +21,7 @@ _ONE_THREAD_PCT = (90, 106)
 _ONE_THREAD_SPREAD_PCT = 8
 _LIGHT_SERVER_PCT = 50
 _LIGHT_RUN_QUEUE_MS = 150
+_LONG_RUN_QUEUE_MS = 1000
 _DISK_PCT = 80
 _WAITED_FOR_DISK_PCT = 50
 _IO_PRESSURE_PCT = 30
@@ -129,6 +130,8 @@ class _Check:
         cores = self.usual("cores") or 1
         # Niced work gives way, unless it is the server's own.
         taken = max(busy - (self.usual("nice_pct") or 0), min((own or 0) / cores, busy))
+        if (self.usual("server_runq_ms") or 0) >= _LONG_RUN_QUEUE_MS:
+            taken = busy  # whoever has the cores, they did not give way
         pressed = (self.usual("cpu_pressure_pct") or 0) >= _CPU_PRESSURE_PCT
         if self._server_has_room(own):
             self.found.spare.append(f"CPU {busy:.0f}% (the server {own:.0f}% of one core)")
@@ -140,7 +143,8 @@ class _Check:
         elif core is not None and core >= _BUSY_PCT and busy - taken < _BUSY_PCT / cores / 2:
             self._saturated("core", f"one core was {core:.0f}% busy, and all together {busy:.0f}%")
         else:
-            self.found.spare.append(f"CPU {busy:.0f}%")
+            niced = f" ({busy - taken:.0f} points of it niced)" if busy - taken >= 10 else ""
+            self.found.spare.append(f"CPU {busy:.0f}%{niced}")
             if core is None:
                 self.found.not_checked.append("single cores")
 

@@ -17,6 +17,7 @@ EXIT_INTERRUPTED = 128 + signal.SIGINT
 
 
 def run() -> None:
+    _fill_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(main(sys.argv[1:]))
@@ -46,6 +47,13 @@ def _dispatch(arguments: Sequence[str]) -> int:
         print(f"lagscope {__version__} ({kernel}{', the slower path' * (kernel == 'portable')})")
         return 0
     return int(import_module(f"lagscope.cli.commands.{args.command}").run(args))
+
+
+def _fill_closed_streams() -> None:
+    """Or the first log to be opened would take the place of one."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
 
 
 def _fail(message: str) -> int:

@@ -52,8 +52,11 @@ def run_replay(session: ReplaySession, shows_progress: bool = True) -> None:
         session.run()
     finally:
         progress.clear()
-    if session.monitor.frontier.first is None and session.monitor.plan.window != ALL_TIME:
-        write_notice("lagscope: the input has nothing in that window: check the date and --tz\n")
+    if session.monitor.frontier.first is None:
+        nothing = "no operation, stop or sample with a time"
+        if session.monitor.plan.window != ALL_TIME:
+            nothing = "nothing in that window: check the date and --tz"
+        write_notice(f"lagscope: the input has {nothing}\n")
 
 
 def rereadable(inputs: Sequence[Input]) -> list[Input]:

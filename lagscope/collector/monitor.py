@@ -2,16 +2,19 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
 from itertools import islice
-from math import floor, inf
+from math import ceil, floor, inf
 from threading import RLock
 
+from lagscope.analysis.figures import Second
 from lagscope.collector.server import Plan, Server
 from lagscope.collector.settling import Frontier
 from lagscope.collector.sink import Sink
 from lagscope.model.inputs import Window
 from lagscope.model.observations import (
     UNNAMED_SERVER,
+    Coverage,
     HostSample,
     Note,
     Observation,
@@ -20,7 +23,6 @@ from lagscope.model.observations import (
     Tally,
 )
 from lagscope.model.stops import StopChange, seconds_of
-from lagscope.model.text import duration_text
 
 OWN_ORIGIN = Origin(UNNAMED_SERVER, "lagscope")
 # Enough for the longest episode and the baseline before it.
@@ -89,7 +91,7 @@ class Monitor:
                 servers = self.servers.values()
                 seconds = [server.settle(epoch) for epoch in batch for server in servers]
                 if self.plan.charts:
-                    self._chart_span(batch)
+                    self._chart_span(seconds)
             for sink in listeners:
                 sink.settled(seconds)
 
@@ -139,9 +141,8 @@ class Monitor:
             self.settle(self.frontier.next + 1)
         self.revise(inf)
 
-    def _chart_span(self, epochs: Sequence[int]) -> None:
-        servers = self.servers.values()
-        if real := [each for each in epochs if all(server.vouches_for(each) for server in servers)]:
+    def _chart_span(self, seconds: Sequence[Second]) -> None:
+        if real := [second.epoch for second in seconds if not second.is_stray]:
             self.extend_charts(real[0], real[-1] + 1)
 
     def _file(self, observation: Observation) -> None:
@@ -157,6 +158,14 @@ class Monitor:
                 frontier.fill(epoch, epoch + interval_s)
             case SeriesSample(epoch=epoch):
                 frontier.fill(epoch, epoch + 1)
+            case Coverage(start=start, end=end) if self.plan.filtered:
+                # Seconds in which nothing matched are zero, and are printed as such.
+                if any(
+                    each.origin == observation.origin
+                    for each in server.timeline.sources_of("access")
+                ):
+                    frontier.fill(floor(start), floor(start) + 1)
+                    frontier.fill(ceil(end) - 1, ceil(end))
             case Note(kind="warning"):
                 self.warnings.append(observation)
         if change:
@@ -174,4 +183,5 @@ class Monitor:
                 sink.stops_changed(change)
 
     def _tell_of_gap(self, start: int, end: int) -> None:
-        self.warn(f"skipped {duration_text((end - start) * 1000)} in which no input has anything")
+        since, until = (datetime.fromtimestamp(each, UTC).isoformat() for each in (start, end))
+        self.warn(f"skipped from {since} to {until}, since no input has anything in between")

@@ -68,10 +68,6 @@ class Server:
             changed = max(min(revised, self._charted_until, until), earliest)
             self._chart(floor(changed), earliest, until)
 
-    def vouches_for(self, epoch: int) -> bool:
-        """False for a stray stamp, which would stretch the time axis over years."""
-        return epoch not in self.timeline.ops or self.timeline.knows("access", epoch)
-
     def _chart(self, changed: int, earliest: float, until: float) -> None:
         if self.silences and filled_seconds(self.timeline.ops, changed, until):
             changed = self.silences.previous_busy(changed) or changed  # a hole may have ended

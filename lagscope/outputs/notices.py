@@ -43,7 +43,7 @@ class Notices(Sink):
 
     def _tell_of_source(self, source: Source) -> None:
         self._paths[source.origin] = source.path or source.origin.source
-        sentences = [source.waiting, *source.assumptions]
+        sentences = [source.waiting and f"{source.waiting}; waiting", *source.assumptions]
         lacks_etime = source.kind == "access" and source.etime_step_ms is None
         if lacks_etime or (source.kind == "gc" and source.stops == "none"):
             sentences += source.advice
@@ -63,7 +63,9 @@ class Notices(Sink):
         for origin, note in self._unread.items():
             example = note.text[:_QUOTED_CHARACTERS]
             self.warned(
-                self._about(origin, f"could not read {counted(note.lines, 'line')}: {example}")
+                self._about(
+                    origin, f"could not read {counted(note.lines, 'line')}, such as: {example}"
+                )
             )
         self._unread.clear()
 

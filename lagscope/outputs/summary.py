@@ -68,7 +68,8 @@ class Summary(Sink):
 
     def settled(self, seconds: Sequence[Second]) -> None:
         for second in seconds:
-            if second.figures.keys() - {"late", "late_gc_ms"} or second.series:
+            has_data = second.figures.keys() - {"late", "late_gc_ms"} or second.series
+            if has_data and not second.is_stray:
                 totals = self._totals(second.server)
                 start = totals.span.start if totals.span else second.epoch
                 totals.span = Window(start, second.epoch + 1)

@@ -55,10 +55,7 @@ class Notices:
     def drain(self, clock: float | None) -> list[Note]:
         notes, self._warnings = self._warnings, []
         if self._unread:
-            text = (
-                f"{counted(self._unread, 'line')} could not be read as {self._format.title}, "
-                f"such as: {self._example.decode(errors='replace')}"
-            )
+            text = self._example.decode(errors="replace")
             notes.append(Note(self._origin, "unread", text, lines=self._unread))
         if self._suppressed:
             text = (

@@ -55,7 +55,7 @@ def test_a_gap_of_over_an_hour_is_skipped_and_said(log):
     done = lagscope("replay", log)
 
     assert len(done.stdout.splitlines()) == 1 + 601 + 2
-    assert "skipped 2.3 h" in done.stderr
+    assert "skipped from 2027-01-15T08:10:01+00:00 to 2027-01-15T10:30:00+00:00" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -220,3 +220,27 @@ def test_piped_use_imports_nothing_heavy(log):
         "serial",
         "prometheus_client",
     }
+
+
+def test_seconds_in_which_nothing_matches_are_zero(log):
+    rows = records("replay", log, "--where", "op=BIND")
+
+    assert [row["ops"] for row in rows] == [0] * 601
+
+
+def test_a_stray_stamp_does_not_stretch_the_summary(tmp_path):
+    lines = [result_line(START + tenth / 10) for tenth in range(100)]
+    (tmp_path / "access").write_text("".join(lines) + result_line(START + 10**9))
+
+    [summary] = records("summary", tmp_path / "access")
+
+    assert (summary["ops"], summary["end"]) == (101, "2027-01-15T08:00:10+00:00")
+
+
+@pytest.mark.parametrize(("closed", "lines"), [(">&-", 0), ("2>&-", 602), ("<&-", 602)])
+def test_closed_standard_streams_do_no_harm(log, closed, lines):
+    script = ["sh", "-c", f'exec "$@" {closed}', "sh", *COMMAND, "replay", log]
+
+    done = subprocess.run(script, capture_output=True)
+
+    assert (done.returncode, len(done.stdout.splitlines()), done.stderr) == (0, lines, b"")

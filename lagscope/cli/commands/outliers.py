@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from lagscope.cli.replaying import open_replay, run_replay
 from lagscope.cli.streams import write_data, write_notice
+from lagscope.collector.view import View
 from lagscope.model.outliers import Outlier
 from lagscope.outputs.rows import OUTLIER_COLUMNS, outlier_row
 from lagscope.outputs.tables import whole_table
@@ -35,7 +36,15 @@ def run(args: Namespace) -> int:
         write_data("\n".join(verdict_text(each, args.tz) for each in outliers))
     else:
         _write_text(outliers, args)
+    if not outliers:
+        _say_why_none(session.view)
     return 0
+
+
+def _say_why_none(view: View) -> None:
+    kinds = {each.source.kind for server in view.servers() for each in view.sources(server)}
+    remedy = "--threshold MS lowers the bar" if "access" in kinds else "add the access log"
+    write_notice(f"lagscope: no outliers; {remedy}\n")
 
 
 def _write_text(outliers: Sequence[Outlier], args: Namespace) -> None:
@@ -44,6 +53,5 @@ def _write_text(outliers: Sequence[Outlier], args: Namespace) -> None:
     if any(each.server for each in outliers):
         columns.insert(-1, "server")
     write_data(whole_table("text", columns, [outlier_row(each, args.tz) for each in outliers]))
-    if for_a_person:
-        hint = "--explain gives the evidence" if outliers else "none; --threshold MS lowers the bar"
-        write_notice(f"lagscope: {hint}\n")
+    if for_a_person and outliers:
+        write_notice("lagscope: --explain gives the evidence\n")
