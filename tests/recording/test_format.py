@@ -121,7 +121,7 @@ def unpacked(observations):
 
 
 def repacked(document, counts):
-    return frames.pack_payload(json.dumps(document).encode(), [counts])
+    return frames.zstd.compress(json.dumps(document).encode(), 1) + zlib.compress(counts)
 
 
 def test_every_field_of_every_observation_comes_back():
