@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become exit codes."""
 
+import gc
 import io
 import os
 import signal
@@ -14,9 +15,12 @@ from lagscope.model.text import printable
 
 EXIT_UNUSABLE = 2
 EXIT_INTERRUPTED = 128 + signal.SIGINT
+# Observations are many and hold no cycles; at the default of 700 the collector keeps visiting them.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def run() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     _fill_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 from lagscope.cli.inputs import inputs_of
 from lagscope.cli.streams import Progress, write_notice
@@ -18,8 +17,6 @@ from lagscope.collector.sink import Sink
 from lagscope.model.errors import UnusableInput, UsageError
 from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input
 from lagscope.outputs.notices import Notices
-
-_spools: list[IO[bytes]] = []  # open until the process ends
 
 
 def plan_of(args: Namespace) -> Plan:
@@ -73,19 +70,19 @@ def _is_pipe(path: str) -> bool:
 
 
 def _spooled(path: str) -> str:
+    import atexit
     import shutil
     import tempfile
 
     try:
-        spool = tempfile.NamedTemporaryFile(prefix="lagscope-input-")  # noqa: SIM115
-        _spools.append(spool)
-        with (
-            os.fdopen(os.dup(0), "rb") if path == STANDARD_INPUT else Path(path).open("rb") as pipe
-        ):
+        folder = tempfile.mkdtemp(prefix="lagscope-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        copy = Path(folder, "piped")
+        pipe = os.fdopen(os.dup(0), "rb") if path == STANDARD_INPUT else Path(path).open("rb")  # noqa: SIM115
+        with pipe, copy.open("wb") as spool:
             shutil.copyfileobj(pipe, spool)
-        spool.flush()
     except OSError as error:
         raise UnusableInput(
             f"{path}: cannot keep a copy of the pipe ({error.strerror}); set TMPDIR, or name a file"
         ) from None
-    return spool.name
+    return str(copy)

@@ -23,7 +23,7 @@ from lagscope.sources.protocol import Follower, RawLog
 
 LEAST_SETTLE_S = 2
 _BUSY_TICK_S = 0.1
-_TICKS_PER_POLL = 2
+_TICKS_PER_POLL = 5
 # Sampling stays fine for this long after the last operation: a freeze looks like idleness.
 _BUSY_FOR_S = 30
 # Standard input that is further behind than this is an old log, read by its own clock.
