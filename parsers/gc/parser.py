@@ -219,7 +219,9 @@ class GcParser:
         options = self._context.options
         if not self._reader.has_zone and options.log_tz is None:
             yield "its stamps name no zone and are read as local time; --log-tz changes that"
-        if way is NOWHERE:
+        if way is NOWHERE and self._run.stamped.known:
+            yield "it has no dates, so a run before its last restart counts in the totals only"
+        elif way is NOWHERE:
             yield "it has no times, so its stops count in the totals only"
         elif way and way.is_guess:
             yield f"it has no dates, so stops are placed by {way.words}; --jvm-start changes that"

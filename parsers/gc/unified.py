@@ -202,3 +202,8 @@ def shenandoah_cause(trigger: str) -> str:
     if request := re.search(rf"GC [Rr]equest ({PARENTHESES})", trigger):
         return request[1][1:-1]
     return "Allocation Failure" if "Allocation Failure" in trigger else ""
+
+
+def pause_texts(lines: bytes) -> list[bytes]:
+    """Each pause record without its decorators: the same in every log that one JVM writes."""
+    return re.findall(rb"GC\(\d+\) (?:[yYO]: )?Pause .*\dms", lines)

@@ -34,7 +34,7 @@ def open_archives(inputs: Sequence[Input], *, keep_stdin: bool = False) -> list[
     sets, twins = without_twins(rotated_sets(files))
     warnings = [
         *_skipped_warnings(skipped),
-        *(left_out(dropped.path, kept.path) for dropped, kept in copies + twins),
+        *(left_out(dropped.path, kept.path, kept.kind) for dropped, kept in copies + twins),
     ]
     origins: list[Origin] = []
     archives: list[Archive] = []
@@ -72,8 +72,7 @@ class FileArchive:
         self._gaps: list[Window] = []
         # They are about the arguments, not about this log.
         self._notes = [Note(origin._replace(source=""), "warning", text) for text in warnings]
-        assert files[-1].probe
-        self._source = files[-1].probe.source._replace(origin=origin)
+        self._source = files[-1].source._replace(origin=origin)
         self._reader: ReadAhead | None = None
         self._batches = self._read_all()
 

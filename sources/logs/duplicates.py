@@ -12,11 +12,13 @@ from lagscope.sources.logs.files import SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.raw import RawFiles
 
 _COMPARED_OPERATIONS = 300
+_COMPARED_PAUSES = 3
 _COMPARED_S = 3600
 
 
-def left_out(dropped: Path, kept: Path) -> str:
-    return f"{dropped}: left out, since {kept} holds the same operations"
+def left_out(dropped: Path, kept: Path, kind: str) -> str:
+    what = "operations" if kind == "access" else "records"
+    return f"{dropped}: left out, since {kept} holds the same {what}"
 
 
 def without_copies(files: list[LogFile]) -> tuple[list[LogFile], list[tuple[LogFile, LogFile]]]:
@@ -67,14 +69,31 @@ LogSet = list[LogFile]
 
 
 def without_twins(sets: list[LogSet]) -> tuple[list[LogSet], list[tuple[LogFile, LogFile]]]:
-    """As `without_copies`, for a server that writes the same operations in two formats."""
+    """As `without_copies`, for a server that writes the same operations or stops to two logs."""
     kept, twins = list(sets), []
     for one, other in combinations(sets, 2):
-        if one in kept and other in kept and _are_twins(one, other):
-            lesser, fuller = sorted((one, other), key=_worth)
+        if one in kept and other in kept and (pair := _lesser_and_fuller(one, other)):
+            lesser, fuller = pair
             kept.remove(lesser)
             twins.append((lesser[-1], fuller[-1]))
     return kept, twins
+
+
+def _lesser_and_fuller(one: LogSet, other: LogSet) -> list[LogSet] | None:
+    if one[0].kind != other[0].kind:
+        return None
+    if one[0].context.origin.server != other[0].context.origin.server:
+        return None
+    if one[0].kind == "gc":
+        return sorted((one, other), key=_gc_worth) if _are_gc_twins(one[-1], other[-1]) else None
+    if one[0].kind != "access":
+        return None
+    if _is_json(one[0]) != _is_json(other[0]):
+        return sorted((one, other), key=_worth) if _are_twins(one, other) else None
+    from lagscope.sources.logs.excerpts import is_excerpt
+
+    pair = sorted((one, other), key=_size)
+    return pair if is_excerpt(*pair) else None
 
 
 def is_too_early_to_tell(file: LogFile) -> bool:
@@ -104,16 +123,37 @@ def _worth(files: LogSet) -> tuple[float, bool]:
     return round(minutes), not _is_json(files[0])
 
 
+def _gc_worth(files: LogSet) -> tuple[bool, bool, int]:
+    """Safepoint records, then dates, then detail."""
+    source = files[-1].source
+    return source.stops == "safepoint", not source.anchor_is_guess, _size(files)
+
+
+def _are_gc_twins(one: LogFile, other: LogFile) -> bool:
+    """A JVM that logs to a file and to its standard output ends both with the same pauses."""
+    from lagscope.parsers.gc.unified import pause_texts
+
+    if not one.source.anchor_is_guess and not other.source.anchor_is_guess:
+        # Where both have dates, the timeline puts GC records inside their safepoints.
+        are_apart = abs((one.last or inf) - (other.last or -inf)) > _COMPARED_S
+        if are_apart or one.source.stops != other.source.stops:
+            return False
+    ones, others = (pause_texts(file.context.tail or file.read_tail()) for file in (one, other))
+    return min(len(ones), len(others)) > 1 and (
+        set(ones[-_COMPARED_PAUSES:]) <= set(others) or set(others[-_COMPARED_PAUSES:]) <= set(ones)
+    )
+
+
+def _size(files: LogSet) -> int:
+    return sum(file.size for file in files)
+
+
 def _is_json(file: LogFile) -> bool:
     return file.head.lstrip(b"\xef\xbb\xbf").startswith(b"{")
 
 
 def _are_twins(one: LogSet, other: LogSet) -> bool:
     heads = one[0], other[0]
-    if any(file.kind != "access" for file in heads) or _is_json(heads[0]) == _is_json(heads[1]):
-        return False
-    if heads[0].context.origin.server != heads[1].context.origin.server:
-        return False
     start = max(file.first or -inf for file in heads)
     window = Window(start - 1, start + _COMPARED_S)
     ones, others = (_operations(files, window) for files in (one, other))

@@ -4,6 +4,7 @@ import os
 import stat
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from copy import copy
 from itertools import chain
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import BinaryIO
 
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import ReadOptions
-from lagscope.model.observations import Origin
+from lagscope.model.observations import Origin, Source
 from lagscope.model.where import Where
 from lagscope.parsers.detect import LogParser, detect_log
 from lagscope.parsers.encodings import encoding_of, split_after
@@ -131,6 +132,12 @@ class LogFile:
         return self.probe.source.kind if self.probe else "unknown"
 
     @property
+    def source(self) -> Source:
+        """What a file that was recognised is."""
+        assert self.probe
+        return self.probe.source
+
+    @property
     def _sample(self) -> bytes:
         return zlib.decompress(self._packed_sample)
 
@@ -240,6 +247,16 @@ class LogFile:
             times = self.probe.times(self.context.tail or self.read_tail(), PROBE_LINES, last=True)
             self.last, self.knows_last = max(_believable(times), default=self.last), True
         return self.last
+
+    def grown(self) -> "LogFile":
+        """This live file with what has been written since it was recognised."""
+        grown = copy(self)
+        with suppress(OSError):
+            if self.seekable and (size := self.path.stat().st_size) > self.size:
+                grown.size, grown.knows_last = size, False
+                grown.context = self.context._replace(tail=b"")
+                grown.find_last()
+        return grown
 
     def forget_times(self) -> None:
         """For a log that is placed by a modification time which it no longer has."""

@@ -303,7 +303,7 @@ class LogFollowing:
     def _duplicates(self, candidates: list[_Candidate]) -> dict[tuple[str, Path], str]:
         """Of a new log and one that is followed already, it is the new one that goes."""
         everyone = [*(each for each in self._taken.values() if each.live), *candidates]
-        owners = {each.live: each for each in everyone if each.live}
+        owners = {each.live.grown(): each for each in everyone if each.live}
         files, copies = without_copies(list(owners))
         _, twins = without_twins([[file] for file in files])
         pairs = [(owners[lesser], owners[fuller]) for lesser, fuller in copies + twins]
@@ -313,7 +313,12 @@ class LogFollowing:
             if (first := first_names.setdefault(name, each)) is not each:
                 pairs.append((each, first))
         ordered = [pair if pair[0] in candidates else pair[::-1] for pair in pairs]
-        return {new.key: left_out(new.target.path, old.target.path) for new, old in ordered}
+        return {
+            new.key: left_out(new.target.path, old.target.path, old.live.kind if old.live else "")
+            for new, old in ordered
+            # A full log is never given up for the excerpt that happened to be found first.
+            if (new, old) in pairs or not _is_fuller(new.live, old.live)
+        }
 
     def _follower_of(self, candidate: _Candidate) -> FileFollower:
         given, target, live = candidate
@@ -347,6 +352,14 @@ def _with_lines(candidates: list[_Candidate]) -> list[_Candidate]:
         for each in candidates
         if each.live and each.live.kind != "host" and not is_too_early_to_tell(each.live)
     ]
+
+
+def _is_fuller(new: LogFile | None, old: LogFile | None) -> bool:
+    if not new or not old or new.head.startswith(old.head) or new.kind != "access":
+        return False
+    from lagscope.sources.logs.excerpts import is_excerpt
+
+    return is_excerpt([old.grown()], [new])
 
 
 def _total_size(paths: list[Path]) -> int:

@@ -45,12 +45,12 @@ def _span_of(file: LogFile, window: Window) -> Span:
         return Span(file)
     start, end = 0, file.size
     if window.start > -inf:
-        narrow, _ = _bracket(file, window.start - NARROW_MARGIN_S)
-        wide, _ = _bracket(file, window.start - WIDE_MARGIN_S)
+        narrow, _ = bracket(file, window.start - NARROW_MARGIN_S)
+        wide, _ = bracket(file, window.start - WIDE_MARGIN_S)
         start = max(min(wide, narrow), narrow - CHEAP_BYTES)
     if window.end < inf:
-        _, narrow = _bracket(file, window.end + NARROW_MARGIN_S)
-        _, wide = _bracket(file, window.end + WIDE_MARGIN_S)
+        _, narrow = bracket(file, window.end + NARROW_MARGIN_S)
+        _, wide = bracket(file, window.end + WIDE_MARGIN_S)
         end = min(max(wide, narrow), narrow + CHEAP_BYTES)
     return Span(file, start, end if end < file.size else None)
 
@@ -63,7 +63,7 @@ def _is_in_order(file: LogFile) -> bool:
     return all(later > earlier - NARROW_MARGIN_S for earlier, later in pairwise(times))
 
 
-def _bracket(file: LogFile, time: float) -> tuple[int, int]:
+def bracket(file: LogFile, time: float) -> tuple[int, int]:
     """An offset where lines from before this time begin, and one where later lines end."""
     low, high = file.start, file.size
     while high - low > PROBE_BYTES:

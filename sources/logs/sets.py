@@ -1,6 +1,7 @@
 """Which files are one log, in what order, and where one is missing."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from itertools import pairwise
 from math import inf
 from pathlib import Path
@@ -42,6 +43,7 @@ def in_order(files: Iterable[LogFile]) -> list[LogFile]:
 
 
 def _chains(family: list[LogFile]) -> list[list[LogFile]]:
+    _place_repeated_hour(family)
     ordered = in_order(family)
     if _by_uptime_alone(ordered):
         return [ordered]
@@ -52,6 +54,23 @@ def _chains(family: list[LogFile]) -> list[list[LogFile]]:
         else:
             chains.append([file])
     return chains
+
+
+def _place_repeated_hour(family: list[LogFile]) -> None:
+    """Without a zone, a file begun in autumn's repeated hour seems to overlap the one before."""
+    by_name = sorted(family, key=lambda file: (-(rotation_number(file.path.name) or 0), file.path))
+    by_name.sort(key=lambda file: file.path.name == stem_of(file.path.name))
+    for earlier, later in pairwise(by_name):
+        if later.first and later.last and _overlap(earlier, later):
+            second_pass = _second_pass(later.first, later)
+            if second_pass > max(later.first + 1, (earlier.last or inf) - _HANDOVER_S):
+                later.first, later.last = second_pass, _second_pass(later.last, later)
+
+
+def _second_pass(time: float, file: LogFile) -> float:
+    options = file.context.options
+    local = datetime.fromtimestamp(time - options.shift_s, options.log_tz)
+    return local.replace(fold=1).timestamp() + options.shift_s
 
 
 def _by_uptime_alone(files: Sequence[LogFile]) -> bool:

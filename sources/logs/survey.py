@@ -1,7 +1,7 @@
 """From the arguments to the logs among them."""
 
 import glob
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,12 +60,18 @@ def examine(path: Path, context: LogContext) -> LogFile | Skipped:
 
 def survey(inputs: Sequence[Input]) -> tuple[list[LogFile], list[Skipped]]:
     """Raises UnusableInput for an argument that gives nothing, unless it came along with a set."""
-    found = [(given, list(_examine_all(given))) for given in inputs]
+    named = {
+        (given.server, Path(given.path).absolute()): given
+        for given in inputs
+        if not is_pattern(given.path)
+    }
+    found = [(given, list(_examine_all(given, named))) for given in inputs]
     files = [each for _, results in found for each in results if isinstance(each, LogFile)]
     siblings = {family_of(file): file for file in files if file.kind in ROTATED_KINDS}
     skipped = []
     for given, results in found:
-        is_wanted = not any(isinstance(each, LogFile) for each in results)
+        has_named = any(path.parent == Path(given.path).absolute() for _, path in named)
+        is_wanted = not has_named and not any(isinstance(each, LogFile) for each in results)
         for each in results:
             if isinstance(each, LogFile):
                 continue
@@ -79,15 +85,23 @@ def survey(inputs: Sequence[Input]) -> tuple[list[LogFile], list[Skipped]]:
     return files, skipped
 
 
-def _examine_all(given: Input) -> Iterator[LogFile | Skipped]:
+def _examine_all(
+    given: Input, named: Mapping[tuple[str, Path], Input]
+) -> Iterator[LogFile | Skipped]:
+    """A file that is also named by itself is read once, and lends its options to its set."""
+    if not is_pattern(given.path):
+        yield examine(Path(given.path), context_of(given, Path(given.path)))
+        return
     try:
-        paths = matches_of(given.path) if is_pattern(given.path) else [Path(given.path)]
+        paths = matches_of(given.path)
     except OSError as error:
         raise unreadable(given.path, error) from None
     if not paths:
         raise UnusableInput(f"{given.path}: no files there; name the logs, or their own directory")
     for path in paths:
-        yield examine(path, context_of(given, path))
+        if (given.server, path.absolute()) not in named:
+            live = path.absolute().with_name(stem_of(path.name))
+            yield examine(path, context_of(named.get((given.server, live), given), path))
 
 
 def _nothing_in(pattern: str, results: Sequence[LogFile | Skipped]) -> UnusableInput:
