@@ -2,9 +2,9 @@
 
 from lagscope.model.errors import UsageError
 from lagscope.model.outliers import Outlier
-from lagscope.model.where import Where
 from lagscope.tui.parts.timing import window_text
 from lagscope.tui.state.forms import Field, Form
+from lagscope.tui.state.lens import Filter
 from lagscope.tui.state.screen_state import State, moment_of
 from lagscope.tui.state.typed_times import EXAMPLES, typed_time
 
@@ -145,7 +145,7 @@ def ask_filter(state: State) -> None:
 
 
 def set_filter(state: State, text: str) -> None:
-    state.lens.filter(Where(text) if text else None)
+    state.lens.filter(Filter(text) if text else None)
     state.table.release()
     state.shares.forget()
 
@@ -218,7 +218,9 @@ def toggle_page(state: State, name: str) -> None:
 
 def go_back(state: State) -> None:
     """Undo the last narrowing, one at a time."""
-    if state.panes.picked:
+    if state.lens.awaits_filter:
+        set_filter(state, "")
+    elif state.panes.picked:
         state.panes.let_go()
     elif state.page not in ("main", "servers"):
         state.show_page(state.page_before if state.is_looking_up else "main")

@@ -31,8 +31,8 @@ def click(state: State, target: Target, plot_column: int) -> None:
     state.notice, state.untouched = None, False
     table, axis = state.table, state.viewport.axis
     match target:
-        case Target("time") if 0 <= plot_column < axis.cells * axis.stretch:
-            actions.point_at(state, axis.start + plot_column // axis.stretch * axis.step)
+        case Target("time") if 0 <= plot_column < axis.width:
+            actions.point_at(state, axis.time_at(plot_column))
         case Target("outlier", _, place) if table.has_selection and table.place == place:
             actions.open_details(state)
         case Target("outlier", _, place):

@@ -4,7 +4,7 @@ from lagscope.tui.drawing.bars import meter
 from lagscope.tui.drawing.boxes import Room, Section, boxed, margin_of, section_lines
 from lagscope.tui.drawing.lines import Line, Span, fitted, padded, span, spread, width_of, wrapped
 from lagscope.tui.drawing.palette import BAD, GOOD, KEY
-from lagscope.tui.keys import TABS
+from lagscope.tui.keys import TABS, key_names
 from lagscope.tui.pages.catalogue import PAGES
 from lagscope.tui.parts import status
 from lagscope.tui.parts.charts import Gutters
@@ -82,6 +82,7 @@ def _foot(state: State, width: int) -> Line:
             hints[:0] = ["Space pause", "<> speed"]
         else:
             hints.insert(6, "Space pause" if state.session.live else "Space play")
+    hints = [key_names(hint, state.options.ascii) for hint in hints]
     always = _hints(["? help", "q quit"])
     while hints and width_of(_hints(hints) + always) > width:
         hints.pop()

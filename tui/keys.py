@@ -31,6 +31,11 @@ class Key(NamedTuple):
     bindings: Bindings
 
 
+def key_names(text: str, ascii_only: bool) -> str:
+    """Spelt out in ASCII, where these arrows would pass for the keys < and >."""
+    return text.replace("← →", "←→").replace("←→", "Lt/Rt") if ascii_only else text
+
+
 def _pair(action: Callable[..., None], amount: float, back: str, forth: str) -> Bindings:
     """Two sets of keys that do the same in opposite directions."""
     return {

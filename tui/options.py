@@ -13,3 +13,4 @@ class ScreenOptions(NamedTuple):
     speed: float | None = None  # a replay starts playing at this speed
     demo: bool = False
     where_text: str = ""  # the condition that the whole session was started with
+    remarks: tuple[str, ...] = ()  # on how the logs were chosen

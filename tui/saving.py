@@ -108,12 +108,15 @@ def _start_dump(state: State, window: Window, target: Path, redact: bool) -> Non
         facts = [bytes_text(result.size_bytes), when, *["redacted"] * redact]
         state.tell(" ".join([f"Dumped to {result.path} ({', '.join(facts)})", *result.notes]))
 
+    def failed(reason: str) -> None:
+        state.complain(f"No dump: {reason.replace('no dump written: ', '', 1)}")
+
     if state.jobs.is_running(DUMP_JOB):
         state.complain("The last dump is still being written.")
         return
     when = window_text(window, state.zone, dated=False)
     state.tell(f"Dumping {when}…")
-    state.jobs.start(DUMP_JOB, write, done, lambda reason: state.complain(f"No dump: {reason}"))
+    state.jobs.start(DUMP_JOB, write, done, failed)
 
 
 def _write_new(folder: Path, stem: str, text: str) -> Path:

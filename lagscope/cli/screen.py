@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 
 from lagscope.collector.session import Session
 from lagscope.model.errors import UsageError
@@ -13,7 +14,7 @@ def wants_screen(args: Namespace) -> bool:
     return bool(args.output == "tui" or (args.output is None and sys.stdout.isatty()))
 
 
-def show(session: Session, args: Namespace) -> None:
+def show(session: Session, args: Namespace, remarks: Sequence[str] = ()) -> None:
     from lagscope.tui.launch import run_screen
     from lagscope.tui.options import ScreenOptions
 
@@ -25,5 +26,6 @@ def show(session: Session, args: Namespace) -> None:
         speed=getattr(args, "speed", None),
         demo=args.command == "demo",
         where_text=" ".join(args.where or ()),
+        remarks=tuple(remarks),
     )
     run_screen(session, options)

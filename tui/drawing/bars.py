@@ -29,10 +29,6 @@ def _bar(cell: Cell, scale: Scale, rows: int) -> str:
     return (BARS[-1] * full + BARS[rest]).ljust(rows)
 
 
-def stretched(row: str, times: int) -> str:
-    return row if times == 1 else "".join(each * times for each in row)
-
-
 def with_cursor(row: str, style: str, column: int | None, target: Target | None = None) -> Line:
     if column is None or not 0 <= column < len(row):
         return _styled(row, style, target)

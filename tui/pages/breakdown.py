@@ -27,6 +27,10 @@ _FIGURES_WIDTH = 37
 def draw_breakdown(state: State, room: Room) -> list[Section]:
     shares, outlier = state.shares, state.table.selected
     window = Window(outlier.start // 1, outlier.end // 1 + 1) if outlier else state.viewport.visible
+    if not state.sources("access"):
+        shares.conditions = []
+        lack = [span("Operations are counted in an access log, and none has been read.", "dim")]
+        return [Section([span("Breakdown", "bold")], [lack], room.rows)]
     shares.count(state.server, window, state.lens.where)
     subject = "the selected outlier" if outlier else "the visible window"
     title = [

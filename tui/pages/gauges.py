@@ -29,7 +29,7 @@ def draw_gauges(state: State, room: Room) -> list[Section]:
     across = 3
     down = -(-len(needles) // across)
     tile = Room((room.width - 2 + _TILE_GAP) // across - _TILE_GAP, (room.rows - 2) // down)
-    lines = [_banner(weather, age_s, room.width)]
+    lines = [_banner(weather, age_s, _unseen(state, weather), room.width)]
     for first in range(0, len(needles), across):
         tiles = [_tile(each, weather.stale, tile) for each in needles[first : first + across]]
         lines += [[Span(" "), *line] for line in beside(tiles, tile.width, _TILE_GAP)]
@@ -51,7 +51,16 @@ def _latest_complete(state: State) -> tuple[int, float]:
     return floor(end) - 1, age_s
 
 
-def _banner(weather: Weather, age_s: float, width: int) -> Line:
+def _unseen(state: State, weather: Weather) -> str:
+    """Calm is claimed only when the log that was named can show slowness."""
+    if state.sources("unknown") and not state.sources("access"):
+        return "no log has been read"
+    peaks = (each for each in weather.needles.values() if each.gauge.figure == "peak_ms")
+    blind = state.sources("access") and any(each.level is None for each in peaks)
+    return "etime is unknown" if blind else ""
+
+
+def _banner(weather: Weather, age_s: float, unseen: str, width: int) -> Line:
     if weather.stale:
         since = f"nothing new for {duration_text(1000 * round(age_s))}" if age_s else "no data here"
         return [span(f"  STALE: {since}  ".center(width, palette.HATCH), palette.WARNING)]
@@ -59,6 +68,8 @@ def _banner(weather: Weather, age_s: float, width: int) -> Line:
         alarms = [each.gauge.label for each in weather.needles.values() if each.alarm]
         text = "ALARM: " + ", ".join(["server stalled"] * weather.stalled + alarms)
         return [span(text.center(width), f"reverse {palette.BAD}")]
+    if unseen:
+        return [span(f"  NO ALARM, but {unseen}  ".center(width, palette.HATCH), palette.WARNING)]
     return [span("CALM".center(width), f"bold {palette.GOOD}")]
 
 

@@ -3,7 +3,7 @@
 from lagscope.tui.drawing import palette
 from lagscope.tui.drawing.boxes import Room, Section
 from lagscope.tui.drawing.lines import Line, Span, beside, padded, span
-from lagscope.tui.keys import KEY_GROUPS
+from lagscope.tui.keys import KEY_GROUPS, key_names
 from lagscope.tui.parts.documents import document
 from lagscope.tui.state.screen_state import State
 
@@ -20,8 +20,9 @@ _SIGNS = (
 
 
 def draw_help(state: State, room: Room) -> list[Section]:
+    plain = state.options.ascii
     blocks = [
-        [[span(title, "bold")], *(_entry(key.label, key.meaning) for key in keys)]
+        [[span(title, "bold")], *(_entry(key_names(key.label, plain), key.meaning) for key in keys)]
         for title, keys in KEY_GROUPS.items()
     ]
     blocks.append([[span("In the charts", "bold")], *(_entry(*each) for each in _SIGNS)])

@@ -8,7 +8,7 @@ from lagscope.analysis.series import HEAT_EDGES_MS
 from lagscope.model.tallies import distribution_of
 from lagscope.model.text import counted, duration_text
 from lagscope.tui.drawing import palette
-from lagscope.tui.drawing.bars import bar_rows, stretched, with_cursor
+from lagscope.tui.drawing.bars import bar_rows, with_cursor
 from lagscope.tui.drawing.boxes import Room, Section
 from lagscope.tui.drawing.lines import Line, Span, span, spread
 from lagscope.tui.drawing.scales import Scale, count_text, tick_text
@@ -86,7 +86,7 @@ def _heatmap(chart: Chart, bands: _Bands, possible: Sequence[int], rows: int) ->
             cells = zip(trace.cells, shades, strict=True)
             shades = [cell if isinstance(cell, str) else shade for cell, shade in cells]
         floor_ms, rate = _FLOORS_MS[group.start], rates[trace.focus]
-        row = stretched("".join(shades), chart.axis.stretch)
+        row = chart.axis.stretched("".join(shades))
         plot = with_cursor(row, _colour(floor_ms), chart.cursor_column, TIME)
         name = [span("etime from", f"bold {palette.ETIME}")] if group is groups[-1] else []
         label = spread(name, [span(tick_text(floor_ms, "ms"), "dim")], chart.gutters.left)
@@ -135,7 +135,11 @@ def _columns(by_floor: Mapping[float, float], room: Room) -> list[Line]:
 
 
 def _short(count: float, width: int) -> str:
-    for text in (count_text(count), f"{count:.0f}" if count >= 1 else "<1", f"{count / 1e3:.0f}k"):
-        if len(text) <= width:
-            return text
-    return f"{count / 1e6:.1f}M".lstrip("0")
+    """Nothing where nothing fits: a count must not be rounded to zero."""
+    texts = [count_text(count), f"{count:.0f}" if count >= 1 else "<1"]
+    for unit, suffix in ((1e3, "k"), (1e6, "M")):
+        if count >= unit:
+            texts.append(f"{count / unit:.0f}{suffix}")
+        elif count >= unit / 10:
+            texts.append(f"{count / unit:.1f}{suffix}".lstrip("0"))
+    return next((text for text in texts if len(text) <= width), "")

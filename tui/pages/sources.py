@@ -26,6 +26,7 @@ def draw_sources(state: State, room: Room) -> list[Section]:
     values = (f"{name} = {value}" for name, value in (settings.values if settings else {}).items())
     blocks = [
         labelled("Warnings", dict.fromkeys(warnings), width, WARNING),
+        labelled("Notes", state.options.remarks, width),
         *(_source(state, status, width) for status in view.sources(server)),
         labelled("Events", events, width),
         labelled("Settings", values, width),
@@ -44,7 +45,7 @@ def _source(state: State, status: SourceStatus, width: int) -> list[Line]:
     unread = f"{counted(status.unread_lines, 'line')} could not be read" * (status.unread_lines > 0)
     kind = KIND_NAMES.get(source.kind, source.kind)
     return [
-        [span(kind.ljust(13), KEY), span(name, "bold")],
+        [span(kind.ljust(13), KEY), span(name * (name != kind), "bold")],
         *labelled("  path", [source.path], width),
         *labelled("  covers", [", ".join(covered)], width),
         *labelled("  waiting", [source.waiting], width, WARNING),

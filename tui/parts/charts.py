@@ -5,10 +5,20 @@ from typing import NamedTuple
 
 from lagscope.model.text import counted
 from lagscope.outputs.times import local_time
-from lagscope.tui.drawing.bars import bar_rows, stretched, with_cursor
+from lagscope.tui.drawing.bars import bar_rows, with_cursor
 from lagscope.tui.drawing.boxes import Room, Section
-from lagscope.tui.drawing.lines import Line, Span, Target, aimed, fitted, padded, span, spread
-from lagscope.tui.drawing.palette import UNWRITTEN
+from lagscope.tui.drawing.lines import (
+    Line,
+    Span,
+    Target,
+    aimed,
+    fitted,
+    padded,
+    span,
+    spread,
+    width_of,
+)
+from lagscope.tui.drawing.palette import KEY, UNWRITTEN
 from lagscope.tui.drawing.scales import amount_text, tick_text
 from lagscope.tui.parts.panes import Pane
 from lagscope.tui.parts.timing import (
@@ -117,7 +127,10 @@ class Chart:
 
     def _absent(self, pane: Pane, reason: str) -> Line:
         label = fitted(aimed([self._name(pane, "dim")], self._target(pane)), self.gutters.left)
-        return [*label, Span("│", "dim"), span(f" {reason}", "dim")]
+        room = self.gutters.plot + self.gutters.right
+        text = [span(f" {reason}", "dim")]
+        more = [span(" i", KEY), span(" more")] if width_of(text) > room else []
+        return [*label, Span("│", "dim"), *spread(text, more, room)]
 
     def _pane(self, pane: Pane, height: int) -> list[Line]:
         pane = self.tracer.suited(pane)
@@ -133,8 +146,7 @@ class Chart:
         for row, plot in enumerate(plots):
             tick = [span(f" {tick_text(ticks[row], pane.unit)}", "dim")] if row in ticks else []
             label = spread(names[row] if row < 2 else [], tick, self.gutters.left)
-            plot = stretched(plot, self.axis.stretch)
-            bars = with_cursor(plot, pane.colour, self.cursor_column, TIME)
+            bars = with_cursor(self.axis.stretched(plot), pane.colour, self.cursor_column, TIME)
             label = aimed(label, self._target(pane))
             lines.append(self.row(label, "┤" if tick else "│", bars, values[row]))
         return lines

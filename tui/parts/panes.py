@@ -66,7 +66,7 @@ DISK = _pane("disk busy", "disk_util_pct", "%", palette.DISK)._replace(
 )
 NETWORK = _pane("network", "net_rx_bytes", "B/s", palette.NETWORK)._replace(
     series=("net_rx_bytes", "net_tx_bytes"),
-    caption="busier way",
+    caption="max in/out",
     asides=(Aside("in", "net_rx_bytes", "B/s"), Aside("out", "net_tx_bytes", "B/s")),
     weight=0.8,
 )

@@ -1,6 +1,7 @@
 """What frames every page: the heading, and how each source is doing."""
 
 from collections.abc import Sequence
+from math import floor
 
 from lagscope.collector.view import SourceStatus
 from lagscope.model.text import counted, duration_text
@@ -18,11 +19,20 @@ def heading(state: State) -> Line:
     line = [span(" lagscope ", KEY), _mode(state)]
     if state.ready and (subject := _subject(state)):
         line.append(span(f" {subject}", "bold"))
-    if (progress := state.session.progress) is not None:
-        line.append(span(f"  loading {progress:.0%}" if progress else "  loading", WARNING))
+    if state.lens.awaits_filter:
+        line.append(span("  filtering… Esc cancels", WARNING))
+    elif (progress := state.session.progress) is not None:
+        line.append(span(f"  {_loading_text(progress)}", WARNING))
     elif state.lens.busy and not (state.viewport.following and state.lens.window):
         line.append(span("  reading…", WARNING))
     return line
+
+
+def _loading_text(progress: float) -> str:
+    """A log that spans days with few lines is read long before it is charted."""
+    if progress >= 1:
+        return "charting…"
+    return f"loading {floor(100 * progress)}%" if progress else "loading"
 
 
 def _mode(state: State) -> Span:
@@ -109,6 +119,7 @@ def remarks_note(state: State) -> Line:
     settings = state.view.settings(state.server)
     warnings = len(state.view.warnings()) + len(settings.warnings if settings else ())
     hints = sum(len(each.advice) + len(each.assumptions) for each in sources)
+    hints += len(state.options.remarks)
     if not warnings and not hints:
         return []
     count = (

@@ -112,7 +112,7 @@ def _reading(value: float | None, unit: str) -> str:
 
 def _request(outlier: Outlier) -> str:
     if not outlier.operations:
-        return "(the log was silent)"
+        return "(the log was silent)" if outlier.stall_ms else "-"
     return outlier.operations[0].request or outlier.operations[0].kind
 
 
@@ -142,7 +142,9 @@ def _why_none(state: State) -> str:
         return f"None with {state.table.search!r}. Esc shows all."
     if state.loading or state.lens.busy:
         return "Still reading…"
-    if not any(each.source.kind == "access" for each in state.view.sources(state.server)):
+    if not state.sources("access"):
         return "None: outliers are found in an access log, and none has been read."
     so_far = " so far" if state.session.live or state.playback.now else ""
+    if not state.has_etimes:
+        return f"No stall{so_far}. Slow requests cannot be seen without latency: i says more."
     return f"None{so_far}: nothing stands out from this server's usual response times."

@@ -16,7 +16,7 @@ from lagscope.tui.state.viewport import Axis
 TIME = Target("time")
 _DAY_S = 86_400
 _TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
-_TICKS_S = (5, 10, 15, 30, *(60 * each for each in _TICK_MINUTES), _DAY_S, 2 * _DAY_S, 7 * _DAY_S)
+_TICKS_S = (1, 2, 5, 10, 15, 30, *(60 * n for n in _TICK_MINUTES), _DAY_S, 2 * _DAY_S, 7 * _DAY_S)
 _COLUMNS_PER_TICK = 12
 
 _Glyphs = list[tuple[str, str]]  # a character and its style for each column
@@ -44,15 +44,14 @@ def moment_text(time: float, axis: Axis, zone: tzinfo | None) -> str:
 
 def cause_line(outliers: Iterable[Outlier], axis: Axis, cursor: float | None) -> Line:
     """A letter where each began, and a line for as long as it lasted. The worst is on top."""
-    width = axis.cells * axis.stretch
-    glyphs = [(" ", "")] * width
+    glyphs = [(" ", "")] * axis.width
     window = axis.window
     visible = [each for each in outliers if each.start < window.end and each.end >= window.start]
     letters = {}
     for outlier in sorted(visible, key=lambda each: each.size_ms):
         letter, colour, _ = CAUSE_LOOKS[outlier.verdict.cause]
-        first = max(axis.index_of(outlier.start), 0) * axis.stretch
-        beyond = min((axis.index_of(outlier.end) + 1) * axis.stretch, width)
+        first = axis.left_of(max(axis.index_of(outlier.start), 0))
+        beyond = axis.left_of(min(axis.index_of(outlier.end) + 1, axis.cells))
         glyphs[first:beyond] = [("━", colour)] * (beyond - first)
         letters[first] = (letter, f"bold {colour}")
     if cursor is not None:
@@ -63,13 +62,13 @@ def cause_line(outliers: Iterable[Outlier], axis: Axis, cursor: float | None) ->
 
 
 def axis_line(axis: Axis, marks: Iterable[Note], cursor: float | None, zone: tzinfo | None) -> Line:
-    width = axis.cells * axis.stretch
+    width = axis.width
     glyphs = [("─", "dim")] * width
     signs = {axis.column_of(mark.time): (EVENT, WARNING) for mark in marks if mark.time}
     if cursor is not None:
         signs[axis.column_of(cursor)] = ("▲", "bold")
     for time, label in _ticks(axis, zone):
-        column = axis.index_of(time) * axis.stretch
+        column = axis.left_of(axis.index_of(time))
         beyond = column + len(label) + 1
         if beyond <= width and not any(column < each < beyond for each in signs):
             _put(glyphs, column + 1, label, "dim")

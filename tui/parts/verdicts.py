@@ -89,14 +89,15 @@ def _moment_section(state: State, room: Room) -> Section:
     ]
     blocks = [listed("Events", events)]
     if detail := state.lens.detail(state.server, cell):
-        operations = (
-            each for tally in detail.tallies(state.server, cell) for each in tally.slowest
-        )
+        tallies = detail.tallies(state.server, cell)
+        operations = (each for tally in tallies for each in tally.slowest)
         slowest = nlargest(5, operations, key=lambda each: each.etime_ns or 0)
+        samples = [] if slowest else [each.first for each in tallies[:5] if each.first]
         stops = nlargest(3, detail.stops(state.server, cell), key=lambda each: each.duration_s)
         blocks.append(listed("Slowest", map(operation_text, slowest)))
+        blocks.append(listed("For example", (operation_text(each).strip() for each in samples)))
         blocks.append(listed("Pauses", (stop_text(stop, state.zone) for stop in stops)))
-        empty = "Nothing was logged."
+        empty = "No operation with an etime ended here." if tallies else "Nothing was logged."
     else:
         empty = "Reading…" if state.lens.busy else "Zoom in with + to see single operations."
     lines = shared_out(blocks, room.rows - 1) or [[span(empty, "dim")]]

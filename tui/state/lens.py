@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from lagscope.collector.session import Session
 from lagscope.collector.view import View
+from lagscope.model.errors import LagscopeError
 from lagscope.model.inputs import Window
+from lagscope.model.observations import Operation
 from lagscope.model.outliers import Outlier
 from lagscope.model.where import Where
 from lagscope.tui.state.jobs import Jobs
@@ -25,6 +27,17 @@ _LEAST_REST_S = 2
 _COUNTS = ("ops", "ops_min", "errors", "server_errors")
 
 
+class Filter(Where):
+    """Once cancelled, it ends the scans that apply it, even those in which nothing matches."""
+
+    cancelled = False
+
+    def matches(self, operation: Operation) -> bool:
+        if self.cancelled:
+            raise LagscopeError("The filter was cleared.")
+        return super().matches(operation)
+
+
 class _Pass(NamedTuple):
     window: Window
     view: View | None  # None: it failed
@@ -38,7 +51,7 @@ class Lens:
         clock: Callable[[], float],
         complain: Callable[[str], None],
     ) -> None:
-        self.where: Where | None = None
+        self.where: Filter | None = None
         self.cut_short = False  # the visible window is too much to read at once
         self._session = session
         self._view = session.view
@@ -59,7 +72,14 @@ class Lens:
         """What has been read again."""
         return self._last.window if self._last else None
 
-    def filter(self, where: Where | None) -> None:
+    @property
+    def awaits_filter(self) -> bool:
+        """Nothing of the filter's result can be shown yet."""
+        return self.where is not None and self.busy and self._last is None
+
+    def filter(self, where: Filter | None) -> None:
+        if self.where:
+            self.where.cancelled = True
         self.where, self._last, self._rest_until = where, None, 0
 
     def focus(self, server: str, viewport: Viewport) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lagscope.collector.session import Session
 from lagscope.model.inputs import ALL_TIME, Window
-from lagscope.model.observations import Note
+from lagscope.model.observations import Note, Source, SourceKind
 from lagscope.model.outliers import Outlier
 from lagscope.tui.options import ScreenOptions
 from lagscope.tui.state.forms import Form
@@ -24,7 +24,7 @@ from lagscope.tui.state.viewport import Viewport, within
 _ACROSS_SERVERS = ("servers", "outliers")
 _LOOK_UPS = ("details", "help", "sources")  # opened over another page, to which Esc returns
 _DEMO_PAST_SPIKE_S = 5
-_WARNING_SHOWN_S = 12
+_SHOWN_S = 12
 
 
 class Notice(NamedTuple):
@@ -94,6 +94,14 @@ class State:
             return self.table.selected
         return max(self.table.rows, key=lambda each: each.start, default=None)
 
+    def sources(self, kind: SourceKind) -> list[Source]:
+        """Those of the server on screen."""
+        return [each.source for each in self.view.sources(self.server) if each.source.kind == kind]
+
+    @property
+    def has_etimes(self) -> bool:
+        return any(each.etime_step_ms is not None for each in self.sources("access"))
+
     def tell(self, text: str) -> None:
         self.notice = Notice(text)
 
@@ -156,7 +164,7 @@ class State:
         warnings = self.view.warnings()
         if warnings and warnings[-1] is not self._last_warning and not self.notice:
             self._last_warning = warnings[-1]
-            self.notice = Notice(warnings[-1].text, until=self.clock() + _WARNING_SHOWN_S)
+            self.notice = Notice(warnings[-1].text, until=self.clock() + _SHOWN_S)
 
     def _logged(self) -> Window:
         """What the access logs cover. A GC log often begins weeks earlier."""
@@ -167,6 +175,8 @@ class State:
         return Window(floor(min(each.start for each in spans)), max(each.end for each in spans))
 
     def _open(self) -> None:
+        if self.options.remarks and not self.notice:
+            self.notice = Notice("; ".join(self.options.remarks), until=self.clock() + _SHOWN_S)
         if len(self.servers) > 1:
             self.page = self.page_before = "servers"
         if self.session.live or not self._opens_playing:

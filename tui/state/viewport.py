@@ -1,5 +1,6 @@
 """Which stretch of time is on screen, and where in it the cursor stands."""
 
+from fractions import Fraction
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -8,11 +9,11 @@ from lagscope.model.inputs import ALL_TIME, Window
 
 class Zoom(NamedTuple):
     step: int  # seconds a cell
-    stretch: int = 1  # columns a cell
+    stretch: Fraction | int = 1  # columns a cell
 
     @property
     def pace(self) -> float:
-        return self.step / self.stretch
+        return float(self.step / self.stretch)
 
 
 # From 10 s up, each is a multiple of a tier of the history.
@@ -24,13 +25,20 @@ ZOOMS = (
     *(Zoom(60 * minutes) for minutes in _MINUTES),
 )
 _EDGE_SHARE = 0.25
+# Bars of one width look best, unless they fill less of the plot than this.
+_LEAST_FILL = 0.8
+_WIDEST_BAR = 12
 
 
 class Axis(NamedTuple):
     start: int
     step: int
     cells: int
-    stretch: int = 1
+    stretch: Fraction | int = 1
+
+    @property
+    def width(self) -> int:
+        return self.left_of(self.cells)
 
     @property
     def window(self) -> Window:
@@ -40,7 +48,22 @@ class Axis(NamedTuple):
         return floor((time - self.start) / self.step)
 
     def column_of(self, time: float) -> int:
-        return self.index_of(time) * self.stretch + self.stretch // 2
+        index = self.index_of(time)
+        return (self.left_of(index) + self.left_of(index + 1)) // 2
+
+    def left_of(self, index: int) -> int:
+        """The first column of a cell."""
+        return ceil(index * self.stretch)
+
+    def time_at(self, column: int) -> int:
+        return self.start + column // self.stretch * self.step
+
+    def stretched(self, row: str) -> str:
+        """From a character a cell to a character a column."""
+        if self.stretch == 1:
+            return row
+        cells, columns = self.stretch.denominator, self.stretch.numerator
+        return "".join(row[column * cells // columns] for column in range(self.width))
 
     def cell_at(self, time: float) -> Window:
         start = self.start + self.index_of(time) * self.step
@@ -54,15 +77,15 @@ def within(window: Window, bounds: Window) -> Window:
 
 def axis_over(span: Window, columns: int) -> Axis:
     """The closest view that holds all of the span."""
-    seconds = span.end - span.start
-    if seconds <= columns:
-        return _axis(
-            span.start, Zoom(1, int(min(columns // max(seconds, 1), ZOOMS[0].stretch))), columns
-        )
-    step = ceil(seconds / max(1, columns - 1))
+    seconds = ceil(span.end) - floor(span.start)
+    step = 1 if seconds <= columns else ceil(seconds / max(1, columns - 1))
     # Long steps must be made of the history's coarse cells, which are all it has of old times.
     grain = 1 if step <= 60 else 10 if step <= 300 else 60
-    return _axis(span.start, Zoom(ceil(step / grain) * grain), columns)
+    step = ceil(step / grain) * grain
+    cells = max(1, ceil(span.end / step) - floor(span.start / step))
+    exact = Fraction(min(columns, cells * _WIDEST_BAR), cells)
+    even = max(1, floor(exact))
+    return _axis(span.start, Zoom(step, even if even >= _LEAST_FILL * exact else exact), columns)
 
 
 def _axis(start: float, zoom: Zoom, columns: int) -> Axis:

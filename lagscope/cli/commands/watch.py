@@ -12,10 +12,7 @@ def run(args: Namespace) -> int:
     inputs, remarks = logs_to_watch(args)
     outbox = Outbox()
     if screen:
-        session = open_watch(args, inputs, screen=True)
-        for remark in remarks:
-            session.monitor.warn(remark)
-        show(session, args)
+        show(open_watch(args, inputs, screen=True), args, remarks)
     else:
         lines = SecondLines(args.output or "text", args.tz, outbox.data)
         run_watch(open_watch(args, inputs, [lines]), outbox, remarks)

@@ -1,0 +1,111 @@
+"""What someone who has read no manual would take the screen to mean."""
+
+from threading import Event
+
+import pytest
+
+from lagscope.model.inputs import Window
+from lagscope.model.observations import Coverage, Origin, Source
+from lagscope.tui import actions, controls
+from lagscope.tui.frame import draw_frame
+from lagscope.tui.state.viewport import axis_over
+from tests.tui.made_up import END, START, MadeUp, User, access_log, pause, tally
+
+
+@pytest.mark.parametrize("columns", [53, 82, 204])
+def test_all_of_a_span_fills_the_plot_whatever_its_length(columns):
+    for seconds in (*range(20, 700), 7200, 90_000, 8 * 86_400):
+        axis = axis_over(Window(START + 7, START + 7 + seconds), columns)
+        assert axis.left_of(axis.index_of(START + 6 + seconds) + 1) >= 0.8 * columns
+        assert axis.width <= columns
+        assert axis.window.start <= START + 7
+        assert axis.window.end >= START + 7 + seconds
+
+
+def test_bars_of_uneven_width_keep_every_cell_under_its_cursor_and_its_click():
+    axis = axis_over(Window(START, START + 60), 82)
+    cells = "".join(chr(0x100 + index) for index in range(axis.cells))
+    row = axis.stretched(cells)
+    assert len(row) == 82
+    for index in range(60):
+        column = axis.column_of(START + index)
+        assert row[column] == cells[index]
+        assert axis.time_at(column) == START + index
+
+
+def test_escape_ends_a_filter_that_is_still_being_computed():
+    class Endless(MadeUp):
+        begun, given_up = Event(), Event()
+
+        def observations(self, window, where=None):
+            self.begun.set()
+            for _ in range(6000):
+                where.matches(tally("", START).slowest[0])
+                self.given_up.wait(0.01)
+            self.given_up.set()
+            return iter(())
+
+    user = User(Endless())
+    user.press("3")
+    actions.set_filter(user.state, "client=nobody")
+    draw_frame(user.state, *user.size)
+    assert user.session.begun.wait(60)
+    assert "Esc cancels" in "".join(each.text for each in draw_frame(user.state, *user.size)[0])
+    controls.press(user.state, "escape")
+    screen = user.look()
+    assert not user.session.given_up.is_set()
+    assert "etime from" in screen
+    assert "nobody" not in screen
+    assert user.state.notice is None
+
+
+def test_how_the_logs_were_found_is_a_note_and_no_warning():
+    user = User(remarks=("following one", "following two"))
+    assert "following one; following two" in user.look()
+    assert "warning" not in user.look()
+    assert "following two" in user.press("i")
+
+
+def test_a_log_without_latency_is_not_said_to_be_answering_as_usual():
+    user = User(MadeUp(access_log(etime_step_ms=None), outliers=[]))
+    assert "Slow requests cannot be seen" in user.look()
+    assert "usual response times" not in user.look()
+
+
+def test_gauges_do_not_claim_calm_while_the_log_is_awaited():
+    awaited = Source(Origin("", "log"), "unknown", waiting="logs/access does not exist")
+    session = MadeUp([awaited, *gc_alone()], outliers=[])
+    screen = User(session).press("9")
+    assert "no log has been read" in screen
+    assert "CALM" not in screen
+
+
+def test_the_breakdown_of_a_gc_log_alone_asks_for_an_access_log():
+    screen = User(MadeUp(gc_alone(), outliers=[])).press("4", "down", "enter")
+    assert "counted in an access log" in screen
+    assert "0 operations" not in screen
+
+
+def test_a_narrow_histogram_rounds_no_count_to_zero():
+    assert "0k" not in User(size=(44, 16)).press("right", "right", "right", "3")
+
+
+def test_in_ascii_the_arrow_keys_are_not_named_like_the_speed_keys():
+    user = User(speed=1, ascii=True)
+    assert "<> speed" in user.row("? help")
+    assert "Lt/Rt time" in user.row("? help")
+    assert "←" not in user.press("?")
+
+
+def test_a_log_that_is_read_but_not_yet_charted_is_not_called_fully_loaded():
+    session = MadeUp()
+    session.progress = 0.999
+    user = User(session)
+    assert "loading 99%" in user.look()
+    session.progress = 1
+    assert "charting" in user.look()
+
+
+def gc_alone():
+    gc = Origin("", "gc")
+    return [Source(gc, "gc", "hotspot", stops="gc"), Coverage(gc, START, END), pause("")]
