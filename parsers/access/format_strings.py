@@ -18,7 +18,8 @@ from lagscope.parsers.access.template import (
     templated,
 )
 
-_CLIENT, _USER, _KIND = Field("client"), Field("user"), Field("kind")
+_CLIENT = Field("client", "[^ ]*?", rank=1)
+_FORWARDED_FOR, _USER, _KIND = Field("client"), Field("user"), Field("kind")
 _REQUEST, _TARGET, _QUERY = Field("request"), Field("target"), Field("query")
 _UPSTREAM_TIMES = r"[\d.-]*+(?>(?:(?:, | : )[\d.-]++)*)"
 
@@ -28,8 +29,8 @@ def _numbers(names: str) -> dict[str, Field]:
 
 
 _NGINX = {
-    "remote_addr": Field("client", rank=1),
-    "http_x_forwarded_for": _CLIENT,
+    "remote_addr": _CLIENT,
+    "http_x_forwarded_for": _FORWARDED_FOR,
     "remote_user": _USER,
     "time_local": ANY_STAMP,
     "time_iso8601": ANY_STAMP,
@@ -97,9 +98,9 @@ _ENVOY = {
     "REQ(:METHOD)": _KIND,
     "REQ(:PATH)": _TARGET,
     "REQ(X-ENVOY-ORIGINAL-PATH?:PATH)": _TARGET,
-    "REQ(X-FORWARDED-FOR)": _CLIENT,
-    "DOWNSTREAM_REMOTE_ADDRESS": Field("client", rank=1),
-    "DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT": Field("client", rank=1),
+    "REQ(X-FORWARDED-FOR)": _FORWARDED_FOR,
+    "DOWNSTREAM_REMOTE_ADDRESS": _CLIENT,
+    "DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT": _CLIENT,
     "RESPONSE_CODE": STATUS,
     "DURATION": etime("ms"),
     **_numbers("BYTES_RECEIVED BYTES_SENT RESP(X-ENVOY-UPSTREAM-SERVICE-TIME)"),
@@ -174,7 +175,7 @@ def _apache_pieces(text: str, name: str) -> Iterator[Piece]:
         elif letter in "DT":
             yield _apache_etime(letter, argument, name)
         elif letter == "i" and argument.lower() == "x-forwarded-for":
-            yield _CLIENT._replace(rank=-1)
+            yield _FORWARDED_FOR
         else:
             yield _APACHE.get(letter, TEXT)
 
@@ -225,7 +226,7 @@ def _haproxy_pieces(text: str, _: str) -> Iterator[Piece]:
         if isinstance(part, str):
             yield part
         elif part[2] == "[captures]":
-            yield Field("text", r"(?>(?:\{[^}]*+\} )*)")
+            yield Field(pattern=r"(?>(?:\{[^}]*+\} )*)")
         elif "+Q" in (part[1] or "") and (field := _HAPROXY.get(part[2], TEXT)).pattern is None:
             yield from ('"', field, Field(pattern='"?'))  # a long line is cut before its quote
         else:

@@ -20,6 +20,9 @@ OPENDJ = Format(
     rules=(
         Rule("result", " RES conn={conn} op={op}(?>.*? result=){result}" + _LAST_ETIME),
         Rule("request", r' REQ conn={conn} op={op}(?>.*")' + _IF_PERSISTENT),
+        Rule(  # OUD's options add fields after etime
+            "result", " RES conn={conn} op={op}(?>.*? result=){result}.* etime={etime}{unquoted}"
+        ),
         Rule("other", r" (?:RES conn=-|REQ conn=|conn=-)"),  # negative: the server's own work
         Rule("disconnect", r"(?<= DISCONNECT) conn={conn}"),
         Rule("connect", r'(?<= CONNECT) conn={conn} from=(?P<client>[^ "]++)'),

@@ -41,7 +41,8 @@ def _lines(plan: Plan) -> Iterator[_Line]:
     fields = list(dict.fromkeys([*COUNTED_FIELDS, *tested]))
     for name in fields if declared.keys else ():
         yield ["field"]
-        yield from (("place", *map(str.encode, path)) for path in declared.keys.get(name, ()))
+        for path in declared.keys.get(name, ()):
+            yield ["place", *map(str.encode, path)]
     for rule, action in zip(declared.rules, plan.actions, strict=True):
         yield ["action", *action]
         for name, values in rule.when.items():

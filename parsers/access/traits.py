@@ -131,6 +131,8 @@ class Traits:
         declared = self._plan.format
         if step_ms is None:
             remedy = declared.latency_advice or "add the response time to the log's format"
+            if declared.prefix and declared.protocol == "http":
+                remedy += "; if it is there already, pass --log-format"
             yield f"the log has no latency, so only throughput is shown: {remedy}"
         elif step_ms >= 1000 and self.has_etime:
             remedy = declared.coarse_advice or "log it in a finer unit"

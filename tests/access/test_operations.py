@@ -117,6 +117,11 @@ def test_the_servers_own_work_is_left_out(lines, executor):
     assert (reading.ops, reading.etimes_ms, reading.unread) == (1, [1], 0)
 
 
+def test_fields_may_follow_etime(executor):
+    [operation] = read(log(result(3) + ' qtime=1 bindDN="cn=a etime=9"')).slowest
+    assert (operation.etime_ns, operation.queue_ns) == (3_000_000, 1_000_000)
+
+
 def test_queue_time_and_unindexed_searches_are_noted():
     slowest = read(sample("389ds")[0]).slowest[0]
     assert (slowest.queue_ns, slowest.unindexed) == (628_990, True)

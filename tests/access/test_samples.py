@@ -6,6 +6,7 @@ import json
 import pytest
 
 from lagscope.model.tallies import distribution_of, ops_of
+from lagscope.parsers.access import redact_line
 from tests.access.support import (
     SAMPLES,
     needs_kernel,
@@ -52,11 +53,15 @@ def test_the_kernel_reads_each_sample_itself_and_as_the_portable_executor_does(n
 @pytest.mark.parametrize(
     "name", [name for name in SAMPLES if (SAMPLES[name] / "format.txt").exists()]
 )
-def test_the_servers_own_format_string_gives_the_same_numbers(name):
+def test_the_servers_own_format_string_gives_the_same_numbers_even_when_redacted(name):
     data, options = sample(name)
     text = (SAMPLES[name] / "format.txt").read_text()
     told = read(data, **{**options, "log_format": text})
     assert (told.numbers, told.unread) == (read(data, **options).numbers, 0)
+    head, options = b"".join(data.splitlines(True)[:100]), {**options, "log_format": text}
+    parser = parser_for(head, **options)
+    redacted = b"".join(redact_line(parser, line, lambda *_: "x") for line in head.splitlines(True))
+    assert read(redacted, **options).numbers == read(head, **options).numbers
 
 
 @pytest.mark.parametrize("name", ["opendj-text", "nginx-combined-request-time", "pingds-json"])
