@@ -5,6 +5,7 @@ from datetime import tzinfo
 from heapq import nlargest
 
 from lagscope.model.etimes import NS_PER_MS
+from lagscope.model.inputs import Window
 from lagscope.model.observations import Operation, Stop
 from lagscope.model.outliers import Outlier
 from lagscope.model.text import duration_text
@@ -80,6 +81,14 @@ def listed(label: str, texts: Iterable[str]) -> list[Line]:
     ]
 
 
+def _why_silent(state: State, cell: Window) -> str:
+    logs = (each for each in state.view.sources(state.server) if each.source.kind == "access")
+    ends = [each.covered.end for each in logs if each.covered]
+    if state.session.live and ends and max(ends) < cell.end:
+        return "The log has not been written this far yet."
+    return "Nothing was logged."
+
+
 def _moment_section(state: State, room: Room) -> Section:
     axis, moment = state.viewport.axis, state.viewport.moment
     cell = axis.cell_at(moment)
@@ -97,7 +106,7 @@ def _moment_section(state: State, room: Room) -> Section:
         blocks.append(listed("Slowest", map(operation_text, slowest)))
         blocks.append(listed("For example", (operation_text(each).strip() for each in samples)))
         blocks.append(listed("Pauses", (stop_text(stop, state.zone) for stop in stops)))
-        empty = "No operation with an etime ended here." if tallies else "Nothing was logged."
+        empty = "No operation with an etime ended here." if tallies else _why_silent(state, cell)
     else:
         empty = "Reading…" if state.lens.busy else "Zoom in with + to see single operations."
     lines = shared_out(blocks, room.rows - 1) or [[span(empty, "dim")]]
