@@ -59,7 +59,7 @@ def test_banners_and_blank_lines_are_passed_over_and_the_rest_is_counted_as_unre
     parser.feed(log(*lines))
     [note] = [note for note in parser.finish() if getattr(note, "lines", 0)]
     assert (note.kind, note.lines) == ("unread", 2)
-    assert note.text.endswith("as OpenDJ, such as: half a li")
+    assert note.text == "half a li"
 
 
 @pytest.mark.parametrize(

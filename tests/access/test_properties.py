@@ -174,7 +174,8 @@ SERVERS = {
 def test_no_client_text_changes_a_count_or_an_etime(text):
     for name, write in SERVERS.items():
         options = {"format": "jetty"} if name == "jetty" else {}
-        reading = read(log(*write(text)), **options)
+        # Unescaped headers could mislead detection, if no honest line were in the sample.
+        reading = read_with(parser_for(log(*write(text), *write("")), **options), log(*write(text)))
         assert (name, reading.numbers, reading.unread) == (name, honest(name), 0)
         assert reading.warnings == []
 
