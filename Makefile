@@ -26,7 +26,7 @@ lint: $(INSTALLED)  ## Style, types and layers
 	$(BIN)/lint-imports
 
 kernel-check:  ## The same for the Rust kernel, and its own tests
-	cd native && cargo fmt --check && cargo clippy --locked --all-targets -- -D warnings && cargo test --locked
+	cd native && cargo fmt --check && cargo clippy --locked --all-targets --features python -- -D warnings && cargo test --locked
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix

@@ -207,7 +207,8 @@ class LiveSession(Session):
         if read_until > -inf:
             monitor.settle(read_until - self._settle_s())
             if monitor.plan.charts:
-                monitor.extend_charts(floor(min(self._started, read_until)), floor(read_until))
+                first = min(self._started, read_until, monitor.frontier.waiting_from)
+                monitor.extend_charts(floor(first), floor(read_until))
             chart_from = monitor.charted.start if monitor.charted and read_until == now else None
             monitor.revise(read_until, chart_from)
             monitor.forget_old()

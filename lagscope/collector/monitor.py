@@ -3,11 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from itertools import islice
 from math import ceil, floor, inf
 from threading import RLock
 
-from lagscope.analysis.figures import Second
 from lagscope.collector.server import Plan, Server
 from lagscope.collector.settling import Frontier
 from lagscope.collector.sink import Sink
@@ -30,8 +28,6 @@ _ANALYSIS_NEEDS_S = 720
 # A busy second with nanosecond etimes takes 20 kB. Older ones are read again when wanted.
 _SCREEN_KEEPS_S = 1800
 _FORGET_EVERY_S = 120
-# Small enough that a screen waiting for the lock is not kept waiting.
-_SECONDS_PER_BATCH = 50
 _WARNINGS_KEPT = 50
 
 
@@ -82,18 +78,16 @@ class Monitor:
 
     def settle(self, until: float) -> None:
         """Make final every second that ends by then."""
-        epochs = self.frontier.advance(until)
         listeners = [sink for sink in self.sinks if sink.wants_seconds]
-        if not listeners and not self.plan.charts:
-            deque(epochs, maxlen=0)
-        while batch := list(islice(epochs, _SECONDS_PER_BATCH)):
-            with self.lock:
-                servers = self.servers.values()
-                seconds = [server.settle(epoch) for epoch in batch for server in servers]
-                if self.plan.charts:
-                    self._chart_span(seconds)
-            for sink in listeners:
-                sink.settled(seconds)
+        for epochs in self.frontier.advance(until):
+            if self.plan.charts:
+                self._chart(epochs)
+            if listeners:
+                with self.lock:
+                    servers = self.servers.values()
+                    seconds = [server.settle(epoch) for epoch in epochs for server in servers]
+                for sink in listeners:
+                    sink.settled(seconds)
 
     def revise(self, until: float, chart_from: float | None = None) -> None:
         """Work out again whatever late lines have changed, and announce finished outliers."""
@@ -136,14 +130,21 @@ class Monitor:
     def finish(self, until: float = inf) -> None:
         """Settle all that is left. What came late needs one more second to be reported in."""
         self.settle(until)
-        if any(server.lateness for server in self.servers.values()):
+        is_printed = any(sink.wants_seconds for sink in self.sinks)
+        if is_printed and any(server.lateness for server in self.servers.values()):
             self.frontier.fill(int(self.frontier.next), int(self.frontier.next) + 1)
             self.settle(self.frontier.next + 1)
         self.revise(inf)
 
-    def _chart_span(self, seconds: Sequence[Second]) -> None:
-        if real := [second.epoch for second in seconds if not second.is_stray]:
-            self.extend_charts(real[0], real[-1] + 1)
+    def _chart(self, epochs: range) -> None:
+        with self.lock:
+            for server in self.servers.values():
+                server.chart(epochs)
+            # A stray stamp stands alone, and would stretch the time axis over years.
+            if len(epochs) > 1 or not any(
+                each.second(epochs[0]).is_stray for each in self.servers.values()
+            ):
+                self.extend_charts(epochs.start, epochs.stop)
 
     def _file(self, observation: Observation) -> None:
         server = self.server(observation.origin.server)

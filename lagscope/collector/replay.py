@@ -8,7 +8,7 @@ from lagscope.collector.server import Plan
 from lagscope.collector.session import LEAD_IN_S, LEAD_OUT_S, Session
 from lagscope.collector.sink import Sink
 from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window
-from lagscope.model.observations import Observation
+from lagscope.model.observations import Observation, Source
 from lagscope.model.text import counted
 from lagscope.model.where import Where
 from lagscope.sources.opening import open_inputs
@@ -80,7 +80,7 @@ class ReplaySession(Session):
         for batch, clock in merged(self._archives, plan.window.end + max(settle_s, LEAD_OUT_S)):
             if self._stopping:
                 return
-            monitor.add(batch)
+            monitor.add([_no_longer_waiting(each) for each in batch])
             if -inf < clock < inf:
                 monitor.settle(clock - settle_s)
                 if clock - revised_at >= _REVISE_EVERY_S:
@@ -119,6 +119,11 @@ def merged(archives: Sequence[Archive], until: float) -> Iterator[tuple[list[Obs
     finally:
         for archive in archives:
             archive.close()
+
+
+def _no_longer_waiting(observation: Observation) -> Observation:
+    """A recording keeps what its sources said at the time."""
+    return observation._replace(waiting="") if isinstance(observation, Source) else observation
 
 
 def _lead_in_s(plan: Plan) -> float:

@@ -1,5 +1,6 @@
 """All that is kept about one server."""
 
+from itertools import groupby
 from math import floor, inf
 from typing import NamedTuple
 
@@ -43,11 +44,19 @@ class Server:
     def second(self, epoch: int) -> Second:
         return second_of(self.timeline, self.silences, epoch)
 
+    def chart(self, epochs: range) -> None:
+        for is_blank, members in groupby(epochs, self.timeline.is_blank):
+            run = list(members)
+            # A quiet server's log is mostly such runs: days of them must not take minutes to open.
+            if is_blank and len(run) > 2 and self._is_uniform(run[0], run[-1]):
+                self.history.put(run[0], series_of(self.second(run[0])), len(run))
+            else:
+                for epoch in run:
+                    self.history.put(epoch, series_of(self.second(epoch)))
+        self._charted_until = max(self._charted_until, epochs.stop)
+
     def settle(self, epoch: int) -> Second:
         second = self.second(epoch)
-        if self._plan.charts:
-            self.history.put(epoch, series_of(second))
-            self._charted_until = max(self._charted_until, epoch + 1)
         sources = self.timeline.sources.values()
         has_access_log = any(source.kind == "access" for source in sources)
         has_gc_log = any(source.stops != "none" for source in sources)
@@ -66,11 +75,17 @@ class Server:
         if self._plan.charts and chart_from is not None:
             earliest = max(chart_from, self.timeline.kept_from, until - _LONGEST_REVISION_S)
             changed = max(min(revised, self._charted_until, until), earliest)
-            self._chart(floor(changed), earliest, until)
+            self._chart_again(floor(changed), earliest, until)
 
-    def _chart(self, changed: int, earliest: float, until: float) -> None:
+    def _chart_again(self, changed: int, earliest: float, until: float) -> None:
         if self.silences and filled_seconds(self.timeline.ops, changed, until):
             changed = self.silences.previous_busy(changed) or changed  # a hole may have ended
-        for epoch in range(floor(max(changed - _AFTERMATH_S, earliest)), floor(until)):
-            self.history.put(epoch, series_of(self.second(epoch)))
+        self.chart(range(floor(max(changed - _AFTERMATH_S, earliest)), floor(until)))
         self._charted_until = until
+
+    def _is_uniform(self, first: int, last: int) -> bool:
+        """Whether a run of blank seconds has the same values throughout."""
+        spans = self.timeline.covered.values()
+        if any(each.touch(first, last + 1) != each.contain(first, last + 1) for each in spans):
+            return False
+        return self.second(first).figures == self.second(last).figures

@@ -11,6 +11,8 @@ from lagscope.model.stops import StopChange
 from lagscope.model.tallies import distribution_of, ops_of
 
 LONGEST_GAP_S = 3600
+# Short enough that a screen waiting for the lock is not kept waiting.
+_LONGEST_RUN_S = 100
 
 
 class Frontier:
@@ -23,12 +25,27 @@ class Frontier:
         self._on_gap = on_gap
         self._filled: list[tuple[int, int]] = []  # a heap of spans with data
 
+    @property
+    def waiting_from(self) -> float:
+        """The first second with data that is not final yet."""
+        return max(self._filled[0][0], self.next, self._window.start) if self._filled else inf
+
     def fill(self, start: int, end: int) -> None:
         if end > self.next:
             heappush(self._filled, (start, end))
 
-    def advance(self, until: float) -> Iterator[int]:
-        """The seconds that end by `until`. A gap is passed only once its far side is known."""
+    def advance(self, until: float) -> Iterator[range]:
+        """Runs of the seconds that end by `until`. A gap is passed once its far side is known."""
+        run = range(0)
+        for more in self._pieces(until):
+            if more.start == run.stop and len(run) < _LONGEST_RUN_S:
+                run = range(run.start, more.stop)
+            else:
+                yield from _cut(run)
+                run = more
+        yield from _cut(run)
+
+    def _pieces(self, until: float) -> Iterator[range]:
         filled, window = self._filled, self._window
         while filled:
             start, end = filled[0]
@@ -40,13 +57,17 @@ class Frontier:
                 self.next = start
             beyond = floor(min(end, until))
             low, high = ceil(max(self.next, window.start - 0.999)), ceil(min(beyond, window.end))
-            if low < high and self.first is None:
-                self.first = low
             self.next = max(self.next, beyond)
-            yield from range(low, high)
+            if low < high:
+                self.first = low if self.first is None else self.first
+                yield range(low, high)
             if end > until:
                 return
             heappop(filled)
+
+
+def _cut(run: range) -> Iterator[range]:
+    return (run[index : index + _LONGEST_RUN_S] for index in range(0, len(run), _LONGEST_RUN_S))
 
 
 class Lateness:

@@ -38,15 +38,20 @@ class _Tier:
         self._keep_s = keep_s
         self._pages: dict[int, dict[str, array[float]]] = {}
 
-    def put(self, cell: int, values: Mapping[str, float]) -> None:
-        number, place = divmod(cell, _PAGE_CELLS)
-        page = self._pages.setdefault(number, {})
-        for series, column in page.items():
-            column[place] = values.get(series, nan)
-        for series in values.keys() - page.keys():
-            page[series] = _EMPTY_PAGE[:]
-            page[series][place] = values[series]
-        self.changed.add(cell)
+    def put(self, cell: int, values: Mapping[str, float], count: int = 1) -> None:
+        while count:
+            number, place = divmod(cell, _PAGE_CELLS)
+            within = min(count, _PAGE_CELLS - place)
+            page = self._pages.setdefault(number, {})
+            for series in values.keys() - page.keys():
+                page[series] = _EMPTY_PAGE[:]
+            for series, column in page.items():
+                if within == 1:
+                    column[place] = values.get(series, nan)
+                else:
+                    column[place : place + within] = array("f", [values.get(series, nan)]) * within
+            self.changed.update(range(cell, cell + within))
+            cell, count = cell + within, count - within
 
     def combined(self, first: int, count: int) -> dict[str, float]:
         """Every series over a few cells of one page."""
@@ -78,15 +83,15 @@ class History:
         self._tiers = [_Tier(step, keep_s) for step, keep_s in TIERS]
         self.series: dict[str, None] = {}  # every name seen, in order of appearance
 
-    def put(self, epoch: int, values: Mapping[str, float]) -> None:
-        """Set or replace one second."""
+    def put(self, epoch: int, values: Mapping[str, float], seconds: int = 1) -> None:
+        """Set or replace one second, or several that are alike."""
         for series in values:
             if series not in self.series and len(self.series) < MAX_SERIES:
                 self.series[series] = None
         if len(self.series) == MAX_SERIES:
             values = {name: value for name, value in values.items() if name in self.series}
         if epoch >= self._tiers[0].kept_from:
-            self._tiers[0].put(epoch, values)
+            self._tiers[0].put(epoch, values, seconds)
 
     def forget(self, newest: int) -> None:
         """Let go of the detail that has grown too old."""

@@ -41,6 +41,8 @@ class StopIndex:
             if _holds(stop, other):
                 removed.append(other)
                 stop = _named_after(stop, other)
+            elif _is_same(stop, other):
+                removed.append(other)
             elif _holds(other, stop):
                 removed.append(other)
                 stop = _named_after(other, stop)
@@ -75,7 +77,7 @@ class StopIndex:
             other: None
             for epoch in seconds_of(stop)
             for other in self.by_second.get(epoch, ())
-            if other.from_safepoint != stop.from_safepoint
+            if other.origin != stop.origin
         }
         return list(found)
 
@@ -88,6 +90,15 @@ def _holds(outer: Stop, inner: Stop) -> bool:
         and inner.kind != "allocation"
         and outer.origin != inner.origin
         and outer.start - _STAMP_ERROR_S <= middle <= outer.end + _STAMP_ERROR_S
+    )
+
+
+def _is_same(one: Stop, other: Stop) -> bool:
+    """A JVM can log to two places at once."""
+    return (
+        one.origin != other.origin
+        and (one.kind, one.duration_s) == (other.kind, other.duration_s)
+        and abs(one.end - other.end) <= _STAMP_ERROR_S
     )
 
 

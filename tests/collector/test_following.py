@@ -252,3 +252,26 @@ def test_hours_of_following_keep_the_counters_around_an_outlier(stage, monkeypat
     again = stage.session.revisit(Window(START + 5, START + 20))
     assert again.second("", START + 12).figures["peak_ms"] == 900
     assert again.second("", START + 12).host is not None
+
+
+def test_quiet_seconds_are_charted_as_zero_and_those_outside_the_log_as_unknown(stage):
+    stage.access.write_text("".join(result_line(START + each) for each in (0, 1, 500, 501)))
+    stage.safepoint(0, 900, 0.001)
+    stage.clock.sleep(1)
+    session = ReplaySession([Input(str(stage.access)), Input(str(stage.gc))], Plan(charts=True))
+    session.run()
+
+    cells = session.view.cells("", "ops", START, 1, 900)
+    assert cells == [1, 1, *[0] * 498, 1, 1, *[None] * 398]
+
+
+def test_a_backlog_that_has_not_settled_is_charted_at_once(stage):
+    stage.access.write_text("".join(result_line(START - each) for each in range(20, 0, -1)))
+    watch = Watch([Input(str(stage.access))], backfill_s=900, duration_s=5)
+    session = LiveSession(watch, Plan(charts=True, settle_s=30), clock=stage.clock)
+    seen = []
+    stage.clock.at(2.5, lambda: seen.extend(session.view.cells("", "ops", START - 20, 1, 20)))
+
+    session.run()
+
+    assert seen == [1] * 20

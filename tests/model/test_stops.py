@@ -42,3 +42,9 @@ def test_safepoints_in_a_second_file_count_once_and_keep_the_name(stops):
 
 def test_an_allocation_stall_stops_one_thread_only():
     assert index_of(Stop(GC, "1", 100.9, 0.5, "allocation", "")).stopped_s(100) == 0
+
+
+def test_a_stop_that_is_logged_in_two_places_counts_once():
+    copy = COLLECTION._replace(origin=Origin("", "server.out"))
+
+    assert len(index_of(COLLECTION, copy).between(99, 102)) == 1

@@ -71,6 +71,10 @@ def _verdict(
         headline += f", {duration_text(wait_ms)} per I/O"
     if blocked_ms := round(counters.excess("server_blocked_ms")):
         evidence.append(f"The server was blocked on I/O for {duration_text(blocked_ms)}.")
+    if confidence == "low" and not counters.coarse:
+        extra = duration_text(10 * counters.excess("disk_util_pct"))
+        headline = f"{name} was busy for {extra} more than usual"
+        evidence[0] = f"{victims if episode.slow_ops else 'The server'} waited, and {headline}."
     if counters.coarse:
         interval = duration_text(1000 * counters.interval_s)
         evidence.append(f"These are averages over {interval}, so they only hint at the disk.")

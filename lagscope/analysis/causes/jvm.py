@@ -118,6 +118,7 @@ def _verdict(scene: Scene, stops: list[Stop], share: float) -> Verdict:
         title = "a full GC that was asked for"
     names = ", ".join(filter(None, (stop.name, stop.trigger)))
     stopped = duration_text(1000 * min(sum(each.duration_s for each in stops), scene.size_s))
+    size = duration_text(1000 * scene.size_s)
     others = f" and {counted(len(stops) - 1, 'shorter stop')}" if len(stops) > 1 else ""
     verdict = Verdict(
         "gc" if stop.kind == "gc" else "safepoint",
@@ -125,7 +126,7 @@ def _verdict(scene: Scene, stops: list[Stop], share: float) -> Verdict:
         title.removeprefix("a ")
         + (f" ({stop.trigger or stop.name})" if _says_more(stop, reason) else ""),
         (
-            f"{duration_text(1000 * scene.size_s)}: {stopped} of it inside {title}"
+            f"{size}: {'all' if stopped == size else stopped} of it inside {title}"
             f"{f' ({names})' if names else ''}{others}.",
         ),
         next_step=reason.next_step,
