@@ -4,7 +4,7 @@ import re
 
 from lagscope.sources.logs.files import SAMPLE_BYTES, LogFile
 
-_SHORT_BYTES = 1000
+SHORT_BYTES = 1000  # too little to tell that a file is no log
 _SERVER_BANNERS = {
     "389ds": rb'\A(?:\t(?:389|Red Hat|CentOS|Fedora)-Directory/|\{\s*"header": ?\{)',
     "dsee": rb"\A\t(?:Sun|Oracle)\S*-Directory\S*/",
@@ -25,7 +25,7 @@ def server_of(head: bytes) -> str | None:
 def has_no_record_yet(file: LogFile) -> bool:
     """For a file that is not recognised: whether it is worth waiting for."""
     if not file.head[: file.encoding.whole_lines(file.head)].strip():
-        return file.size < _SHORT_BYTES
+        return file.size < SHORT_BYTES
     is_known = server_of(file.head) is not None or re.match(_CSV_HEADER, file.head) is not None
     return is_known and file.size < SAMPLE_BYTES
 

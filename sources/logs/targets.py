@@ -36,6 +36,9 @@ class Target:
         regular = [entry for entry in found.items() if stat.S_ISREG(entry[1].st_mode)]
         return dict(sorted(regular, key=lambda entry: (entry[1].st_mtime_ns, entry[0])))
 
+    def size(self) -> int:
+        return sum(member.st_size for member in self.members().values())
+
     def live(self, members: Mapping[Path, os.stat_result]) -> Path | None:
         """Where the server writes now: the name itself, or else the newest dated name."""
         if not self._moves_on and os.path.lexists(self.path):
