@@ -174,10 +174,7 @@ class LogFollowing:
         given, target, live = candidate
         if given in self._patterns or (live and not lacks_operations(live)):
             return False
-        has_history = any(
-            file.st_size for path, file in target.members().items() if path != target.path
-        )
-        if has_history and (self._since is not None or self._resume):
+        if target.has_history() and (self._since is not None or self._resume):
             return False
         mates = (each for each in everyone if each.given.server == given.server)
         return may_be_twins((each.target.path, each.live) for each in mates)

@@ -39,6 +39,11 @@ class Target:
     def size(self) -> int:
         return sum(member.st_size for member in self.members().values())
 
+    def has_history(self) -> bool:
+        """Whether rotation has left anything beside the file that is named."""
+        names = self.names()
+        return any(member.st_size for path, member in self.members().items() if path not in names)
+
     def live(self, members: Mapping[Path, os.stat_result]) -> Path | None:
         """Where the server writes now: the name itself, or else the newest dated name."""
         if not self._moves_on and os.path.lexists(self.path):

@@ -9,7 +9,7 @@ from lagscope.model.inputs import Input, ReadOptions
 from lagscope.model.observations import SeriesSample, Source
 from lagscope.sources.logs.archives import open_archives
 from lagscope.sources.logs.following import follow_logs
-from tests.logs.logs import T0, Watcher, append, ldap, of_type, ops, stamp, write
+from tests.logs.logs import T0, Watcher, append, ldap, ldap_json, of_type, ops, stamp, write
 
 BANNER_389 = b"\t389-Directory/2.3.1 B2023.1\n\tldap1:389 (/etc/dirsrv/slapd-ldap1)\n\n"
 RESULT_389 = " conn=5 op=1 RESULT err=0 tag=101 nentries=1 etime=0.001284410\n"
@@ -103,3 +103,18 @@ def test_an_option_that_does_not_fit_the_log_is_named(tmp_path, options, message
     log = write(tmp_path / "access", ldap(0, 5))
     with pytest.raises(UnusableInput, match=message):
         open_archives([Input(str(log), options=options)])
+
+
+@pytest.mark.parametrize("is_relative", [False, True])
+def test_twins_without_an_operation_yet_count_once_however_they_are_named(
+    tmp_path, monkeypatch, is_relative
+):
+    monkeypatch.chdir(tmp_path)
+    folder = Path() if is_relative else tmp_path
+    connect = f"{stamp(T0)} CONNECT conn=1 from=192.0.2.7:40000 to=192.0.2.1:389 protocol=LDAP\n"
+    text, twin = write(folder / "access", connect.encode()), write(folder / "access.json", b"")
+    with Watcher(text, twin, since=T0 - 60) as watcher:
+        append(twin, ldap_json(0, 50))
+        watcher.poll()
+        append(text, ldap(0, 50))
+        assert ops(watcher.poll(3)) == 50
