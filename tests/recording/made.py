@@ -19,8 +19,8 @@ from lagscope.model.observations import (
     Stop,
     Tally,
 )
-from lagscope.outputs.recorder.sink import Writer
 from lagscope.outputs.recorder.store import Caps, Store
+from lagscope.outputs.recorder.writer import Writer
 from lagscope.sources.opening import open_inputs
 
 T0 = 1_709_629_200

@@ -12,7 +12,7 @@ import pytest
 from lagscope.model.errors import CannotWrite
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Bookmark, Coverage, Stop, Tally
-from lagscope.outputs.recorder import sink
+from lagscope.outputs.recorder import writer
 from lagscope.outputs.recorder.sink import Recorder
 from lagscope.outputs.recorder.store import Store
 from lagscope.sources.opening import open_inputs
@@ -189,7 +189,7 @@ def test_a_full_disk_is_told_once_and_nothing_is_lost_if_it_clears(tmp_path):
 
 
 def test_what_a_long_full_disk_cost_is_unknown_and_not_zero(tmp_path, monkeypatch):
-    monkeypatch.setattr(sink, "_BACKLOG_BYTES", 1)
+    monkeypatch.setattr(writer, "_BACKLOG_BYTES", 1)
     tape = Tape(tmp_path).run(60)
     with files_no_larger_than(60):
         tape.run(130)
