@@ -1,8 +1,8 @@
 """The recording format, both ways. `docs/file-formats.md` describes it byte by byte.
 
 A file is a header and then frames. Each frame is checksummed and can be read without any other,
-so a torn or damaged one costs only itself. `frames` is the envelope, `records` turns observations
-into tables and back, and `counts` packs the etime tables, which are most of the bytes.
+so a torn or damaged one costs only itself. `frames` is the envelope, `records` is its payload,
+`tables` has the columns of each observation, and `counts` packs the etimes, most of the bytes.
 """
 
 MAGIC = b"\x89LAGREC\n"
