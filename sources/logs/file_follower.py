@@ -12,14 +12,14 @@ from lagscope.parsers.encodings import split_after
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.banners import buffer_s_of, server_of
 from lagscope.sources.logs.duplicates import without_copies
-from lagscope.sources.logs.files import HEAD_BYTES, LogFile, open_file
+from lagscope.sources.logs.files import HEAD_BYTES, ROTATED_KINDS, LogFile, open_file
 from lagscope.sources.logs.generations import Generation, Signature, signature_of
 from lagscope.sources.logs.intake import Intake
 from lagscope.sources.logs.raw import RawFiles
 from lagscope.sources.logs.relatives import relatives_of
 from lagscope.sources.logs.reporting import Reporter, covering_from, from_time
 from lagscope.sources.logs.rotation import Rotation, Start
-from lagscope.sources.logs.sets import ROTATED_KINDS, gaps_in, in_order, without_gap
+from lagscope.sources.logs.sets import gaps_in, in_order, without_gap
 from lagscope.sources.logs.starting import (
     Position,
     at_bookmark,

@@ -11,8 +11,6 @@ from pathlib import Path
 from sys import maxsize
 from typing import BinaryIO
 
-from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import ReadOptions
 from lagscope.model.observations import Origin, Source
 from lagscope.model.where import Where
 from lagscope.parsers.detect import LogParser, detect_log
@@ -25,8 +23,10 @@ from lagscope.sources.logs.compression import (
     compression_of,
     decompressed,
 )
-from lagscope.sources.logs.streams import Chunk, chunks_of, reason_of
+from lagscope.sources.logs.faults import other_kind_of_file, unrecognised
+from lagscope.sources.logs.streams import Chunk, chunks_of
 
+ROTATED_KINDS = ("access", "gc", "events")
 SAMPLE_BYTES = 64 << 10
 HEAD_BYTES = 4096
 MAX_BANNER_BYTES = 4 << 20
@@ -36,35 +36,6 @@ STRAY_S = 3600  # a first or last stamp this far from its neighbours is not beli
 _SMALL_ARCHIVE_BYTES = 256 << 10
 # Enough input that nearly every block comes out full, so that the allocator reuses their memory.
 _COMPRESSED_BLOCK_BYTES = 512 << 10
-
-_OTHER_FILES = (
-    (0, b"PK\x03\x04", "a zip archive; unpack it and name the logs inside"),
-    (257, b"ustar", "a tar archive; unpack it and name the logs inside"),
-    (0, b"LPKSHHRH", "a binary journal; pipe in `journalctl --file FILE -o json`"),
-    (0, b"\x04\x22\x4d\x18", "compressed with lz4; pipe in `lz4cat FILE`"),
-)
-
-
-def unrecognised(options: ReadOptions) -> str:
-    """The cause and the remedy, which depend on what the user has said about the log."""
-    if options.log_format:
-        return "no line fits --log-format; copy the string from the server's configuration"
-    if options.format:
-        return (
-            f"no line fits --format {options.format}; leave that out to have the format "
-            "detected, or set it for one file with --for FILE format=NAME"
-        )
-    return (
-        "not recognised as an access log, a GC log or a sysstat export; "
-        "describe it with --format and --log-format"
-    )
-
-
-def unreadable(path: object, error: OSError) -> UnusableInput:
-    remedy = "check the path"
-    if isinstance(error, PermissionError):
-        remedy = "run with sudo, or as a member of the file's group"
-    return UnusableInput(f"{path}: {reason_of(error)}; {remedy}")
 
 
 def content_start(file: BinaryIO) -> int:
@@ -212,14 +183,14 @@ class LogFile:
 
     def recognise(self, *, by_its_end: bool = False) -> bool:
         """Find its format and its times. The end tells how a live log is written now."""
-        tail = self.lines_at(self.size - SAMPLE_BYTES, SAMPLE_BYTES) if self.seekable else b""
+        tail = self.read_tail() if self.seekable else b""
         self.context = self.context._replace(tail=tail)
         if not (by_its_end and self._detect(tail) and self.kind == "access"):
             any(map(self._detect, chain(self._samples(), [tail])))
         if self.probe and self.kind == "gc" and not self.seekable:
             self.context = self.context._replace(tail=self.read_tail())
             self._detect(self._sample)
-        if self.kind in ("access", "gc", "events"):
+        if self.kind in ROTATED_KINDS:
             self._find_times()
         if self.kind != "gc":
             self.context = self.context._replace(tail=b"")
@@ -265,9 +236,8 @@ class LogFile:
 
     def fault(self) -> str:
         """Why it is of no use, with the remedy."""
-        for offset, magic, words in _OTHER_FILES:
-            if self.head.startswith(magic, offset):
-                return words
+        if words := other_kind_of_file(self.head):
+            return words
         if self.head.strip():
             return unrecognised(self.context.options)
         if trouble := next(self.chunks(), Chunk([])).trouble:

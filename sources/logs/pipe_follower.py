@@ -6,12 +6,12 @@ from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Note, Observation, Origin, Source
 from lagscope.parsers.protocol import LogContext
-from lagscope.sources.logs.files import unrecognised
+from lagscope.sources.logs.faults import unrecognised
+from lagscope.sources.logs.files import ROTATED_KINDS
 from lagscope.sources.logs.intake import Intake, Pacer
 from lagscope.sources.logs.pipes import QUEUE_DEPTH, Spool, pipe_name, read_pipe
 from lagscope.sources.logs.raw import RawFiles
 from lagscope.sources.logs.reporting import Reporter
-from lagscope.sources.logs.sets import ROTATED_KINDS
 from lagscope.sources.protocol import RawLog
 
 _POLL_BYTES = 4 << 20

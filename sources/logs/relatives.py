@@ -3,9 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from lagscope.sources.logs.files import LogFile, open_file
+from lagscope.sources.logs.files import ROTATED_KINDS, LogFile, open_file
 from lagscope.sources.logs.names import stem_of
-from lagscope.sources.logs.sets import ROTATED_KINDS
 
 
 def relatives_of(path: Path) -> list[Path]:

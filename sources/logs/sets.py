@@ -9,10 +9,9 @@ from pathlib import Path
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Coverage, Observation
 from lagscope.parsers.detect import detect_log
-from lagscope.sources.logs.files import PROBE_LINES, SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.files import PROBE_LINES, ROTATED_KINDS, SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.names import rotation_number, stem_of
 
-ROTATED_KINDS = ("access", "gc", "events")
 _HANDOVER_S = 120  # workers go on writing to the old file until they are told to reopen
 _MIN_GAP_S = 5
 

@@ -9,9 +9,10 @@ from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Origin
 from lagscope.parsers.protocol import LogContext
-from lagscope.sources.logs.files import LogFile, open_file, unreadable
+from lagscope.sources.logs.faults import unreadable
+from lagscope.sources.logs.files import ROTATED_KINDS, LogFile, open_file
 from lagscope.sources.logs.names import is_known_neighbour, stem_of
-from lagscope.sources.logs.sets import ROTATED_KINDS, family_of
+from lagscope.sources.logs.sets import family_of
 from lagscope.sources.logs.sysstat_files import exported, is_sysstat_binary
 
 

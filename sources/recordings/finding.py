@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from lagscope.model.inputs import Input
 from lagscope.parsers.recording import MAGIC, SUFFIX
+from lagscope.sources.logs.faults import ZIP_MAGIC
 from lagscope.sources.logs.survey import is_pattern, matches_of
-
-_ZIP_MAGIC = b"PK\x03\x04"
 
 
 class Found(NamedTuple):
@@ -37,7 +36,7 @@ def _look_into(given: Input) -> Found:
         if head == MAGIC or (path.suffix == SUFFIX and head is not None and MAGIC.startswith(head)):
             found.segments.append(path)
         else:
-            (found.zips if head and head.startswith(_ZIP_MAGIC) else found.others).append(path)
+            (found.zips if head and head.startswith(ZIP_MAGIC) else found.others).append(path)
     return found
 
 

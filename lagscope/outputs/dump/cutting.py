@@ -31,7 +31,7 @@ from lagscope.outputs.times import local_time
 from lagscope.parsers.recording.about import About, LogPlace
 from lagscope.parsers.recording.frames import file_header
 from lagscope.parsers.recording.manifest import RECORDING_MEMBER, Manifest
-from lagscope.sources.logs.sets import ROTATED_KINDS
+from lagscope.sources.logs.files import ROTATED_KINDS
 from lagscope.sources.protocol import RawLog
 from lagscope.sources.recordings.dumps import MAX_RAW_BYTES, MAX_RECORDING_BYTES
 

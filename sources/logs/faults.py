@@ -1,0 +1,39 @@
+"""Why a file is of no use, in words, with the remedy."""
+
+from lagscope.model.errors import UnusableInput
+from lagscope.model.inputs import ReadOptions
+from lagscope.sources.logs.streams import reason_of
+
+ZIP_MAGIC = b"PK\x03\x04"
+_OTHER_FILES = (
+    (0, ZIP_MAGIC, "a zip archive; unpack it and name the logs inside"),
+    (257, b"ustar", "a tar archive; unpack it and name the logs inside"),
+    (0, b"LPKSHHRH", "a binary journal; pipe in `journalctl --file FILE -o json`"),
+    (0, b"\x04\x22\x4d\x18", "compressed with lz4; pipe in `lz4cat FILE`"),
+)
+
+
+def other_kind_of_file(head: bytes) -> str | None:
+    return next((words for at, magic, words in _OTHER_FILES if head.startswith(magic, at)), None)
+
+
+def unrecognised(options: ReadOptions) -> str:
+    """The cause and the remedy, which depend on what the user has said about the log."""
+    if options.log_format:
+        return "no line fits --log-format; copy the string from the server's configuration"
+    if options.format:
+        return (
+            f"no line fits --format {options.format}; leave that out to have the format "
+            "detected, or set it for one file with --for FILE format=NAME"
+        )
+    return (
+        "not recognised as an access log, a GC log or a sysstat export; "
+        "describe it with --format and --log-format"
+    )
+
+
+def unreadable(path: object, error: OSError) -> UnusableInput:
+    remedy = "check the path"
+    if isinstance(error, PermissionError):
+        remedy = "run with sudo, or as a member of the file's group"
+    return UnusableInput(f"{path}: {reason_of(error)}; {remedy}")
