@@ -264,7 +264,7 @@ class PipeArchive:
 
     def _take(self, timeout_s: float) -> Chunk | None:
         if chunk := self._reader.take(timeout_s):
-            self._done_bytes += sum(map(len, chunk.pieces))
+            self._done_bytes += chunk.size
             if chunk.trouble:
                 text = chunk.warning(self._name)
                 self._notes.append(Note(self._context.origin, "warning", text))

@@ -42,7 +42,7 @@ def without_copies(files: list[LogFile]) -> tuple[list[LogFile], list[tuple[LogF
 
 def _content(file: LogFile) -> Iterator[bytes]:
     for chunk in file.chunks(block_bytes=SAMPLE_BYTES):
-        if lines := b"".join(chunk.pieces).replace(b"\r", b""):
+        if lines := chunk.joined().replace(b"\r", b""):
             yield lines
 
 

@@ -52,7 +52,7 @@ def _is_in(file: LogFile, line: bytes, window: Window) -> bool:
     if not file.seekable:
         return any(line in lines for lines in RawFiles.of([file]).lines(window))
     chunks = file.chunks(bracket(file, window.start)[0], bracket(file, window.end)[1])
-    return any(line in b"".join(chunk.pieces) for chunk in chunks)
+    return any(line in chunk.joined() for chunk in chunks)
 
 
 def _bytes_per_second(files: Sequence[LogFile]) -> float:

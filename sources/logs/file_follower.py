@@ -125,8 +125,8 @@ class FileFollower:
         for path in list(self.target.members())[-2:]:
             with suppress(OSError):
                 file = open_file(path, self._context)
-                if file.recognise() and file.probe:
-                    return file.probe.source.buffer_s
+                if file.recognise():
+                    return file.source.buffer_s
         return 0
 
     def _starts(self, live: LogFile | None, position: Position | None) -> list[Start]:

@@ -257,7 +257,7 @@ class LogFile:
             return  # binary, or a short log before a hole
         pending, seen = b"", 0
         for chunk in self.chunks(block_bytes=SAMPLE_BYTES):
-            pending += b"".join(chunk.pieces)
+            pending += chunk.joined()
             while len(pending) >= SAMPLE_BYTES:
                 sample, pending = map(bytes, split_after(pending, SAMPLE_BYTES))
                 yield sample

@@ -45,7 +45,7 @@ class Intake:
                 self.parser.feed(lines, arrived)
             self.parser.skipped(chunk.too_long)
         else:
-            self._held += b"".join(chunk.pieces)
+            self._held += chunk.joined()
             self.has_seen_text = self.has_seen_text or bool(chunk.pieces or chunk.too_long)
             self._too_long += chunk.too_long
 

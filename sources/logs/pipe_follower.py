@@ -90,7 +90,7 @@ class PipeFollower:
         intake, notes, taken = self._intake, [], 0
         while taken < _POLL_BYTES and (chunk := self._reader.take(0)):
             self._read_at = now
-            taken += sum(map(len, chunk.pieces)) + 1
+            taken += chunk.size + 1
             if chunk.trouble:
                 notes.append(
                     Note(self._context.origin, "warning", chunk.warning(self._context.path))

@@ -59,7 +59,7 @@ class Spool:
     def keep(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:
             try:
-                self._add(b"".join(chunk.pieces))
+                self._add(chunk.joined())
             except OSError:  # a full disk costs the old lines, not the monitor
                 self._parts = []
             yield chunk

@@ -60,7 +60,7 @@ class RawFiles:
         if seen and (last := files[-1].find_last()) is not None and last < seen.end - _DISORDER_S:
             gaps.append(Window(last, seen.end))
         lost = [
-            f"from {_clock(max(gap.start, window.start))} to {_clock(min(gap.end, window.end))}"
+            f"from {_utc_text(max(gap.start, window.start))} to {_utc_text(min(gap.end, window.end))}"
             for gap in sorted(gaps)
             if gap.start < window.end and gap.end > window.start
         ]
@@ -200,7 +200,7 @@ def _cut(span: Span, window: Window, earliest: float, wanted: tuple[bytes, ...])
         yield b"".join(kept)
 
 
-def _clock(time: float) -> str:
+def _utc_text(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
 
 
@@ -211,7 +211,7 @@ def raw_log_from(source: Source, opener: Callable[[], BinaryIO], options: ReadOp
     def locate() -> list[LogFile]:
         if not files:
             file = LogFile(opener, LogContext(source.origin, options, source.path, wall_time()))
-            if file.recognise() and file.probe and file.probe.source.anchor_is_guess:
+            if file.recognise() and file.source.anchor_is_guess:
                 file.forget_times()
             files.extend([file] if file.probe else [])
         return files

@@ -80,7 +80,7 @@ class Rotation:
                     return  # what was found is read next time, in order
                 yield generation, chunk
                 if not generation.has_more:
-                    budget -= sum(map(len, chunk.pieces))
+                    budget -= chunk.size
                     break
                 budget -= READ_BYTES
         for generation in self._drained(now):

@@ -80,7 +80,7 @@ def _by_uptime_alone(files: Sequence[LogFile]) -> bool:
 
 def _first_uptime(file: LogFile) -> float:
     context = file.context._replace(options=file.context.options._replace(jvm_start=0))
-    lines = b"".join(next(file.chunks(block_bytes=SAMPLE_BYTES)).pieces)
+    lines = next(file.chunks(block_bytes=SAMPLE_BYTES)).joined()
     parser = detect_log(lines, context)
     return min(parser.times(lines, PROBE_LINES), default=inf) if parser else inf
 

@@ -16,6 +16,13 @@ class Chunk(NamedTuple):
     too_long: int = 0  # lines dropped
     trouble: str = ""  # why nothing follows
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.pieces))
+
+    def joined(self) -> bytes:
+        return b"".join(self.pieces)
+
     def warning(self, path: object) -> str:
         return f"{path}: {self.trouble}; read as far as it goes"
 
