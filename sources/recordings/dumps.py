@@ -3,6 +3,8 @@
 import io
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -32,20 +34,23 @@ class Dump(NamedTuple):
     recording: Recording
 
 
-class _Member(io.RawIOBase):
-    """A member that fails as files do, with OSError."""
+@contextmanager
+def _failing_as_a_file() -> Iterator[None]:
+    try:
+        yield
+    except _ZIP_FAULTS as error:
+        raise OSError(printable(str(error))) from error
 
+
+class _Member(io.RawIOBase):
     def __init__(self, path: Path, name: str, limit: int) -> None:
         try:
-            with zipfile.ZipFile(path) as archive:
+            with _failing_as_a_file(), zipfile.ZipFile(path) as archive:
                 info = archive.getinfo(name)
                 _check(info, limit)
-                self.size = info.file_size
                 self._file = archive.open(info)
         except KeyError:
             raise OSError(f"it has no member {printable(name)}") from None
-        except _ZIP_FAULTS as error:
-            raise OSError(printable(str(error))) from error
 
     def readable(self) -> bool:
         return True
@@ -54,18 +59,14 @@ class _Member(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        try:
+        with _failing_as_a_file():
             data = self._file.read(len(buffer))
-        except _ZIP_FAULTS as error:
-            raise OSError(printable(str(error))) from error
         buffer[: len(data)] = data
         return len(data)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        try:
+        with _failing_as_a_file():
             return self._file.seek(offset, whence)
-        except _ZIP_FAULTS as error:
-            raise OSError(printable(str(error))) from error
 
     def close(self) -> None:
         if hasattr(self, "_file"):
