@@ -81,9 +81,9 @@ def copy_verdict(state: State) -> None:
 
 
 def _redacted(state: State, outlier: Outlier) -> Outlier:
-    from lagscope.outputs.hooks import judged_again
     from lagscope.outputs.redaction.observations import Redactor
     from lagscope.outputs.redaction.standins import any_key
+    from lagscope.outputs.redaction.verdicts import judged_again
 
     return judged_again(state.session, outlier, Redactor(any_key()))
 

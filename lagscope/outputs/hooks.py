@@ -12,14 +12,15 @@ from datetime import tzinfo
 from math import ceil, floor, inf
 from pathlib import Path
 
-from lagscope.collector.session import LEAD_IN_S, LEAD_OUT_S, Session, examine
+from lagscope.collector.session import Session
 from lagscope.collector.sink import Sink
 from lagscope.model.errors import LagscopeError
 from lagscope.model.inputs import Window
-from lagscope.model.outliers import Outlier, Verdict
+from lagscope.model.outliers import Outlier
 from lagscope.model.text import duration_text
 from lagscope.outputs.dump import write_dump
 from lagscope.outputs.redaction.observations import Redactor
+from lagscope.outputs.redaction.verdicts import judged_again
 from lagscope.outputs.rows import OUTLIER_COLUMNS, outlier_row
 from lagscope.outputs.tables import whole_table
 
@@ -185,15 +186,3 @@ class OutlierCommand(_Reaction):
                 self._warn(
                     f"--on-outlier ended with status {child.returncode}: {words}".rstrip(": ")
                 )
-
-
-def judged_again(session: Session, outlier: Outlier, redactor: Redactor) -> Outlier:
-    """From redacted observations, because a verdict's sentences quote what they were made from."""
-    window = Window(outlier.start, outlier.end + 0.001)
-    observations = session.observations(window.widened(LEAD_IN_S, LEAD_OUT_S))
-    plan = session.monitor.plan._replace(window=window)
-    server, verdict = redactor.host(outlier.server), outlier.verdict
-    for found in examine(map(redactor.observation, observations), plan).outliers():
-        if found.server == server:
-            return found
-    return Outlier(server, *outlier[1:6], Verdict(verdict.cause, verdict.confidence, verdict.cause))
