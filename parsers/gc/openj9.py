@@ -15,8 +15,8 @@ from lagscope.parsers.gc.records import (
     number,
     wall_time,
 )
+from lagscope.parsers.stamps import month_of
 
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _TRIGGERS = {
     "af": "Allocation Failure",
     "sys": "System.gc()",
@@ -67,9 +67,9 @@ class OpenJ9Reader:
 
     def stamp(self, line: str) -> Moment:
         text = dict(self._attributes(line[:400])).get("timestamp", "")
-        old = re.fullmatch(r"(?:\w{3} )?(\w{3}) +(\d\d?) (\d\d:\d\d:\d\d) (\d{4})", text)
-        if old and old[1] in _MONTHS:
-            text = f"{old[4]}-{_MONTHS.index(old[1]) + 1:02}-{old[2]:0>2}T{old[3]}"
+        old = re.fullmatch(r"(?:\w{3} )?([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d:\d\d) (\d{4})", text)
+        if old and (month := month_of(old[1])):
+            text = f"{old[4]}-{month:02}-{old[2]:0>2}T{old[3]}"
         return Moment(wall_time(text, self._zone)) if text.startswith(("19", "20")) else UNSTAMPED
 
     def read(self, line: str) -> Iterator[Record]:
