@@ -1,7 +1,7 @@
 import pytest
 
 from tests.dump.incidents import opendj
-from tests.recording.made import output
+from tests.in_process import output
 
 
 @pytest.fixture

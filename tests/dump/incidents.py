@@ -1,13 +1,9 @@
 """A short made-up incident whose slow operation, names and addresses the test chooses."""
 
-from datetime import UTC, datetime
 from zipfile import ZipFile
 
 from tests.recording.made import T0
-
-
-def stamp(time):
-    return datetime.fromtimestamp(time, UTC).strftime("[%d/%b/%Y:%H:%M:%S.%f")[:-3] + " +0000]"
+from tests.simulation import stamp
 
 
 def opendj(

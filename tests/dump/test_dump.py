@@ -12,9 +12,10 @@ import pytest
 import lagscope
 from lagscope.sources.recordings import dumps
 from tests.dump.incidents import members, opendj, rezip
+from tests.in_process import command, output, refusal, rows
 from tests.logs.logs import gc, write
 from tests.product import INCIDENT
-from tests.recording.made import Tape, command, output, refusal, rows
+from tests.recording.made import Tape
 from tests.recording.test_recorder import files_no_larger_than
 
 DEMO = Path(lagscope.__file__).with_name("demo.zip")

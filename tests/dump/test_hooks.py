@@ -10,8 +10,9 @@ from lagscope.collector.server import Plan
 from lagscope.model.inputs import Input
 from lagscope.outputs.hooks import DUMP_EVERY_S, AutoDump, OutlierCommand
 from tests.dump.incidents import members, opendj
+from tests.in_process import output, rows
 from tests.product import lagscope
-from tests.recording.made import T0, output, rows
+from tests.recording.made import T0
 
 
 def finished(log, text):

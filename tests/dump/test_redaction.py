@@ -12,8 +12,10 @@ from lagscope.outputs.recorder.sink import Recorder
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.redaction.standins import key_path, lasting_key
 from lagscope.sources.recordings.index import Recording, list_files
-from tests.dump.incidents import members, opendj, stamp
-from tests.recording.made import ACCESS, GC, HOST, T0, Tape, output, read_back, rows
+from tests.dump.incidents import members, opendj
+from tests.in_process import output, rows
+from tests.recording.made import ACCESS, GC, HOST, T0, Tape, read_back
+from tests.simulation import stamp
 
 SECRET = re.compile(r"secret|203\.0\.113", re.IGNORECASE)
 GC_LOG = """\

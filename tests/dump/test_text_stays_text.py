@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.dump.incidents import members, opendj
-from tests.recording.made import output
+from tests.in_process import output
 
 HOSTILE = [
     "<script>alert`1`</script><img src=x onerror=y>",

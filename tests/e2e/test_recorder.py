@@ -12,9 +12,10 @@ from lab.processes import wait_for
 from lagscope.model.errors import UnusableInput
 from lagscope.model.observations import Tally
 from lagscope.model.tallies import ops_of
-from tests.dump.incidents import opendj, stamp
+from tests.dump.incidents import opendj
 from tests.product import COMMAND, lagscope, records
 from tests.recording.made import read_back
+from tests.simulation import stamp
 
 
 class Server:

@@ -11,6 +11,7 @@ from lagscope.model.observations import Coverage, Note, Source, Stop, Tally
 from lagscope.model.tallies import merge_tallies, ops_of
 from lagscope.sources.logs.archives import open_archives
 from lagscope.sources.logs.following import follow_logs
+from tests import simulation
 
 T0 = 1_709_629_200  # 2024-03-05 09:00:00 UTC
 OPTIONS = ReadOptions(log_tz=UTC)
@@ -19,7 +20,7 @@ HOLE = bytes(100_000)
 
 @cache
 def stamp(epoch):
-    return datetime.fromtimestamp(epoch, UTC).strftime("[%d/%b/%Y:%H:%M:%S +0000]")
+    return simulation.stamp(epoch, milliseconds=False)
 
 
 def request(number, epoch):

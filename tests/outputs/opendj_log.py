@@ -2,13 +2,15 @@
 
 import time
 
+from tests.simulation import stamp
+
 
 def search_lines(etimes_ms):
-    stamp = time.strftime("[%d/%b/%Y:%H:%M:%S +0000]", time.gmtime())
+    now = stamp(time.time(), milliseconds=False)
     return "".join(
-        f'{stamp} SEARCH REQ conn=1 op={op} msgID={op + 1} base="dc=example,dc=com" scope=sub '
+        f'{now} SEARCH REQ conn=1 op={op} msgID={op + 1} base="dc=example,dc=com" scope=sub '
         f'filter="(uid=confidential)" attrs="cn"\n'
-        f"{stamp} SEARCH RES conn=1 op={op} msgID={op + 1} result=0 nentries=1 etime={etime}\n"
+        f"{now} SEARCH RES conn=1 op={op} msgID={op + 1} result=0 nentries=1 etime={etime}\n"
         for op, etime in enumerate(etimes_ms)
     )
 

@@ -1,11 +1,7 @@
 """Made-up observations, and recordings of them made without a thread or a real clock."""
 
-import contextlib
-import io
-import json
 from collections import Counter
 
-from lagscope.cli.main import main
 from lagscope.collector.replay import merged
 from lagscope.model.etimes import table_of
 from lagscope.model.inputs import Input
@@ -86,27 +82,3 @@ class Tape:
 def read_back(*paths):
     archives = open_inputs([Input(str(path)) for path in paths])
     return [seen for batch, _ in merged(archives, float("inf")) for seen in batch]
-
-
-def command(*arguments):
-    """The exit status, standard output and standard error of the command, run in this process."""
-    out, err = io.StringIO(), io.StringIO()
-    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-        status = main([str(each) for each in arguments])
-    return status, out.getvalue(), err.getvalue()
-
-
-def output(*arguments):
-    status, out, err = command(*arguments)
-    assert status == 0, err
-    return out
-
-
-def rows(*arguments):
-    return [json.loads(line) for line in output(*arguments, "--output", "jsonl").splitlines()]
-
-
-def refusal(*arguments):
-    status, out, err = command(*arguments)
-    assert (status, out, err.count("\n")) == (2, "", 1), err
-    return err

@@ -6,19 +6,9 @@ import pytest
 
 from lagscope.model.inputs import Input
 from lagscope.model.observations import HostSample
+from tests.in_process import command, output, refusal, rows
 from tests.logs.logs import ldap, write
-from tests.recording.made import (
-    ACCESS,
-    HOST,
-    SOURCES,
-    T0,
-    Tape,
-    command,
-    output,
-    refusal,
-    rows,
-    tally,
-)
+from tests.recording.made import ACCESS, HOST, SOURCES, T0, Tape, tally
 
 
 @pytest.fixture

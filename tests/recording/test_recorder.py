@@ -16,20 +16,8 @@ from lagscope.outputs.recorder import writer
 from lagscope.outputs.recorder.sink import Recorder
 from lagscope.outputs.recorder.store import Store
 from lagscope.sources.opening import open_inputs
-from tests.recording.made import (
-    ACCESS,
-    GC,
-    SOURCES,
-    T0,
-    Tape,
-    command,
-    read_back,
-    refusal,
-    rows,
-    second,
-    stop,
-    tally,
-)
+from tests.in_process import command, refusal, rows
+from tests.recording.made import ACCESS, GC, SOURCES, T0, Tape, read_back, second, stop, tally
 
 
 def epochs(*paths):

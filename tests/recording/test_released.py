@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.recording.made import output, rows
+from tests.in_process import output, rows
 
 RELEASES = sorted((Path(__file__).parents[1] / "fixtures" / "released").glob("[0-9]*"))
 

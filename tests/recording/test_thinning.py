@@ -1,8 +1,9 @@
 from lagscope.model.observations import Coverage, ProcessScan, ProcessUse, Source
 from lagscope.outputs.recorder.packing import times_of
 from lagscope.outputs.recorder.thinning import thinned
+from tests.in_process import rows
 from tests.product import INCIDENT
-from tests.recording.made import HOST, T0, Tape, read_back, rows, tally
+from tests.recording.made import HOST, T0, Tape, read_back, tally
 
 
 def kept_ms(observations):

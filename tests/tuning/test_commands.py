@@ -1,12 +1,11 @@
 """compare and summary, from real files."""
 
-import json
-from datetime import UTC, datetime
 from random import Random
 
 import pytest
 
-from lagscope.cli.main import main
+from tests.in_process import output, refusal, rows
+from tests.simulation import stamp
 from tests.tuning.simulating import START, noise
 
 
@@ -14,9 +13,9 @@ def write_run(folder, rate, cpu_pct):
     folder.mkdir()
     log, counters = [], ["# hostname;interval;timestamp;CPU;%user;%iowait;%idle\n"]
     for second, factor in enumerate(noise(Random(rate), 60, 0.02)):
-        stamp = f"{datetime.fromtimestamp(START + second, UTC):%d/%b/%Y:%H:%M:%S +0000}"
+        when = stamp(START + second, milliseconds=False)
         log += [
-            f"[{stamp}] SEARCH RES conn=1 op={n} msgID={n} result=0 nentries=1 etime={1 + n % 9}\n"
+            f"{when} SEARCH RES conn=1 op={n} msgID={n} result=0 nentries=1 etime={1 + n % 9}\n"
             for n in range(round(rate * factor))
         ]
         counters.append(f"db;1;{START + second + 1};-1;{cpu_pct}.00;0.00;{100 - cpu_pct}.00\n")
@@ -31,14 +30,9 @@ def two_runs(tmp_path, monkeypatch):
     write_run(tmp_path / "new", 75, 99)
 
 
-def json_lines(capsys, *arguments):
-    assert main([*arguments, "--output", "jsonl"]) == 0
-    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-
-
-def test_each_later_run_is_set_against_the_first(capsys):
-    rows = json_lines(capsys, "compare", "old", "new", "again=old/access", "again=old/sar.csv")
-    found = {(row["after_run"], row["metric"]): row for row in rows}
+def test_each_later_run_is_set_against_the_first():
+    compared = rows("compare", "old", "new", "again=old/access", "again=old/sar.csv")
+    found = {(row["after_run"], row["metric"]): row for row in compared}
     faster = found["new", "ops"]
     assert faster["low_pct"] < 50 < faster["high_pct"]
     assert faster["verdict"] == "higher"
@@ -46,19 +40,17 @@ def test_each_later_run_is_set_against_the_first(capsys):
     assert found["again", "ops"]["change_pct"] == 0
 
 
-def test_text_has_charts_and_plain_verdicts(capsys):
-    assert main(["compare", "old", "new", "--warm-up", "10s"]) == 0
-    text = capsys.readouterr().out
+def test_text_has_charts_and_plain_verdicts():
+    text = output("compare", "old", "new", "--warm-up", "10s")
     for part in ("after 10 s of warm-up", "███", "●", "higher", "no clear difference"):
         assert part in text
 
 
-def test_one_run_is_not_enough(capsys):
-    assert main(["compare", "old"]) == 2
-    assert "two runs" in capsys.readouterr().err
+def test_one_run_is_not_enough():
+    assert "two runs" in refusal("compare", "old")
 
 
-def test_summary_tells_the_ceiling(capsys):
-    [row] = json_lines(capsys, "summary", "new")
+def test_summary_tells_the_ceiling():
+    [row] = rows("summary", "new")
     assert (row["ceiling_metric"], row["ceiling_limit"]) == ("ops", "cpu")
     assert row["ceiling_level"] == pytest.approx(75, rel=0.03)
