@@ -97,8 +97,9 @@ def _check(archive: Archive) -> Iterator[LogCheck]:
                     notes.append(seen)
         whole = whole and archive.ended
     for origin, source in sources.items():
-        unread = [note for note in notes if note.origin == origin and note.kind == "unread"]
-        warned = {note.text: 0 for note in notes if note.origin == origin and note.kind != "unread"}
+        own = [note for note in notes if note.origin == origin]
+        unread = [note for note in own if note.kind == "unread"]
+        warned = dict.fromkeys(note.text for note in own if note.kind == "warning")
         yield LogCheck(
             source,
             operations[origin],

@@ -105,9 +105,8 @@ class _Check:
             self.found.not_checked.append("disks")
             return
         name = next((name for name, _ in self._run.disk_load.most_common(1)), "a disk")
-        waited_for = (self.usual("io_pressure_pct") or 0) >= _IO_PRESSURE_PCT or (
-            self.usual("server_blocked_ms") or 0
-        ) >= _BLOCKED_MS
+        pressure, blocked = self.usual("io_pressure_pct") or 0, self.usual("server_blocked_ms") or 0
+        waited_for = pressure >= _IO_PRESSURE_PCT or blocked >= _BLOCKED_MS
         if busy < (_WAITED_FOR_DISK_PCT if waited_for else _DISK_PCT):
             self.found.spare.append(f"busiest disk {busy:.0f}%")
             return

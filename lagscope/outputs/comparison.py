@@ -43,24 +43,18 @@ def comparison_rows(comparison: Comparison) -> list[dict[str, Value]]:
     differences = comparison.differences
     changed = None if differences is None else [_difference_text(each) for each in differences]
     return [
-        dict(
-            zip(
-                COMPARISON_COLUMNS,
-                (
-                    row.metric,
-                    _precise(row.before),
-                    _precise(row.after),
-                    rounded(row.change.percent),
-                    rounded(row.change.low),
-                    rounded(row.change.high),
-                    row.verdict,
-                    comparison.before.run.label,
-                    comparison.after.run.label,
-                    changed,
-                ),
-                strict=True,
-            )
-        )
+        {
+            "metric": row.metric,
+            "before": _precise(row.before),
+            "after": _precise(row.after),
+            "change_pct": rounded(row.change.percent),
+            "low_pct": rounded(row.change.low),
+            "high_pct": rounded(row.change.high),
+            "verdict": row.verdict,
+            "before_run": comparison.before.run.label,
+            "after_run": comparison.after.run.label,
+            "settings_changed": changed,
+        }
         for row in comparison.rows
     ]
 

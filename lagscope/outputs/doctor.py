@@ -159,7 +159,7 @@ def _settings(host: HostCheck) -> Iterator[tuple[str, Iterable[_Row]]]:
     """What all servers share is given once."""
     first, *others = (server.settings.values for server in host.servers)
     shared = {k: v for k, v in first.items() if all(each.get(k) == v for each in others)}
-    warnings = {text: 0 for server in host.servers for text in server.settings.warnings}
+    warnings = dict.fromkeys(text for server in host.servers for text in server.settings.warnings)
     yield "Settings", [*_values(shared), *_rows("warning", warnings)]
     for server in host.servers:
         if own := {k: v for k, v in server.settings.values.items() if k not in shared}:

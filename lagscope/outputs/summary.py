@@ -1,6 +1,6 @@
 """Totals for a whole input."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import tzinfo
 
@@ -51,11 +51,11 @@ class Summary(Sink):
 
     def __init__(self, window: Window) -> None:
         self.window = window
-        self._servers: dict[str, _Totals] = {}
+        self._servers: defaultdict[str, _Totals] = defaultdict(_Totals)
 
     def observed(self, observations: Sequence[Observation]) -> None:
         for each in observations:
-            totals = self._totals(each.origin.server)
+            totals = self._servers[each.origin.server]
             if isinstance(each, Tally) and self.window.touches(each.epoch, each.epoch):
                 totals.add_tally(each)
             elif isinstance(each, Note) and each.kind == "unread":
@@ -64,13 +64,13 @@ class Summary(Sink):
                 totals.has_operations |= each.kind == "access"
 
     def stops_changed(self, change: StopChange) -> None:
-        self._totals(change.added.origin.server).add_stops(change)
+        self._servers[change.added.origin.server].add_stops(change)
 
     def settled(self, seconds: Sequence[Second]) -> None:
         for second in seconds:
             has_data = second.figures.keys() - {"late", "late_gc_ms"} or second.series
             if has_data and not second.is_stray:
-                totals = self._totals(second.server)
+                totals = self._servers[second.server]
                 start = totals.span.start if totals.span else second.epoch
                 totals.span = Window(start, second.epoch + 1)
                 totals.has_stops |= "gc_pct" in second.figures
@@ -78,9 +78,6 @@ class Summary(Sink):
     def rows(self, zone: tzinfo | None) -> list[dict[str, Value]]:
         """One for each server."""
         return [_row(server, totals, zone) for server, totals in self._servers.items()]
-
-    def _totals(self, server: str) -> _Totals:
-        return self._servers.get(server) or self._servers.setdefault(server, _Totals())
 
 
 def _row(server: str, totals: _Totals, zone: tzinfo | None) -> dict[str, Value]:

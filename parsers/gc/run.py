@@ -90,12 +90,7 @@ class Run:
                 self._running(at, duration_s)
             case Dropped(at, messages):
                 self.see(at)
-                lost = (
-                    f"the JVM dropped {counted(messages, 'log message')}, so stops may be missing"
-                )
-                self._notes.append(
-                    (self.cursor, "warning", f"{lost}: raise -XX:AsyncLogBufferSize")
-                )
+                self._notes.append((self.cursor, "warning", _dropped(messages)))
             case _:
                 self._stop(record, arrived)
 
@@ -151,17 +146,18 @@ class Run:
         if isinstance(record, Pause) and record.kind == "allocation":
             self._hold([self.ledger.stall(record, placed)])
             return
-        if (
-            not self.has_stops
-            and ((start := record.at.plus(-record.duration_s)).since(self._start) or 0) < 0
-        ):
-            self._start = start
+        if not self.has_stops:
+            self._reach_back_to(record.at.plus(-record.duration_s))
         self.has_stops = True
         self._paused_since = None
         if isinstance(record, Pause):
             self._hold(self.ledger.pause(record, placed))
         else:
             self._hold(self.ledger.safepoint(record, placed))
+
+    def _reach_back_to(self, start: Moment) -> None:
+        if (start.since(self._start) or 0) < 0:
+            self._start = start
 
     def _infer_end(self, record: Pause | Safepoint, arrived: float | None) -> tuple[Moment, bool]:
         pause = self.ledger.latest_pause
@@ -269,6 +265,13 @@ class Run:
             return []
         self._covered_to = end
         return [Coverage(self._context.origin, start, end)]
+
+
+def _dropped(messages: int) -> str:
+    return (
+        f"the JVM dropped {counted(messages, 'log message')}, so stops may be missing: "
+        "raise -XX:AsyncLogBufferSize"
+    )
 
 
 def _uncounted(pauses: list[Pause]) -> str:

@@ -1,6 +1,7 @@
 """Rows in, one sample for each second out."""
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 
 from lagscope.model.errors import UnusableInput
@@ -29,6 +30,12 @@ def detect_series(sample: bytes, context: LogContext) -> "SeriesParser | None":
     return SeriesParser(layout, [split_cells(row, layout.delimiter) for row in rows], context)
 
 
+def _extreme_of(column: str) -> Callable[[float, float], float] | None:
+    if found := re.search(r"(?i)(?<![a-z])(?:(min)(?:imum)?|max(?:imum)?|peak)(?![a-z])", column):
+        return min if found[1] else max
+    return None
+
+
 class SeriesParser(PlainParser):
     """Rows of one second are averaged, except in columns named as a maximum or a minimum."""
 
@@ -41,15 +48,7 @@ class SeriesParser(PlainParser):
         self._ready: dict[int, SeriesSample] = {}
         self._changed: set[int] = set()
         self._latest: list[int] = []
-        self._extremes = {
-            name: min if found[1] else max
-            for _, name in self._columns
-            if (
-                found := re.search(
-                    r"(?i)(?<![a-z])(?:(min)(?:imum)?|max(?:imum)?|peak)(?![a-z])", name
-                )
-            )
-        }
+        self._extremes = {name: pick for _, name in self._columns if (pick := _extreme_of(name))}
         dates = [(written, cells) for cells in sample if (written := self._written(cells))]
         self._month_first = self._order_of(dates)
         times = [time for written, _ in dates if (time := self._choose(written)) is not None]

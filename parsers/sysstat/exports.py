@@ -18,6 +18,7 @@ from lagscope.parsers.written_dates import read_date
 _HEADER = "# hostname;interval;timestamp;"
 _LONGEST_INTERVAL_S = 86_400
 _FINE_INTERVAL_S = 10
+_LONGEST_HOST_NAME = 255
 _OPTIONS = {CPU: "-u", DISK: "-d", LINK: "-n DEV"}
 _JSON_SUBJECTS = {"cpu": CPU, "disk-device": DISK, "iface": LINK}
 _JSON_PRESSURES = {"psi-cpu": "scpu", "psi-io": "sio", "psi-mem": "smem"}
@@ -44,15 +45,16 @@ class _Export(PlainParser):
         return round(written.day_first + options.shift_s)
 
     def _is_this_host(self, name: str) -> bool:
+        name = name[:_LONGEST_HOST_NAME]
         if not self.source.host:
-            self.source = self.source._replace(host=name[:255])
-        elif name[:255] != self.source.host and not self._other_host:
-            self._other_host = name[:255]
+            self.source = self.source._replace(host=name)
+        elif name != self.source.host and not self._other_host:
+            self._other_host = name
             self._warn(
                 f"only the counters of {self.source.host} are read, not those of "
                 f"{self._other_host}: export each host to a file of its own"
             )
-        return name[:255] == self.source.host
+        return name == self.source.host
 
     def drain(self, everything: bool = True) -> list[Observation]:
         return self._news()

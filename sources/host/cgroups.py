@@ -90,11 +90,10 @@ class ControlGroups:
             controllers, _, group = line.partition(":")[2].partition(":")
             if controller not in controllers.split(",") or "/.." in group:
                 continue
+            path = PurePosixPath(group)
             for mount in self._mounts:
-                if _serves(mount, controller) and PurePosixPath(group).is_relative_to(
-                    mount.subtree
-                ):
-                    inside = PurePosixPath(group).relative_to(mount.subtree)
+                if _serves(mount, controller) and path.is_relative_to(mount.subtree):
+                    inside = path.relative_to(mount.subtree)
                     top = self._root / mount.point.lstrip("/")
                     return [top / level for level in (inside, *inside.parents)]
         return []

@@ -198,7 +198,9 @@ class Generation:
         return data
 
     def _usable(self, data: bytes) -> int:
-        return encoding_of(self.head).whole_lines(data) or len(data) * (len(data) >= READ_BYTES)
+        """Whole lines, or else all of a line that is longer than one read."""
+        whole = encoding_of(self.head).whole_lines(data)
+        return whole or (len(data) if len(data) >= READ_BYTES else 0)
 
     def _take(self, data: bytes, *, is_last: bool = False) -> Chunk:
         if not data and not is_last:

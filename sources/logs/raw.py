@@ -60,7 +60,7 @@ class RawFiles:
         if seen and (last := files[-1].find_last()) is not None and last < seen.end - _DISORDER_S:
             gaps.append(Window(last, seen.end))
         lost = [
-            f"from {_utc_text(max(gap.start, window.start))} to {_utc_text(min(gap.end, window.end))}"
+            _period_text(max(gap.start, window.start), min(gap.end, window.end))
             for gap in sorted(gaps)
             if gap.start < window.end and gap.end > window.start
         ]
@@ -200,8 +200,9 @@ def _cut(span: Span, window: Window, earliest: float, wanted: tuple[bytes, ...])
         yield b"".join(kept)
 
 
-def _utc_text(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+def _period_text(start: float, end: float) -> str:
+    since, until = (datetime.fromtimestamp(each, UTC) for each in (start, end))
+    return f"from {since:%Y-%m-%d %H:%M:%S} UTC to {until:%Y-%m-%d %H:%M:%S} UTC"
 
 
 def raw_log_from(source: Source, opener: Callable[[], BinaryIO], options: ReadOptions) -> RawLog:
