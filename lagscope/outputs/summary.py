@@ -37,7 +37,7 @@ class _Totals:
     def add_stops(self, change: StopChange) -> None:
         stop = change.added
         if stop.kind == "allocation":
-            self.counts["allocation_stalls"] += 1
+            self.counts["allocation_stalls"] += 1 - len(change.removed)
             self.longest_allocation_stall_s = max(self.longest_allocation_stall_s, stop.duration_s)
             return
         self.has_stops = True
