@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from lagscope.model.observations import SLOTS_PER_SECOND
 from lagscope.model.spans import overlap, time_within
+from lagscope.model.tallies import distribution_of
 from lagscope.model.timeline import Timeline, filled_seconds
 
 LONGEST_HOLE_S = 300
@@ -212,10 +213,10 @@ class Silences:
         timeline = self._timeline
         seconds = {floor(hole.start) - 1, floor(hole.start), epoch - 1, epoch, epoch + 1}
         tallies = [timeline.tallies[second] for second in seconds if second in timeline.tallies]
-        caught = [(each.slowest[0].etime_ns or 0) / 1e9 for each in tallies if each.slowest]
+        caught = (distribution_of(tallies).peak_ms or 0) / 1000
         stops = timeline.stops.between(hole.start, hole.end)
         stopped = sum(overlap(hole.start, hole.end, stop.start, stop.end) for stop in stops)
         samples = timeline.host_samples(hole.start, hole.end + 1)
         frozen = sum(each.means.get("server_stopped_ms", 0) * each.interval_s for each in samples)
         late = [each.means.get("timer_late_ms", 0) / 1000 for each in samples]
-        return max(stopped, frozen / 1000, *caught, *late)
+        return max(stopped, frozen / 1000, caught, *late)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from lagscope.analysis.baseline import FLOOR_MS
 from lagscope.cli.inputs import inputs_of
 from lagscope.cli.streams import Progress, write_notice
 from lagscope.cli.window import depends_on_input, window_of
@@ -36,7 +37,15 @@ def open_replay(
     if depends_on_input(args):
         inputs = rereadable(inputs)
     plan = plan_of(args)._replace(window=window_of(args, inputs), outliers=outliers, charts=charts)
-    return ReplaySession(inputs, plan, sinks)
+    return ReplaySession(inputs if charts else for_figures(inputs, plan), plan, sinks)
+
+
+def for_figures(inputs: Sequence[Input], plan: Plan) -> list[Input]:
+    """Without a screen, an operation too fast to be an outlier is never shown, so not described."""
+    least_ms = min(plan.threshold_ms or FLOOR_MS, FLOOR_MS)
+    return [
+        each._replace(options=each.options._replace(slowest_from_ms=least_ms)) for each in inputs
+    ]
 
 
 def run_replay(session: ReplaySession, shows_progress: bool = True) -> None:

@@ -40,6 +40,7 @@ class ReadOptions(NamedTuple):
     jvm_start: float | None = None
     where: Where | None = None
     loopback: bool = False  # count loopback traffic in the network totals
+    slowest_from_ms: float = 0  # faster operations are counted, but left out of `Tally.slowest`
 
 
 class Input(NamedTuple):

@@ -1,8 +1,8 @@
 """One access log: bytes through an executor, and out as observations."""
 
 from collections.abc import Iterator
-from math import floor
 
+from lagscope.model.etimes import NS_PER_MS
 from lagscope.model.observations import (
     Coverage,
     KindTally,
@@ -49,6 +49,7 @@ class AccessParser:
         self._context = context
         self._plan = plan_for(declared, context.options)
         self._shift_s = round(context.options.shift_s * NS_PER_S) // NS_PER_S
+        self._slowest_from_ms = context.options.slowest_from_ms
         self._stamps = self._stamp_reader()
         self._clock = LogClock()
         self._traits = Traits(self._plan, self.reader, context)
@@ -99,8 +100,8 @@ class AccessParser:
         tallies = list(map(self._tally, seconds))
         if self._clock.latest is not None:
             self._drained_clock = self._clock.latest - (0 if everything else 1)
-        coverage = self._coverage(tallies, everything)
-        return [*self._news(), *tallies, *coverage, *self._notes(tallies)]
+        coverage = self._coverage(seconds, everything)
+        return [*self._news(), *tallies, *coverage, *self._notes(seconds, tallies)]
 
     def finish(self) -> list[Observation]:
         if self._judge and self._judge.values:
@@ -196,14 +197,15 @@ class AccessParser:
         epoch, counts, slots, picks, first_pick = second
         names, describe = self._plan.vocabulary.kinds, self._describer.operation
         kinds = {names[kind[0]]: KindTally._make(kind[1:]) for kind in counts}
+        picks = [pick for pick in picks if (pick[1] or 0) / NS_PER_MS >= self._slowest_from_ms]
         slowest = tuple([describe(epoch, pick) for pick in picks])
         is_slow = first_pick in picks
         first = slowest[picks.index(first_pick)] if is_slow else describe(epoch, first_pick)
         return Tally(self._context.origin, epoch, kinds, slots, slowest, first)
 
-    def _coverage(self, tallies: list[Tally], everything: bool) -> list[Coverage]:
+    def _coverage(self, seconds: list[Second], everything: bool) -> list[Coverage]:
         if any(action.stamps_start for action in self._plan.actions):
-            self._note_late_endings(tallies)
+            self._note_late_endings(seconds)
         first, latest = self._clock.first, self._clock.latest
         if first is None or latest is None:
             return []
@@ -214,23 +216,22 @@ class AccessParser:
         self._covered = span
         return [Coverage(self._context.origin, *span)]
 
-    def _note_late_endings(self, tallies: list[Tally]) -> None:
-        for tally in tallies:
-            if tally.slowest and tally.epoch > (self._clock.latest or 0):
-                slowest = tally.slowest[0]
-                began = floor(slowest.end - (slowest.etime_ns or 0) / NS_PER_S)
-                self._clock.see_ending(began, tally.epoch)
+    def _note_late_endings(self, seconds: list[Second]) -> None:
+        for epoch, _, _, picks, _ in seconds:
+            if picks and epoch > (self._clock.latest or 0):
+                offset_ns, etime_ns = picks[0][:2]
+                self._clock.see_ending(epoch + (offset_ns - (etime_ns or 0)) // NS_PER_S, epoch)
 
     def _news(self) -> list[Source]:
         source, announced = self.source, self._announced
         self._announced = source
         return [] if source == announced else [source]
 
-    def _notes(self, tallies: list[Tally]) -> list[Note]:
+    def _notes(self, seconds: list[Second], tallies: list[Tally]) -> list[Note]:
         if self._executor.forgotten:
             self._notices.warn_once(_PAST_A_CAP)
         if unit_ns := self._traits.judged_unit_ns:
-            for tally in tallies:
-                if unit_has_changed(tally, unit_ns):
+            for second, tally in zip(seconds, tallies, strict=True):
+                if unit_has_changed(tally, second[3], unit_ns):
                     self._notices.warn_once(_CHANGED_UNIT, tally.epoch)
         return self._notices.drain(self._clock.latest)

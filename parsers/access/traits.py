@@ -1,13 +1,13 @@
 """What a log can and cannot tell, learnt from its first results and put into words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from lagscope.model.etimes import NS_PER_MS
 from lagscope.model.observations import SLOWEST_KEPT, Source, Tally
 from lagscope.model.tallies import distribution_of
 from lagscope.parsers.access.declaration import Rule
 from lagscope.parsers.access.fields import FieldReader
-from lagscope.parsers.access.plan import UNIT_WORDS, Action, Plan
+from lagscope.parsers.access.plan import UNIT_WORDS, Action, Pick, Plan
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.stamps import StampReader
 
@@ -41,11 +41,11 @@ class UnitJudge:
         return 1 if typical >= _TYPICAL_NANOSECONDS else self._usual_ns
 
 
-def unit_has_changed(tally: Tally, unit_ns: int) -> bool:
+def unit_has_changed(tally: Tally, picks: Sequence[Pick], unit_ns: int) -> bool:
     """Whether a whole second's etimes are far out of scale, as after a change of the setting."""
-    if len(tally.slowest) < SLOWEST_KEPT:
+    if len(picks) < SLOWEST_KEPT:
         return False
-    peak_ns = tally.slowest[0].etime_ns or 0
+    peak_ns = picks[0][1] or 0
     if unit_ns == 1:
         return peak_ns < _NEVER_NANOSECONDS
     if peak_ns < _TYPICAL_NANOSECONDS * unit_ns:

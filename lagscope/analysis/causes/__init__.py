@@ -15,6 +15,7 @@ from lagscope.analysis.causes.network import check_network
 from lagscope.analysis.causes.scene import Scene
 from lagscope.analysis.episodes import Episode
 from lagscope.model.outliers import Outlier, Verdict
+from lagscope.model.tallies import distribution_of
 from lagscope.model.text import duration_text
 from lagscope.model.timeline import Timeline
 
@@ -135,6 +136,5 @@ def _peak_ms(scene: Scene) -> float | None:
     """The largest etime, even if it was not slow: that shows what etime missed."""
     if scene.slowest:
         return 1000 * scene.slowest.etime_s
-    tallies = (scene.timeline.tallies.get(epoch) for epoch in scene.seconds)
-    peaks = [each.slowest[0].etime_ns for each in tallies if each and each.slowest]
-    return max((peak / 1e6 for peak in peaks if peak is not None), default=None)
+    tallies = scene.timeline.tallies
+    return distribution_of(tallies[epoch] for epoch in scene.seconds if epoch in tallies).peak_ms

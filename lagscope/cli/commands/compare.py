@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lagscope.analysis.comparison import compare
 from lagscope.analysis.runs import Run
 from lagscope.cli.inputs import inputs_of
-from lagscope.cli.replaying import plan_of, run_replay
+from lagscope.cli.replaying import for_figures, plan_of, run_replay
 from lagscope.cli.streams import write_data, write_notice
 from lagscope.collector.replay import ReplaySession
 from lagscope.model.errors import UsageError
@@ -45,7 +45,8 @@ def _read(inputs: Sequence[Input], args: Namespace) -> Run:
     label = inputs[0].server or inputs[0].path
     runs = Runs(label, keeps_etimes=True)
     unnamed = [each._replace(server=UNNAMED_SERVER) for each in inputs]
-    run_replay(ReplaySession(unnamed, plan_of(args), [runs]))
+    plan = plan_of(args)
+    run_replay(ReplaySession(for_figures(unnamed, plan), plan, [runs]))
     busiest = max(runs.by_server, key=lambda name: _operations(runs.of(name)), default="")
     if len(runs.by_server) > 1:
         notice = f"{label} holds several servers; the busiest, {busiest or 'unnamed'}, is compared"
