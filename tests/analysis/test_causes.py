@@ -203,3 +203,11 @@ def test_on_a_host_that_is_always_busy_the_newcomer_is_the_culprit(server):
 
     verdict = verdict_of(server)
     assert (verdict.cause, verdict.culprit.name) == ("cpu", "stress-ng")
+
+
+def test_the_rush_after_an_outage_is_not_taken_for_its_cause(server):
+    server.freeze(30.3, 0.9)
+    server.host(30, 32, tcp_retransmits=60)
+    server.host(31, 32, **CPU_HOG)
+
+    assert verdict_of(server).cause == "network"

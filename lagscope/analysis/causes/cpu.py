@@ -66,7 +66,9 @@ def _crowded(scene: Scene) -> Verdict | None:
             return None
     elif not queued and not _waited(scene):
         return None
-    sure = (queued or bool(_waited(scene))) and counters.worst("cpu_pct") >= 75
+    # After a clean hole, the queue may be no more than the server catching up.
+    slowed = scene.episode.peak_s >= 0.3 * size_s
+    sure = slowed and (queued or bool(_waited(scene))) and counters.worst("cpu_pct") >= 75
     verdict = Verdict(
         "cpu",
         "high" if sure else "medium" if queued or size_s >= 0.25 else "low",
