@@ -67,6 +67,17 @@ NGINX = COMBINED._replace(
     unit="s",
     latency_advice="add $request_time to the end of log_format",
 )
+# A client can put a number into a quoted field, so this fits only a log where every line has one.
+NGINX_QUOTED = NGINX._replace(
+    signs=(b' "0.',),
+    rules=(
+        _SECONDS._replace(
+            pattern=r' "{quoted}" "{quoted}"(?: .*)? "(?P<etime>\d++\.\d{3})"$',
+            assumption="the last field is read as nginx's $request_time; "
+            "if it is not, pass --log-format",
+        ),
+    ),
+)
 APACHE = COMBINED._replace(
     name="apache",
     title="Apache httpd",
@@ -209,5 +220,5 @@ TRAEFIK_JSON = Format(
 )
 
 # The first of those that read a sample equally well is taken.
-HTTP_FORMATS = (TRAEFIK, NGINX, APACHE, COMBINED, HAPROXY, ENVOY, CADDY, TRAEFIK_JSON)
+HTTP_FORMATS = (TRAEFIK, NGINX, APACHE, COMBINED, NGINX_QUOTED, HAPROXY, ENVOY, CADDY, TRAEFIK_JSON)
 NAMED_ONLY = (TOMCAT9, TOMCAT10, JETTY)  # their lines look like Apache's

@@ -67,6 +67,7 @@ def test_banners_and_blank_lines_are_passed_over_and_the_rest_is_counted_as_unre
     [
         (" 0.012", {}, "nginx", 12, "--log-format"),
         (' "-" rt=0.012 urt="0.011" 77', {}, "nginx", 12, "--log-format"),
+        (' "-" "0.012"', {}, "nginx", 12, "--log-format"),
         (" 12000", {}, "Apache httpd", 12, "--format tomcat9"),
         (" 12", {"format": "jetty"}, "Jetty", 12, "--etime-unit us"),
         (" 12", {"format": "tomcat9"}, "Tomcat 9", 12, None),
@@ -78,6 +79,11 @@ def test_look_alike_lines_state_what_was_assumed(tail, options, title, etime_ms,
     reading = read(log(combined(tail)), **options)
     assert (reading.source.title, reading.etimes_ms) == (title, [etime_ms])
     assert [flag in text for text in reading.source.assumptions] == [True] * bool(flag)
+
+
+def test_a_quoted_number_on_some_lines_only_is_a_clients_text():
+    reading = read(log(combined(' "0.012"'), combined(' "192.0.2.7"')))
+    assert (reading.ops, reading.etimes_ms) == (2, [])
 
 
 def test_a_log_without_latency_names_the_setting_and_notices_when_it_is_added(executor):
