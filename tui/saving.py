@@ -1,7 +1,6 @@
 """The actions that write something: dumps, and the copy of a verdict."""
 
 import os
-from itertools import count
 from math import ceil, floor
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -120,13 +119,13 @@ def _start_dump(state: State, window: Window, target: Path, redact: bool) -> Non
 
 
 def _write_new(folder: Path, stem: str, text: str) -> Path:
-    names = (f"{stem}-{number}.txt" if number > 1 else f"{stem}.txt" for number in count(1))
+    from lagscope.outputs.dump.placing import draft_in, numbered, publish
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        path = next(folder / name for name in names if not os.path.lexists(folder / name))
-        path.touch(0o600, exist_ok=False)
-        path.write_text(text, encoding="utf-8")
+        with draft_in(folder) as draft:
+            draft.write_text(text, encoding="utf-8")
+            return publish(draft, numbered(folder / f"{stem}.txt"))
     except OSError as error:
         reason = f"cannot write in {folder}: {error.strerror}; choose another with --dump-dir"
         raise CannotWrite(reason) from None
-    return path
