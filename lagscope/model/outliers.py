@@ -8,6 +8,8 @@ Cause = Literal[
     "gc", "safepoint", "cpu", "disk", "memory", "network", "stall", "request", "unknown"
 ]
 CAUSES: tuple[Cause, ...] = get_args(Cause)
+# Marks on a time axis. J is for the JVM, since a stall has the S.
+CAUSE_LETTERS: dict[str, str] = dict(zip(CAUSES, "GJCDMNSR?", strict=True))
 Confidence = Literal["high", "medium", "low"]
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from lagscope.model.outliers import Cause
+from lagscope.model.outliers import CAUSE_LETTERS, Cause
 
 TRAFFIC = "green"
 ETIME = "yellow"
@@ -43,15 +43,19 @@ class CauseLook(NamedTuple):
 
 
 CAUSE_LOOKS: Mapping[Cause, CauseLook] = {
-    "gc": CauseLook("G", JVM, "the JVM stopped to collect garbage"),
-    "safepoint": CauseLook("J", JVM, "the JVM stopped for something else"),
-    "cpu": CauseLook("C", CPU, "starved of processor"),
-    "disk": CauseLook("D", DISK, "waiting on storage"),
-    "memory": CauseLook("M", MEMORY, "waiting on reclaim or swap"),
-    "network": CauseLook("N", NETWORK, "retransmits, drops or a full link"),
-    "stall": CauseLook("S", STALL, "the server stood still, and nothing above explains it"),
-    "request": CauseLook("R", ETIME, "one expensive operation; others were served as usual"),
-    "unknown": CauseLook("?", "", "the data does not say"),
+    "gc": CauseLook(CAUSE_LETTERS["gc"], JVM, "the JVM stopped to collect garbage"),
+    "safepoint": CauseLook(CAUSE_LETTERS["safepoint"], JVM, "the JVM stopped for something else"),
+    "cpu": CauseLook(CAUSE_LETTERS["cpu"], CPU, "starved of processor"),
+    "disk": CauseLook(CAUSE_LETTERS["disk"], DISK, "waiting on storage"),
+    "memory": CauseLook(CAUSE_LETTERS["memory"], MEMORY, "waiting on reclaim or swap"),
+    "network": CauseLook(CAUSE_LETTERS["network"], NETWORK, "retransmits, drops or a full link"),
+    "stall": CauseLook(
+        CAUSE_LETTERS["stall"], STALL, "the server stood still, and nothing above explains it"
+    ),
+    "request": CauseLook(
+        CAUSE_LETTERS["request"], ETIME, "one expensive operation; others were served as usual"
+    ),
+    "unknown": CauseLook(CAUSE_LETTERS["unknown"], "", "the data does not say"),
 }
 
 _TO_ASCII = {

@@ -7,22 +7,11 @@ from itertools import groupby
 from math import ceil, floor, log10
 from typing import NamedTuple
 
-from lagscope.model.outliers import Outlier
+from lagscope.model.outliers import CAUSE_LETTERS, Outlier
 from lagscope.model.text import bytes_text, duration_text, printable
 from lagscope.outputs.report.facts import Facts, ServerFacts
 from lagscope.outputs.times import clock_text, local_time
 
-CAUSE_LETTERS = {
-    "gc": "G",
-    "safepoint": "J",
-    "cpu": "C",
-    "disk": "D",
-    "memory": "M",
-    "network": "N",
-    "stall": "S",
-    "request": "R",
-    "unknown": "?",
-}
 _WIDTH, _LEFT, _RIGHT = 1100, 132, 1036
 _TOP, _GAP, _AXIS = 34, 17, 24
 _BADGE = 18

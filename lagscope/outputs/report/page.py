@@ -6,9 +6,9 @@ from hashlib import sha256
 from pathlib import Path
 
 from lagscope import __version__
-from lagscope.model.outliers import Cause, Outlier
+from lagscope.model.outliers import CAUSE_LETTERS, Cause, Outlier
 from lagscope.model.text import counted, duration_text
-from lagscope.outputs.report.charts import CAUSE_LETTERS, Chart, safe
+from lagscope.outputs.report.charts import Chart, safe
 from lagscope.outputs.report.facts import OUTLIER_HEADINGS, Facts, ServerFacts
 from lagscope.outputs.times import clock_text
 from lagscope.outputs.verdict import verdict_sections
