@@ -40,5 +40,5 @@ def filtered_window(
 def _read_again(log: RawLog, window: Window, where: Where | None) -> Iterator[Observation]:
     for observation in log.observations(window, where):
         match observation:
-            case Tally(epoch=time) | Stop(end=time) if window.touches(time, time):
+            case Tally(epoch=time) | Stop(end=time) if window.holds(time):
                 yield observation

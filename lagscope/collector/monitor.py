@@ -153,7 +153,7 @@ class Monitor:
         match observation:
             case Tally(epoch=epoch):
                 frontier.fill(epoch, epoch + 1)
-                if epoch < frontier.next and self.plan.window.touches(epoch, epoch):
+                if epoch < frontier.next and self.plan.window.holds(epoch):
                     server.lateness.add_tally(observation)
             case HostSample(epoch=epoch, interval_s=interval_s):
                 frontier.fill(epoch, epoch + interval_s)
@@ -179,7 +179,7 @@ class Monitor:
             self.frontier.fill(seconds.start, seconds.stop)
             server.alignment.add(stop)
             server.lateness.add_stops(change, Window(window.start, self.frontier.next))
-        if window.touches(stop.end, stop.end):
+        if window.holds(stop.end):
             for sink in self.sinks:
                 sink.stops_changed(change)
 

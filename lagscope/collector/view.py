@@ -74,7 +74,7 @@ class View:
     def marks(self, server: str, window: Window) -> list[Note]:
         with self._lock:
             marks = self._monitor.servers[server].timeline.marks
-            return [each for each in marks if each.time and window.touches(each.time, each.time)]
+            return [each for each in marks if each.time and window.holds(each.time)]
 
     def settings(self, server: str) -> Settings | None:
         with self._lock:

@@ -19,6 +19,9 @@ class Window(NamedTuple):
     def widened(self, before: float, after: float) -> "Window":
         return Window(self.start - before, self.end + after)
 
+    def holds(self, time: float) -> bool:
+        return self.start <= time < self.end
+
     def touches(self, start: float, end: float) -> bool:
         return start < self.end and end >= self.start
 

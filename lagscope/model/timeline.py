@@ -115,13 +115,13 @@ class Timeline:
         """What describes the window without being measured in it. None of it is ever forgotten."""
         yield from self.sources.values()
         yield from [each for each in self.settings if each.time < window.start][-1:]
-        yield from (each for each in self.settings if window.touches(each.time, each.time))
+        yield from (each for each in self.settings if window.holds(each.time))
         for origin, spans in self.coverage.items():
             for start, end in spans:
                 if window.touches(start, end):
                     yield Coverage(origin, max(start, window.start), min(end, window.end))
         for mark in self.marks:
-            if mark.time is not None and window.touches(mark.time, mark.time):
+            if mark.time is not None and window.holds(mark.time):
                 yield mark
 
     def measurements(self, window: Window) -> Iterator[Observation]:
@@ -138,7 +138,7 @@ class Timeline:
         yield from {sample.epoch: sample for sample in samples}.values()
         for epoch in filled_seconds(self.series, *window):
             yield from self.series[epoch].values()
-        yield from (scan for scan in self.scans if window.touches(scan.end, scan.end))
+        yield from (scan for scan in self.scans if window.holds(scan.end))
 
     def _revise(self, time: float) -> bool:
         if time < self.kept_from:

@@ -56,7 +56,7 @@ class Summary(Sink):
     def observed(self, observations: Sequence[Observation]) -> None:
         for each in observations:
             totals = self._servers[each.origin.server]
-            if isinstance(each, Tally) and self.window.touches(each.epoch, each.epoch):
+            if isinstance(each, Tally) and self.window.holds(each.epoch):
                 totals.add_tally(each)
             elif isinstance(each, Note) and each.kind == "unread":
                 totals.counts["unread_lines"] += each.lines

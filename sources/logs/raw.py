@@ -184,7 +184,7 @@ def _cut(span: Span, window: Window, earliest: float, wanted: tuple[bytes, ...])
     is_gc = span.file.kind == "gc"
     inner = window.widened(-_DISORDER_S, -_DISORDER_S)
     # A GC log that cannot be placed is given whole, or not at all.
-    inside = span.file.first is None or window.touches(span.file.first, span.file.first)
+    inside = span.file.first is None or window.holds(span.file.first)
     for wrapped, times in _stretches(span, ALL_TIME if is_gc else Window(earliest, window.end)):
         lines = probe.unwrapped(wrapped)
         if times and inner.start <= times.start and times.end < inner.end and not is_gc:

@@ -117,7 +117,7 @@ class RecordingArchive:
 
     def tallies(self, window: Window) -> Iterator[Tally]:
         for seen in self._told(window):
-            if isinstance(seen, Tally) and window.touches(seen.epoch, seen.epoch):
+            if isinstance(seen, Tally) and window.holds(seen.epoch):
                 yield seen
 
     def _told(self, window: Window) -> Iterator[Observation]:

@@ -96,7 +96,7 @@ class _RecordedLog(RawFiles):
             for seen in self._told(window)
             if isinstance(seen, Tally | Stop) and seen.origin == self.source.origin
             for time in [seen.epoch if isinstance(seen, Tally) else seen.end]
-            if window.touches(time, time)
+            if window.holds(time)
         ]
         seen_span = Window(min(times), max(times)) if times else None
         return RawFiles(lambda: self.source, self._locate, lambda: seen_span).missing(window)
@@ -140,5 +140,5 @@ class FilteredLines:
 
     def _read_all(self) -> Iterator[Tally]:
         for seen in self._log.observations(self._span, self._where):
-            if isinstance(seen, Tally) and self._span.touches(seen.epoch, seen.epoch):
+            if isinstance(seen, Tally) and self._span.holds(seen.epoch):
                 yield seen

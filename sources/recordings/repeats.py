@@ -107,7 +107,7 @@ def _tallies_in(log: RawLog, seconds: Iterable[_Second]) -> list[Tally]:
         return []
     window = Window(min(epochs), max(epochs) + 1)
     tallies = (seen for seen in log.observations(window) if isinstance(seen, Tally))
-    return [tally for tally in tallies if window.touches(tally.epoch, tally.epoch)]
+    return [tally for tally in tallies if window.holds(tally.epoch)]
 
 
 def _contents(tallies: Iterable[Tally]) -> _Contents:

@@ -190,9 +190,9 @@ def test_neighbours_are_skipped(tmp_path):
     [
         (None, "no such file or directory; check the path"),
         (b"", "empty; "),
-        (gzip.compress(b""), "empty; "),
+        (gzip.compress(b"", mtime=0), "empty; "),
         (b"Dear diary\n" * 9, "not recognised"),
-        (gzip.compress(b"")[:10] + b"\xff" * 99, "damaged"),
+        (gzip.compress(b"", mtime=0)[:10] + b"\xff" * 99, "damaged"),
         (b"PK\x03\x04" + bytes(99), "a zip archive; unpack it"),
     ],
 )
@@ -231,7 +231,7 @@ def test_a_cut_off_archive_gives_its_whole_lines_and_says_so(tmp_path):
 
 
 def inside(observations, window):
-    return {at: tally for at, tally in seconds(observations).items() if window.touches(at, at)}
+    return {at: tally for at, tally in seconds(observations).items() if window.holds(at)}
 
 
 def disordered():

@@ -163,6 +163,7 @@ def test_latency_is_picked_up_once_the_server_is_told_to_log_it(tmp_path):
 @pytest.mark.parametrize(
     ("content", "words"),
     [(b"Dear diary\n" * 9, "not recognised"), (gzip.compress(ldap(0, 9)), "lagscope replay")],
+    ids=["prose", "gzip"],
 )
 def test_a_file_that_cannot_be_followed_is_refused(tmp_path, content, words):
     with pytest.raises(UnusableInput, match=words):
