@@ -69,7 +69,7 @@ COMMANDS = {
         (o.record_directory, o.threshold, *_DUMPING, o.reading, o.following, o.unattended),
         (
             "lagscope record logs/access logs/gc.log --dir recording --max-age 7d",
-            "lagscope record --dir benchmark -- sleep 3",
+            "lagscope record --dir baseline -- sleep 3",
         ),
     ),
     "compare": Command(

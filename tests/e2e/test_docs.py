@@ -39,6 +39,7 @@ def home(tmp_path, incident):
         "logs/access": incident["access.log"],
         "logs/gc.log": incident["gc.log"],
         "sar.csv": incident["sar.csv"],
+        "access.log": b'shop:80 ::1 - - [01/Jan/2026:00:00:00 +0000] "GET / HTTP/1.1" 200 12 512\n',
         "benchmark": b"#!/bin/sh\nsleep 1\n",
         ".config/lagscope/config.toml": b'duration = "2s"\nsettle = "1s"\n',
     }
