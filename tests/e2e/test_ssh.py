@@ -155,7 +155,8 @@ def test_a_terminal_stalled_for_thirty_seconds_loses_nothing(ssh, tmp_path):
         remote.quit()
     seconds = records("replay", recording)
     assert sum((each["ops"] or 0) + (each["late"] or 0) for each in seconds) == log.results
-    stalled = [each for each in seconds if began <= each["epoch"] < ended]
+    # The second in which the stall ended may be the one that quitting cut short.
+    stalled = [each for each in seconds if began - 1 <= each["epoch"] < ended - 1]
     assert len(stalled) >= STALL_S
     assert [each["time"] for each in stalled if each["cpu_pct"] is None] == []
 
