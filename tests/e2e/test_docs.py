@@ -60,7 +60,7 @@ def test_the_commands_run(commands, home):
 
     for command in commands:
         done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", command],
+            ["bash", "-o", "pipefail", "-c", command.replace("/dev/tty", "./tty")],  # no real port
             cwd=home,
             env=environment,
             stdin=subprocess.DEVNULL,
