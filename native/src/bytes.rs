@@ -23,6 +23,7 @@ pub struct Line<'a> {
 impl<'a> Line<'a> {
     #[inline(always)]
     pub fn window(self, at: usize) -> [u8; 16] {
+        let at = at as u32 as usize; // no line is that long, and the sum needs no overflow check
         self.padded[at..at + 16].try_into().expect("sixteen bytes")
     }
 
@@ -58,18 +59,24 @@ pub fn key_of(text: &[u8]) -> u64 {
 }
 
 /// Fixed text of at most sixteen bytes.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Literal {
     bytes: u8x16,
-    wanted: u32,
+    ignored: u32,
     pub len: usize,
+}
+
+impl Default for Literal {
+    fn default() -> Self {
+        Self { bytes: u8x16::ZERO, ignored: u32::MAX, len: 0 }
+    }
 }
 
 impl Literal {
     pub fn new(text: &[u8]) -> Option<Self> {
         let mut bytes = [0; 16];
         bytes.get_mut(..text.len())?.copy_from_slice(text);
-        Some(Self { bytes: bytes.into(), wanted: (1 << text.len()) - 1, len: text.len() })
+        Some(Self { bytes: bytes.into(), ignored: u32::MAX << text.len(), len: text.len() })
     }
 
     pub fn first(&self) -> Option<u8> {
@@ -78,8 +85,71 @@ impl Literal {
 
     #[inline(always)]
     pub fn is_at(&self, line: Line, at: usize) -> bool {
-        let equal = u8x16::from(line.window(at)).cmp_eq(self.bytes).move_mask() as u32;
-        equal & self.wanted == self.wanted && at + self.len <= line.end
+        self.is_in_padded(line, at) && at + self.len <= line.end
+    }
+
+    /// For a caller that will notice if it went past the line's end.
+    #[inline(always)]
+    pub fn is_in_padded(&self, line: Line, at: usize) -> bool {
+        u8x16::from(line.window(at)).cmp_eq(self.bytes).move_mask() as u32 | self.ignored
+            == u32::MAX
+    }
+}
+
+/// A literal to search for. Its first and last byte together rule out nearly every place.
+#[derive(Clone, Copy, Debug)]
+pub struct Needle {
+    pub literal: Literal,
+    first: u8x16,
+    last: u8x16,
+}
+
+impl Needle {
+    pub fn new(literal: Literal) -> Option<Self> {
+        let bytes = literal.bytes.to_array();
+        let last = u8x16::splat(bytes[literal.len.checked_sub(1)?]);
+        Some(Self { literal, first: u8x16::splat(bytes[0]), last })
+    }
+
+    /// One bit for each of the sixteen places from `at` where it may begin.
+    #[inline(always)]
+    fn candidates(&self, line: Line, at: usize) -> u32 {
+        let first = u8x16::from(line.window(at)).cmp_eq(self.first);
+        let last = u8x16::from(line.window(at + self.literal.len - 1)).cmp_eq(self.last);
+        (first & last).move_mask() as u32
+    }
+
+    #[inline(always)]
+    pub fn first_between(&self, line: Line, mut from: usize, to: usize) -> Option<usize> {
+        while from <= to {
+            let mut candidates = self.candidates(line, from);
+            while candidates != 0 {
+                let at = from + candidates.trailing_zeros() as usize;
+                if at <= to && self.literal.is_at(line, at) {
+                    return Some(at);
+                }
+                candidates &= candidates - 1;
+            }
+            from += 16;
+        }
+        None
+    }
+
+    #[inline(always)]
+    pub fn last_between(&self, line: Line, from: usize, to: usize) -> Option<usize> {
+        let mut end = to + 1;
+        while end > from {
+            let start = from.max(end.saturating_sub(16));
+            let mut candidates = self.candidates(line, start) & !(u32::MAX << (end - start));
+            while let Some(offset) = candidates.checked_ilog2() {
+                if self.literal.is_at(line, start + offset as usize) {
+                    return Some(start + offset as usize);
+                }
+                candidates ^= 1 << offset;
+            }
+            end = start;
+        }
+        None
     }
 }
 
@@ -136,7 +206,7 @@ impl ByteSet {
     #[inline(always)]
     pub fn run_end(&self, line: Line, mut at: usize, limit: usize) -> usize {
         let Some([one, other]) = self.ranges else {
-            return at + line.padded[at..limit].iter().take_while(|&&byte| self.has(byte)).count();
+            return (at..limit).find(|&at| !self.has(line.padded[at])).unwrap_or(limit);
         };
         loop {
             let bytes = i8x16::new(line.window(at).map(|byte| byte as i8));
@@ -169,6 +239,20 @@ mod tests {
         assert_eq!(run_length(|byte| byte != b'"' && byte != b'\\', text), 27);
         assert_eq!(run_length(|_| true, text), text.len());
         assert_eq!(run_length(|_| false, text), 0);
+    }
+
+    #[test]
+    fn a_needle_is_found_only_between_the_bounds_and_within_the_line() {
+        let text = b"a=1 ab=2 ax=3 .................... ab=4 ab=5";
+        let line = Line { padded: &padded(text), end: text.len() - 2 };
+        let needle = Literal::new(b"ab=").and_then(Needle::new).unwrap();
+        for from in 0..=line.end {
+            for to in from..=line.end {
+                let mut places = [4, 35].into_iter().filter(|at| (from..=to).contains(at));
+                assert_eq!(needle.first_between(line, from, to), places.clone().next());
+                assert_eq!(needle.last_between(line, from, to), places.next_back());
+            }
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 //! Python parses the expression and hands over the steps. Fields in log lines are short runs of one
 //! class of byte between fixed words, so one step does a word, a run and its capture together.
 
-use crate::bytes::{ByteSet, Line, Literal, Span};
+use crate::bytes::{ByteSet, Line, Literal, Needle, Span};
 
 pub const MOST_FIELDS: usize = 16;
 
@@ -36,22 +36,22 @@ pub struct Run {
 /// What must be true at a position for the steps from there to have any chance.
 #[derive(Clone, Debug)]
 pub struct Guard {
-    literal: Literal,
+    needle: Option<Needle>,
     hopeless: ByteSet,
     at_end: bool,
 }
 
 impl Default for Guard {
     fn default() -> Self {
-        Self { literal: Literal::default(), hopeless: ByteSet::new([false; 256]), at_end: true }
+        Self { needle: None, hopeless: ByteSet::new([false; 256]), at_end: true }
     }
 }
 
 impl Guard {
     #[inline(always)]
     fn allows(&self, line: Line, at: usize) -> bool {
-        if self.literal.len > 0 {
-            self.literal.is_at(line, at)
+        if let Some(needle) = &self.needle {
+            needle.literal.is_at(line, at)
         } else if at < line.end {
             !self.hopeless.has(line.padded[at])
         } else {
@@ -61,6 +61,9 @@ impl Guard {
 
     #[inline(always)]
     fn first_from(&self, line: Line, mut at: usize, last: usize) -> Option<usize> {
+        if let Some(needle) = &self.needle {
+            return needle.first_between(line, at, last);
+        }
         while !self.allows(line, at) {
             if at == last {
                 return None;
@@ -72,10 +75,10 @@ impl Guard {
 
     #[inline(always)]
     fn last_from(&self, line: Line, at: usize, first: usize) -> Option<usize> {
-        if self.allows(line, at) {
-            return Some(at);
+        match &self.needle {
+            Some(needle) => needle.last_between(line, first, at),
+            None => (first..=at).rev().find(|&at| self.allows(line, at)),
         }
-        (first..at).rev().find(|&at| !self.hopeless.has(line.padded[at]) && self.allows(line, at))
     }
 }
 
@@ -178,10 +181,10 @@ impl Pattern {
                     }
                 }
                 Step::Take { lead, run, field } => {
-                    if lead.is_at(line, at) {
+                    if lead.is_in_padded(line, at) {
                         let start = at + lead.len;
                         at = run.set.run_end(line, start, line.end.min(start + run.most));
-                        if at - start >= run.least {
+                        if at >= start + run.least {
                             fields.spans[field % MOST_FIELDS] = Span { start, end: at };
                             found |= 1 << (field % MOST_FIELDS);
                             continue;
@@ -208,7 +211,8 @@ impl Pattern {
                         false => guard.first_from(line, at, line.end),
                     };
                     if let Some(place) = place {
-                        (at, index) = (place + guard.literal.len, index + 1);
+                        let length = guard.needle.as_ref().map_or(0, |needle| needle.literal.len);
+                        (at, index) = (place + length, index + 1);
                         continue;
                     }
                 }
@@ -331,9 +335,9 @@ fn guard_for(steps: &[Step], from: usize) -> Guard {
         }
     }
     let is_passive = |step: &&Step| matches!(step, Step::Open(_) | Step::Close(_) | Step::Mark);
-    let literal = match steps[from..].iter().find(|step| !is_passive(step)) {
-        Some(Step::Literal(lead) | Step::Take { lead, .. }) => *lead,
-        _ => Literal::default(),
+    let needle = match steps[from..].iter().find(|step| !is_passive(step)) {
+        Some(Step::Literal(lead) | Step::Take { lead, .. }) => Needle::new(*lead),
+        _ => None,
     };
-    Guard { literal, hopeless: ByteSet::new(hopeful.map(|is_hopeful| !is_hopeful)), at_end }
+    Guard { needle, hopeless: ByteSet::new(hopeful.map(|is_hopeful| !is_hopeful)), at_end }
 }
