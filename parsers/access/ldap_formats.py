@@ -137,11 +137,11 @@ _NETSCAPE_BANNER = r"\t"
 def _netscape_rules(message: str) -> tuple[Rule, ...]:
     """389-ds and DSEE share an ancestor, and differ in what follows the operation's number."""
     return (
-        Rule("request", " op={op} " + message + _NETSCAPE_REQUEST),
         Rule(
             "result",
             " op={op} " + message + r"RESULT err={result} tag=(?P<kind>\d++)(?>.*? etime=){etime}",
         ),
+        Rule("request", " op={op} " + message + _NETSCAPE_REQUEST),
         Rule("connect", rf" (?:op=-1 {message})?" + _NETSCAPE_CONNECT),
         Rule("disconnect", rf" op=-?\d++ {message}(?:fd=\d++ )?(?:closed|Disconnect)"),
         Rule("other", rf"Internal|-\d| op=-?\d++ {message}(?!RESULT|msgId)| (?!op=)"),
