@@ -24,6 +24,8 @@ def duration_ns(text: bytes, unit_ns: int, nanosecond_fraction: bool = False) ->
     if len(text) > _LONGEST_TEXT or text.startswith(b"-1"):
         return None
     whole, _, fraction = text.partition(b".")
+    if len(fraction) == 9 and whole == b"0" and unit_ns == NS_PER_S and fraction.isdigit():
+        return int(fraction)  # nearly every etime of 389-ds, and too varied to be cached
     if whole.isdigit() and len(whole) <= _MOST_DIGITS and (fraction.isdigit() or not fraction):
         if nanosecond_fraction and len(fraction) == 10 and unit_ns == NS_PER_S:
             total = int(whole) * NS_PER_S + _repaired(int(fraction))
@@ -57,4 +59,4 @@ def fraction_ns(text: bytes, hexadecimal: bool = False) -> int:
         return min(int(text, 16) * (1000 if len(text) == 5 else 1), NS_PER_S - 1)
     if not text.isdigit():
         text = text[: len(text) - len(text.lstrip(b"0123456789"))]
-    return int(text[:9].ljust(9, b"0"))
+    return int((text + b"000000000")[:9])
