@@ -215,7 +215,7 @@ class FileFollower:
 
     def _recheck_format(self, parser: LogParser, chunk: Chunk, now: float) -> None:
         """A server may be given a new format, with latency at last, while it is being watched."""
-        source = parser.source
+        source = self._reporter.source
         in_doubt = self._had_unread or source.etime_step_ms is None
         if source.kind != "access" or not in_doubt or now - self._rechecked_at < _RECHECK_S:
             return
