@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from math import floor, inf
 from threading import Event
 from typing import NamedTuple
@@ -95,14 +96,14 @@ class LiveSession(Session):
         return [log for follower in self._followers for log in follower.raw_logs]
 
     def observations(self, window: Window, where: Where | None = None) -> Iterator[Observation]:
-        kept: list[Observation] = []
+        parts: list[Iterable[Observation]] = []
         with self.monitor.lock:
             for name, server in self.monitor.servers.items():
-                kept += server.timeline.context(window)
-                kept += self._shelves[name].take(window)
-                kept += server.timeline.measurements(window)
+                parts.append(list(server.timeline.context(window)))
+                parts.append(self._shelves[name].take(window))
+                parts.append(list(server.timeline.measurements(window)))
             kept_from = max(server.timeline.kept_from for server in self.monitor.servers.values())
-        return filtered_window(kept, kept_from, self.raw_logs(), window, where)
+        return filtered_window(chain(*parts), kept_from, self.raw_logs(), window, where)
 
     def request_stop(self) -> None:
         super().request_stop()

@@ -36,7 +36,9 @@ class Shelf:
                 self._bytes -= len(self._blocks.pop(oldest))
 
     def take(self, window: Window) -> Iterator[Observation]:
-        """Whole blocks, so there may be some from outside the window."""
-        for span, block in self._blocks.items():
-            if window.touches(*span):
-                yield from pickle.loads(zlib.decompress(block))
+        """Whole blocks, so there may be some from outside the window.
+
+        They are chosen at once but unpacked one by one: all of them together take gigabytes.
+        """
+        blocks = [block for span, block in self._blocks.items() if window.touches(*span)]
+        return (sample for block in blocks for sample in pickle.loads(zlib.decompress(block)))

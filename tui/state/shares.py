@@ -5,6 +5,7 @@ from itertools import chain
 from lagscope.analysis.breakdown import Breakdown, break_down, break_down_tallies
 from lagscope.collector.session import Session
 from lagscope.model.inputs import Window
+from lagscope.model.observations import Tally
 from lagscope.model.where import Where
 from lagscope.tui.state.jobs import Jobs
 
@@ -46,7 +47,13 @@ class Shares:
             if log.source.kind == "access" and log.source.origin.server == server
         ]
         if not logs:
-            tallies = self._session.revisit(window, where).tallies(server, window)
+            tallies = (
+                each
+                for each in self._session.observations(window, where)
+                if isinstance(each, Tally)
+                and each.origin.server == server
+                and window.holds(each.epoch)
+            )
             caveat = "Clients and shapes need the raw lines, which are not at hand: replay the log."
             return break_down_tallies(tallies), caveat
         operations = chain.from_iterable(log.operations(window) for log in logs)
