@@ -12,8 +12,8 @@ from bench.logs import Store
 from lab.processes import Command, LabError, program, run
 
 LAGSCOPE = Path(sys.executable).with_name("lagscope")
-# Neither the user's own defaults nor their zone may change what is measured.
-NEUTRAL = {"XDG_CONFIG_HOME": os.devnull, "TZ": "UTC"}
+# The user's defaults, zone and Python settings must not change what is measured.
+NEUTRAL = {"XDG_CONFIG_HOME": os.devnull, "TZ": "UTC", "PYTHONDONTWRITEBYTECODE": ""}
 _RUNS = 5
 _ENOUGH_S = 4
 

@@ -4,6 +4,7 @@ The work is done by `python -m bench.week SECONDS`, so that the memory measured 
 """
 
 import asyncio
+import gc
 import json
 import sys
 import time
@@ -17,6 +18,7 @@ from textual.events import Key
 from bench.following import COLUMNS, ROWS
 from bench.logs import ordinary_etime_ns
 from bench.measuring import BenchFailed, Row, Setup, timed_once, under
+from lagscope.cli.main import OBJECTS_BETWEEN_COLLECTIONS
 from lagscope.collector.live import LiveSession, Watch
 from lagscope.collector.monitor import Monitor
 from lagscope.collector.server import Plan
@@ -141,6 +143,7 @@ async def _key_waits_ms(session: LiveSession) -> dict[str, float]:
 
 
 def _main(seconds: int) -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     session = LiveSession(Watch([]), Plan(charts=True, outliers=True))
     end = int(time.time())
     _feed(session.monitor, end - seconds, end)
