@@ -9,6 +9,7 @@ from lagscope.analysis import breakdown
 from lagscope.collector.replay import ReplaySession
 from lagscope.collector.server import Plan
 from lagscope.model.inputs import Input, Window
+from tests.recording.made import T0, Tape, tally
 from tests.tui.made_up import START, User, operation
 
 SECONDS = 200
@@ -129,3 +130,19 @@ def test_a_failed_dump_says_so_and_the_screen_goes_on(user, tmp_path):
     assert "No dump:" in user.press("d")
     assert "No dump:" not in user.press("left")
     assert user.state.dumps == []
+
+
+def test_without_raw_lines_the_breakdown_counts_the_kinds_in_its_window(tmp_path):
+    tape = Tape(tmp_path)
+    for second in range(30):
+        slowest = 900 if second == 20 else 2
+        tape.tick([tally(T0 + second, [1, 2, slowest], "SEARCH"), tally(T0 + second, [3], "BIND")])
+    tape.close()
+    user = User(replayed(tmp_path))
+
+    around_the_outlier = user.press("4")
+    assert "need the raw lines" in around_the_outlier
+    assert "120 operations" not in around_the_outlier
+    assert "900 ms" in user.row("SEARCH")
+    assert "120 operations" in user.press("escape", "escape", "4")
+    assert user.row("BIND").split()[2] == "30"
