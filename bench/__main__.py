@@ -76,7 +76,7 @@ def _conditions(scale: float) -> str:
         f"DuckDB {version('duckdb')}.\n{cpu}, {len(os.sched_getaffinity(0))} cores, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, Linux {platform.release()}, "
         f"load {os.getloadavg()[0]:.1f} at the start.\n"
-        "Whole processes, files in the page cache, best of up to five runs."
+        "Whole processes, files in the page cache, best of two to five runs."
         + f" At scale {scale:g}, which the targets are not meant for."
         * (scale != 1)
     )

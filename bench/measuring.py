@@ -15,6 +15,7 @@ LAGSCOPE = Path(sys.executable).with_name("lagscope")
 # The user's defaults, zone and Python settings must not change what is measured.
 NEUTRAL = {"XDG_CONFIG_HOME": os.devnull, "TZ": "UTC", "PYTHONDONTWRITEBYTECODE": ""}
 _RUNS = 5
+_LEAST_RUNS = 2  # the first may have to fill the page cache
 _ENOUGH_S = 4
 
 
@@ -42,7 +43,7 @@ class Timing(NamedTuple):
 
 def timed(command: Command, env: Mapping[str, str] | None = None) -> Timing:
     """The best time and the worst peak memory of five runs, or as many as start within 4 s."""
-    runs: list[Timing] = []
+    runs = [timed_once(command, env) for _ in range(_LEAST_RUNS)]
     while len(runs) < _RUNS and sum(each.seconds for each in runs) < _ENOUGH_S:
         runs.append(timed_once(command, env))
     return min(runs)._replace(megabytes=max(each.megabytes for each in runs))
