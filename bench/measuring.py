@@ -42,7 +42,7 @@ class Timing(NamedTuple):
 
 
 def timed(command: Command, env: Mapping[str, str] | None = None) -> Timing:
-    """The best time and the worst peak memory of five runs, or as many as start within 4 s."""
+    """The best time and the worst peak memory of two to five runs: more while under 4 s."""
     runs = [timed_once(command, env) for _ in range(_LEAST_RUNS)]
     while len(runs) < _RUNS and sum(each.seconds for each in runs) < _ENOUGH_S:
         runs.append(timed_once(command, env))
