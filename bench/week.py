@@ -19,9 +19,9 @@ from bench.following import COLUMNS, ROWS
 from bench.logs import ordinary_etime_ns
 from bench.measuring import BenchFailed, Row, Setup, timed_once, under
 from lagscope.cli.main import OBJECTS_BETWEEN_COLLECTIONS
+from lagscope.collector.engine import Engine
 from lagscope.collector.live import LiveSession, Watch
-from lagscope.collector.monitor import Monitor
-from lagscope.collector.server import Plan
+from lagscope.collector.server import RunOptions
 from lagscope.model.etimes import EtimeTable, merge_tables, table_of
 from lagscope.model.observations import (
     SLOTS_PER_SECOND,
@@ -111,7 +111,7 @@ def _real_host_sample() -> HostSample:
     return samples[-1]
 
 
-def _feed(monitor: Monitor, start: int, end: int) -> None:
+def _feed(monitor: Engine, start: int, end: int) -> None:
     server = _Server()
     monitor.add([Source(_LOG, "access", "389ds", "389-ds", etime_step_ms=1e-6, stamp_step_s=1e-9)])
     for first in range(start, end, _BATCH_S):
@@ -144,7 +144,7 @@ async def _key_waits_ms(session: LiveSession) -> dict[str, float]:
 
 def _main(seconds: int) -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    session = LiveSession(Watch([]), Plan(charts=True, outliers=True))
+    session = LiveSession(Watch([]), RunOptions(charts=True, outliers=True))
     end = int(time.time())
     _feed(session.monitor, end - seconds, end)
     if session.view.span != (end - seconds, end):

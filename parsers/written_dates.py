@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
-from lagscope.parsers.stamps import month_of
+from lagscope.parsers.timestamps import month_of
 
 _TIME_OF_DAY = (
     r"(?<!\d)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?(?!\d)(?:\s*([AaPp])\.?[Mm]\b\.?)?"

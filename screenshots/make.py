@@ -12,7 +12,7 @@ from typing import NamedTuple
 import lagscope
 from lab.processes import program, run
 from lagscope.collector.replay import ReplaySession
-from lagscope.collector.server import Plan
+from lagscope.collector.server import RunOptions
 from lagscope.collector.session import Session
 from lagscope.model.inputs import Input
 from lagscope.tui.app import LagscopeApp
@@ -55,7 +55,7 @@ async def take(session: Session, shot: Shot, folder: Path) -> Path:
 
 def main() -> None:
     incident = Path(lagscope.__file__).with_name("demo.zip")
-    session = ReplaySession([Input(str(incident))], Plan(charts=True, outliers=True))
+    session = ReplaySession([Input(str(incident))], RunOptions(charts=True, outliers=True))
     session.run()
     for shot in SHOTS:
         print(asyncio.run(take(session, shot, Path(__file__).parent)))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lagscope.model.inputs import Input
-from lagscope.sources.logs.archives import open_archives
+from lagscope.sources.logs.replay import open_archives
 from lagscope.sources.protocol import Archive
 from lagscope.sources.recordings.finding import sort_inputs
 

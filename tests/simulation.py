@@ -3,7 +3,7 @@
 import random
 from datetime import UTC, datetime
 
-from lagscope.collector.server import Plan
+from lagscope.collector.server import RunOptions
 from lagscope.collector.session import examine
 from lagscope.model.observations import Coverage, HostSample, Origin, Source, Stop
 from lagscope.parsers.access import detect_access
@@ -96,7 +96,7 @@ class Simulation:
                 Source(HOST, "host", title="host"),
                 *map(self._sample, range(self.seconds)),
             ]
-        return examine(observations, Plan(**plan))
+        return examine(observations, RunOptions(**plan))
 
     def outliers(self, **options):
         return self.view(**options).outliers()

@@ -3,8 +3,8 @@
 from lagscope.model.errors import UsageError
 from lagscope.model.outliers import Outlier
 from lagscope.tui.parts.timing import window_text
+from lagscope.tui.state.detail_loader import Filter
 from lagscope.tui.state.forms import Field, Form
-from lagscope.tui.state.lens import Filter
 from lagscope.tui.state.screen_state import State, moment_of
 from lagscope.tui.state.typed_times import EXAMPLES, typed_time
 
@@ -137,7 +137,7 @@ def ask_search(state: State) -> None:
 
 
 def ask_filter(state: State) -> None:
-    current = state.lens.where.text if state.lens.where else ""
+    current = state.loader.where.text if state.loader.where else ""
     hint = "op=SEARCH  client=10.0.0.0/8  etime>100  request~text  result!=0; empty for all"
     state.form = Form(
         "Filter", hint, [Field("Only", current)], lambda text: set_filter(state, text)
@@ -145,7 +145,7 @@ def ask_filter(state: State) -> None:
 
 
 def set_filter(state: State, text: str) -> None:
-    state.lens.filter(Filter(text) if text else None)
+    state.loader.filter(Filter(text) if text else None)
     state.table.release()
     state.shares.forget()
 
@@ -153,7 +153,7 @@ def set_filter(state: State, text: str) -> None:
 def filter_by_share(state: State) -> None:
     shares = state.shares
     if shares.place < len(shares.conditions) and (condition := shares.conditions[shares.place]):
-        before = f"{state.lens.where.text} " if state.lens.where else ""
+        before = f"{state.loader.where.text} " if state.loader.where else ""
         try:
             set_filter(state, before + condition)
         except UsageError as error:
@@ -218,7 +218,7 @@ def toggle_page(state: State, name: str) -> None:
 
 def go_back(state: State) -> None:
     """Undo the last narrowing, one at a time."""
-    if state.lens.awaits_filter:
+    if state.loader.awaits_filter:
         set_filter(state, "")
     elif state.panes.picked:
         state.panes.let_go()
@@ -226,7 +226,7 @@ def go_back(state: State) -> None:
         state.show_page(state.page_before if state.is_looking_up else "main")
     elif state.table.search:
         state.table.find("")
-    elif state.lens.where:
+    elif state.loader.where:
         set_filter(state, "")
     elif state.page == "main" and len(state.servers) > 1:
         state.show_page("servers")
@@ -249,7 +249,7 @@ def _play_to_next_outlier(state: State) -> None:
     """A replay holds back those that it has not reached."""
     held_back = [
         each.start
-        for each in state.lens.outliers()
+        for each in state.loader.outliers()
         if each.start >= state.viewport.span.end and state.table_server in (None, each.server)
     ]
     if held_back:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import floor, inf
 from typing import NamedTuple
 
-from lagscope.analysis.baseline import (
+from lagscope.analysis.baselines import (
     BLOCK_S,
     Baseline,
     baseline_of,
@@ -13,7 +13,7 @@ from lagscope.analysis.baseline import (
 )
 from lagscope.analysis.losses import Loss, loss_in
 from lagscope.analysis.placing import Placed, place, search_span
-from lagscope.analysis.silence import Hole, Silences
+from lagscope.analysis.silence import Silence, Silences
 from lagscope.model.etimes import Distribution
 from lagscope.model.observations import Stop
 from lagscope.model.timeline import Timeline, filled_seconds
@@ -25,7 +25,7 @@ REACH_S = 60
 LONG_STOP_MS = 100
 
 
-class Sign(NamedTuple):
+class Symptom(NamedTuple):
     """A second with slow operations or lost packets, a hole, or a long stop."""
 
     start: float
@@ -33,14 +33,14 @@ class Sign(NamedTuple):
     epoch: int  # the second in which the timeline holds it
     placed: tuple[Placed, ...] = ()
     slow_by_kind: tuple[tuple[str, int], ...] = ()
-    hole: Hole | None = None
+    hole: Silence | None = None
     stop: Stop | None = None
     loss: Loss | None = None
     blur_s: float = 0  # how far off it may be, either way
 
 
 class Episode:
-    def __init__(self, signs: Sequence[Sign], baseline: Baseline) -> None:
+    def __init__(self, signs: Sequence[Symptom], baseline: Baseline) -> None:
         self.signs = tuple(signs)
         self.baseline = baseline
         placed = (each for sign in signs for each in sign.placed)
@@ -77,7 +77,7 @@ class Episode:
         return min(hole.duration_s, self.peak_s) if is_caught else hole.duration_s
 
 
-class SignFinder:
+class SymptomFinder:
     def __init__(
         self, timeline: Timeline, silences: Silences | None, threshold_ms: float | None
     ) -> None:
@@ -105,30 +105,30 @@ class SignFinder:
             self._baselines[block] = learnt
         return self._baselines[block]
 
-    def between(self, start: float, end: float) -> list[Sign]:
+    def between(self, start: float, end: float) -> list[Symptom]:
         timeline = self._timeline
         steps = [source.stamp_step_s for source in timeline.sources_of("access")]
         self._stamp_step_s = max(steps, default=1)
         least_ms = self._given_ms or least_threshold_ms(timeline)
-        signs: list[Sign] = []
+        signs: list[Symptom] = []
         for epoch in filled_seconds(timeline.tallies, start, end):
             if (peak_ms(timeline, epoch) or 0) >= least_ms:
                 signs += self._slow_operations(epoch)
             for hole in self._holes(epoch):
                 if 1000 * hole.duration_s >= (self._given_ms or 0):
-                    signs.append(Sign(hole.start, hole.end, epoch, hole=hole))
+                    signs.append(Symptom(hole.start, hole.end, epoch, hole=hole))
         for epoch in filled_seconds(timeline.stops.by_second, start, end):
             signs += self._long_stops(epoch)
         for epoch in filled_seconds(timeline.host, start, end) if self._silences else ():
             loss = loss_in(timeline, epoch)
             if loss and 1000 * loss.lost_s >= (self._given_ms or 0):
-                signs.append(Sign(epoch, epoch + 1, epoch, loss=loss))
+                signs.append(Symptom(epoch, epoch + 1, epoch, loss=loss))
         return signs
 
-    def _holes(self, epoch: int) -> tuple[Hole, ...]:
+    def _holes(self, epoch: int) -> tuple[Silence, ...]:
         return self._silences.ending_in(epoch) if self._silences else ()
 
-    def _slow_operations(self, epoch: int) -> Iterator[Sign]:
+    def _slow_operations(self, epoch: int) -> Iterator[Symptom]:
         baseline, tally = self.baseline(epoch), self._timeline.tallies[epoch]
         placed = []
         for operation in tally.slowest:
@@ -159,16 +159,16 @@ class SignFinder:
                 blur_s = 0
             elif sum(counts.values()) > len(placed):
                 blur_s = 0.5  # those that were not kept may lie anywhere in the second
-            yield Sign(start, end, epoch, tuple(placed), slow, blur_s=blur_s)
+            yield Symptom(start, end, epoch, tuple(placed), slow, blur_s=blur_s)
 
-    def _long_stops(self, epoch: int) -> Iterator[Sign]:
+    def _long_stops(self, epoch: int) -> Iterator[Symptom]:
         for stop in self._timeline.stops.whole_jvm(epoch):
             stop_ms = 1000 * stop.duration_s
             if floor(stop.end) == epoch and stop_ms >= (self._given_ms or LONG_STOP_MS):
                 baseline = self.baseline(epoch)
                 stands_out = baseline.usual_peak_ms is None or stop_ms >= baseline.in_a_stop_ms
                 if stands_out and self._was_serving(stop):
-                    yield Sign(stop.start, stop.end, epoch, stop=stop)
+                    yield Symptom(stop.start, stop.end, epoch, stop=stop)
 
     def _was_serving(self, stop: Stop) -> bool:
         """A GC log often reaches back much further than the access log beside it."""
@@ -178,9 +178,9 @@ class SignFinder:
         return timeline.covered["access"].touch(stop.start - 2, stop.end)
 
 
-def joined(signs: Iterable[Sign]) -> list[list[Sign]]:
+def joined(signs: Iterable[Symptom]) -> list[list[Symptom]]:
     """Signs that overlap, or nearly. The longer one is, the wider the gap that it bridges."""
-    groups: list[list[Sign]] = []
+    groups: list[list[Symptom]] = []
     end = reach = -inf
     for sign in sorted(signs, key=lambda sign: (sign.start, sign.end)):
         bridge = min(1.0, max(0.3, sign.end - sign.start))

@@ -9,7 +9,7 @@ within its blur to where it holds the most.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lagscope.analysis.silence import Hole
+from lagscope.analysis.silence import Silence
 from lagscope.model.observations import Operation, Stop
 from lagscope.model.spans import overlap
 
@@ -41,7 +41,7 @@ def search_span(operation: Operation, stamp_step_s: float) -> tuple[float, float
 
 
 def place(
-    operation: Operation, stamp_step_s: float, stops: Sequence[Stop], holes: Sequence[Hole]
+    operation: Operation, stamp_step_s: float, stops: Sequence[Stop], holes: Sequence[Silence]
 ) -> Placed:
     etime_s = (operation.etime_ns or 0) / 1e9
     as_stamped = operation.end + (stamp_step_s / 2 if stamp_step_s >= 0.1 else 0)

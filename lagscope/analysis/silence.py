@@ -27,7 +27,7 @@ _LEAST_RATE = 4
 _SLOT_S = 1 / SLOTS_PER_SECOND
 
 
-class Hole(NamedTuple):
+class Silence(NamedTuple):
     start: float
     end: float
     usual_rate: float
@@ -64,13 +64,13 @@ def traffic_before(timeline: Timeline, epoch: int) -> Traffic | None:
 class Silences:
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
-        self._found: dict[int, tuple[Hole, ...]] = {}
+        self._found: dict[int, tuple[Silence, ...]] = {}
 
     def forget(self) -> None:
         """The timeline has changed."""
         self._found.clear()
 
-    def ending_in(self, epoch: int) -> tuple[Hole, ...]:
+    def ending_in(self, epoch: int) -> tuple[Silence, ...]:
         if epoch not in self._found:
             tally = self._timeline.tallies.get(epoch)
             holes = [] if tally is None else self._gaps(epoch) if tally.slots else self._dip(epoch)
@@ -113,14 +113,14 @@ class Silences:
         slots = self._timeline.tallies[epoch].slots
         return [epoch * SLOTS_PER_SECOND + slot for slot, count in enumerate(slots) if count]
 
-    def _gaps(self, epoch: int) -> list[Hole]:
+    def _gaps(self, epoch: int) -> list[Silence]:
         busy = self._busy_slots(epoch)
         if (previous := self.previous_busy(epoch)) is not None:
             busy = self._busy_slots(previous)[-1:] + busy
         found = (self._gap(last, then) for last, then in pairwise(busy) if then - last >= 3)
         return [hole for hole in found if hole]
 
-    def _gap(self, last: int, then: int) -> Hole | None:
+    def _gap(self, last: int, then: int) -> Silence | None:
         began = last // SLOTS_PER_SECOND
         if self._recent_peak(began) * (then - last) * _SLOT_S < _MISSED_OPERATIONS / 2:
             return None
@@ -131,7 +131,7 @@ class Silences:
         if then - last < max(usual_longest + 2, usual_longest * 1.5):
             return None
         # A cached clock stamps everything up to its next tick with the old time.
-        hole = Hole((last + tick - 0.5) * _SLOT_S, (then + 0.5) * _SLOT_S, traffic.rate)
+        hole = Silence((last + tick - 0.5) * _SLOT_S, (then + 0.5) * _SLOT_S, traffic.rate)
         return hole if hole.duration_s * traffic.rate >= _MISSED_OPERATIONS else None
 
     def _usual_steps(self, before: int) -> tuple[float, float]:
@@ -147,7 +147,7 @@ class Silences:
             return 1, SLOTS_PER_SECOND
         return median(steps), sorted(longest.values())[(len(longest) - 1) * 3 // 4]
 
-    def _dip(self, epoch: int) -> list[Hole]:
+    def _dip(self, epoch: int) -> list[Silence]:
         """One silence leaves a part second, then empty seconds, then another part second."""
         count = self._timeline.ops.get
         now, before = count(epoch, 0), (count(epoch - 1, 0), count(epoch - 2, 0))
@@ -179,7 +179,7 @@ class Silences:
         # Waiting clients are answered at once, which hides the end of the hole in its last second.
         hidden = 0.45 if caught_up else 0.15
         start = first + shares[0]
-        return [Hole(start, min(start + missing + hidden, epoch + 1), rate, estimated=True)]
+        return [Silence(start, min(start + missing + hidden, epoch + 1), rate, estimated=True)]
 
     def _start_of_dip(self, epoch: int) -> tuple[int, Traffic | None]:
         """Judged by the traffic before the dip, so that every second after it agrees on its end."""
@@ -195,7 +195,7 @@ class Silences:
         traffic = rough and traffic_before(self._timeline, back_from(deepest, 0.7 * rough.rate))
         return back_from(epoch, traffic.low) if traffic else epoch, traffic
 
-    def _is_believed(self, hole: Hole, epoch: int) -> bool:
+    def _is_believed(self, hole: Silence, epoch: int) -> bool:
         timeline = self._timeline
         if not all(
             second in timeline.ops or timeline.knows("access", second)
@@ -208,7 +208,7 @@ class Silences:
         burst = after[2] and max(after[:2]) >= 1.5 * max(hole.usual_rate, after[2])
         return bool(burst) or self._witnessed_s(hole, epoch) >= hole.duration_s / 2
 
-    def _witnessed_s(self, hole: Hole, epoch: int) -> float:
+    def _witnessed_s(self, hole: Silence, epoch: int) -> float:
         """The most that one witness saw: an operation caught in it, the JVM or the host."""
         timeline = self._timeline
         seconds = {floor(hole.start) - 1, floor(hole.start), epoch - 1, epoch, epoch + 1}

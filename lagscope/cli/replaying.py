@@ -8,20 +8,20 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from lagscope.analysis.baseline import FLOOR_MS
+from lagscope.analysis.baselines import FLOOR_MS
 from lagscope.cli.inputs import inputs_of
 from lagscope.cli.streams import Progress, write_notice
 from lagscope.cli.window import depends_on_input, window_of
 from lagscope.collector.replay import ReplaySession
-from lagscope.collector.server import Plan
+from lagscope.collector.server import RunOptions
 from lagscope.collector.sink import Sink
 from lagscope.model.errors import UnusableInput, UsageError
 from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input
 from lagscope.outputs.notices import Notices
 
 
-def plan_of(args: Namespace) -> Plan:
-    return Plan(
+def plan_of(args: Namespace) -> RunOptions:
+    return RunOptions(
         threshold_ms=getattr(args, "threshold", None),
         filtered=bool(args.where),
         settle_s=args.settle,
@@ -40,7 +40,7 @@ def open_replay(
     return ReplaySession(inputs if charts else for_figures(inputs, plan), plan, sinks)
 
 
-def for_figures(inputs: Sequence[Input], plan: Plan) -> list[Input]:
+def for_figures(inputs: Sequence[Input], plan: RunOptions) -> list[Input]:
     """Without a screen, an operation too fast to be an outlier is never shown, so not described."""
     least_ms = min(plan.threshold_ms or FLOOR_MS, FLOOR_MS)
     return [

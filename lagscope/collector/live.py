@@ -7,19 +7,19 @@ from math import floor, inf
 from threading import Event
 from typing import NamedTuple
 
-from lagscope.analysis.baseline import FLOOR_MS
+from lagscope.analysis.baselines import FLOOR_MS
 from lagscope.collector.clock import Clock
 from lagscope.collector.filtering import filtered_window
-from lagscope.collector.server import Plan, Server
+from lagscope.collector.server import RunOptions, Server
 from lagscope.collector.session import Session
-from lagscope.collector.shelf import Shelf
+from lagscope.collector.shelf import HostSampleCache
 from lagscope.collector.sink import Sink
 from lagscope.model.inputs import STANDARD_INPUT, Input, Window
 from lagscope.model.observations import UNNAMED_SERVER, Bookmark, Observation, Origin, Tally
 from lagscope.model.text import duration_text
 from lagscope.model.where import Where
 from lagscope.sources.host.sampler import HostSampler, Watched
-from lagscope.sources.logs.following import follow_logs
+from lagscope.sources.logs.follow import follow_logs
 from lagscope.sources.protocol import Follower, RawLog
 
 LEAST_SETTLE_S = 2
@@ -48,7 +48,7 @@ class LiveSession(Session):
     live = True
 
     def __init__(
-        self, watch: Watch, plan: Plan, sinks: Iterable[Sink] = (), clock: Clock | None = None
+        self, watch: Watch, plan: RunOptions, sinks: Iterable[Sink] = (), clock: Clock | None = None
     ) -> None:
         """Raises `UnusableInput` before anything is output."""
         self._watch = watch
@@ -75,7 +75,7 @@ class LiveSession(Session):
         )
         for name in names:
             self.monitor.server(name)
-        self._shelves = {name: Shelf() for name in names}
+        self._shelves = {name: HostSampleCache() for name in names}
         if plan.charts:
             self.monitor.on_forget = self._shelve
         self._followers: list[Follower] = []

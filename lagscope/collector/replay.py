@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
 
 from lagscope.collector.filtering import filtered_window
-from lagscope.collector.server import Plan
+from lagscope.collector.server import RunOptions
 from lagscope.collector.session import LEAD_IN_S, LEAD_OUT_S, Session
 from lagscope.collector.sink import Sink
 from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window
@@ -21,7 +21,9 @@ _REVISE_EVERY_S = 30
 class ReplaySession(Session):
     live = False
 
-    def __init__(self, inputs: Sequence[Input], plan: Plan, sinks: Iterable[Sink] = ()) -> None:
+    def __init__(
+        self, inputs: Sequence[Input], plan: RunOptions, sinks: Iterable[Sink] = ()
+    ) -> None:
         """Raises `UnusableInput` before anything is output."""
         self._inputs = inputs
         self._archives = open_inputs(inputs, keep_stdin=plan.charts)
@@ -126,7 +128,7 @@ def _no_longer_waiting(observation: Observation) -> Observation:
     return observation._replace(waiting="") if isinstance(observation, Source) else observation
 
 
-def _lead_in_s(plan: Plan) -> float:
+def _lead_in_s(plan: RunOptions) -> float:
     """Stalls need a shorter baseline than outliers do."""
     return LEAD_IN_S if plan.outliers or plan.charts else 60
 

@@ -5,11 +5,11 @@ from math import floor, inf
 from typing import NamedTuple
 
 from lagscope.analysis.alignment import Alignment
-from lagscope.analysis.book import OutlierBook
 from lagscope.analysis.figures import Second, second_of
 from lagscope.analysis.series import series_of
 from lagscope.analysis.silence import Silences
-from lagscope.collector.settling import Lateness
+from lagscope.analysis.tracker import OutlierTracker
+from lagscope.collector.watermark import Lateness
 from lagscope.model.history import History
 from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.timeline import Timeline, filled_seconds
@@ -19,7 +19,7 @@ _AFTERMATH_S = 3
 _LONGEST_REVISION_S = 3600
 
 
-class Plan(NamedTuple):
+class RunOptions(NamedTuple):
     """What a run is to work out and keep."""
 
     window: Window = ALL_TIME
@@ -31,11 +31,11 @@ class Plan(NamedTuple):
 
 
 class Server:
-    def __init__(self, name: str, plan: Plan) -> None:
+    def __init__(self, name: str, plan: RunOptions) -> None:
         self.timeline = Timeline(name)
         self.silences = None if plan.filtered else Silences(self.timeline)
         self.history = History()
-        self.outliers = OutlierBook(self.timeline, self.silences, plan.threshold_ms, plan.window)
+        self.outliers = OutlierTracker(self.timeline, self.silences, plan.threshold_ms, plan.window)
         self.alignment = Alignment(self.timeline)
         self.lateness = Lateness()
         self._plan = plan

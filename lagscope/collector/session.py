@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from threading import Thread
 
-from lagscope.collector.monitor import Monitor
-from lagscope.collector.server import Plan
+from lagscope.collector.engine import Engine
+from lagscope.collector.server import RunOptions
 from lagscope.collector.sink import Sink
 from lagscope.collector.view import View
 from lagscope.model.inputs import Window
@@ -22,8 +22,8 @@ LEAD_OUT_S = 60
 class Session(ABC):
     live: bool
 
-    def __init__(self, plan: Plan, sinks: Iterable[Sink]) -> None:
-        self.monitor = Monitor(plan, sinks)
+    def __init__(self, plan: RunOptions, sinks: Iterable[Sink]) -> None:
+        self.monitor = Engine(plan, sinks)
         self.view = View(self.monitor)
         self.failure: Exception | None = None  # what ended a run in the background
         self.finished = False
@@ -85,9 +85,11 @@ class Session(ABC):
             self.failure = error
 
 
-def examine(observations: Iterable[Observation], plan: Plan, sinks: Iterable[Sink] = ()) -> View:
+def examine(
+    observations: Iterable[Observation], plan: RunOptions, sinks: Iterable[Sink] = ()
+) -> View:
     """Charts, seconds and outliers of observations in any order, all held in memory."""
-    monitor = Monitor(plan._replace(charts=True, outliers=True), sinks)
+    monitor = Engine(plan._replace(charts=True, outliers=True), sinks)
     remaining = iter(observations)
     while batch := list(islice(remaining, 1000)):
         monitor.add(batch)

@@ -15,7 +15,7 @@ _OUTLIERS_HONOURED = 100
 _CONTEXT_S = 60
 
 
-class Shelf:
+class HostSampleCache:
     def __init__(self) -> None:
         self._blocks: dict[Window, bytes] = {}
         self._bytes = 0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from lagscope.analysis.figures import Second
 from lagscope.analysis.patterns import with_patterns
-from lagscope.collector.monitor import Monitor
+from lagscope.collector.engine import Engine
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Note, Settings, Source, Stop, Tally
 from lagscope.model.outliers import Outlier
@@ -18,7 +18,7 @@ class SourceStatus(NamedTuple):
 
 
 class View:
-    def __init__(self, monitor: Monitor) -> None:
+    def __init__(self, monitor: Engine) -> None:
         self._monitor = monitor
         self._lock = monitor.lock
         self._outliers: tuple[object, list[Outlier]] = (None, [])

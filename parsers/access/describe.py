@@ -5,7 +5,7 @@ import re
 from lagscope.model.observations import Operation
 from lagscope.parsers.access.fields import FieldReader, Fields, json_text
 from lagscope.parsers.access.numbers import NS_PER_S, duration_ns
-from lagscope.parsers.access.plan import UNIT_WORDS, Pick, Plan
+from lagscope.parsers.access.plan import UNIT_WORDS, Pick, ScanPlan
 from lagscope.parsers.access.vocabulary import LDAP_RESULT_NAMES
 
 _LONGEST_SHAPE = 200
@@ -53,7 +53,7 @@ def _text(value: bytes | None) -> str | None:
 
 
 class Describer:
-    def __init__(self, plan: Plan, reader: FieldReader) -> None:
+    def __init__(self, plan: ScanPlan, reader: FieldReader) -> None:
         self.actions = plan.actions
         self._fields = reader.fields
         self._kinds = plan.vocabulary.kinds

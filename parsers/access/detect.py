@@ -14,7 +14,7 @@ from lagscope.parsers.access.parser import AccessParser
 from lagscope.parsers.access.portable import split_lines
 from lagscope.parsers.access.unfold import Unfolder, is_folded
 from lagscope.parsers.protocol import LogContext
-from lagscope.parsers.stamps import StampReader
+from lagscope.parsers.timestamps import StampReader
 
 _DETECTED = (*LDAP_FORMATS, *HTTP_FORMATS)
 _ALIASES = {"opends": "opendj", "oud": "opendj", "pingds": "opendj", "tomcat11": "tomcat10"}

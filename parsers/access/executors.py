@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Literal
 
 from lagscope.parsers.access.fields import FieldReader
-from lagscope.parsers.access.plan import Executor, Plan
+from lagscope.parsers.access.plan import Executor, ScanPlan
 from lagscope.parsers.access.portable import PortableExecutor
 
 _MOST_THREADS = 4  # beyond this, the part that goes in file order is what takes the time
@@ -22,7 +22,7 @@ def kernel_name() -> Literal["native", "portable"]:
     return "native"
 
 
-def executor_for(plan: Plan, reader: FieldReader, following: bool) -> Executor:
+def executor_for(plan: ScanPlan, reader: FieldReader, following: bool) -> Executor:
     """A followed log is scanned by one thread, so as to leave the server's cores alone."""
     if kernel_name() == "native":
         from lagscope.parsers.access.native import NativeExecutor

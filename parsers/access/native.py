@@ -4,12 +4,12 @@ from array import array
 
 from lagscope.model.etimes import BUCKET_FLOORS_NS, EtimeTable
 from lagscope.parsers.access._kernel import Kernel
-from lagscope.parsers.access.plan import KindCounts, Plan, Resolve, Second, Unmatched
+from lagscope.parsers.access.plan import KindCounts, Resolve, ScanPlan, Second, Unmatched
 from lagscope.parsers.access.program import program_of
 
 
 class NativeExecutor:
-    def __init__(self, plan: Plan, threads: int) -> None:
+    def __init__(self, plan: ScanPlan, threads: int) -> None:
         self._kernel = Kernel(program_of(plan), BUCKET_FLOORS_NS, threads)
 
     @property

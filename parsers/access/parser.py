@@ -25,7 +25,7 @@ from lagscope.parsers.access.portable import PortableExecutor, split_lines
 from lagscope.parsers.access.traits import Traits, UnitJudge, unit_has_changed
 from lagscope.parsers.access.unfold import Unfolder
 from lagscope.parsers.protocol import LogContext
-from lagscope.parsers.stamps import StampReader
+from lagscope.parsers.timestamps import StampReader
 
 _MOST_HELD_BYTES = 16 << 20  # while the unit of etime is undecided
 _SAMPLE_LINES = 200

@@ -45,7 +45,7 @@ class Action(NamedTuple):
     stamps_start: bool
 
 
-class Plan(NamedTuple):
+class ScanPlan(NamedTuple):
     format: Format
     actions: tuple[Action, ...]  # one for each rule
     vocabulary: Vocabulary
@@ -53,7 +53,7 @@ class Plan(NamedTuple):
     shift_ns: int  # the part of the shift below a second
 
 
-def plan_for(declared: Format, options: ReadOptions) -> Plan:
+def plan_for(declared: Format, options: ReadOptions) -> ScanPlan:
     actions = []
     for rule in declared.rules:
         start = declared.stamps_start if rule.stamps_start is None else rule.stamps_start
@@ -64,7 +64,7 @@ def plan_for(declared: Format, options: ReadOptions) -> Plan:
     vocabulary, where = VOCABULARIES[declared.protocol], options.where
     wanted = tuple(where is None or where.matches_kind(kind) for kind in vocabulary.kinds)
     shift_ns = round(options.shift_s * NS_PER_S) % NS_PER_S
-    return Plan(declared, tuple(actions), vocabulary, wanted, shift_ns)
+    return ScanPlan(declared, tuple(actions), vocabulary, wanted, shift_ns)
 
 
 # Nanoseconds into its second, etime, kind, and its result, request and connect lines.

@@ -11,7 +11,7 @@ from lagscope.model.observations import SLOTS_PER_SECOND, SLOWEST_KEPT
 from lagscope.parsers.access import plan as limits
 from lagscope.parsers.access.fields import Counted, FieldReader
 from lagscope.parsers.access.numbers import NS_PER_S, duration_ns, fraction_ns
-from lagscope.parsers.access.plan import Action, Pick, Plan, Resolve, Second, Unmatched
+from lagscope.parsers.access.plan import Action, Pick, Resolve, ScanPlan, Second, Unmatched
 from lagscope.parsers.access.vocabulary import ERROR, SERVER_ERROR, UNTIMED
 
 _NS_PER_SLOT = NS_PER_S // SLOTS_PER_SECOND
@@ -65,7 +65,10 @@ class _OpenSecond:
 
 class PortableExecutor:
     def __init__(
-        self, plan: Plan, reader: FieldReader, accepts: Callable[[int, Pick], bool] | None = None
+        self,
+        plan: ScanPlan,
+        reader: FieldReader,
+        accepts: Callable[[int, Pick], bool] | None = None,
     ) -> None:
         self.forgotten = 0
         self._kind_of = plan.vocabulary.spellings.get

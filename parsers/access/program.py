@@ -7,13 +7,13 @@ from lagscope.model.observations import SLOWEST_KEPT
 from lagscope.parsers.access import plan as limits
 from lagscope.parsers.access.declaration import expanded
 from lagscope.parsers.access.fields import COUNTED_FIELDS, joined_pattern
-from lagscope.parsers.access.plan import Plan
+from lagscope.parsers.access.plan import ScanPlan
 from lagscope.parsers.access.steps import steps_of
 
 _Line = Sequence[str | int | bytes]
 
 
-def program_of(plan: Plan) -> str:
+def program_of(plan: ScanPlan) -> str:
     """Raises `BeyondKernel` for a format that only the portable executor can run."""
     declared = plan.format
     pattern = f"(?:{expanded(declared.prefix)})$" if declared.keys else joined_pattern(declared)
@@ -35,7 +35,7 @@ def _word(word: str | int | bytes) -> str:
     return word if isinstance(word, str) else f"x{word.hex()}"
 
 
-def _lines(plan: Plan) -> Iterator[_Line]:
+def _lines(plan: ScanPlan) -> Iterator[_Line]:
     declared, vocabulary = plan.format, plan.vocabulary
     tested = (name for rule in declared.rules for name in rule.when)
     fields = list(dict.fromkeys([*COUNTED_FIELDS, *tested]))

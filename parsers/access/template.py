@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lagscope.model.errors import UsageError
 from lagscope.parsers.access.declaration import Format, Rule, Unit, expanded
-from lagscope.parsers.stamps import layout_pattern
+from lagscope.parsers.timestamps import layout_pattern
 
 NUMBER = r"[\d.+-]*+"
 

@@ -7,9 +7,9 @@ from lagscope.model.observations import SLOWEST_KEPT, Source, Tally
 from lagscope.model.tallies import distribution_of
 from lagscope.parsers.access.declaration import Rule
 from lagscope.parsers.access.fields import FieldReader
-from lagscope.parsers.access.plan import UNIT_WORDS, Action, Pick, Plan
+from lagscope.parsers.access.plan import UNIT_WORDS, Action, Pick, ScanPlan
 from lagscope.parsers.protocol import LogContext
-from lagscope.parsers.stamps import StampReader
+from lagscope.parsers.timestamps import StampReader
 
 # No operation takes under 2 µs, and no server's typical one takes 20 s.
 _NEVER_NANOSECONDS = 2000
@@ -55,7 +55,7 @@ def unit_has_changed(tally: Tally, picks: Sequence[Pick], unit_ns: int) -> bool:
 
 
 class Traits:
-    def __init__(self, plan: Plan, reader: FieldReader, context: LogContext) -> None:
+    def __init__(self, plan: ScanPlan, reader: FieldReader, context: LogContext) -> None:
         self.judged_unit_ns: int | None = None
         self.has_results = False
         self.has_etime = False

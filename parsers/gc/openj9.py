@@ -15,7 +15,7 @@ from lagscope.parsers.gc.records import (
     number,
     wall_time,
 )
-from lagscope.parsers.stamps import month_of
+from lagscope.parsers.timestamps import month_of
 
 _TRIGGERS = {
     "af": "Allocation Failure",

@@ -17,7 +17,7 @@ from lagscope.sources.host.processes import (
     process_table,
 )
 from lagscope.sources.host.programs import SYSLOGS, Product, is_jvm, product_of
-from lagscope.sources.host.vantage import hides_processes, in_container
+from lagscope.sources.host.visibility import hides_processes, in_container
 from lagscope.sources.host.writers import syslog_tags
 
 _DELETED = " (deleted)"

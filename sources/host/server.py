@@ -10,7 +10,7 @@ from lagscope.model.inputs import STANDARD_INPUT
 from lagscope.sources.host.processes import Process, ProcessTable, all_processes
 from lagscope.sources.host.programs import CARRIERS
 from lagscope.sources.host.server_meter import ServerMeter
-from lagscope.sources.host.vantage import sees_other_users
+from lagscope.sources.host.visibility import sees_other_users
 from lagscope.sources.host.writers import Writers, WriterSearch
 
 _FIRST_RETRY_S = 4

@@ -16,7 +16,7 @@ from lagscope.sources.host.signals import (
     server_signals,
 )
 from lagscope.sources.host.storage import size_text
-from lagscope.sources.host.vantage import in_container
+from lagscope.sources.host.visibility import in_container
 
 _CHECK_EVERY_S = 10
 _MOST_DEVICE_NOTES = 16

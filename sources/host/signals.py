@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lagscope.sources.host.files import read_bytes
 from lagscope.sources.host.kernel import tcp_totals
 from lagscope.sources.host.server import Server
-from lagscope.sources.host.vantage import hides_processes, sees_other_users
+from lagscope.sources.host.visibility import hides_processes, sees_other_users
 
 PRIVILEGE = "run as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
 CONTAINER_COUNTERS = (

@@ -2,7 +2,7 @@
 
 import re
 
-from lagscope.sources.logs.files import SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.file import SAMPLE_BYTES, LogFile
 
 SHORT_BYTES = 1000  # too little to tell that a file is no log
 _SERVER_BANNERS = {

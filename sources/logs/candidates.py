@@ -14,7 +14,7 @@ from lagscope.sources.logs.duplicates import (
     without_copies,
     without_twins,
 )
-from lagscope.sources.logs.files import LogFile
+from lagscope.sources.logs.file import LogFile
 from lagscope.sources.logs.targets import Target
 
 LogKey = tuple[str, Path]  # the server, and the path that all files of the log share

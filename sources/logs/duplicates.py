@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.observations import Operation
-from lagscope.sources.logs.files import SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.file import SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.raw import RawFiles
 
 _COMPARED_OPERATIONS = 300

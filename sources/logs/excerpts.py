@@ -7,7 +7,7 @@ from math import inf
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Operation
 from lagscope.parsers.access.ldap_formats import LDAP_FORMATS
-from lagscope.sources.logs.files import PROBE_BYTES, LogFile
+from lagscope.sources.logs.file import PROBE_BYTES, LogFile
 from lagscope.sources.logs.raw import RawFiles
 from lagscope.sources.logs.seeking import bracket
 

@@ -12,12 +12,12 @@ from lagscope.parsers.encodings import split_after
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.banners import buffer_s_of, server_of
 from lagscope.sources.logs.duplicates import without_copies
-from lagscope.sources.logs.files import HEAD_BYTES, ROTATED_KINDS, LogFile, open_file
+from lagscope.sources.logs.file import HEAD_BYTES, ROTATED_KINDS, LogFile, open_file
 from lagscope.sources.logs.generations import Generation, Signature, signature_of
 from lagscope.sources.logs.intake import Intake
 from lagscope.sources.logs.raw import RawFiles
-from lagscope.sources.logs.relatives import relatives_of
 from lagscope.sources.logs.reporting import Reporter, covering_from, from_time
+from lagscope.sources.logs.rotated_files import rotated_files_of
 from lagscope.sources.logs.rotation import Rotation, Start
 from lagscope.sources.logs.sets import gaps_in, in_order, without_gap
 from lagscope.sources.logs.starting import (
@@ -173,7 +173,7 @@ class FileFollower:
         paths = set(map(Path.resolve, self.target.members()))
         if not self._catching_up:  # a link may have pointed elsewhere
             earlier = {each.path for each in self._rotation.generations} - paths
-            paths.update(path for each in earlier for path in relatives_of(each))
+            paths.update(path for each in earlier for path in rotated_files_of(each))
         examined = {}
         for path in sorted(paths - {live.path.resolve()} if live else paths):
             with suppress(OSError):

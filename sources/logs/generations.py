@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lagscope.parsers.encodings import LineDecoder, encoding_of
 from lagscope.sources.logs.compression import MAGIC_BYTES, CutOff, compression_of, decompressed
-from lagscope.sources.logs.files import HEAD_BYTES, SAMPLE_BYTES, LogFile, content_start, head_of
+from lagscope.sources.logs.file import HEAD_BYTES, SAMPLE_BYTES, LogFile, content_start, head_of
 from lagscope.sources.logs.streams import Chunk
 
 READ_BYTES = 256 << 10  # small enough to stay in the cache, and for its memory to be reused

@@ -8,7 +8,7 @@ from lagscope.parsers.detect import LogParser, detect_log
 from lagscope.parsers.encodings import Lines, split_after
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.compression import BLOCK_BYTES
-from lagscope.sources.logs.files import HEAD_BYTES, MAX_BANNER_BYTES, SAMPLE_BYTES
+from lagscope.sources.logs.file import HEAD_BYTES, MAX_BANNER_BYTES, SAMPLE_BYTES
 from lagscope.sources.logs.streams import Chunk
 
 _BATCH_OBSERVATIONS = 600

@@ -7,7 +7,7 @@ from lagscope.model.inputs import Input
 from lagscope.model.observations import Note, Observation, Origin, Source
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.faults import unrecognised
-from lagscope.sources.logs.files import ROTATED_KINDS
+from lagscope.sources.logs.file import ROTATED_KINDS
 from lagscope.sources.logs.intake import Intake, Pacer
 from lagscope.sources.logs.pipes import QUEUE_DEPTH, Spool, pipe_name, read_pipe
 from lagscope.sources.logs.raw import RawFiles

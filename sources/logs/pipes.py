@@ -16,7 +16,7 @@ from lagscope.model.observations import Origin
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.compression import decompressed
 from lagscope.sources.logs.faults import unreadable
-from lagscope.sources.logs.files import LogFile
+from lagscope.sources.logs.file import LogFile
 from lagscope.sources.logs.names import unique_origin
 from lagscope.sources.logs.streams import Chunk, ReadAhead, chunks_of
 

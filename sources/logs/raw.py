@@ -13,7 +13,7 @@ from lagscope.model.where import Where
 from lagscope.parsers.detect import LogParser
 from lagscope.parsers.encodings import Lines, split_after
 from lagscope.parsers.protocol import LogContext
-from lagscope.sources.logs.files import PROBE_LINES, SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.file import PROBE_LINES, SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.seeking import NARROW_MARGIN_S, WIDE_MARGIN_S, Span, spans_of
 from lagscope.sources.logs.sets import gaps_in
 from lagscope.sources.protocol import RawLog

@@ -9,7 +9,7 @@ from pathlib import Path
 from sys import maxsize
 from typing import NamedTuple
 
-from lagscope.sources.logs.files import LogFile, same_beginning
+from lagscope.sources.logs.file import LogFile, same_beginning
 from lagscope.sources.logs.generations import (
     READ_BYTES,
     Carrier,

@@ -10,9 +10,9 @@ from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.banners import SHORT_BYTES, has_no_record_yet
 from lagscope.sources.logs.candidates import Candidate, LogKey, context_to_follow
 from lagscope.sources.logs.faults import unreadable
-from lagscope.sources.logs.files import LogFile, open_file
+from lagscope.sources.logs.file import LogFile, open_file
 from lagscope.sources.logs.names import is_compressed_name, is_known_neighbour
-from lagscope.sources.logs.survey import matches_of
+from lagscope.sources.logs.resolve import matches_of
 from lagscope.sources.logs.targets import Target, log_path, target_among
 
 

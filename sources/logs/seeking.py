@@ -6,7 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from lagscope.model.inputs import ALL_TIME, Window
-from lagscope.sources.logs.files import PROBE_BYTES, PROBE_LINES, SAMPLE_BYTES, LogFile, median_of
+from lagscope.sources.logs.file import PROBE_BYTES, PROBE_LINES, SAMPLE_BYTES, LogFile, median_of
 
 # Lines are not quite in order. The margin is wide where that is cheap, and never narrow.
 NARROW_MARGIN_S = 30

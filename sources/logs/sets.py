@@ -9,7 +9,7 @@ from pathlib import Path
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Coverage, Observation
 from lagscope.parsers.detect import detect_log
-from lagscope.sources.logs.files import PROBE_LINES, ROTATED_KINDS, SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.file import PROBE_LINES, ROTATED_KINDS, SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.names import rotation_number, stem_of
 
 _HANDOVER_S = 120  # workers go on writing to the old file until they are told to reopen

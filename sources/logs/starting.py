@@ -7,7 +7,7 @@ from zlib import crc32
 
 from lagscope.model.inputs import Window
 from lagscope.parsers.protocol import MAX_LINE_BYTES
-from lagscope.sources.logs.files import LogFile
+from lagscope.sources.logs.file import LogFile
 from lagscope.sources.logs.generations import Generation
 from lagscope.sources.logs.rotation import Start
 from lagscope.sources.logs.seeking import spans_of

@@ -6,7 +6,7 @@ from io import BytesIO
 
 from lagscope.model.errors import UnusableInput
 from lagscope.sources.logs.compression import CutOff
-from lagscope.sources.logs.files import LogFile
+from lagscope.sources.logs.file import LogFile
 
 _MAGIC = (b"\x96\xd5", b"\xd5\x96")
 _REPORTS = ("-u ALL -P ALL", "-d -p", "-n DEV,EDEV,ETCP", "-q ALL", "-r", "-B", "-W", "-w")

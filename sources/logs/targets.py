@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lagscope.sources.logs.names import is_compressed_name, is_replaced_in_time, stem_of
-from lagscope.sources.logs.relatives import relatives_of
+from lagscope.sources.logs.rotated_files import rotated_files_of
 
 
 class Target:
@@ -29,7 +29,7 @@ class Target:
         for name in self.names():
             # `web.1.log` was named for itself: `web.2.log` is another server's.
             alone = stem_of(name.name) != name.name and not is_replaced_in_time(name.name)
-            for path in relatives_of(name):
+            for path in rotated_files_of(name):
                 if not alone or path.name.startswith(name.name):
                     with suppress(OSError):
                         found[path] = path.stat()

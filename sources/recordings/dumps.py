@@ -11,8 +11,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 from lagscope.model.errors import UnusableInput
 from lagscope.model.text import bytes_text, printable
-from lagscope.parsers.recording.frames import Damaged
-from lagscope.parsers.recording.manifest import (
+from lagscope.recording.frames import Damaged
+from lagscope.recording.manifest import (
     MANIFEST_MEMBER,
     RECORDING_MEMBER,
     Manifest,

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lagscope.model.inputs import Input
-from lagscope.parsers.recording import MAGIC, SUFFIX
+from lagscope.recording import MAGIC, SUFFIX
 from lagscope.sources.logs.faults import ZIP_MAGIC
-from lagscope.sources.logs.survey import is_pattern, matches_of
+from lagscope.sources.logs.resolve import is_pattern, matches_of
 
 
 class Found(NamedTuple):

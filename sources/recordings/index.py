@@ -8,9 +8,9 @@ from typing import IO, NamedTuple
 
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Origin, Source
-from lagscope.parsers.recording import JOURNAL_NAME
-from lagscope.parsers.recording.about import About
-from lagscope.parsers.recording.frames import (
+from lagscope.recording import JOURNAL_NAME
+from lagscope.recording.about import About
+from lagscope.recording.frames import (
     FILE_HEADER_BYTES,
     FRAME_HEADER_BYTES,
     FRAME_MARK,
@@ -19,7 +19,7 @@ from lagscope.parsers.recording.frames import (
     read_file_header,
     read_frame_header,
 )
-from lagscope.parsers.recording.records import Contents, decode
+from lagscope.recording.records import Contents, decode
 
 MAX_FRAMES = 500_000
 _SEARCH_BYTES = 1 << 16

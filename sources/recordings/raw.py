@@ -14,7 +14,7 @@ from lagscope.model.observations import Observation, Source, Stop, Tally
 from lagscope.model.text import bytes_text
 from lagscope.model.where import Where
 from lagscope.parsers.protocol import LogContext
-from lagscope.parsers.recording.about import LogPlace
+from lagscope.recording.about import LogPlace
 from lagscope.sources.logs.compression import (
     BLOCK_BYTES,
     MAGIC_BYTES,
@@ -23,10 +23,10 @@ from lagscope.sources.logs.compression import (
     decompressed,
 )
 from lagscope.sources.logs.duplicates import without_copies
-from lagscope.sources.logs.files import LogFile
+from lagscope.sources.logs.file import LogFile
 from lagscope.sources.logs.raw import RawFiles, raw_log_from
-from lagscope.sources.logs.relatives import relatives_of
-from lagscope.sources.logs.survey import examine
+from lagscope.sources.logs.resolve import examine
+from lagscope.sources.logs.rotated_files import rotated_files_of
 from lagscope.sources.protocol import RawLog
 from lagscope.sources.recordings.dumps import Dump, open_member
 
@@ -104,7 +104,7 @@ class _RecordedLog(RawFiles):
 
 def _files_of(path: Path) -> list[Path]:
     try:
-        return [each for each in relatives_of(path) if each.is_file()]
+        return [each for each in rotated_files_of(path) if each.is_file()]
     except (OSError, ValueError):
         return []
 

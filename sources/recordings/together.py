@@ -7,9 +7,9 @@ from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input
 from lagscope.model.observations import UNNAMED_SERVER
 from lagscope.model.text import printable
-from lagscope.parsers.recording.frames import Damaged
-from lagscope.sources.logs.archives import open_archives
+from lagscope.recording.frames import Damaged
 from lagscope.sources.logs.faults import unreadable
+from lagscope.sources.logs.replay import open_archives
 from lagscope.sources.protocol import Archive
 from lagscope.sources.recordings.archive import RecordingArchive
 from lagscope.sources.recordings.dumps import open_dump

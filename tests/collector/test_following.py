@@ -6,7 +6,7 @@ import pytest
 
 from lagscope.collector.live import LiveSession, Watch
 from lagscope.collector.replay import ReplaySession
-from lagscope.collector.server import Plan
+from lagscope.collector.server import RunOptions
 from lagscope.collector.sink import Sink
 from lagscope.model.inputs import Input, Window
 from lagscope.outputs.lines import SecondLines
@@ -85,7 +85,7 @@ class Stage:
         inputs = [Input(str(path)) for path in (self.access, self.gc) if path.exists()]
         sinks = [SecondLines("jsonl", None, printed.append), self.listener]
         self.session = LiveSession(
-            Watch(inputs, duration_s=seconds), Plan(**plan), sinks, self.clock
+            Watch(inputs, duration_s=seconds), RunOptions(**plan), sinks, self.clock
         )
         self.session.run()
         return [json.loads(line) for line in "".join(printed).splitlines()]
@@ -209,7 +209,7 @@ def test_a_long_replay_forgets_old_seconds_and_can_bring_them_back(stage):
     server = Simulation(seconds=6000, rate=2)
     server.slow(100.5, 3000)
     stage.access.write_bytes(server.log())
-    session = ReplaySession([Input(str(stage.access))], Plan(charts=True, outliers=True))
+    session = ReplaySession([Input(str(stage.access))], RunOptions(charts=True, outliers=True))
     session.run()
     session.monitor.forget_old()
 
@@ -232,7 +232,7 @@ def test_a_stray_stamp_is_counted_but_does_not_stretch_the_time_axis(stage):
     lines = Simulation(seconds=20, rate=10).log().splitlines(keepends=True)
     lines.insert(50, result_line(START + 10**9).encode())
     stage.access.write_bytes(b"".join(lines))
-    session = ReplaySession([Input(str(stage.access))], Plan(charts=True))
+    session = ReplaySession([Input(str(stage.access))], RunOptions(charts=True))
     session.run()
 
     assert session.view.span == (START, START + 20)
@@ -240,8 +240,8 @@ def test_a_stray_stamp_is_counted_but_does_not_stretch_the_time_axis(stage):
 
 
 def test_hours_of_following_keep_the_counters_around_an_outlier(stage, monkeypatch):
-    monkeypatch.setattr("lagscope.collector.monitor._SCREEN_KEEPS_S", 30)
-    monkeypatch.setattr("lagscope.collector.monitor._FORGET_EVERY_S", 10)
+    monkeypatch.setattr("lagscope.collector.engine._SCREEN_KEEPS_S", 30)
+    monkeypatch.setattr("lagscope.collector.engine._FORGET_EVERY_S", 10)
     server = Simulation(seconds=20, rate=10)
     server.slow(12.5, 900)
     stage.play(server)
@@ -258,7 +258,9 @@ def test_quiet_seconds_are_charted_as_zero_and_those_outside_the_log_as_unknown(
     stage.access.write_text("".join(result_line(START + each) for each in (0, 1, 500, 501)))
     stage.safepoint(0, 900, 0.001)
     stage.clock.sleep(1)
-    session = ReplaySession([Input(str(stage.access)), Input(str(stage.gc))], Plan(charts=True))
+    session = ReplaySession(
+        [Input(str(stage.access)), Input(str(stage.gc))], RunOptions(charts=True)
+    )
     session.run()
 
     cells = session.view.cells("", "ops", START, 1, 900)
@@ -268,7 +270,7 @@ def test_quiet_seconds_are_charted_as_zero_and_those_outside_the_log_as_unknown(
 def test_a_backlog_that_has_not_settled_is_charted_at_once(stage):
     stage.access.write_text("".join(result_line(START - each) for each in range(20, 0, -1)))
     watch = Watch([Input(str(stage.access))], backfill_s=900, duration_s=5)
-    session = LiveSession(watch, Plan(charts=True, settle_s=30), clock=stage.clock)
+    session = LiveSession(watch, RunOptions(charts=True, settle_s=30), clock=stage.clock)
     seen = []
     stage.clock.at(2.5, lambda: seen.extend(session.view.cells("", "ops", START - 20, 1, 20)))
 

@@ -11,7 +11,7 @@ BLOCK_S = 120
 
 
 def filled(blocks, outliers=()):
-    kept = shelf.Shelf()
+    kept = shelf.HostSampleCache()
     for start in range(0, blocks * BLOCK_S, BLOCK_S):
         epochs = range(start, start + BLOCK_S)
         samples = [

@@ -6,7 +6,7 @@ from datetime import UTC
 import pytest
 
 from lagscope.collector.replay import ReplaySession
-from lagscope.collector.server import Plan
+from lagscope.collector.server import RunOptions
 from lagscope.model.inputs import Input
 from lagscope.outputs.hooks import DUMP_EVERY_S, AutoDump, OutlierCommand
 from tests.dump.incidents import members, opendj
@@ -17,7 +17,7 @@ from tests.recording.made import T0
 
 def finished(log, text):
     log.write_text(text)
-    session = ReplaySession([Input(str(log))], Plan(outliers=True, charts=True))
+    session = ReplaySession([Input(str(log))], RunOptions(outliers=True, charts=True))
     session.run()
     return session, sorted(session.view.outliers(), key=lambda each: each.start)
 

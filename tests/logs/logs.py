@@ -9,8 +9,8 @@ from functools import cache
 from lagscope.model.inputs import Input, ReadOptions
 from lagscope.model.observations import Coverage, Note, Source, Stop, Tally
 from lagscope.model.tallies import merge_tallies, ops_of
-from lagscope.sources.logs.archives import open_archives
-from lagscope.sources.logs.following import follow_logs
+from lagscope.sources.logs.follow import follow_logs
+from lagscope.sources.logs.replay import open_archives
 from tests import simulation
 
 T0 = 1_709_629_200  # 2024-03-05 09:00:00 UTC

@@ -11,8 +11,8 @@ from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input, Window
 from lagscope.model.observations import Origin, Source, Tally
 from lagscope.sources.logs import seeking
-from lagscope.sources.logs.archives import open_archives
 from lagscope.sources.logs.names import stem_of
+from lagscope.sources.logs.replay import open_archives
 from tests.logs.logs import (
     T0,
     archives_of,

@@ -7,8 +7,8 @@ import pytest
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input, ReadOptions
 from lagscope.model.observations import SeriesSample, Source
-from lagscope.sources.logs.archives import open_archives
-from lagscope.sources.logs.following import follow_logs
+from lagscope.sources.logs.follow import follow_logs
+from lagscope.sources.logs.replay import open_archives
 from tests.logs.logs import T0, Watcher, append, ldap, ldap_json, of_type, ops, stamp, write
 
 BANNER_389 = b"\t389-Directory/2.3.1 B2023.1\n\tldap1:389 (/etc/dirsrv/slapd-ldap1)\n\n"

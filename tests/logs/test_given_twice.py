@@ -6,7 +6,7 @@ import pytest
 
 from lagscope.model.inputs import Input, ReadOptions
 from lagscope.model.observations import Source
-from lagscope.sources.logs.archives import open_archives
+from lagscope.sources.logs.replay import open_archives
 from tests.logs.logs import (
     T0,
     Watcher,

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from lagscope.model import observations as model
 from lagscope.model.etimes import table_of
 from lagscope.model.inputs import Window
-from lagscope.parsers.recording import frames, records
-from lagscope.parsers.recording.about import About
-from lagscope.parsers.recording.records import Contents
+from lagscope.recording import frames, records
+from lagscope.recording.about import About
+from lagscope.recording.records import Contents
 from tests.recording.made import ACCESS, GC, HOST, T0, tally
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=25)

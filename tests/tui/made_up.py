@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import UTC
 
 from lagscope.analysis.series import series_of
-from lagscope.collector.server import Plan
+from lagscope.collector.server import RunOptions
 from lagscope.collector.session import Session
 from lagscope.collector.view import View
 from lagscope.model.etimes import table_of
@@ -164,7 +164,7 @@ class MadeUp(Session):
     progress = None
 
     def __init__(self, observations=None, outliers=None, live=False):
-        super().__init__(Plan(charts=True, filtered=True), ())
+        super().__init__(RunOptions(charts=True, filtered=True), ())
         self.live, self.finished = live, not live
         self.view = FixedView(self.monitor)
         self.kept = list(everything() if observations is None else observations)

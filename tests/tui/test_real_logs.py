@@ -7,7 +7,7 @@ import pytest
 
 from lagscope.analysis import breakdown
 from lagscope.collector.replay import ReplaySession
-from lagscope.collector.server import Plan
+from lagscope.collector.server import RunOptions
 from lagscope.model.inputs import Input, Window
 from tests.recording.made import T0, Tape, tally
 from tests.tui.made_up import START, User, operation
@@ -36,7 +36,9 @@ def log_lines():
 
 
 def replayed(path):
-    session = ReplaySession([Input(str(path))], Plan(charts=True, outliers=True, threshold_ms=500))
+    session = ReplaySession(
+        [Input(str(path))], RunOptions(charts=True, outliers=True, threshold_ms=500)
+    )
     session.run()
     return session
 
@@ -65,7 +67,7 @@ def test_a_filter_that_matches_nothing_draws_zero(user):
 
 
 def test_a_filter_too_wide_to_read_at_once_says_so_and_follows_the_cursor(user, monkeypatch):
-    monkeypatch.setattr("lagscope.tui.state.lens._MOST_SECONDS", 120)
+    monkeypatch.setattr("lagscope.tui.state.detail_loader._MOST_SECONDS", 120)
     assert "read for 09:00:40–09:02:40" in user.answer("/", "op=BIND")
     assert "░" in user.row(" 0┤")
     assert "read for 09:00:00–09:02:00" in user.press("home")
@@ -74,7 +76,7 @@ def test_a_filter_too_wide_to_read_at_once_says_so_and_follows_the_cursor(user, 
 
 def test_a_wrong_filter_says_how_to_write_one(user):
     assert "cannot test 'colour'" in user.answer("/", "colour=red")
-    assert user.state.lens.where is None
+    assert user.state.loader.where is None
 
 
 def test_a_row_of_the_breakdown_becomes_the_filter(user):

@@ -31,7 +31,7 @@ def draw_breakdown(state: State, room: Room) -> list[Section]:
         shares.conditions = []
         lack = [span("Operations are counted in an access log, and none has been read.", "dim")]
         return [Section([span("Breakdown", "bold")], [lack], room.rows)]
-    shares.count(state.server, window, state.lens.where)
+    shares.count(state.server, window, state.loader.where)
     subject = "the selected outlier" if outlier else "the visible window"
     title = [
         span(f"Breakdown of {subject}", "bold"),

@@ -22,7 +22,7 @@ _ROWS_AROUND_DIGITS = 4
 
 def draw_gauges(state: State, room: Room) -> list[Section]:
     epoch, age_s = _latest_complete(state)
-    detail = state.lens.detail(state.server, Window(epoch, epoch + 1))
+    detail = state.loader.detail(state.server, Window(epoch, epoch + 1))
     second = detail.second(state.server, epoch) if detail else None
     weather = weather_of(second if second and second.figures else None, age_s)
     needles = list(weather.needles.values())
@@ -46,8 +46,8 @@ def _latest_complete(state: State) -> tuple[int, float]:
         if status.source.kind == "access" and status.covered:
             end = min(end, status.covered.end)
             age_s = max(age_s, (lag_s(state, status) or 0) - status.source.buffer_s)
-    if state.lens.where and state.lens.window:
-        end = min(end, state.lens.window.end)
+    if state.loader.where and state.loader.window:
+        end = min(end, state.loader.window.end)
     return floor(end) - 1, age_s
 
 

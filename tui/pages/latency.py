@@ -99,7 +99,7 @@ def _histogram(state: State, chart: Chart, bands: _Bands, room: Room) -> Section
     axis, focus = chart.axis, chart.tracer.trace(PEAK).focus
     cell = axis.cell_at(axis.start + focus * axis.step)
     title = [span(f"Histogram at {moment_text(cell.start, axis, state.zone)}", "bold")]
-    detail = state.lens.detail(state.server, cell) if axis.step <= _EXACT_UP_TO_S else None
+    detail = state.loader.detail(state.server, cell) if axis.step <= _EXACT_UP_TO_S else None
     counts: Sequence[float] = [band[focus] for band in bands]
     note = "mean operations a second, log scale"
     if detail and (etimes := distribution_of(detail.tallies(state.server, cell))).timed:

@@ -57,7 +57,7 @@ class Chart:
         self.axis = state.viewport.axis
         self.tracer = Tracer(state, self.server, self.axis)
         self._state = state
-        self._roomy = width >= 100 and not state.lens.where
+        self._roomy = width >= 100 and not state.loader.where
         cursor = state.viewport.cursor
         self.cursor_column = None if cursor is None else self.axis.column_of(cursor)
 
@@ -95,7 +95,7 @@ class Chart:
         until = state.viewport.span.end
         outliers = (
             each if each.end < until else each._replace(end=until - 1e-3)
-            for each in state.lens.outliers()
+            for each in state.loader.outliers()
             if each.server == self.server and each.start < until
         )
         return cause_line(outliers, self.axis, state.viewport.cursor)

@@ -19,11 +19,11 @@ def heading(state: State) -> Line:
     line = [span(" lagscope ", KEY), _mode(state)]
     if state.ready and (subject := _subject(state)):
         line.append(span(f" {subject}", "bold"))
-    if state.lens.awaits_filter:
+    if state.loader.awaits_filter:
         line.append(span("  filtering… Esc cancels", WARNING))
     elif (progress := state.session.progress) is not None:
         line.append(span(f"  {_loading_text(progress)}", WARNING))
-    elif state.lens.busy and not (state.viewport.following and state.lens.window):
+    elif state.loader.busy and not (state.viewport.following and state.loader.window):
         line.append(span("  reading…", WARNING))
     return line
 
@@ -55,14 +55,14 @@ def _subject(state: State) -> str:
 
 
 def filter_note(state: State) -> Line:
-    lens = state.lens
-    conditions = f"{state.options.where_text} {lens.where.text if lens.where else ''}".strip()
+    loader = state.loader
+    conditions = f"{state.options.where_text} {loader.where.text if loader.where else ''}".strip()
     if not conditions:
         return []
     line = [span(f" only {conditions} ", f"reverse {WARNING}")]
-    if lens.where and lens.window and lens.cut_short:
+    if loader.where and loader.window and loader.cut_short:
         line.append(
-            span(f" read for {window_text(lens.window, state.zone, dated=False)};", WARNING)
+            span(f" read for {window_text(loader.window, state.zone, dated=False)};", WARNING)
         )
     return line
 

@@ -140,7 +140,7 @@ def _note(state: State) -> Line:
 def _why_none(state: State) -> str:
     if state.table.search:
         return f"None with {state.table.search!r}. Esc shows all."
-    if state.loading or state.lens.busy:
+    if state.loading or state.loader.busy:
         return "Still reading…"
     if not state.sources("access"):
         return "None: outliers are found in an access log, and none has been read."

@@ -63,7 +63,7 @@ class Tracer:
 
     def values(self, pane: Pane, series: str) -> list[float | None]:
         if (series, self.axis) not in self._read:
-            found = self._state.lens.cells(self._server, series, self.axis, _is_filtered(pane))
+            found = self._state.loader.cells(self._server, series, self.axis, _is_filtered(pane))
             self._read[series, self.axis] = [
                 value if value is not None and index in self._inside and isfinite(value) else None
                 for index, value in enumerate(found)
@@ -140,8 +140,8 @@ class Tracer:
             until = max(ends, default=state.viewport.span.end - _SAMPLE_DELAY_S)
             if pane is STALLS:  # a silence is known only once the lines after it have come
                 until -= _SAMPLE_DELAY_S
-        if state.lens.where and _is_filtered(pane):
-            start, end = state.lens.window or (-inf, -inf)
+        if state.loader.where and _is_filtered(pane):
+            start, end = state.loader.window or (-inf, -inf)
             return start, min(until, end if end < state.viewport.span.end else inf)
         return -inf, until
 

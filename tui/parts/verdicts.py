@@ -97,7 +97,7 @@ def _moment_section(state: State, room: Room) -> Section:
         for mark in state.view.marks(state.server, cell)[: room.rows]
     ]
     blocks = [listed("Events", events)]
-    if detail := state.lens.detail(state.server, cell):
+    if detail := state.loader.detail(state.server, cell):
         tallies = detail.tallies(state.server, cell)
         operations = (each for tally in tallies for each in tally.slowest)
         slowest = nlargest(5, operations, key=lambda each: each.etime_ns or 0)
@@ -108,6 +108,6 @@ def _moment_section(state: State, room: Room) -> Section:
         blocks.append(listed("Pauses", (stop_text(stop, state.zone) for stop in stops)))
         empty = "No operation with an etime ended here." if tallies else _why_silent(state, cell)
     else:
-        empty = "Reading…" if state.lens.busy else "Zoom in with + to see single operations."
+        empty = "Reading…" if state.loader.busy else "Zoom in with + to see single operations."
     lines = shared_out(blocks, room.rows - 1) or [[span(empty, "dim")]]
     return Section([span(f"At {moment_text(moment, axis, state.zone)}", "bold")], lines, room.rows)

@@ -11,9 +11,9 @@ from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.observations import Note, Source, SourceKind
 from lagscope.model.outliers import Outlier
 from lagscope.tui.options import ScreenOptions
+from lagscope.tui.state.detail_loader import DetailLoader
 from lagscope.tui.state.forms import Form
 from lagscope.tui.state.jobs import Jobs
-from lagscope.tui.state.lens import Lens
 from lagscope.tui.state.outlier_list import OutlierList
 from lagscope.tui.state.pane_choice import PaneChoice
 from lagscope.tui.state.playback import Playback
@@ -45,7 +45,7 @@ class State:
         self.zone = options.zone
         self.clock = clock
         self.jobs = Jobs()
-        self.lens = Lens(session, self.jobs, clock, self.complain)
+        self.loader = DetailLoader(session, self.jobs, clock, self.complain)
         self.shares = Shares(session, self.jobs)
         self.viewport = Viewport()
         self.playback = Playback(options.speed)
@@ -126,7 +126,7 @@ class State:
         if first_frame:
             self._open()
             self.viewport.span = self.playback.shown(loaded)
-        self.lens.focus(self.server, self.viewport)
+        self.loader.focus(self.server, self.viewport)
         self.list_outliers()
         if self.untouched and not self.session.live and not self._opens_playing:
             self.viewport.show_all(self._logged())
@@ -137,7 +137,7 @@ class State:
 
     def list_outliers(self) -> None:
         until = inf if self.playback.now is None else self.viewport.span.end
-        self.table.update(self.lens.outliers(), self.table_server, until)
+        self.table.update(self.loader.outliers(), self.table_server, until)
 
     def select(self, place: int) -> None:
         self.table.select(place)

@@ -28,10 +28,10 @@ from lagscope.model.text import bytes_text
 from lagscope.outputs.recorder.packing import Gathering, frames_of, times_of
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.times import local_time
-from lagscope.parsers.recording.about import About, LogPlace
-from lagscope.parsers.recording.frames import file_header
-from lagscope.parsers.recording.manifest import RECORDING_MEMBER, Manifest
-from lagscope.sources.logs.files import ROTATED_KINDS
+from lagscope.recording.about import About, LogPlace
+from lagscope.recording.frames import file_header
+from lagscope.recording.manifest import RECORDING_MEMBER, Manifest
+from lagscope.sources.logs.file import ROTATED_KINDS
 from lagscope.sources.protocol import RawLog
 from lagscope.sources.recordings.dumps import MAX_RAW_BYTES, MAX_RECORDING_BYTES
 

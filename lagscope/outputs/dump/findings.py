@@ -5,7 +5,7 @@ from datetime import tzinfo
 from pathlib import Path
 
 from lagscope.collector.replay import ReplaySession
-from lagscope.collector.server import Plan
+from lagscope.collector.server import RunOptions
 from lagscope.model.inputs import Input
 from lagscope.outputs.lines import SecondLines
 from lagscope.outputs.report.facts import Facts, ServerFacts
@@ -18,7 +18,7 @@ def find_facts(
 ) -> Facts:
     profiles = Profiles()
     sinks = [SecondLines("csv", zone, write_seconds), profiles]
-    session = ReplaySession([Input(str(dump))], Plan(outliers=True), sinks)
+    session = ReplaySession([Input(str(dump))], RunOptions(outliers=True), sinks)
     window, view = session.monitor.plan.window, session.view
     session.monitor.sinks.append(summary := Summary(window))
     session.run()

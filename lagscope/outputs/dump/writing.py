@@ -24,7 +24,7 @@ from lagscope.outputs.report.page import report_html
 from lagscope.outputs.rows import OUTLIER_COLUMNS, outlier_row
 from lagscope.outputs.tables import whole_table
 from lagscope.outputs.times import local_time
-from lagscope.parsers.recording.manifest import MANIFEST_MEMBER, write_manifest
+from lagscope.recording.manifest import MANIFEST_MEMBER, write_manifest
 
 # A live session hands its past over in no useful order, so all of it is in memory at once.
 LONGEST_LIVE_WINDOW_S = 6 * 3600

@@ -21,9 +21,9 @@ from lagscope.model.observations import (
 )
 from lagscope.model.spans import Spans
 from lagscope.model.tallies import merge_tallies
-from lagscope.parsers.recording.about import About
-from lagscope.parsers.recording.frames import frame
-from lagscope.parsers.recording.records import Contents, TooLarge, encode
+from lagscope.recording.about import About
+from lagscope.recording.frames import frame
+from lagscope.recording.records import Contents, TooLarge, encode
 
 LONGEST_TEXT = 16_384
 # A stamp this far from its log's clock must not hold a whole replay back.

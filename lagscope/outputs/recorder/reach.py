@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from math import inf
 
 from lagscope.model.observations import Coverage, Observation, Origin, Stop
-from lagscope.parsers.recording.about import Reached
+from lagscope.recording.about import Reached
 
 # Further back than this, a log has not repeated itself: its clock was set back.
 _CLOCK_STEP_S = 3600

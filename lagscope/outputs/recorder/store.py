@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lagscope.model.errors import CannotWrite, UnusableInput
-from lagscope.parsers.recording import JOURNAL_NAME, SUFFIX
-from lagscope.parsers.recording.frames import FILE_HEADER_BYTES, Damaged, file_header
-from lagscope.parsers.recording.records import Contents
+from lagscope.recording import JOURNAL_NAME, SUFFIX
+from lagscope.recording.frames import FILE_HEADER_BYTES, Damaged, file_header
+from lagscope.recording.records import Contents
 from lagscope.sources.recordings.index import Listing, Recording, list_frames, segment_at
 
 DEFAULT_MAX_BYTES = 1_000_000_000

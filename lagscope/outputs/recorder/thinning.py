@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from heapq import nlargest
 
-from lagscope.analysis.causes.culprit import moved_bytes
+from lagscope.analysis.checks.culprit import moved_bytes
 from lagscope.model.etimes import NS_PER_MS
 from lagscope.model.observations import Observation, Operation, ProcessScan, ProcessUse, Tally
 

@@ -14,8 +14,8 @@ from lagscope.outputs.recorder.reach import Reach
 from lagscope.outputs.recorder.store import Store
 from lagscope.outputs.recorder.thinning import thinned
 from lagscope.outputs.redaction.observations import Redactor
-from lagscope.parsers.recording.about import About, LogPlace
-from lagscope.sources.logs.files import ROTATED_KINDS
+from lagscope.recording.about import About, LogPlace
+from lagscope.sources.logs.file import ROTATED_KINDS
 
 FRAME_OBSERVATIONS = 1000
 _FRAME_S = 60

@@ -4,9 +4,9 @@ from heapq import nlargest
 from math import inf
 from typing import NamedTuple
 
-from lagscope.analysis.baseline import FLOOR_MS
-from lagscope.analysis.causes import judge
-from lagscope.analysis.episodes import LONGEST_EPISODE_S, Episode, Sign, SignFinder, joined
+from lagscope.analysis.baselines import FLOOR_MS
+from lagscope.analysis.checks import judge
+from lagscope.analysis.episodes import LONGEST_EPISODE_S, Episode, Symptom, SymptomFinder, joined
 from lagscope.analysis.silence import Silences
 from lagscope.model.inputs import Window
 from lagscope.model.outliers import Outlier
@@ -19,10 +19,10 @@ _MARGIN_S = 3
 
 class _Entry(NamedTuple):
     outlier: Outlier
-    signs: tuple[Sign, ...]
+    signs: tuple[Symptom, ...]
 
 
-class OutlierBook:
+class OutlierTracker:
     def __init__(
         self,
         timeline: Timeline,
@@ -34,7 +34,7 @@ class OutlierBook:
         self.dropped = 0  # the smallest, past OUTLIERS_KEPT
         self.threshold_ms = threshold_ms or FLOOR_MS  # as of the latest revision
         self._timeline = timeline
-        self._finder = SignFinder(timeline, silences, threshold_ms)
+        self._finder = SymptomFinder(timeline, silences, threshold_ms)
         self._window = window
         self._closed: list[Outlier] = []  # their seconds have left the timeline
         self._open: list[_Entry] = []  # in order of time
@@ -80,7 +80,7 @@ class OutlierBook:
             self._announced_until = max(outlier.end for outlier in fresh)
         return [each for each in fresh if self._window.touches(each.start, each.end)]
 
-    def _entry(self, signs: list[Sign]) -> _Entry:
+    def _entry(self, signs: list[Symptom]) -> _Entry:
         episode = Episode(signs, self._finder.baseline(min(sign.epoch for sign in signs)))
         return _Entry(judge(episode, self._timeline), episode.signs)
 

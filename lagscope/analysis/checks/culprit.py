@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from lagscope.analysis.causes.finding import adding
-from lagscope.analysis.causes.scene import Scene
+from lagscope.analysis.checks.episode_context import EpisodeContext
+from lagscope.analysis.checks.finding import adding
 from lagscope.model.observations import ProcessUse
 from lagscope.model.outliers import Verdict
 from lagscope.model.text import bytes_text, duration_text
@@ -17,13 +17,13 @@ def moved_bytes(use: ProcessUse) -> int:
     return (use.read_bytes or 0) + (use.write_bytes or 0)
 
 
-def busiest(scene: Scene) -> tuple[ProcessUse, ...]:
+def busiest(scene: EpisodeContext) -> tuple[ProcessUse, ...]:
     by_cpu = sorted(scene.processes, key=lambda use: -use.cpu_s)[:_BUSIEST_KEPT]
     by_disk = sorted(filter(moved_bytes, scene.processes), key=moved_bytes, reverse=True)
     return tuple(dict.fromkeys(by_cpu + by_disk[:_BUSIEST_KEPT]))
 
 
-def with_cpu_culprit(verdict: Verdict, scene: Scene) -> Verdict:
+def with_cpu_culprit(verdict: Verdict, scene: EpisodeContext) -> Verdict:
     def deed(use: ProcessUse) -> str:
         workers = f" in {use.processes} processes" if use.processes > 1 else ""
         nice = f" at nice {use.nice}" if use.nice else ""
@@ -35,7 +35,7 @@ def with_cpu_culprit(verdict: Verdict, scene: Scene) -> Verdict:
     return _blamed(verdict, scene, weight, 0.3 * scene.size_s, deed)
 
 
-def with_disk_culprit(verdict: Verdict, scene: Scene) -> Verdict:
+def with_disk_culprit(verdict: Verdict, scene: EpisodeContext) -> Verdict:
     def deed(use: ProcessUse) -> str:
         read, written = use.read_bytes or 0, use.write_bytes or 0
         return f"read {bytes_text(read)}" if read > written else f"wrote {bytes_text(written)}"
@@ -44,7 +44,7 @@ def with_disk_culprit(verdict: Verdict, scene: Scene) -> Verdict:
     return _blamed(verdict, scene, moved_bytes, max(_LEAST_BYTES, 0.1 * moved), deed)
 
 
-def with_memory_culprit(verdict: Verdict, scene: Scene) -> Verdict:
+def with_memory_culprit(verdict: Verdict, scene: EpisodeContext) -> Verdict:
     def deed(use: ProcessUse) -> str:
         return f"grew by {bytes_text(use.grown_bytes)}"
 
@@ -53,7 +53,7 @@ def with_memory_culprit(verdict: Verdict, scene: Scene) -> Verdict:
 
 def _blamed(
     verdict: Verdict,
-    scene: Scene,
+    scene: EpisodeContext,
     weight: Callable[[ProcessUse], float],
     least: float,
     deed: Callable[[ProcessUse], str],

@@ -15,7 +15,7 @@ LONGEST_GAP_S = 3600
 _LONGEST_RUN_S = 100
 
 
-class Frontier:
+class Watermark:
     """Hands out each second once, in order, from the first with data to the last."""
 
     def __init__(self, window: Window, on_gap: Callable[[int, int], None]) -> None:

@@ -1,7 +1,7 @@
 """Were packets lost, or a link full?"""
 
-from lagscope.analysis.causes.finding import Finding, RuledOut
-from lagscope.analysis.causes.scene import Scene
+from lagscope.analysis.checks.episode_context import EpisodeContext
+from lagscope.analysis.checks.finding import Finding, RuledOut
 from lagscope.model.outliers import Verdict
 
 _LEAST_EVENTS = 5
@@ -10,7 +10,7 @@ _SHORTEST_DELAY_S = 0.15
 _FULL_LINK_PCT = 90
 
 
-def check_network(scene: Scene) -> Finding:
+def check_network(scene: EpisodeContext) -> Finding:
     counters = scene.counters
     if unknown := counters.cannot_tell("Network", "tcp_retransmits", "net_drops"):
         return unknown
@@ -43,14 +43,14 @@ def check_network(scene: Scene) -> Finding:
     )
 
 
-def _unusual(scene: Scene, name: str) -> float:
+def _unusual(scene: EpisodeContext, name: str) -> float:
     counters = scene.counters
     stands_out = counters.worst(name) >= 4 * (counters.usual(name) or 0)
     excess = counters.excess(name)
     return excess if stands_out and excess >= _LEAST_EVENTS else 0
 
 
-def _may_be_an_effect(scene: Scene) -> bool:
+def _may_be_an_effect(scene: EpisodeContext) -> bool:
     """A server that stands still draws a retransmit from each client, and its backlog overflows."""
     if _unusual(scene, "net_drops"):
         return False

@@ -1,6 +1,6 @@
 """Did the whole server stand still?"""
 
-from lagscope.analysis.causes.scene import Scene
+from lagscope.analysis.checks.episode_context import EpisodeContext
 from lagscope.model.outliers import Verdict
 from lagscope.model.text import duration_text
 
@@ -11,7 +11,7 @@ _LOOK_AROUND = (
 _LDAP_UPDATES_AND_BINDS = frozenset(("ADD", "MODIFY", "MODIFYDN", "DELETE", "BIND", "COMPARE"))
 
 
-def stopped_process(scene: Scene) -> Verdict | None:
+def stopped_process(scene: EpisodeContext) -> Verdict | None:
     stopped_ms = scene.counters.excess("server_stopped_ms")
     if stopped_ms / 1000 < 0.5 * scene.size_s:
         return None
@@ -27,7 +27,7 @@ def stopped_process(scene: Scene) -> Verdict | None:
     )
 
 
-def frozen_host(scene: Scene) -> Verdict | None:
+def frozen_host(scene: EpisodeContext) -> Verdict | None:
     late_ms = scene.counters.worst("timer_late_ms")
     if late_ms < 100 or late_ms / 1000 < 0.5 * scene.size_s:
         return None
@@ -40,7 +40,7 @@ def frozen_host(scene: Scene) -> Verdict | None:
     )
 
 
-def silent_log(scene: Scene) -> Verdict | None:
+def silent_log(scene: EpisodeContext) -> Verdict | None:
     hole, slowest = scene.episode.longest_hole, scene.slowest
     if hole is None or not scene.stood_still:
         return None
@@ -66,7 +66,7 @@ def silent_log(scene: Scene) -> Verdict | None:
     )
 
 
-def too_short_to_see(scene: Scene) -> Verdict | None:
+def too_short_to_see(scene: EpisodeContext) -> Verdict | None:
     """Whole-second stamps hide a short freeze, except for the cheap operation that it caught."""
     slowest, counters = scene.slowest, scene.counters
     if slowest is None or not 0.2 <= slowest.etime_s < 1.5 or scene.episode.slow_ops > 3:

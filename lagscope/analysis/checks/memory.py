@@ -1,8 +1,8 @@
 """Was the server waiting on reclaim or swap?"""
 
-from lagscope.analysis.causes.culprit import with_memory_culprit
-from lagscope.analysis.causes.finding import Finding, RuledOut
-from lagscope.analysis.causes.scene import Scene
+from lagscope.analysis.checks.culprit import with_memory_culprit
+from lagscope.analysis.checks.episode_context import EpisodeContext
+from lagscope.analysis.checks.finding import Finding, RuledOut
 from lagscope.model.outliers import Verdict
 
 _READINGS = ("memory_pressure_pct", "swap_in_pages", "direct_reclaim_pages")
@@ -10,7 +10,7 @@ _READINGS = ("memory_pressure_pct", "swap_in_pages", "direct_reclaim_pages")
 _FAULTS_PER_SECOND_LOST = 100
 
 
-def check_memory(scene: Scene) -> Finding:
+def check_memory(scene: EpisodeContext) -> Finding:
     counters, size_s = scene.counters, scene.size_s
     if unknown := counters.cannot_tell("Memory", *_READINGS):
         return unknown
@@ -36,7 +36,7 @@ def check_memory(scene: Scene) -> Finding:
     return with_memory_culprit(verdict, scene)
 
 
-def _evidence(scene: Scene, faults: float, own_faults: bool) -> list[str]:
+def _evidence(scene: EpisodeContext, faults: float, own_faults: bool) -> list[str]:
     counters = scene.counters
     sentences = []
     if (pressure := counters.peak("memory_pressure_pct")) >= 1:

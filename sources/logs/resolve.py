@@ -10,7 +10,7 @@ from lagscope.model.inputs import Input
 from lagscope.model.observations import Origin
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.faults import unreadable
-from lagscope.sources.logs.files import ROTATED_KINDS, LogFile, open_file
+from lagscope.sources.logs.file import ROTATED_KINDS, LogFile, open_file
 from lagscope.sources.logs.names import is_known_neighbour, stem_of
 from lagscope.sources.logs.sets import family_of
 from lagscope.sources.logs.sysstat_files import exported, is_sysstat_binary

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from lagscope.analysis.causes.scene import Scene
+from lagscope.analysis.checks.episode_context import EpisodeContext
 from lagscope.model.observations import Operation
 from lagscope.model.outliers import During
 from lagscope.model.text import counted, duration_text
@@ -21,7 +21,7 @@ _TRAITS = {
 }
 
 
-def log_evidence(scene: Scene) -> Iterator[str]:
+def log_evidence(scene: EpisodeContext) -> Iterator[str]:
     episode = scene.episode
     if hole := episode.longest_hole:
         about = "about " if hole.estimated else ""
@@ -42,7 +42,7 @@ def log_evidence(scene: Scene) -> Iterator[str]:
     yield from _events(scene)
 
 
-def _events(scene: Scene) -> Iterator[str]:
+def _events(scene: EpisodeContext) -> Iterator[str]:
     start, end = scene.episode.start, scene.episode.end
     near = []
     for mark in reversed(scene.timeline.marks):
@@ -55,7 +55,7 @@ def _events(scene: Scene) -> Iterator[str]:
         yield f"{when}, {teller}: {mark.text}"
 
 
-def who_was_hit(scene: Scene) -> str:
+def who_was_hit(scene: EpisodeContext) -> str:
     episode = scene.episode
     if scene.stood_still or not episode.operations:
         return "everyone"
@@ -65,7 +65,7 @@ def who_was_hit(scene: Scene) -> str:
     return counted(episode.slow_ops, "write" if scene.only_writes else "op")
 
 
-def readings_during(scene: Scene) -> During:
+def readings_during(scene: EpisodeContext) -> During:
     counters, episode, timeline = scene.counters, scene.episode, scene.timeline
 
     def worst(name: str) -> float | None:
@@ -81,7 +81,7 @@ def readings_during(scene: Scene) -> During:
     return During(gc_ms, worst("cpu_pct"), worst("disk_util_pct"), worst("disk_await_ms"))
 
 
-def in_common(scene: Scene) -> Iterator[str]:
+def in_common(scene: EpisodeContext) -> Iterator[str]:
     """Traits that most slow operations share, and that ordinary ones mostly lack."""
     episode, timeline = scene.episode, scene.timeline
     if episode.slow_ops < 2 or (scene.stood_still and episode.slow_ops < 20):

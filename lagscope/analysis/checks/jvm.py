@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from lagscope.analysis.causes.finding import Finding, NotChecked, RuledOut, adding, at_most
-from lagscope.analysis.causes.scene import Scene
+from lagscope.analysis.checks.episode_context import EpisodeContext
+from lagscope.analysis.checks.finding import Finding, NotChecked, RuledOut, adding, at_most
 from lagscope.model.observations import Stop
 from lagscope.model.outliers import Verdict
 from lagscope.model.spans import overlap
@@ -67,7 +67,7 @@ _OTHER_SAFEPOINT = _Reason(
 )
 
 
-def stops_of(scene: Scene) -> tuple[list[Stop], float]:
+def stops_of(scene: EpisodeContext) -> tuple[list[Stop], float]:
     """The stops behind the size of the episode, longest first, and the share that they explain."""
     episode, slowest = scene.episode, scene.slowest
     if slowest and slowest.etime_s >= 0.8 * episode.stall_s:
@@ -96,7 +96,7 @@ def was_kept_waiting(stop: Stop) -> bool:
     return not _reason_for(stop).long_by_nature
 
 
-def check_jvm(scene: Scene) -> Finding:
+def check_jvm(scene: EpisodeContext) -> Finding:
     stops, share = stops_of(scene)
     if stops and share >= _EXPLAINS:
         return _verdict(scene, stops, share)
@@ -111,7 +111,7 @@ def _reason_for(stop: Stop) -> _Reason:
     return _OTHER_GC if stop.kind == "gc" else _OTHER_SAFEPOINT
 
 
-def _verdict(scene: Scene, stops: list[Stop], share: float) -> Verdict:
+def _verdict(scene: EpisodeContext, stops: list[Stop], share: float) -> Verdict:
     stop, reason = stops[0], _reason_for(stops[0])
     title = reason.title
     if "asked for" in title and "full" in stop.name.lower():
@@ -151,7 +151,7 @@ def _says_more(stop: Stop, reason: _Reason) -> bool:
     return bool(stop.trigger) and "GC" in reason.title and reason is not _YOUNG
 
 
-def _allocation_stall(scene: Scene) -> Verdict | None:
+def _allocation_stall(scene: EpisodeContext) -> Verdict | None:
     episode = scene.episode
     near = scene.timeline.stops.between(episode.start - 1, episode.end + 1)
     stalls = [stop for stop in near if stop.kind == "allocation"]
@@ -171,7 +171,7 @@ def _allocation_stall(scene: Scene) -> Verdict | None:
     )
 
 
-def _not_the_jvm(scene: Scene, stops: list[Stop]) -> Finding:
+def _not_the_jvm(scene: EpisodeContext, stops: list[Stop]) -> Finding:
     timeline, episode = scene.timeline, scene.episode
     logs = timeline.sources_of("gc")
     if not logs:

@@ -43,7 +43,7 @@ class _Pass(NamedTuple):
     view: View | None  # None: it failed
 
 
-class Lens:
+class DetailLoader:
     def __init__(
         self,
         session: Session,

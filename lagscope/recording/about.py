@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lagscope.model.inputs import ReadOptions
 from lagscope.model.observations import Origin
-from lagscope.parsers.recording.columns import (
+from lagscope.recording.columns import (
     Check,
     Columns,
     Table,

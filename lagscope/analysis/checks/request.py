@@ -2,7 +2,7 @@
 
 from math import ceil, floor
 
-from lagscope.analysis.causes.scene import Scene
+from lagscope.analysis.checks.episode_context import EpisodeContext
 from lagscope.analysis.placing import Placed
 from lagscope.model.observations import SLOTS_PER_SECOND
 from lagscope.model.outliers import Verdict
@@ -11,7 +11,7 @@ from lagscope.model.text import duration_text
 _LEAST_OTHERS = 3
 
 
-def marked_expensive(scene: Scene) -> Verdict | None:
+def marked_expensive(scene: EpisodeContext) -> Verdict | None:
     """The server itself says that the slowest operation had no index to use."""
     slowest = scene.slowest
     if slowest is None or slowest.etime_s < 0.5 * scene.size_s:
@@ -33,7 +33,7 @@ def marked_expensive(scene: Scene) -> Verdict | None:
     )
 
 
-def slow_alone(scene: Scene) -> Verdict | None:
+def slow_alone(scene: EpisodeContext) -> Verdict | None:
     slowest = scene.slowest
     if slowest is None or scene.stood_still or not _few_were_slow(scene):
         return None
@@ -55,12 +55,12 @@ def slow_alone(scene: Scene) -> Verdict | None:
     )
 
 
-def _few_were_slow(scene: Scene) -> bool:
+def _few_were_slow(scene: EpisodeContext) -> bool:
     answered = sum(scene.timeline.ops.get(epoch, 0) for epoch in scene.seconds)
     return scene.episode.slow_ops <= max(3, 0.05 * answered)
 
 
-def _others_served(scene: Scene, slow: Placed) -> str | None:
+def _others_served(scene: EpisodeContext, slow: Placed) -> str | None:
     """A sentence, if the log proves that traffic flowed in the midst of the operation."""
     if scene.traffic is None:
         return None
@@ -74,7 +74,7 @@ def _others_served(scene: Scene, slow: Placed) -> str | None:
     )
 
 
-def _answered_within(scene: Scene, slow: Placed) -> tuple[int, float]:
+def _answered_within(scene: EpisodeContext, slow: Placed) -> tuple[int, float]:
     """Completions in the part of the operation that is certain whatever the blur of the stamps."""
     timeline = scene.timeline
     end = slow.operation.end

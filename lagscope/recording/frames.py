@@ -11,7 +11,7 @@ from lagscope import __version__
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Window
 from lagscope.model.text import printable
-from lagscope.parsers.recording import MAGIC
+from lagscope.recording import MAGIC
 
 if sys.version_info >= (3, 14):
     from compression import zstd

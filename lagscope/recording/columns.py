@@ -7,7 +7,7 @@ name are passed over, and one that is absent takes its default.
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
-from lagscope.parsers.recording.frames import Damaged
+from lagscope.recording.frames import Damaged
 
 MAX_ROWS = 100_000
 _LARGEST = 1e60

@@ -5,14 +5,14 @@ Coincidence is not cause, so a check compares lengths: the resource has to have 
 about as long as the server was slow. `_decide` then weighs the findings against each other.
 """
 
-from lagscope.analysis.causes import context, culprit, freeze, request
-from lagscope.analysis.causes.cpu import check_cpu
-from lagscope.analysis.causes.disk import check_disk
-from lagscope.analysis.causes.finding import Finding, NotChecked, RuledOut, adding, at_most
-from lagscope.analysis.causes.jvm import check_jvm, stops_of, was_kept_waiting
-from lagscope.analysis.causes.memory import check_memory
-from lagscope.analysis.causes.network import check_network
-from lagscope.analysis.causes.scene import Scene
+from lagscope.analysis.checks import context, culprit, freeze, request
+from lagscope.analysis.checks.cpu import check_cpu
+from lagscope.analysis.checks.disk import check_disk
+from lagscope.analysis.checks.episode_context import EpisodeContext
+from lagscope.analysis.checks.finding import Finding, NotChecked, RuledOut, adding, at_most
+from lagscope.analysis.checks.jvm import check_jvm, stops_of, was_kept_waiting
+from lagscope.analysis.checks.memory import check_memory
+from lagscope.analysis.checks.network import check_network
 from lagscope.analysis.episodes import Episode
 from lagscope.model.outliers import Outlier, Verdict
 from lagscope.model.tallies import distribution_of
@@ -23,7 +23,7 @@ _KEPT = 5
 
 
 def judge(episode: Episode, timeline: Timeline) -> Outlier:
-    scene = Scene(episode, timeline)
+    scene = EpisodeContext(episode, timeline)
     jvm = check_jvm(scene)
     # Reclaim keeps the disk busy, and a busy virtual disk shows as steal, so they come first.
     host = [check(scene) for check in (check_memory, check_disk, check_cpu, check_network)]
@@ -46,7 +46,7 @@ def judge(episode: Episode, timeline: Timeline) -> Outlier:
     )
 
 
-def _decide(scene: Scene, jvm: Finding, host: list[Finding]) -> Verdict:
+def _decide(scene: EpisodeContext, jvm: Finding, host: list[Finding]) -> Verdict:
     if stopped := freeze.stopped_process(scene):
         return stopped
     found = [each for each in host if isinstance(each, Verdict)]
@@ -77,7 +77,7 @@ def _decide(scene: Scene, jvm: Finding, host: list[Finding]) -> Verdict:
     )
 
 
-def _jvm_or_what_held_it(scene: Scene, jvm: Verdict, sure: list[Verdict]) -> Verdict:
+def _jvm_or_what_held_it(scene: EpisodeContext, jvm: Verdict, sure: list[Verdict]) -> Verdict:
     stops, _ = stops_of(scene)
     if not stops or not was_kept_waiting(stops[0]):
         return jvm
@@ -88,7 +88,7 @@ def _jvm_or_what_held_it(scene: Scene, jvm: Verdict, sure: list[Verdict]) -> Ver
     return at_most(jvm, "medium") if unchecked and scene.size_s >= 0.25 else jvm
 
 
-def _unknown(scene: Scene) -> Verdict:
+def _unknown(scene: EpisodeContext) -> Verdict:
     episode = scene.episode
     usual_ms = episode.baseline.usual_peak_ms
     usually = f"; a second's peak is usually {duration_text(usual_ms)}" if usual_ms else ""
@@ -101,7 +101,7 @@ def _unknown(scene: Scene) -> Verdict:
     )
 
 
-def _completed(verdict: Verdict, scene: Scene, findings: list[Finding]) -> Verdict:
+def _completed(verdict: Verdict, scene: EpisodeContext, findings: list[Finding]) -> Verdict:
     unchecked = [each.sentence for each in findings if isinstance(each, NotChecked)]
     if unchecked and verdict.cause == "stall":
         verdict = at_most(verdict, "medium")
@@ -132,7 +132,7 @@ def _folded(sentences: list[str]) -> list[str]:
     return [f"{', '.join(names)}: {reason}" for reason, names in subjects.items()]
 
 
-def _peak_ms(scene: Scene) -> float | None:
+def _peak_ms(scene: EpisodeContext) -> float | None:
     """The largest etime, even if it was not slow: that shows what etime missed."""
     if scene.slowest:
         return 1000 * scene.slowest.etime_s

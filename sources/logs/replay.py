@@ -11,16 +11,16 @@ from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.compression import BLOCK_BYTES
 from lagscope.sources.logs.duplicates import left_out, without_copies, without_twins
 from lagscope.sources.logs.faults import unrecognised
-from lagscope.sources.logs.files import MAX_BANNER_BYTES, ROTATED_KINDS, SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.file import MAX_BANNER_BYTES, ROTATED_KINDS, SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.intake import Intake, Pacer
 from lagscope.sources.logs.names import unique_origin
 from lagscope.sources.logs.pipes import Spool, is_pipe, pipe_name, pipe_origin, read_pipe
 from lagscope.sources.logs.raw import RawFiles
-from lagscope.sources.logs.relatives import relocated
+from lagscope.sources.logs.resolve import Skipped, survey
+from lagscope.sources.logs.rotated_files import relocated
 from lagscope.sources.logs.seeking import WIDE_MARGIN_S, Span, spans_of
 from lagscope.sources.logs.sets import gap_between, rotated_sets, without_gap
 from lagscope.sources.logs.streams import Chunk, ReadAhead
-from lagscope.sources.logs.survey import Skipped, survey
 from lagscope.sources.protocol import Archive, RawLog
 
 _PIPE_WAIT_S = 0.25

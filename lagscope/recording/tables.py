@@ -15,7 +15,7 @@ from lagscope.model.observations import (
     SeriesSample,
     Tally,
 )
-from lagscope.parsers.recording.columns import (
+from lagscope.recording.columns import (
     Columns,
     Table,
     count,
@@ -35,8 +35,8 @@ from lagscope.parsers.recording.columns import (
     within,
     write_readings,
 )
-from lagscope.parsers.recording.counts import LaneReader, LaneWriter, read_etimes, write_etimes
-from lagscope.parsers.recording.frames import (
+from lagscope.recording.counts import LaneReader, LaneWriter, read_etimes, write_etimes
+from lagscope.recording.frames import (
     Damaged,
 )
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from math import ceil, floor, inf
 from threading import RLock
 
-from lagscope.collector.server import Plan, Server
-from lagscope.collector.settling import Frontier
+from lagscope.collector.server import RunOptions, Server
 from lagscope.collector.sink import Sink
+from lagscope.collector.watermark import Watermark
 from lagscope.model.inputs import Window
 from lagscope.model.observations import (
     UNNAMED_SERVER,
@@ -31,10 +31,10 @@ _FORGET_EVERY_S = 120
 _WARNINGS_KEPT = 50
 
 
-class Monitor:
+class Engine:
     """One thread feeds it. Others read it through a `View`, which takes the lock."""
 
-    def __init__(self, plan: Plan, sinks: Iterable[Sink] = ()) -> None:
+    def __init__(self, plan: RunOptions, sinks: Iterable[Sink] = ()) -> None:
         self.sinks = list(sinks)
         self.plan = plan._replace(
             outliers=plan.outliers or any(sink.wants_outliers for sink in self.sinks)
@@ -42,7 +42,7 @@ class Monitor:
         self.lock = RLock()
         self.servers: dict[str, Server] = {}
         self.warnings: deque[Note] = deque(maxlen=_WARNINGS_KEPT)
-        self.frontier = Frontier(plan.window, self._tell_of_gap)
+        self.frontier = Watermark(plan.window, self._tell_of_gap)
         self.charted: Window | None = None
         self.revision = 0
         self.on_forget: Callable[[Server, Window, list[Observation]], None] | None = None

@@ -3,11 +3,11 @@
 from contextlib import suppress
 from pathlib import Path
 
-from lagscope.sources.logs.files import ROTATED_KINDS, LogFile, open_file
+from lagscope.sources.logs.file import ROTATED_KINDS, LogFile, open_file
 from lagscope.sources.logs.names import stem_of
 
 
-def relatives_of(path: Path) -> list[Path]:
+def rotated_files_of(path: Path) -> list[Path]:
     """The files beside it that rotation may have made of it, and itself."""
     stem = stem_of(path.name)
     try:
@@ -22,7 +22,7 @@ def relocated(file: LogFile) -> LogFile | None:
         return file
     if moved := _holding(file, file.path):
         return moved
-    return next(filter(None, (_holding(file, path) for path in relatives_of(file.path))), None)
+    return next(filter(None, (_holding(file, path) for path in rotated_files_of(file.path))), None)
 
 
 def _holding(file: LogFile, path: Path) -> LogFile | None:

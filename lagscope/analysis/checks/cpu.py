@@ -1,20 +1,20 @@
 """Was the server starved of processor? A busy CPU is not enough: something has to have waited."""
 
-from lagscope.analysis.causes.culprit import with_cpu_culprit
-from lagscope.analysis.causes.finding import Finding, RuledOut
-from lagscope.analysis.causes.scene import Scene
+from lagscope.analysis.checks.culprit import with_cpu_culprit
+from lagscope.analysis.checks.episode_context import EpisodeContext
+from lagscope.analysis.checks.finding import Finding, RuledOut
 from lagscope.model.outliers import Verdict
 from lagscope.model.text import counted, duration_text
 
 
-def check_cpu(scene: Scene) -> Finding:
+def check_cpu(scene: EpisodeContext) -> Finding:
     counters = scene.counters
     if unknown := counters.cannot_tell("CPU", "cpu_pct"):
         return unknown
     return _throttled(scene) or _crowded(scene) or _stolen(scene) or _calm(scene)
 
 
-def _throttled(scene: Scene) -> Verdict | None:
+def _throttled(scene: EpisodeContext) -> Verdict | None:
     # A quota that bites all the time leaves no excess, so its whole time counts as well.
     counters = scene.counters
     throttled_s = sum(
@@ -33,7 +33,7 @@ def _throttled(scene: Scene) -> Verdict | None:
     )
 
 
-def _stolen(scene: Scene) -> Verdict | None:
+def _stolen(scene: EpisodeContext) -> Verdict | None:
     counters = scene.counters
     steal = counters.peak("steal_pct")
     if steal < 20 or counters.excess("steal_pct") / 100 < 0.25 * scene.size_s:
@@ -47,7 +47,7 @@ def _stolen(scene: Scene) -> Verdict | None:
     )
 
 
-def _crowded(scene: Scene) -> Verdict | None:
+def _crowded(scene: EpisodeContext) -> Verdict | None:
     counters, size_s = scene.counters, scene.size_s
     # A one-second mean dilutes a shorter episode.
     diluted = 1 if any(sample.peaks for sample in counters.samples) else min(1, max(size_s, 0.6))
@@ -79,21 +79,21 @@ def _crowded(scene: Scene) -> Verdict | None:
     return with_cpu_culprit(verdict, scene)
 
 
-def _waited(scene: Scene) -> bool | None:
+def _waited(scene: EpisodeContext) -> bool | None:
     """Whether the server's own threads stood in the run queue; None if that was not sampled."""
     if not scene.counters.has("server_runq_ms"):
         return None
     return scene.counters.excess("server_runq_ms") / 1000 >= 0.4 * scene.size_s
 
 
-def _crowd_headline(scene: Scene) -> str:
+def _crowd_headline(scene: EpisodeContext) -> str:
     counters = scene.counters
     if counters.cores and counters.peak("runnable") > counters.cores:
         return f"{counters.peak('runnable'):.0f} runnable on {counted(counters.cores, 'core')}"
     return f"CPU {counters.peak('cpu_pct'):.0f}% busy"
 
 
-def _crowd_evidence(scene: Scene) -> list[str]:
+def _crowd_evidence(scene: EpisodeContext) -> list[str]:
     counters = scene.counters
     text = f"CPU was {counters.peak('cpu_pct'):.0f}% busy{counters.usually('cpu_pct')}"
     if counters.has("runnable"):
@@ -110,7 +110,7 @@ def _crowd_evidence(scene: Scene) -> list[str]:
     return sentences
 
 
-def _calm(scene: Scene) -> RuledOut:
+def _calm(scene: EpisodeContext) -> RuledOut:
     counters = scene.counters
     busy = f"{counters.worst('cpu_pct'):.0f}% busy"
     if counters.worst("cpu_pct") < 75:

@@ -10,8 +10,8 @@ from lagscope.model.observations import (
     Origin,
     Stop,
 )
-from lagscope.parsers.recording.about import About, read_about, write_about
-from lagscope.parsers.recording.columns import (
+from lagscope.recording.about import About, read_about, write_about
+from lagscope.recording.columns import (
     MAX_ROWS,
     mapping,
     row_count,
@@ -19,15 +19,15 @@ from lagscope.parsers.recording.columns import (
     text,
     tuple_of,
 )
-from lagscope.parsers.recording.counts import LaneReader, LaneWriter
-from lagscope.parsers.recording.frames import (
+from lagscope.recording.counts import LaneReader, LaneWriter
+from lagscope.recording.frames import (
     MAX_UNPACKED_BYTES,
     Damaged,
     FrameHeader,
     pack_payload,
     unpack_payload,
 )
-from lagscope.parsers.recording.tables import LONGEST_SAMPLE_S, RECORDS, RECORDS_BY_NAME
+from lagscope.recording.tables import LONGEST_SAMPLE_S, RECORDS, RECORDS_BY_NAME
 
 # Every value in the tables becomes an object in memory, so their number has a limit of its own.
 MAX_VALUES = 1_000_000

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from statistics import median
 
-from lagscope.analysis.causes.finding import NotChecked
+from lagscope.analysis.checks.finding import NotChecked
 from lagscope.analysis.episodes import Episode
 from lagscope.model.observations import HostSample
 from lagscope.model.text import duration_text

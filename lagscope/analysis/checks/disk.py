@@ -1,8 +1,8 @@
 """Was the server waiting on storage?"""
 
-from lagscope.analysis.causes.culprit import with_disk_culprit
-from lagscope.analysis.causes.finding import Finding, RuledOut
-from lagscope.analysis.causes.scene import Scene
+from lagscope.analysis.checks.culprit import with_disk_culprit
+from lagscope.analysis.checks.episode_context import EpisodeContext
+from lagscope.analysis.checks.finding import Finding, RuledOut
 from lagscope.model.observations import HostSample
 from lagscope.model.outliers import Confidence, Verdict
 from lagscope.model.readings import busiest_disk
@@ -11,7 +11,7 @@ from lagscope.model.text import bytes_text, counted, duration_text
 _NEXT_STEP = "Look for a backup, copy or snapshot at that time, and move it or slow it with ionice."
 
 
-def check_disk(scene: Scene) -> Finding:
+def check_disk(scene: EpisodeContext) -> Finding:
     counters = scene.counters
     unknown = counters.cannot_tell("Disk", "disk_util_pct")
     if unknown and not (counters.coarse and counters.has("disk_util_pct")):
@@ -34,7 +34,7 @@ def _waiting(sample: HostSample) -> float:
     return sample.means.get("disk_util_pct", 0) * (1 + sample.means.get("disk_await_ms", 0))
 
 
-def _confidence(scene: Scene, wait_ms: float, usual_ms: float | None) -> Confidence | None:
+def _confidence(scene: EpisodeContext, wait_ms: float, usual_ms: float | None) -> Confidence | None:
     """The device was busy for about as long as the episode, and its I/Os were slow."""
     counters, size_s = scene.counters, scene.size_s
     lost_s = max(counters.excess("disk_util_pct"), counters.excess("io_pressure_pct")) / 100
@@ -56,7 +56,11 @@ def _confidence(scene: Scene, wait_ms: float, usual_ms: float | None) -> Confide
 
 
 def _verdict(
-    scene: Scene, confidence: Confidence, sample: HostSample, name: str, usual_ms: float | None
+    scene: EpisodeContext,
+    confidence: Confidence,
+    sample: HostSample,
+    name: str,
+    usual_ms: float | None,
 ) -> Verdict:
     counters, episode = scene.counters, scene.episode
     busy = f"{min(100, counters.peak('disk_util_pct')):.0f}% busy"

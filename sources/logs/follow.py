@@ -27,9 +27,9 @@ from lagscope.sources.logs.names import (
 )
 from lagscope.sources.logs.pipe_follower import PipeFollower
 from lagscope.sources.logs.pipes import is_pipe, pipe_origin
+from lagscope.sources.logs.resolve import is_pattern
 from lagscope.sources.logs.scouting import Scout
 from lagscope.sources.logs.starting import Position, checksum_of
-from lagscope.sources.logs.survey import is_pattern
 from lagscope.sources.logs.targets import Target
 from lagscope.sources.protocol import Follower, RawLog
 

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from itertools import accumulate, compress, pairwise
 
 from lagscope.model.etimes import BUCKET_FLOORS_NS, EtimeTable
-from lagscope.parsers.recording.columns import Table, column, count, row_count, tuple_of, within
-from lagscope.parsers.recording.frames import MAX_UNPACKED_BYTES, Damaged
+from lagscope.recording.columns import Table, column, count, row_count, tuple_of, within
+from lagscope.recording.frames import MAX_UNPACKED_BYTES, Damaged
 
 _LARGE = 255  # stands for the next entry of `large`
 _WIDTHS = (1, 2, 4, 8)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from math import floor
 
-from lagscope.analysis.causes.counters import Counters
+from lagscope.analysis.checks.counters import Counters
 from lagscope.analysis.episodes import Episode
 from lagscope.analysis.silence import Traffic, traffic_before
 from lagscope.model.observations import ProcessScan, ProcessUse
@@ -15,7 +15,7 @@ _USUAL_S = 20
 WRITES = frozenset(("ADD", "MODIFY", "MODIFYDN", "DELETE", "POST", "PUT", "PATCH"))
 
 
-class Scene:
+class EpisodeContext:
     def __init__(self, episode: Episode, timeline: Timeline) -> None:
         self.episode = episode
         self.timeline = timeline

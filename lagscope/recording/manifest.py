@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from lagscope import __version__
 from lagscope.model.inputs import Window
-from lagscope.parsers.recording.about import LogPlace, read_place, write_place
-from lagscope.parsers.recording.columns import (
+from lagscope.recording.about import LogPlace, read_place, write_place
+from lagscope.recording.columns import (
     count,
     mapping,
     moment,
@@ -15,7 +15,7 @@ from lagscope.parsers.recording.columns import (
     text,
     tuple_of,
 )
-from lagscope.parsers.recording.frames import Damaged, too_new
+from lagscope.recording.frames import Damaged, too_new
 
 FORMAT = "lagscope dump"
 VERSION = 1
