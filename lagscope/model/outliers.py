@@ -5,16 +5,26 @@ from typing import Literal, NamedTuple, get_args
 from lagscope.model.observations import Operation, ProcessUse, Stop
 
 Cause = Literal[
-    "gc", "safepoint", "cpu", "disk", "memory", "network", "stall", "request", "unknown"
-]
+    "gc", "safepoint", "cpu", "disk", "memory", "network", "stall", "request",
+    "backend", "lock", "queue", "restart", "unknown",
+]  # fmt: skip
 CAUSES: tuple[Cause, ...] = get_args(Cause)
-# Marks on a time axis. J is for the JVM, since a stall has the S.
-CAUSE_LETTERS: dict[str, str] = dict(zip(CAUSES, "GJCDMNSR?", strict=True))
+# Marks on a time axis. J is for the JVM, since a stall has the S; X is for a server that was down.
+CAUSE_LETTERS: dict[str, str] = dict(zip(CAUSES, "GJCDMNSRBLQX?", strict=True))
 Confidence = Literal["high", "medium", "low"]
+# What was seen. A `shift` is a lasting slowdown.
+Sign = Literal["slow", "stall", "errors", "shift"]
+
+
+class Share(NamedTuple):
+    """The part of an episode's lost time that one cause accounts for."""
+
+    cause: Cause
+    pct: int
 
 
 class Verdict(NamedTuple):
-    cause: Cause
+    cause: Cause  # the root of the largest share
     confidence: Confidence
     headline: str  # a few words for a table row: `full GC, called by System.gc()`
     evidence: tuple[str, ...] = ()
@@ -22,6 +32,10 @@ class Verdict(NamedTuple):
     not_checked: tuple[str, ...] = ()
     next_step: str = ""
     culprit: ProcessUse | None = None
+    shares: tuple[Share, ...] = ()  # largest first; they add up to 100 with `unknown`
+    chain: tuple[Cause, ...] = ()  # from root to effect
+    backend: str | None = None  # the address or server name that was waited for
+    backend_cause: Cause | None = None  # what was wrong inside it
 
 
 class During(NamedTuple):
@@ -49,6 +63,11 @@ class Outlier(NamedTuple):
     during: During = During()
     period_s: float | None = None  # when such episodes recur at a steady interval
     also_on: tuple[str, ...] = ()  # other servers that were slow at the same moment
+    sign: Sign = "slow"
+    shape: str | None = None  # the shape that was hit hardest
+    usual_ms: float | None = None  # its usual median
+    errors: int = 0  # server errors
+    ongoing: bool = False  # it had not ended when this was said
 
     @property
     def size_ms(self) -> float:

@@ -38,6 +38,15 @@ OUTLIER_COLUMNS = (
     "culprit_pid",
     "period_s",
     "also_on",
+    "sign",
+    "shape",
+    "usual_ms",
+    "errors",
+    "ongoing",
+    "shares",
+    "chain",
+    "backend",
+    "backend_cause",
 )
 
 _BLANK_SECOND: dict[str, Value] = dict.fromkeys(SECOND_COLUMNS)
@@ -82,4 +91,13 @@ def outlier_row(outlier: Outlier, zone: tzinfo | None) -> dict[str, Value]:
         "culprit_pid": verdict.culprit.pid if verdict.culprit else None,
         "period_s": rounded(outlier.period_s),
         "also_on": outlier.also_on,
+        "sign": outlier.sign,
+        "shape": outlier.shape,
+        "usual_ms": rounded(outlier.usual_ms),
+        "errors": outlier.errors,
+        "ongoing": outlier.ongoing,
+        "shares": [share._asdict() for share in verdict.shares],
+        "chain": verdict.chain,
+        "backend": verdict.backend,
+        "backend_cause": verdict.backend_cause,
     }

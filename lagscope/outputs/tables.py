@@ -9,7 +9,8 @@ from typing import Literal
 from lagscope.model.text import printable
 
 TableFormat = Literal["text", "csv", "jsonl"]
-Value = str | int | float | Sequence[str] | None
+Items = Sequence[str | Mapping[str, object]]
+Value = str | int | float | Items | None
 Row = Mapping[str, Value]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -68,14 +69,20 @@ def text_cell(value: Value) -> str:
 
 
 def _csv_cell(value: Value) -> str | float | None:
+    if isinstance(value, bool):
+        return str(value).lower()
     if value is None or isinstance(value, int | float):
         return value
     text = _words(value)
     return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
-def _words(value: str | Sequence[str]) -> str:
-    return printable(value if isinstance(value, str) else " ".join(value))
+def _words(value: str | Items) -> str:
+    """A list is joined by spaces, and an item with several parts by colons: `gc:60 cpu:40`."""
+    if isinstance(value, str):
+        return printable(value)
+    items = (each if isinstance(each, str) else ":".join(map(str, each.values())) for each in value)
+    return printable(" ".join(items))
 
 
 def _alignment(name: str, width: int) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 
-from lagscope.model.outliers import Outlier
+from lagscope.model.outliers import Outlier, Verdict
 from lagscope.model.text import duration_text, printable
 from lagscope.outputs.times import local_time
 
@@ -19,6 +19,7 @@ def verdict_sections(outlier: Outlier) -> Iterator[tuple[str, Sequence[str]]]:
         for each in outlier.operations[:1]
     ]
     sections = {
+        "Time lost": _time_lost(verdict),
         "Evidence": verdict.evidence,
         "Slowest": slowest,
         "In common": outlier.in_common,
@@ -27,6 +28,17 @@ def verdict_sections(outlier: Outlier) -> Iterator[tuple[str, Sequence[str]]]:
         "Next": [verdict.next_step] if verdict.next_step else [],
     }
     return ((heading, sentences) for heading, sentences in sections.items() if sentences)
+
+
+def _time_lost(verdict: Verdict) -> list[str]:
+    """Nothing, if one cause explains it all."""
+    shares = [
+        f"{pct}% {'unexplained' if cause == 'unknown' else cause}" for cause, pct in verdict.shares
+    ]
+    parts = [", ".join(shares)] if len(shares) > 1 else []
+    if len(verdict.chain) > 1:
+        parts.append(f"root to effect: {' > '.join(verdict.chain)}")
+    return ["; ".join(parts)] if parts else []
 
 
 def verdict_text(outlier: Outlier, zone: tzinfo | None) -> str:

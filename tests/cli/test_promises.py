@@ -68,7 +68,7 @@ FIELDS = {
     "outliers": """
         start end peak_ms stall_ms slow_ops operation request client cause confidence
         evidence ruled_out not_checked server why next_step in_common culprit culprit_pid
-        period_s also_on
+        period_s also_on sign shape usual_ms errors ongoing shares chain backend backend_cause
     """,
     "summary": """
         start end ops errors avg_ms stddev_ms p50_ms p99_ms peak_ms gc_pauses gc_total_ms

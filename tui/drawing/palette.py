@@ -55,6 +55,10 @@ CAUSE_LOOKS: Mapping[Cause, CauseLook] = {
     "request": CauseLook(
         CAUSE_LETTERS["request"], ETIME, "one expensive operation; others were served as usual"
     ),
+    "backend": CauseLook(CAUSE_LETTERS["backend"], OTHER, "waiting for another service"),
+    "lock": CauseLook(CAUSE_LETTERS["lock"], STALL, "threads or sessions waited for one another"),
+    "queue": CauseLook(CAUSE_LETTERS["queue"], ETIME, "waiting for a free worker"),
+    "restart": CauseLook(CAUSE_LETTERS["restart"], STALL, "the server or its back end was down"),
     "unknown": CauseLook(CAUSE_LETTERS["unknown"], "", "the data does not say"),
 }
 
