@@ -47,7 +47,7 @@ class Alignment:
                 explained += bool(outlier.slow_ops)
             elif outlier.peak_ms and outlier.peak_ms >= 0.5 * outlier.size_ms:
                 pauses.append(Pause(outlier.end, outlier.peak_ms / 1000))
-            else:  # a hole gives the length only roughly
+            else:  # a silence gives the length only roughly
                 pauses.append(Pause(outlier.end, outlier.size_ms / 1000, error_s=0.25))
         matches, offset_s = _steady_offset(pauses, self._stops)
         if matches >= max(_LEAST_MATCHES, 2 * explained) and abs(offset_s) >= _LEAST_OFFSET_S:

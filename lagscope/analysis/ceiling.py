@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lagscope.analysis.intervals import mean_of
 from lagscope.analysis.runs import Run
-from lagscope.analysis.saturation import Limit, Saturation, saturation_of
+from lagscope.analysis.saturation import Limit, Saturation
 from lagscope.model.inputs import Window
 from lagscope.model.text import duration_text
 
@@ -44,11 +44,11 @@ def ceiling_of(run: Run, warm_up_s: float | None = None) -> Ceiling | str:
     flat = _plateau(values, _LEAST_LEVEL[metric])
     if flat:
         rows, how = rows[flat.start : flat.stop], "went flat at"
-    elif all(saturation_of(run, part).saturated for part in _thirds(rows)):
+    elif all(Saturation(run, part).saturated for part in _thirds(rows)):
         how = "was unsteady, but held to an average of"  # a JVM that is still compiling, say
     else:
         return f"No ceiling: {name[0].lower()}{name[1:]} never went flat."
-    values, found = run.filled(metric, rows), saturation_of(run, rows)
+    values, found = run.filled(metric, rows), Saturation(run, rows)
     level = median(_smoothed(values, _LEAST_REACH)) if flat else fmean(values)
     window = Window(run.epochs[rows[0]], run.epochs[rows[-1]] + run.step_s)
     length = duration_text(1000 * (window.end - window.start))
@@ -112,7 +112,7 @@ def _is_rising(values: Sequence[float], rows: range, least_slope: float) -> bool
 
 def _account(run: Run, rows: range, found: Saturation) -> Iterator[str]:
     if found.saturated:
-        yield f"Meanwhile {'; also, '.join(finding.words for finding in found.saturated)}."
+        yield f"Meanwhile {'; also, '.join(words for _, words in found.saturated)}."
     elif found.limit == "none":
         yield f"Nothing that was measured was saturated, which points to {_suspect(run, rows)}."
     else:

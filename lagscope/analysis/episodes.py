@@ -1,5 +1,6 @@
-"""Finds the signs of trouble in a timeline, and joins those that belong together."""
+"""Finds the symptoms of trouble in a timeline, and joins those that belong together."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from math import floor, inf
 from typing import NamedTuple
@@ -11,9 +12,8 @@ from lagscope.analysis.baselines import (
     least_threshold_ms,
     peak_ms,
 )
-from lagscope.analysis.losses import Loss, loss_in
 from lagscope.analysis.placing import Placed, place, search_span
-from lagscope.analysis.silence import Silence, Silences
+from lagscope.analysis.silence import Loss, Silence, Silences, loss_in
 from lagscope.model.etimes import Distribution
 from lagscope.model.observations import Stop
 from lagscope.model.timeline import Timeline, filled_seconds
@@ -26,55 +26,55 @@ LONG_STOP_MS = 100
 
 
 class Symptom(NamedTuple):
-    """A second with slow operations or lost packets, a hole, or a long stop."""
+    """A second with slow operations or lost packets, a silence, or a long stop."""
 
     start: float
     end: float
     epoch: int  # the second in which the timeline holds it
     placed: tuple[Placed, ...] = ()
-    slow_by_kind: tuple[tuple[str, int], ...] = ()
-    hole: Silence | None = None
+    slow_by_kind: Counter[str] = Counter()
+    silence: Silence | None = None
     stop: Stop | None = None
     loss: Loss | None = None
     blur_s: float = 0  # how far off it may be, either way
 
 
 class Episode:
-    def __init__(self, signs: Sequence[Symptom], baseline: Baseline) -> None:
-        self.signs = tuple(signs)
+    def __init__(self, symptoms: Sequence[Symptom], baseline: Baseline) -> None:
+        self.symptoms = tuple(symptoms)
         self.baseline = baseline
-        placed = (each for sign in signs for each in sign.placed)
+        placed = (each for symptom in symptoms for each in symptom.placed)
         self.operations = sorted(placed, key=lambda each: -each.etime_s)
-        self.holes = [sign.hole for sign in signs if sign.hole]
-        self.long_stops = [sign.stop for sign in signs if sign.stop]
-        self.losses = [sign.loss for sign in signs if sign.loss]
-        self.slow_by_kind: dict[str, int] = {}
-        for kind, count in (pair for sign in signs for pair in sign.slow_by_kind):
-            self.slow_by_kind[kind] = self.slow_by_kind.get(kind, 0) + count
-        self.slow_ops = sum(self.slow_by_kind.values())
-        exact = [sign for sign in signs if not (sign.hole and sign.hole.estimated)] or signs
-        self.start = min([sign.start for sign in exact] + [each.start for each in self.operations])
-        self.end = max(sign.end for sign in exact)
+        self.silences = [symptom.silence for symptom in symptoms if symptom.silence]
+        self.long_stops = [symptom.stop for symptom in symptoms if symptom.stop]
+        self.losses = [symptom.loss for symptom in symptoms if symptom.loss]
+        self.slow_by_kind = sum((each.slow_by_kind for each in symptoms), Counter[str]())
+        self.slow_ops = self.slow_by_kind.total()
+        exact = [each for each in symptoms if not (each.silence and each.silence.estimated)]
+        exact = exact or list(symptoms)
+        self.start = min([each.start for each in exact] + [each.start for each in self.operations])
+        self.end = max(symptom.end for symptom in exact)
         self.peak_s = self.operations[0].etime_s if self.operations else 0
-        self.longest_hole = max(self.holes, key=lambda hole: hole.duration_s, default=None)
+        self.longest_silence = max(self.silences, key=lambda each: each.duration_s, default=None)
+        self.holes, self.longest_hole = self.silences, self.longest_silence
         self.stall_s = self._stall_s()
         lost_s = sum(loss.lost_s for loss in self.losses)
-        # What little got through hides a hole that was there for most clients.
+        # What little got through hides a silence that was there for most clients.
         if lost_s > 2 * max(self.peak_s, self.stall_s):
             self.stall_s = lost_s
         self.size_s = max(self.peak_s, self.stall_s)
 
     def _stall_s(self) -> float:
-        """The longest time without an answer. A JVM stop gives it exactly; a hole does not."""
+        """The longest time without an answer. A JVM stop gives it exactly; a silence does not."""
         stopped = max((stop.duration_s for stop in self.long_stops), default=0)
-        if (hole := self.longest_hole) is None:
+        if (silence := self.longest_silence) is None:
             return stopped
-        blur = 0.7 if hole.estimated else 0.25
-        if stopped and hole.duration_s <= stopped + blur:
+        blur = 0.7 if silence.estimated else 0.25
+        if stopped and silence.duration_s <= stopped + blur:
             return stopped
         # Nor can it be longer than an operation that was caught in it.
-        is_caught = max(hole.duration_s - blur, hole.duration_s / 2) <= self.peak_s
-        return min(hole.duration_s, self.peak_s) if is_caught else hole.duration_s
+        is_caught = max(silence.duration_s - blur, silence.duration_s / 2) <= self.peak_s
+        return min(silence.duration_s, self.peak_s) if is_caught else silence.duration_s
 
 
 class SymptomFinder:
@@ -110,22 +110,22 @@ class SymptomFinder:
         steps = [source.stamp_step_s for source in timeline.sources_of("access")]
         self._stamp_step_s = max(steps, default=1)
         least_ms = self._given_ms or least_threshold_ms(timeline)
-        signs: list[Symptom] = []
+        symptoms: list[Symptom] = []
         for epoch in filled_seconds(timeline.tallies, start, end):
             if (peak_ms(timeline, epoch) or 0) >= least_ms:
-                signs += self._slow_operations(epoch)
-            for hole in self._holes(epoch):
-                if 1000 * hole.duration_s >= (self._given_ms or 0):
-                    signs.append(Symptom(hole.start, hole.end, epoch, hole=hole))
+                symptoms += self._slow_operations(epoch)
+            for silence in self._ending_in(epoch):
+                if 1000 * silence.duration_s >= (self._given_ms or 0):
+                    symptoms.append(Symptom(silence.start, silence.end, epoch, silence=silence))
         for epoch in filled_seconds(timeline.stops.by_second, start, end):
-            signs += self._long_stops(epoch)
+            symptoms += self._long_stops(epoch)
         for epoch in filled_seconds(timeline.host, start, end) if self._silences else ():
             loss = loss_in(timeline, epoch)
             if loss and 1000 * loss.lost_s >= (self._given_ms or 0):
-                signs.append(Symptom(epoch, epoch + 1, epoch, loss=loss))
-        return signs
+                symptoms.append(Symptom(epoch, epoch + 1, epoch, loss=loss))
+        return symptoms
 
-    def _holes(self, epoch: int) -> tuple[Silence, ...]:
+    def _ending_in(self, epoch: int) -> tuple[Silence, ...]:
         return self._silences.ending_in(epoch) if self._silences else ()
 
     def _slow_operations(self, epoch: int) -> Iterator[Symptom]:
@@ -139,25 +139,25 @@ class SymptomFinder:
             start, end = max(start, epoch - LONGEST_EPISODE_S), min(end, epoch + LONGEST_EPISODE_S)
             stops = self._timeline.stops.between(start, end)
             stops = [stop for stop in stops if stop.kind != "allocation"]
-            holes = [
-                hole for second in range(epoch, floor(end) + 2) for hole in self._holes(second)
+            silences = [
+                silence
+                for second in range(epoch, floor(end) + 2)
+                for silence in self._ending_in(second)
             ]
-            each = place(operation, self._stamp_step_s, stops, holes)
+            each = place(operation, self._stamp_step_s, stops, silences)
             if etime_ms >= baseline.threshold_ms or each.stopped_s >= each.etime_s / 2:
                 placed.append(each)
         if placed:
             bar_ms = min(baseline.threshold_ms, 1000 * placed[-1].etime_s)
-            counts = {
-                name: Distribution((kind.etimes,)).count_from(bar_ms)
-                for name, kind in tally.kinds.items()
-            }
-            slow = tuple((name, count) for name, count in counts.items() if count)
+            slow = Counter[str]()
+            for name, kind in tally.kinds.items():
+                slow += Counter({name: Distribution((kind.etimes,)).count_from(bar_ms)})
             end = max(each.end for each in placed)
             start = max(min(each.start for each in placed), end - REACH_S)
             blur_s = self._stamp_step_s / 2
             if all(each.stops for each in placed):
                 blur_s = 0
-            elif sum(counts.values()) > len(placed):
+            elif slow.total() > len(placed):
                 blur_s = 0.5  # those that were not kept may lie anywhere in the second
             yield Symptom(start, end, epoch, tuple(placed), slow, blur_s=blur_s)
 
@@ -178,17 +178,17 @@ class SymptomFinder:
         return timeline.covered["access"].touch(stop.start - 2, stop.end)
 
 
-def joined(signs: Iterable[Symptom]) -> list[list[Symptom]]:
-    """Signs that overlap, or nearly. The longer one is, the wider the gap that it bridges."""
+def joined(symptoms: Iterable[Symptom]) -> list[list[Symptom]]:
+    """Symptoms that overlap, or nearly. The longer one is, the wider the gap that it bridges."""
     groups: list[list[Symptom]] = []
     end = reach = -inf
-    for sign in sorted(signs, key=lambda sign: (sign.start, sign.end)):
-        bridge = min(1.0, max(0.3, sign.end - sign.start))
-        is_near = sign.start - sign.blur_s <= max(reach, end + bridge)
-        if is_near and sign.start - groups[-1][0].start < LONGEST_EPISODE_S:
-            groups[-1].append(sign)
+    for symptom in sorted(symptoms, key=lambda symptom: (symptom.start, symptom.end)):
+        bridge = min(1.0, max(0.3, symptom.end - symptom.start))
+        is_near = symptom.start - symptom.blur_s <= max(reach, end + bridge)
+        if is_near and symptom.start - groups[-1][0].start < LONGEST_EPISODE_S:
+            groups[-1].append(symptom)
         else:
-            groups.append([sign])
-        end = max(end, sign.end + sign.blur_s)
-        reach = max(reach, sign.end + sign.blur_s + bridge)
+            groups.append([symptom])
+        end = max(end, symptom.end + symptom.blur_s)
+        reach = max(reach, symptom.end + symptom.blur_s + bridge)
     return groups

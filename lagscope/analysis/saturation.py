@@ -1,7 +1,7 @@
 """What was saturated during a part of a run."""
 
 from statistics import fmean, median, quantiles
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from lagscope.analysis.runs import Run
 
@@ -28,112 +28,99 @@ _IO_PRESSURE_PCT = 30
 _BLOCKED_MS = 500
 
 
-class Finding(NamedTuple):
-    limit: Limit
-    words: str
+class Saturation:
+    """What was saturated during some rows of a run, what had room, and what is not known."""
 
-
-class Saturation(NamedTuple):
-    saturated: list[Finding]  # the likeliest limit first
-    spare: list[str]
-    not_checked: list[str]
+    def __init__(self, run: Run, rows: range) -> None:
+        self.saturated: list[tuple[Limit, str]] = []  # with words; the likeliest limit first
+        self.spare: list[str] = []
+        self.not_checked: list[str] = []
+        self._run, self._rows = run, rows
+        self._collector()  # first, since collecting also fills the cores
+        self._links()
+        checks = [self._processors, self._disks]
+        for check in reversed(checks) if self._disk_is_likelier() else checks:
+            check()
 
     @property
     def limit(self) -> Limit:
         if self.saturated:
-            return self.saturated[0].limit
+            return self.saturated[0][0]
         return "unknown" if {"CPU", "disks"} & set(self.not_checked) else "none"
 
-
-def saturation_of(run: Run, rows: range) -> Saturation:
-    check = _Check(run, rows)
-    check.collector()  # first, since collecting also fills the cores
-    check.links()
-    if check.disk_is_likelier():
-        check.disks()
-        check.processors()
-    else:
-        check.processors()
-        check.disks()
-    return check.found
-
-
-class _Check:
-    def __init__(self, run: Run, rows: range) -> None:
-        self.found = Saturation([], [], [])
-        self._run = run
-        self._rows = rows
-
-    def usual(self, name: str) -> float | None:
+    def _usual(self, name: str) -> float | None:
         """The median of a host counter, if it covers these rows and is fine enough for them."""
         values = self._run.known(name, self._rows)
         fine = self._run.host_interval_s <= len(self._rows) * self._run.step_s
         return median(values) if fine and 2 * len(values) >= len(self._rows) > 0 else None
 
-    def disk_is_likelier(self) -> bool:
+    def _disk_is_likelier(self) -> bool:
         """Writes keep a disk looking busy and I/O costs CPU, so both may seem saturated."""
-        own = self.usual("server_cpu_pct")
+        own = self._usual("server_cpu_pct")
         if own is not None and own < _LIGHT_SERVER_PCT:
             return True
-        busy = self.usual("cpu_pct") or 0
-        return busy < min(self.usual("disk_util_pct") or 0, _ALL_CORES_FULL_PCT)
+        busy = self._usual("cpu_pct") or 0
+        return busy < min(self._usual("disk_util_pct") or 0, _ALL_CORES_FULL_PCT)
 
     def _saturated(self, limit: Limit, words: str) -> None:
-        self.found.saturated.append(Finding(limit, words))
+        self.saturated.append((limit, words))
 
-    def collector(self) -> None:
+    def _collector(self) -> None:
         shares = self._run.known("gc_pct", self._rows)
         if 2 * len(shares) < len(self._rows) or not shares:
-            self.found.not_checked.append("GC")
+            self.not_checked.append("GC")
         elif (share := fmean(shares)) >= _GC_PCT:
             self._saturated("gc", f"the JVM was stopped {share:.0f}% of the time")
         else:
-            self.found.spare.append(f"GC {share:.{int(share < _GC_WORTH_TELLING_PCT)}f}%")
+            self.spare.append(f"GC {share:.{int(share < _GC_WORTH_TELLING_PCT)}f}%")
 
-    def links(self) -> None:
-        share = self.usual("net_util_pct")
-        rates = [self.usual("net_rx_bytes"), self.usual("net_tx_bytes")]
+    def _links(self) -> None:
+        share = self._usual("net_util_pct")
+        rates = [self._usual("net_rx_bytes"), self._usual("net_tx_bytes")]
         if share is not None and share >= _LINK_PCT:
             self._saturated("link", f"a network link was {share:.0f}% full")
         elif share is not None:
-            self.found.spare.append(f"busiest link {share:.0f}%")
+            self.spare.append(f"busiest link {share:.0f}%")
         elif any(rate is None or rate > _SLOWEST_LINK_BYTES for rate in rates):
-            self.found.not_checked.append("links")
+            self.not_checked.append("links")
 
-    def disks(self) -> None:
-        if (busy := self.usual("disk_util_pct")) is None:
-            self.found.not_checked.append("disks")
+    def _disks(self) -> None:
+        if (busy := self._usual("disk_util_pct")) is None:
+            self.not_checked.append("disks")
             return
         name = next((name for name, _ in self._run.disk_load.most_common(1)), "a disk")
-        pressure, blocked = self.usual("io_pressure_pct") or 0, self.usual("server_blocked_ms") or 0
+        pressure, blocked = (
+            self._usual("io_pressure_pct") or 0,
+            self._usual("server_blocked_ms") or 0,
+        )
         waited_for = pressure >= _IO_PRESSURE_PCT or blocked >= _BLOCKED_MS
         if busy < (_WAITED_FOR_DISK_PCT if waited_for else _DISK_PCT):
-            self.found.spare.append(f"busiest disk {busy:.0f}%")
+            self.spare.append(f"busiest disk {busy:.0f}%")
             return
         words = f"{name} was {busy:.0f}% busy"
-        if (wait := self.usual("disk_await_ms")) is not None:
+        if (wait := self._usual("disk_await_ms")) is not None:
             words += f", at {wait:.3g} ms an I/O"
-        if (queue := self.usual("disk_queue")) is not None:
+        if (queue := self._usual("disk_queue")) is not None:
             words += f" with {queue:.1f} in flight"
         self._saturated("disk", words)
 
-    def processors(self) -> None:
-        if (throttled := self.usual("server_throttled_ms") or 0) >= _THROTTLED_MS:
+    def _processors(self) -> None:
+        if (throttled := self._usual("server_throttled_ms") or 0) >= _THROTTLED_MS:
             self._saturated(
                 "cpu", f"its CPU quota held the server back {throttled:.0f} ms a second"
             )
-        if (busy := self.usual("cpu_pct")) is None:
-            self.found.not_checked.append("CPU")
+        if (busy := self._usual("cpu_pct")) is None:
+            self.not_checked.append("CPU")
             return
-        own, core = self.usual("server_cpu_pct"), self.usual("core_max_pct")
-        cores = self.usual("cores") or 1
+        own, core = self._usual("server_cpu_pct"), self._usual("core_max_pct")
+        cores = self._usual("cores") or 1
         # Niced work gives way, unless it is the server's own.
-        taken = max(busy - (self.usual("nice_pct") or 0), min((own or 0) / cores, busy))
-        if (self.usual("server_runq_ms") or 0) >= _LONG_RUN_QUEUE_MS:
+        taken = max(busy - (self._usual("nice_pct") or 0), min((own or 0) / cores, busy))
+        if (self._usual("server_runq_ms") or 0) >= _LONG_RUN_QUEUE_MS:
             taken = busy  # whoever has the cores, they did not give way
-        pressed = (self.usual("cpu_pressure_pct") or 0) >= _CPU_PRESSURE_PCT
+        pressed = (self._usual("cpu_pressure_pct") or 0) >= _CPU_PRESSURE_PCT
         if self._server_has_room(own):
-            self.found.spare.append(f"CPU {busy:.0f}% (the server {own:.0f}% of one core)")
+            self.spare.append(f"CPU {busy:.0f}% (the server {own:.0f}% of one core)")
         elif taken < _ALL_CORES_FULL_PCT and cores > 1 and self._is_one_thread():
             self._saturated("core", f"the server used a steady {own:.0f}% of one core")
         elif taken >= (_NEARLY_BUSY_PCT if pressed else _BUSY_PCT):
@@ -143,13 +130,13 @@ class _Check:
             self._saturated("core", f"one core was {core:.0f}% busy, and all together {busy:.0f}%")
         else:
             niced = f" ({busy - taken:.0f} points of it niced)" if busy - taken >= 10 else ""
-            self.found.spare.append(f"CPU {busy:.0f}%{niced}")
+            self.spare.append(f"CPU {busy:.0f}%{niced}")
             if core is None:
-                self.found.not_checked.append("single cores")
+                self.not_checked.append("single cores")
 
     def _server_has_room(self, own: float | None) -> bool:
         """A server that neither uses a core nor waits for one is not short of them."""
-        waiting = self.usual("server_runq_ms")
+        waiting = self._usual("server_runq_ms")
         if own is None or waiting is None or self._run.work != "ops":
             return False
         return own < _LIGHT_SERVER_PCT and waiting < _LIGHT_RUN_QUEUE_MS

@@ -1,10 +1,9 @@
-"""Holes in a normally busy log: the time in which the server answered nobody.
+"""Traffic that went missing from a normally busy log: silences, and packet loss.
 
 Peak etime misses most pauses, because a request that arrives during one is not read, and so not
-timed, until it is over. What remains is the hole. With stamps finer than a second it is measured
-from the completions per 100 ms. With whole seconds it is estimated from the dip and the burst.
-
-Each hole belongs to the second in which traffic came back.
+timed, until it is over. What remains is a silence, in which the server answered nobody. With stamps
+finer than a second it is measured from the completions per 100 ms. With whole seconds it is
+estimated from the dip and the burst. It belongs to the second in which traffic came back.
 """
 
 from itertools import pairwise
@@ -17,14 +16,17 @@ from lagscope.model.spans import overlap, time_within
 from lagscope.model.tallies import distribution_of
 from lagscope.model.timeline import Timeline, filled_seconds
 
-LONGEST_HOLE_S = 300
+LONGEST_SILENCE_S = 300
 BASELINE_S = 30
-# A longer hole is taken for idleness unless something else bears it out.
+# A longer silence is taken for idleness unless other evidence confirms it.
 _BELIEVED_ALONE_S = 5
 # Random arrivals leave out this many in a row about twice in a billion tries.
 _MISSED_OPERATIONS = 20
 _LEAST_RATE = 4
 _SLOT_S = 1 / SLOTS_PER_SECOND
+_LEAST_RETRANSMITS = 20
+_LEAST_SHARE_OF_RESULTS = 0.05
+_TIMES_USUAL = 8
 
 
 class Silence(NamedTuple):
@@ -61,6 +63,37 @@ def traffic_before(timeline: Timeline, epoch: int) -> Traffic | None:
     return Traffic(rate, max(1.48 * median(abs(count - rate) for count in counts), sqrt(rate)))
 
 
+class Loss(NamedTuple):
+    """One second of packet loss, which delays clients without showing in any etime."""
+
+    retransmits: float
+    lost_s: float  # how much of the second's usual traffic went missing
+
+
+def loss_in(timeline: Timeline, epoch: int) -> Loss | None:
+    """Retransmits are counted for the whole host, so they have to be of this server's size."""
+    sample = timeline.host[epoch]
+    retransmits = sample.means.get("tcp_retransmits", 0)
+    if retransmits < _LEAST_RETRANSMITS or sample.interval_s > 1:
+        return None
+    traffic = traffic_before(timeline, epoch)
+    before = timeline.host_samples(epoch - BASELINE_S, epoch)
+    if traffic is None or not before or not timeline.knows("access", epoch):
+        return None
+
+    def usual(name: str) -> float:
+        return median(each.means.get(name, 0) for each in before)
+
+    least = max(_TIMES_USUAL * usual("tcp_retransmits"), _LEAST_SHARE_OF_RESULTS * traffic.rate)
+    if retransmits < least or traffic.rate < _LEAST_RETRANSMITS:
+        return None
+    ops = timeline.ops.get(epoch, 0)
+    if ops < traffic.low:
+        return Loss(retransmits, 1 - ops / traffic.rate)
+    another_transfer = sample.means.get("net_tx_bytes", 0) > 2 * usual("net_tx_bytes") + 100_000
+    return None if another_transfer else Loss(retransmits, 0)
+
+
 class Silences:
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
@@ -73,8 +106,8 @@ class Silences:
     def ending_in(self, epoch: int) -> tuple[Silence, ...]:
         if epoch not in self._found:
             tally = self._timeline.tallies.get(epoch)
-            holes = [] if tally is None else self._gaps(epoch) if tally.slots else self._dip(epoch)
-            self._found[epoch] = tuple(hole for hole in holes if self._is_believed(hole, epoch))
+            found = [] if tally is None else self._gaps(epoch) if tally.slots else self._dip(epoch)
+            self._found[epoch] = tuple(each for each in found if self._is_believed(each, epoch))
         return self._found[epoch]
 
     def stall_ms(self, epoch: int) -> float | None:
@@ -88,20 +121,18 @@ class Silences:
         resumed = self._next_busy(epoch)
         if resumed is None:
             return None
-        holes = self.ending_in(epoch) + self.ending_in(resumed) + self.ending_in(resumed + 1)
-        if not holes:
-            return 0
-        return 1000 * time_within(((hole.start, hole.end) for hole in holes), epoch, epoch + 1)
+        silences = self.ending_in(epoch) + self.ending_in(resumed) + self.ending_in(resumed + 1)
+        return 1000 * time_within((each[:2] for each in silences), epoch, epoch + 1)
 
     def previous_busy(self, epoch: int) -> int | None:
         ops = self._timeline.ops
-        return next(filter(ops.__contains__, range(epoch - 1, epoch - LONGEST_HOLE_S, -1)), None)
+        return next(filter(ops.__contains__, range(epoch - 1, epoch - LONGEST_SILENCE_S, -1)), None)
 
     def _next_busy(self, epoch: int) -> int | None:
         ops = self._timeline.ops
-        found = next(filter(ops.__contains__, range(epoch + 1, epoch + LONGEST_HOLE_S)), None)
-        if found is None and self._timeline.knows("access", epoch + LONGEST_HOLE_S):
-            return epoch + LONGEST_HOLE_S
+        found = next(filter(ops.__contains__, range(epoch + 1, epoch + LONGEST_SILENCE_S)), None)
+        if found is None and self._timeline.knows("access", epoch + LONGEST_SILENCE_S):
+            return epoch + LONGEST_SILENCE_S
         return found
 
     def _recent_peak(self, epoch: int) -> int:
@@ -118,7 +149,7 @@ class Silences:
         if (previous := self.previous_busy(epoch)) is not None:
             busy = self._busy_slots(previous)[-1:] + busy
         found = (self._gap(last, then) for last, then in pairwise(busy) if then - last >= 3)
-        return [hole for hole in found if hole]
+        return [silence for silence in found if silence]
 
     def _gap(self, last: int, then: int) -> Silence | None:
         began = last // SLOTS_PER_SECOND
@@ -131,8 +162,8 @@ class Silences:
         if then - last < max(usual_longest + 2, usual_longest * 1.5):
             return None
         # A cached clock stamps everything up to its next tick with the old time.
-        hole = Silence((last + tick - 0.5) * _SLOT_S, (then + 0.5) * _SLOT_S, traffic.rate)
-        return hole if hole.duration_s * traffic.rate >= _MISSED_OPERATIONS else None
+        silence = Silence((last + tick - 0.5) * _SLOT_S, (then + 0.5) * _SLOT_S, traffic.rate)
+        return silence if silence.duration_s * traffic.rate >= _MISSED_OPERATIONS else None
 
     def _usual_steps(self, before: int) -> tuple[float, float]:
         """In slots: the log's clock tick, and the longest step that an ordinary second has."""
@@ -176,7 +207,7 @@ class Silences:
         # A cached clock now and then gives one second a tick too few, which is a fifth of it.
         if missing * rate < _MISSED_OPERATIONS or (min(shares) > 0.62 and not caught_up):
             return []
-        # Waiting clients are answered at once, which hides the end of the hole in its last second.
+        # Waiting clients are answered at once, which hides its end in its last second.
         hidden = 0.45 if caught_up else 0.15
         start = first + shares[0]
         return [Silence(start, min(start + missing + hidden, epoch + 1), rate, estimated=True)]
@@ -186,7 +217,7 @@ class Silences:
         count = self._timeline.ops.get
 
         def back_from(second: int, low: float) -> int:
-            while count(second - 1, 0) < low and epoch - second < LONGEST_HOLE_S:
+            while count(second - 1, 0) < low and epoch - second < LONGEST_SILENCE_S:
                 second -= 1
             return second
 
@@ -195,28 +226,28 @@ class Silences:
         traffic = rough and traffic_before(self._timeline, back_from(deepest, 0.7 * rough.rate))
         return back_from(epoch, traffic.low) if traffic else epoch, traffic
 
-    def _is_believed(self, hole: Silence, epoch: int) -> bool:
+    def _is_believed(self, silence: Silence, epoch: int) -> bool:
         timeline = self._timeline
         if not all(
             second in timeline.ops or timeline.knows("access", second)
-            for second in range(floor(hole.start), epoch)
+            for second in range(floor(silence.start), epoch)
         ):
             return False
         after = [timeline.ops.get(epoch + step, 0) for step in range(3)]
-        if hole.duration_s <= _BELIEVED_ALONE_S and max(after[:2]) >= 0.4 * hole.usual_rate:
+        if silence.duration_s <= _BELIEVED_ALONE_S and max(after[:2]) >= 0.4 * silence.usual_rate:
             return True
-        burst = after[2] and max(after[:2]) >= 1.5 * max(hole.usual_rate, after[2])
-        return bool(burst) or self._witnessed_s(hole, epoch) >= hole.duration_s / 2
+        burst = after[2] and max(after[:2]) >= 1.5 * max(silence.usual_rate, after[2])
+        return bool(burst) or self._confirmed_s(silence, epoch) >= silence.duration_s / 2
 
-    def _witnessed_s(self, hole: Silence, epoch: int) -> float:
-        """The most that one witness saw: an operation caught in it, the JVM or the host."""
+    def _confirmed_s(self, silence: Silence, epoch: int) -> float:
+        """The longest of what confirms it: an operation caught in it, the JVM or the host."""
         timeline = self._timeline
-        seconds = {floor(hole.start) - 1, floor(hole.start), epoch - 1, epoch, epoch + 1}
+        seconds = {floor(silence.start) - 1, floor(silence.start), epoch - 1, epoch, epoch + 1}
         tallies = [timeline.tallies[second] for second in seconds if second in timeline.tallies]
         caught = (distribution_of(tallies).peak_ms or 0) / 1000
-        stops = timeline.stops.between(hole.start, hole.end)
-        stopped = sum(overlap(hole.start, hole.end, stop.start, stop.end) for stop in stops)
-        samples = timeline.host_samples(hole.start, hole.end + 1)
+        stops = timeline.stops.between(silence.start, silence.end)
+        stopped = sum(overlap(silence.start, silence.end, stop.start, stop.end) for stop in stops)
+        samples = timeline.host_samples(silence.start, silence.end + 1)
         frozen = sum(each.means.get("server_stopped_ms", 0) * each.interval_s for each in samples)
         late = [each.means.get("timer_late_ms", 0) / 1000 for each in samples]
         return max(stopped, frozen / 1000, caught, *late)

@@ -13,13 +13,13 @@ from lagscope.model.outliers import Outlier
 from lagscope.model.timeline import Timeline
 
 OUTLIERS_KEPT = 5000
-# How far apart two signs can be and still affect each other or a verdict.
+# How far apart two symptoms can be and still affect each other or a verdict.
 _MARGIN_S = 3
 
 
 class _Entry(NamedTuple):
     outlier: Outlier
-    signs: tuple[Symptom, ...]
+    symptoms: tuple[Symptom, ...]
 
 
 class OutlierTracker:
@@ -51,18 +51,16 @@ class OutlierTracker:
         since = max(min(changed_from, self._examined_until), timeline.kept_from)
         self._examined_until = until
         self._finder.forget_from(changed_from)
-        signs = self._finder.between(since, until)
-        reach = min([since, *(sign.start for sign in signs)])
+        symptoms = self._finder.between(since, until)
+        reach = min([since, *(symptom.start for symptom in symptoms)])
         reopened: list[_Entry] = []
         while self._open and self._open[-1].outlier.end >= reach - _MARGIN_S:
             if self._open[-1].outlier.end < since - 2 * LONGEST_EPISODE_S:
                 break
             reopened.insert(0, self._open.pop())
-            signs += [sign for sign in reopened[0].signs if sign.epoch < since]
-        unchanged = {
-            entry.signs: entry for entry in reopened if entry.outlier.end < since - _MARGIN_S
-        }
-        entries = [unchanged.get(tuple(group)) or self._entry(group) for group in joined(signs)]
+            symptoms += [symptom for symptom in reopened[0].symptoms if symptom.epoch < since]
+        settled = [entry for entry in reopened if entry.outlier.end < since - _MARGIN_S]
+        entries = [self._entry(group, settled) for group in joined(symptoms)]
         self._open += entries
         self.edition += entries != reopened
         self._close_old()
@@ -80,9 +78,12 @@ class OutlierTracker:
             self._announced_until = max(outlier.end for outlier in fresh)
         return [each for each in fresh if self._window.touches(each.start, each.end)]
 
-    def _entry(self, signs: list[Symptom]) -> _Entry:
-        episode = Episode(signs, self._finder.baseline(min(sign.epoch for sign in signs)))
-        return _Entry(judge(episode, self._timeline), episode.signs)
+    def _entry(self, symptoms: list[Symptom], settled: list[_Entry]) -> _Entry:
+        for entry in settled:
+            if entry.symptoms == tuple(symptoms):
+                return entry
+        episode = Episode(symptoms, self._finder.baseline(min(each.epoch for each in symptoms)))
+        return _Entry(judge(episode, self._timeline), episode.symptoms)
 
     def _close_old(self) -> None:
         while self._open and self._open[0].outlier.end < self._timeline.kept_from:

@@ -1,14 +1,16 @@
-"""Totals for a whole input."""
+"""Sums up a whole input: its totals, and its seconds as a run that may have a ceiling."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import tzinfo
 
+from lagscope.analysis.ceiling import Ceiling, ceiling_of
 from lagscope.analysis.figures import ETIME_FIELDS, Second
+from lagscope.analysis.runs import Run
 from lagscope.collector.sink import Sink
 from lagscope.model.etimes import Distribution, EtimeTable, merge_tables
 from lagscope.model.inputs import Window
-from lagscope.model.observations import Note, Observation, Source, Tally
+from lagscope.model.observations import Note, Observation, Settings, Source, Tally
 from lagscope.model.stops import StopChange
 from lagscope.outputs.tables import Value, rounded
 from lagscope.outputs.times import iso_second
@@ -104,4 +106,42 @@ def _row(server: str, totals: _Totals, zone: tzinfo | None) -> dict[str, Value]:
         "server_errors": of_access("server_errors"),
         "allocation_stalls": counts["allocation_stalls"] or of_gc(0),
         "allocation_stall_ms": rounded(1000 * totals.longest_allocation_stall_s) or of_gc(0),
+    }
+
+
+class Runs(Sink):
+    """One run for each server."""
+
+    wants_seconds = True
+
+    def __init__(self, label: str = "", keeps_etimes: bool = False) -> None:
+        self.by_server: dict[str, Run] = {}
+        self._label = label
+        self._keeps_etimes = keeps_etimes
+
+    def of(self, server: str) -> Run:
+        if server not in self.by_server:
+            self.by_server[server] = Run(self._label, self._keeps_etimes)
+        return self.by_server[server]
+
+    def observed(self, observations: Sequence[Observation]) -> None:
+        for each in observations:
+            if isinstance(each, Settings):  # the last: a server may start after its recording
+                self.of(each.origin.server).settings = each.values
+
+    def settled(self, seconds: Sequence[Second]) -> None:
+        for second in seconds:
+            self.of(second.server).add(second)
+
+
+def ceiling_fields(run: Run, warm_up_s: float | None, zone: tzinfo | None) -> dict[str, Value]:
+    found = ceiling_of(run, warm_up_s)
+    flat = found if isinstance(found, Ceiling) else None
+    return {
+        "ceiling_metric": flat.metric if flat else None,
+        "ceiling_level": rounded(flat.level) if flat else None,
+        "ceiling_start": iso_second(flat.window.start, zone) if flat else None,
+        "ceiling_end": iso_second(flat.window.end, zone) if flat else None,
+        "ceiling_limit": flat.limit if flat else None,
+        "ceiling": found.sentences if isinstance(found, Ceiling) else (found,),
     }

@@ -13,7 +13,7 @@ from lagscope.model.inputs import Input
 from lagscope.model.observations import UNNAMED_SERVER
 from lagscope.model.text import printable
 from lagscope.outputs.comparison import COMPARISON_COLUMNS, comparison_rows, comparison_text
-from lagscope.outputs.runs import Runs
+from lagscope.outputs.summary import Runs
 from lagscope.outputs.tables import whole_table
 
 

@@ -3,8 +3,7 @@ from argparse import Namespace
 
 from lagscope.cli.replaying import open_replay, run_replay
 from lagscope.cli.streams import write_data
-from lagscope.outputs.runs import Runs, ceiling_fields
-from lagscope.outputs.summary import Summary
+from lagscope.outputs.summary import Runs, Summary, ceiling_fields
 from lagscope.outputs.tables import Row, text_cell, whole_table
 
 
