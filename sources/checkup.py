@@ -14,7 +14,7 @@ from lagscope.model.tallies import ops_of
 from lagscope.sources.host.devices import Devices
 from lagscope.sources.host.processes import Process, process_table
 from lagscope.sources.host.server import Server, Watched
-from lagscope.sources.host.setup_watch import SetupWatch
+from lagscope.sources.host.settings import SettingsMonitor
 from lagscope.sources.host.signals import Signal, host_signals, server_signals
 from lagscope.sources.opening import open_inputs
 from lagscope.sources.protocol import Archive
@@ -64,7 +64,7 @@ def check_host(watched: Mapping[str, Watched], root: Path = Path("/")) -> HostCh
     servers = {Origin(name, "host"): Server(each, table, root) for name, each in watched.items()}
     for server in servers.values():
         server.start(0)
-    news = SetupWatch(servers, table, Devices(root), root).news(time.time(), 0)
+    news = SettingsMonitor(servers, table, Devices(root), root).poll(time.time(), 0)
     settings = {each.origin: each for each in news if isinstance(each, Settings)}
     return HostCheck(
         next(each for each in news if isinstance(each, Source)),

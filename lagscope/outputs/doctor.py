@@ -9,7 +9,7 @@ from lagscope import __version__
 from lagscope.model.text import counted, duration_text, printable
 from lagscope.sources.checkup import HostCheck, LogCheck
 from lagscope.sources.discovery import Discovery
-from lagscope.sources.host.serial_ports import SerialPort
+from lagscope.sources.host.devices import SerialPort
 from lagscope.sources.host.signals import Signal
 
 _LABEL_WIDTH = 9

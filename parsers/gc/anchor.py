@@ -21,30 +21,32 @@ _ARRIVALS_KEPT = 256  # older ones are forgotten, in case the wall clock has bee
 _EARLY_ARRIVALS = 4
 
 
-class Way(NamedTuple):
+class Placement(NamedTuple):
     """How stops were put on the wall clock."""
 
     words: str
     is_guess: bool = False
 
 
-DATED = Way("the dates in the log")
-GIVEN = Way("uptime, from the start given with --jvm-start")
-ARRIVAL = Way("uptime, from when its lines arrive")
-ARRIVAL_ALONE = Way("when its lines arrive, as they have no stamps")
-NOWHERE = Way("none: its stops count in the totals only", is_guess=True)
-_PROCESS = Way("uptime, from the start of the JVM's process")
-_FILE_TIME = Way("uptime, from the file's modification time", is_guess=True)
-_CONFIRMED = Way("uptime, from the file's modification time, which its creation date confirms")
-_CREATION = Way("uptime, from the file's creation date in its name or header", is_guess=True)
+DATED = Placement("the dates in the log")
+GIVEN = Placement("uptime, from the start given with --jvm-start")
+ARRIVAL = Placement("uptime, from when its lines arrive")
+ARRIVAL_ALONE = Placement("when its lines arrive, as they have no stamps")
+NOWHERE = Placement("none: its stops count in the totals only", is_guess=True)
+_PROCESS = Placement("uptime, from the start of the JVM's process")
+_FILE_TIME = Placement("uptime, from the file's modification time", is_guess=True)
+_CONFIRMED = Placement(
+    "uptime, from the file's modification time, which its creation date confirms"
+)
+_CREATION = Placement("uptime, from the file's creation date in its name or header", is_guess=True)
 
 
 class Anchor(NamedTuple):
     wall: float
-    way: Way
+    placement: Placement
 
 
-class Clues:
+class StartEvidence:
     """What is known about when one run of the JVM began."""
 
     def __init__(self, context: LogContext, given: float | None) -> None:
@@ -89,8 +91,8 @@ class Clues:
             if late >= _AGREEMENT_S:
                 return Anchor(self._process_start + _LAUNCH_S, _PROCESS)
             if bound and late > -_AGREEMENT_S:  # any earlier, and this run was another process
-                return Anchor(bound.wall, bound.way._replace(is_guess=False))
-        if self._created is None or (bound and bound.way is ARRIVAL):
+                return Anchor(bound.wall, bound.placement._replace(is_guess=False))
+        if self._created is None or (bound and bound.placement is ARRIVAL):
             return bound
         if bound and self._agrees(bound.wall - self._created):
             return Anchor(bound.wall, _CONFIRMED)

@@ -16,6 +16,7 @@ from lagscope.parsers.gc.records import (
     FileCreated,
     Moment,
     Pause,
+    Reader,
     Record,
     Running,
     Safepoint,
@@ -70,7 +71,7 @@ class _OpenRecord:
         self.nested_at: int | None = None  # the depth of a collection inside this one
 
 
-class LegacyReader:
+class LegacyReader(Reader):
     keywords: tuple[str, ...] = (
         " secs]",
         "[GC",
@@ -88,19 +89,15 @@ class LegacyReader:
         " JRE (",
         "GC log file created",
     )
-    machine = "HotSpot"
     flags = (
         "-Xloggc:gc.log -XX:+PrintGCDetails -XX:+PrintGCDateStamps "
         "-XX:+PrintGCApplicationStoppedTime"
     )
     # They wait for the next collection, without limit, but a collection's own record is prompt.
     stopped_time_buffer_s = 2.0
-    has_zone = True
 
     def __init__(self, zone: tzinfo | None) -> None:
-        self.collector = ""
-        self.logs_every_pause = False
-        self._zone = zone
+        super().__init__(zone)
         self._tokens = re.compile(_TOKEN, re.ASCII).finditer
         self._date = re.compile(DATE, re.ASCII)
         self._uptimes = re.compile(r"\d{1,10}[.,]\d{3}(?=[\d.,]*:)", re.ASCII).findall

@@ -10,6 +10,7 @@ from lagscope.parsers.gc.records import (
     Banner,
     Moment,
     Pause,
+    Reader,
     Record,
     Seen,
     number,
@@ -34,7 +35,7 @@ def recognises(text: str) -> bool:
     return any(re.match(shape, line[:300]) for line in text.split("\n"))
 
 
-class OpenJ9Reader:
+class OpenJ9Reader(Reader):
     keywords: tuple[str, ...] = (
         "<exclusive-",
         "<af",
@@ -46,14 +47,11 @@ class OpenJ9Reader:
         "<time totalms",
     )
     machine = "OpenJ9"
-    collector = ""
     logs_every_pause = True
-    flags = ""
-    stopped_time_buffer_s = 0.0
     has_zone = False
 
     def __init__(self, zone: tzinfo | None) -> None:
-        self._zone = zone
+        super().__init__(zone)
         self._element = re.compile(r"\s*<([a-z-]{1,40}) ").match
         self._attributes = re.compile(r' (\w{1,30})="([^"]{0,80})"').findall
         self._last_id = 0

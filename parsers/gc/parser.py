@@ -1,28 +1,17 @@
 """Feeds a GC log's lines to its reader, and their records to the run that they belong to."""
 
-from collections.abc import Callable, Iterable
-from datetime import tzinfo
+from collections.abc import Iterable
 from typing import Literal
 
 from lagscope.model.observations import Observation, Source
 from lagscope.parsers.gc import legacy, openj9, unified
-from lagscope.parsers.gc.anchor import DATED, NOWHERE, Way
-from lagscope.parsers.gc.records import (
-    UNSTAMPED,
-    Banner,
-    Moment,
-    Pause,
-    Reader,
-    Record,
-    lines_with,
-)
+from lagscope.parsers.gc.anchor import DATED, NOWHERE, Placement
+from lagscope.parsers.gc.records import UNSTAMPED, Banner, Moment, Pause, Reader, Record, lines_with
 from lagscope.parsers.gc.run import STALL_ROOM_S, Run
 from lagscope.parsers.protocol import LogContext
 
 _SAMPLE_BYTES = 256 * 1024
 _MARKS = ("GC", "[gc", "afepoint", "Total time for", "Application time", "Using ", "VM (", "<")
-
-Dialect = Callable[[tzinfo | None], Reader]
 
 
 def detect_gc(sample: bytes, context: LogContext) -> "GcParser | None":
@@ -31,7 +20,7 @@ def detect_gc(sample: bytes, context: LogContext) -> "GcParser | None":
     return GcParser(dialect, context) if dialect else None
 
 
-def _dialect_of(sample: bytes) -> Dialect | None:
+def _dialect_of(sample: bytes) -> type[Reader] | None:
     text = "\n".join(lines_with(sample.decode(errors="replace"), (*_MARKS, "[Pause ", "Memory: ")))
     if not text:
         return None
@@ -45,7 +34,7 @@ def _dialect_of(sample: bytes) -> Dialect | None:
 class GcParser:
     """Takes all the files of a rotated set, oldest first, with `next_file` between them."""
 
-    def __init__(self, dialect: Dialect, context: LogContext) -> None:
+    def __init__(self, dialect: type[Reader], context: LogContext) -> None:
         self._dialect = dialect
         self._reader = dialect(context.options.log_tz)
         self._context = context
@@ -53,7 +42,7 @@ class GcParser:
         self._ready: list[Observation] = []
         self._told: Source | None = None
         self._clock: float | None = None
-        self._earlier_way: Way | None = None
+        self._earlier_placement: Placement | None = None
         self._earlier_stops: Literal["safepoint", "gc", "none"] = "none"
         self._last_stamp = UNSTAMPED
         self._covers = False
@@ -65,7 +54,7 @@ class GcParser:
         self._by_file_time = None if self._is_live else self._anchor_from_tail()
         self._run.by_file_time = self._by_file_time
         if not self._run.cursor.known:
-            self._run.clues.named(self._context)
+            self._run.evidence.named(self._context)
 
     def _anchor_from_tail(self) -> float | None:
         context = self._context
@@ -100,9 +89,9 @@ class GcParser:
         run, modified = self._run, self._context.modified
         self._see_last_stamp()
         if self._by_file_time is not None:
-            run.clues.modified(self._by_file_time, 0)
+            run.evidence.modified(self._by_file_time, 0)
         elif modified and run.cursor.uptime is not None and not self._context.following:
-            run.clues.modified(modified, run.cursor.uptime)
+            run.evidence.modified(modified, run.cursor.uptime)
         run.by_file_time = self._by_file_time = None
 
     def _see_last_stamp(self) -> None:
@@ -120,7 +109,7 @@ class GcParser:
         if self._context.following:
             self._see_last_stamp()
         if arrived is not None and self._run.cursor.uptime is not None:
-            self._run.clues.arrived(arrived, self._run.cursor.uptime)
+            self._run.evidence.arrived(arrived, self._run.cursor.uptime)
 
     def _until_first_stamp(self, text: str, arrived: float | None) -> str:
         """A log covers the time from its first stamp, on whatever line. Returns the rest."""
@@ -148,7 +137,7 @@ class GcParser:
         ended = self._run
         ended.by_file_time = None  # the file's time is that of the run which follows
         self._ready += ended.close(self._covers, with_grace=False)
-        self._earlier_way = self._way
+        self._earlier_placement = self._placement
         self._earlier_stops = self._stops
         if self._is_live:  # what was known of the file and the process is out of date
             self._by_file_time = None
@@ -157,7 +146,7 @@ class GcParser:
         self._run.by_file_time = self._by_file_time
         self._last_stamp = UNSTAMPED
         if self._at_file_start:
-            self._run.clues.named(self._context)
+            self._run.evidence.named(self._context)
 
     def drain(self, everything: bool = True) -> list[Observation]:
         return self._hand_out(self._run.drain(self._covers))
@@ -183,25 +172,25 @@ class GcParser:
     def time_of(self, line: bytes) -> float | None:
         wall, uptime = self._reader.stamp(line[:1000].decode(errors="replace"))
         if wall is None and uptime is not None and (anchor := self._run.anchor):
-            wall = None if anchor.way is NOWHERE else anchor.wall + uptime
+            wall = None if anchor.placement is NOWHERE else anchor.wall + uptime
         return None if wall is None else wall + self._context.options.shift_s
 
     @property
     def _stops(self) -> Literal["safepoint", "gc", "none"]:
-        if self._run.ledger.has_safepoints:
+        if self._run.merger.has_safepoints:
             return "safepoint"
         return "gc" if self._covers else self._earlier_stops
 
     @property
-    def _way(self) -> Way | None:
-        way = self._run.way or self._earlier_way
+    def _placement(self) -> Placement | None:
+        way = self._run.placement or self._earlier_placement
         if way and self._run.tiled and not self._run.stamped.known:
             return way._replace(words=way.words.replace("uptime", "summed application time"))
         return way
 
     @property
     def source(self) -> Source:
-        reader, way, stops = self._reader, self._way, self._stops
+        reader, way, stops = self._reader, self._placement, self._stops
         return Source(
             self._context.origin,
             "gc",
@@ -215,7 +204,7 @@ class GcParser:
             anchor_is_guess=bool(way and way.is_guess),
         )
 
-    def _assumptions(self, way: Way | None) -> Iterable[str]:
+    def _assumptions(self, way: Placement | None) -> Iterable[str]:
         options = self._context.options
         if not self._reader.has_zone and options.log_tz is None:
             yield "its stamps name no zone and are read as local time; --log-tz changes that"
@@ -228,7 +217,7 @@ class GcParser:
         if options.jvm_start is not None and self._run.number and way is not DATED:
             yield "--jvm-start applies to the first run only; give a later run's file by itself"
 
-    def _advice(self, way: Way | None, stops: str) -> Iterable[str]:
+    def _advice(self, way: Placement | None, stops: str) -> Iterable[str]:
         missing = []
         if stops == "none":
             missing.append("it records no pauses")

@@ -1,8 +1,9 @@
 """What the lines of a GC log say, in terms that no dialect owns."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from lagscope.model.observations import StopKind
 
@@ -105,19 +106,24 @@ class FileCreated(NamedTuple):
 Record = Pause | Safepoint | Running | Seen | Banner | Dropped | CpuTime | FileCreated
 
 
-class Reader(Protocol):
+class Reader(ABC):
     """One dialect. It remembers what earlier lines said, so it takes them in order."""
 
     keywords: tuple[str, ...]  # a line with none of these holds no record
-    machine: str
-    collector: str
-    logs_every_pause: bool  # whether a log without pause records means that there were none
-    flags: str  # those that make this JVM log all its stops, with dates
-    stopped_time_buffer_s: float
-    has_zone: bool
+    machine = "HotSpot"
+    collector = ""
+    logs_every_pause = False  # whether a log without pause records means that there were none
+    flags = ""  # those that make this JVM log all its stops, with dates
+    stopped_time_buffer_s = 0.0
+    has_zone = True
 
+    def __init__(self, zone: tzinfo | None) -> None:
+        self._zone = zone
+
+    @abstractmethod
     def read(self, line: str) -> Iterator[Record]: ...
 
+    @abstractmethod
     def stamp(self, line: str) -> Moment:
         """The stamp at the head of any line. Changes no state."""
 

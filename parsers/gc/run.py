@@ -4,8 +4,15 @@ from collections.abc import Iterable
 
 from lagscope.model.observations import Coverage, Note, NoteKind, Observation
 from lagscope.model.text import counted, duration_text
-from lagscope.parsers.gc.anchor import ARRIVAL_ALONE, DATED, NOWHERE, Anchor, Clues, Way
-from lagscope.parsers.gc.ledger import Entry, Ledger
+from lagscope.parsers.gc.anchor import (
+    ARRIVAL_ALONE,
+    DATED,
+    NOWHERE,
+    Anchor,
+    Placement,
+    StartEvidence,
+)
+from lagscope.parsers.gc.merger import PendingStop, StopMerger
 from lagscope.parsers.gc.records import (
     UNSTAMPED,
     Banner,
@@ -37,10 +44,10 @@ _LONGEST_GRACE_S = 3600.0
 class Run:
     def __init__(self, context: LogContext, number: int) -> None:
         given = context.options.jvm_start if number == 0 else None
-        self.clues = Clues(context, given)
-        self.ledger = Ledger(context.origin, number)
+        self.evidence = StartEvidence(context, given)
+        self.merger = StopMerger(context.origin, number)
         self.number = number
-        self.way: Way | None = None
+        self.placement: Placement | None = None
         self.by_file_time: float | None = None  # the anchor, if this run is the file's last
         self.stamped = UNSTAMPED  # the latest stamp that the log itself gave
         self.cursor = UNSTAMPED  # the same, carried on by durations
@@ -55,7 +62,7 @@ class Run:
         self._paused_since: Moment | None = None
         self._longest_silence = 0.0
         self._fixed: Anchor | None = None
-        self._held: list[Entry] = []
+        self._held: list[PendingStop] = []
         self._notes: list[tuple[Moment, NoteKind, str]] = []
         self._last_ends: list[float] = []
         self._covered_to: float | None = None
@@ -75,7 +82,7 @@ class Run:
     def take(self, record: Record, arrived: float | None) -> None:
         match record:
             case CpuTime(seconds):
-                self.ledger.cpu_time(seconds)
+                self.merger.cpu_time(seconds)
             case FileCreated(wall):
                 self._created = wall
             case Banner(at):
@@ -98,12 +105,12 @@ class Run:
         if not at.known:
             return
         if self.tiled and not self.stamped.known:  # the sums so far began at an unknown time
-            self._held = [Entry(at, held.stop._replace(placed=False)) for held in self._held]
+            self._held = [PendingStop(at, held.stop._replace(placed=False)) for held in self._held]
             self._start = self.cursor = UNSTAMPED
         if at.wall is not None and at.uptime is not None:
-            self.clues.dated = at.wall - at.uptime
+            self.evidence.dated = at.wall - at.uptime
         if self._created is not None and at.uptime is not None:
-            self.clues.created(self._created, at.uptime)
+            self.evidence.created(self._created, at.uptime)
             self._created = None
         self.stamped = at
         self._advance(at)
@@ -123,8 +130,8 @@ class Run:
         """The timenanos decorator looks like uptime, but counts from the host's boot."""
         if banner.uptime is not None and banner.uptime > _SLOWEST_BANNER_S:
             self._start = banner
-            if self.clues.given is not None:
-                self.clues.given -= banner.uptime
+            if self.evidence.given is not None:
+                self.evidence.given -= banner.uptime
 
     def _running(self, at: Moment, duration_s: float) -> None:
         if at.known:
@@ -144,23 +151,23 @@ class Run:
             end, placed = self._infer_end(record, arrived)
             record = record._replace(at=end)
         if isinstance(record, Pause) and record.kind == "allocation":
-            self._hold([self.ledger.stall(record, placed)])
+            self._hold([self.merger.stall(record, placed)])
             return
         if not self.has_stops:
             self._reach_back_to(record.at.plus(-record.duration_s))
         self.has_stops = True
         self._paused_since = None
         if isinstance(record, Pause):
-            self._hold(self.ledger.pause(record, placed))
+            self._hold(self.merger.pause(record, placed))
         else:
-            self._hold(self.ledger.safepoint(record, placed))
+            self._hold(self.merger.safepoint(record, placed))
 
     def _reach_back_to(self, start: Moment) -> None:
         if (start.since(self._start) or 0) < 0:
             self._start = start
 
     def _infer_end(self, record: Pause | Safepoint, arrived: float | None) -> tuple[Moment, bool]:
-        pause = self.ledger.latest_pause
+        pause = self.merger.latest_pause
         if isinstance(record, Safepoint) and pause and self.stamped.known:
             return pause.at, True
         if self.tiled and self.cursor.known:
@@ -171,15 +178,15 @@ class Run:
         if arrived is None:
             return self.cursor, False
         if not self.stamped.known:
-            self.way = ARRIVAL_ALONE
+            self.placement = ARRIVAL_ALONE
             self._advance(Moment(arrived))
         return Moment(arrived), True
 
-    def _hold(self, entries: Iterable[Entry]) -> None:
+    def _hold(self, entries: Iterable[PendingStop]) -> None:
         for end, stop in entries:
-            if end.wall is None and end.uptime is not None and self.clues.dated is not None:
-                end = Moment(self.clues.dated + end.uptime, end.uptime)
-            self._held.append(Entry(end, stop))
+            if end.wall is None and end.uptime is not None and self.evidence.dated is not None:
+                end = Moment(self.evidence.dated + end.uptime, end.uptime)
+            self._held.append(PendingStop(end, stop))
         if len(self._held) >= MOST_HELD and not self._fixed and not self._is_settled:
             self._fixed = self.anchor or Anchor(0, NOWHERE)
 
@@ -187,16 +194,18 @@ class Run:
     def _is_settled(self) -> bool:
         if self._fixed or self._context.following or self.stamped.wall is not None:
             return True
-        return self.clues.dated is not None or (self.clues.given is not None and self.stamped.known)
+        return self.evidence.dated is not None or (
+            self.evidence.given is not None and self.stamped.known
+        )
 
     @property
     def anchor(self) -> Anchor | None:
-        return self._fixed or self.clues.best(self.by_file_time)
+        return self._fixed or self.evidence.best(self.by_file_time)
 
     def drain(self, covers: bool) -> list[Observation]:
         """What can be put on the wall clock by now. `covers`: the log would show every pause."""
         if self._context.following:
-            self._hold(self.ledger.show_waiting())
+            self._hold(self.merger.show_waiting())
         if not self._is_settled:
             return []
         observations = self._place()
@@ -211,12 +220,12 @@ class Run:
     def close(self, covers: bool, with_grace: bool) -> list[Observation]:
         """The rest. A quiet log is trusted for as long as it has been quiet before."""
         end = self._paused_since or self.cursor
-        if self.ledger.has_safepoints and not self._context.following:
-            if unclaimed := self.ledger.unclaimed():
+        if self.merger.has_safepoints and not self._context.following:
+            if unclaimed := self.merger.unclaimed():
                 end, with_grace = unclaimed[0].at.plus(-unclaimed[0].duration_s), False
                 self._notes.append((end, "warning", _uncounted(unclaimed)))
         else:
-            self._hold(self.ledger.show_waiting())
+            self._hold(self.merger.show_waiting())
         if with_grace and not self._paused_since:
             end = end.plus(min(self._longest_silence, _LONGEST_GRACE_S))
         observations = self._place()
@@ -228,18 +237,18 @@ class Run:
         if at.wall is not None:
             return at.wall + shift
         found = found or self.anchor
-        if at.uptime is None or found is None or found.way is NOWHERE:
+        if at.uptime is None or found is None or found.placement is NOWHERE:
             return None
         return found.wall + at.uptime + shift
 
     def _place(self) -> list[Observation]:
         found, origin = self.anchor, self._context.origin
         if self.stamped.wall is not None:
-            self.way = DATED
+            self.placement = DATED
         elif found and self.cursor.uptime is not None:
-            self.way = found.way
-        elif self._held and not self.way:
-            self.way = NOWHERE
+            self.placement = found.placement
+        elif self._held and not self.placement:
+            self.placement = NOWHERE
         if not self._announced and self._start.known:
             self._announced = True
             self._notes.insert(0, (self._start, "restart", "the JVM was restarted"))

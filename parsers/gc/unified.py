@@ -16,6 +16,7 @@ from lagscope.parsers.gc.records import (
     Dropped,
     Moment,
     Pause,
+    Reader,
     Record,
     Running,
     Safepoint,
@@ -80,7 +81,7 @@ def recognises(text: str) -> bool:
     return False
 
 
-class UnifiedReader:
+class UnifiedReader(Reader):
     keywords: tuple[str, ...] = (
         "Pause ",
         'Safepoint "',
@@ -95,16 +96,11 @@ class UnifiedReader:
         "Trigger",
         "messages dropped",
     )
-    machine = "HotSpot"
     flags = "-Xlog:gc*,safepoint:file=gc.log:time,uptime,level,tags"
-    stopped_time_buffer_s = 0.0
-    has_zone = True
 
     def __init__(self, zone: tzinfo | None) -> None:
+        super().__init__(zone)
         self.record = re.compile(_RECORD, re.ASCII)
-        self.collector = ""
-        self.logs_every_pause = False
-        self._zone = zone
         self._decorators = re.compile(_DECORATOR, re.ASCII).findall
         self._parentheses = re.compile(PARENTHESES).findall
         self._safepoint_fields = re.compile(r"(\w[\w ]*): (\d{1,18}) ns", re.ASCII).findall

@@ -10,12 +10,7 @@ from lagscope.model.inputs import Input, ReadOptions
 from lagscope.sources.discovery.logs import Logs, is_common_log, reachable_path, sort_logs
 from lagscope.sources.host.files import is_readable, is_regular, read_bytes, read_text, status_of
 from lagscope.sources.host.jvm import gc_log_names
-from lagscope.sources.host.processes import (
-    OpenFile,
-    Process,
-    all_processes,
-    process_table,
-)
+from lagscope.sources.host.processes import OpenFile, Process, all_processes, process_table
 from lagscope.sources.host.programs import SYSLOGS, Product, is_jvm, product_of
 from lagscope.sources.host.visibility import hides_processes, in_container
 from lagscope.sources.host.writers import syslog_tags
@@ -62,13 +57,13 @@ class Discovery(NamedTuple):
 
 
 def find_servers(root: Path = Path("/")) -> Discovery:
-    survey = _Survey(root)
+    running = _RunningServers(root)
     servers = []
     seen: Counter[str] = Counter()
-    for product, members in survey.families():
+    for product, members in running.families():
         seen[product.name] += 1
         name = product.name if seen[product.name] == 1 else f"{product.name}-{seen[product.name]}"
-        servers.append(survey.describe(name, product, members))
+        servers.append(running.describe(name, product, members))
     blind_spots = []
     if hides_processes(root):
         blind_spots.append(
@@ -82,7 +77,7 @@ def find_servers(root: Path = Path("/")) -> Discovery:
     return Discovery(tuple(servers), tuple(blind_spots))
 
 
-class _Survey:
+class _RunningServers:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._table = process_table(root)
@@ -106,7 +101,10 @@ class _Survey:
         master = members[0]
         who = f"{product.title} (pid {master.pid})"
         # Workers hold what their master does, and may belong to a user who can be looked into.
-        seen = [(each, self._files_of(each)) for each in dict.fromkeys((master, members[-1]))]
+        seen = [
+            (each, self._table.open_files(each.pid))
+            for each in dict.fromkeys((master, members[-1]))
+        ]
         visible = [(process, files) for process, files in seen if files is not None]
         written = [
             (process, file)
@@ -131,12 +129,6 @@ class _Survey:
         hint = hint if all(map(is_common_log, access)) else None
         return FoundServer(name, product.title, master.pid, access, gc, error, hint, tuple(remarks))
 
-    def _files_of(self, process: Process) -> list[OpenFile] | None:
-        try:
-            return list(self._table.open_files(process.pid))
-        except PermissionError:
-            return None
-
     def _logs_among(
         self, written: list[tuple[Process, OpenFile]], product: Product, master: Process
     ) -> Logs:
@@ -144,7 +136,7 @@ class _Survey:
             (file.descriptor, path)
             for process, file in written
             if file.target.startswith("/")
-            and is_regular(status_of(file.handle))
+            and is_regular(file.handle)
             and (
                 path := reachable_path(file, self._root / f"proc/{master.pid}")
                 or reachable_path(file, self._root / f"proc/{process.pid}")
@@ -163,8 +155,10 @@ class _Survey:
         pids = {member.pid for member in members}
         shares = {}
         for daemon in self._processes.values():
-            for file in (self._files_of(daemon) or ()) if daemon.name in SYSLOGS else ():
-                if file.target.startswith("/") and is_regular(status_of(file.target)):
+            for file in (
+                (self._table.open_files(daemon.pid) or ()) if daemon.name in SYSLOGS else ()
+            ):
+                if file.target.startswith("/") and is_regular(file.target):
                     tags = [pid for _, pid in syslog_tags(file.target)]
                     # A line or two at start-up does not make it the access log.
                     if (own := sum(pid in pids for pid in tags)) > 2:

@@ -3,8 +3,15 @@
 from pathlib import Path, PurePosixPath
 
 from lagscope.sources.host.counters import growth
-from lagscope.sources.host.files import HeldFile, numbers_after, read_bytes, read_number, read_text
-from lagscope.sources.host.mounts import Mount, read_mounts
+from lagscope.sources.host.files import (
+    HeldFile,
+    Mount,
+    numbers_after,
+    read_bytes,
+    read_mounts,
+    read_number,
+    read_text,
+)
 
 _THROTTLING = (b"nr_throttled", b"throttled_time", b"throttled_usec")
 _USUAL_PERIOD_US = 100_000

@@ -1,4 +1,7 @@
-"""Raw counters at one moment, and the readings that follow from two such moments."""
+"""Raw counters at one moment, and the readings that follow from two such moments.
+
+Counters are scaled so that their growth per second is the reading of the same name.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,37 +9,16 @@ from typing import NamedTuple
 from lagscope.model.observations import Readings
 from lagscope.model.readings import disk_totals, link_totals
 
-
-class CpuTimes(NamedTuple):
-    total: float
-    idle: float
-    nice: float
-    iowait: float | None = None
-    steal: float | None = None
-
-
-class DiskCounts(NamedTuple):
-    requests: int
-    read_bytes: int
-    write_bytes: int
-    wait_ms: int
-    busy_ms: int | None = None
-    queue_ms: int | None = None
-
-
-class LinkCounts(NamedTuple):
-    rx_bytes: int
-    tx_bytes: int
-    drops: int | None = None
+_HIT_RATES = {"zfs_arc_hit_pct": "arc", "zfs_l2arc_hit_pct": "l2arc"}
 
 
 class Counters(NamedTuple):
     time: float  # monotonic
-    cpu: CpuTimes | None
-    cores: tuple[CpuTimes, ...]
-    disks: Mapping[str, DiskCounts]
-    links: Mapping[str, LinkCounts]
-    totals: Readings  # scaled so that growth per second is the reading of the same name
+    cpu: Readings  # `total` and `idle` time, and the parts that are readings, such as `steal_pct`
+    cores: tuple[Readings, ...]
+    disks: Mapping[str, Readings]  # with `wait_ms`, from which `await_ms` follows
+    links: Mapping[str, Readings]
+    totals: Readings
     levels: Readings  # readings as they stand
 
 
@@ -50,120 +32,66 @@ class Layout(NamedTuple):
 
 class Rates(NamedTuple):
     host: dict[str, float]
-    disks: dict[str, Readings]
-    links: dict[str, Readings]
+    disks: Mapping[str, Readings]
+    links: Mapping[str, Readings]
     cores: tuple[float, ...]
-
-
-_HIT_RATES = {"zfs_arc_hit_pct": "arc", "zfs_l2arc_hit_pct": "l2arc"}
 
 
 def growth(before: Readings, after: Readings, seconds: float) -> dict[str, float]:
     """Per second, for the counters that were there both times and did not go backwards."""
     return {
-        name: (value - before[name]) / seconds
+        name: min(rate, 100.0) if name.endswith("_pct") else rate
         for name, value in after.items()
-        if name in before and value >= before[name]
+        if name in before and (rate := (value - before[name]) / seconds) >= 0
     }
 
 
 def rates_between(before: Counters, after: Counters, layout: Layout) -> Rates:
     seconds = max(after.time - before.time, 1e-3)
-    host = growth(before.totals, after.totals, seconds)
-    for name, value in host.items():
-        if value > 100 and name.endswith("_pct"):
-            host[name] = 100.0
-    _turn_into_hit_rates(host)
-    host.update(after.levels)
-    if before.cpu and after.cpu:
-        host.update(_cpu_shares(before.cpu, after.cpu))
+    host = {**growth(before.totals, after.totals, seconds), **after.levels}
+    for name, cache in _HIT_RATES.items():
+        hits, misses = host.pop(f"{cache}_hits", None), host.pop(f"{cache}_misses", None)
+        if hits is not None and misses is not None and hits + misses:
+            host[name] = 100 * hits / (hits + misses)
+    host.update(_cpu_shares(before.cpu, after.cpu))
     if cores := _core_shares(before.cores, after.cores):
         host["core_max_pct"] = max(cores)
-    disks: dict[str, Readings] = {
-        name: readings
-        for name, counts in after.disks.items()
-        if name in before.disks and (readings := _disk_rates(before.disks[name], counts, seconds))
-    }
-    links: dict[str, Readings] = {
-        name: readings
-        for name in after.links
-        if name in before.links
-        and (readings := _link_rates(name, before, after, seconds, layout.link_bytes_per_s))
-    }
+    disks = _device_rates(before.disks, after.disks, seconds)
+    for disk in disks.values():
+        if (wait_ms := disk.pop("wait_ms", None)) is not None and disk.get("iops"):
+            disk["await_ms"] = wait_ms / disk["iops"]
+    links = _device_rates(before.links, after.links, seconds)
+    for name, link in links.items():
+        if name in layout.link_bytes_per_s and {"rx_bytes", "tx_bytes"} <= link.keys():
+            fuller = max(link["rx_bytes"], link["tx_bytes"])
+            link["util_pct"] = min(100 * fuller / layout.link_bytes_per_s[name], 100.0)
     host.update(disk_totals(disks, [name for name in disks if layout.disks.get(name)]))
     host.update(link_totals(links, [name for name in links if layout.links.get(name)]))
     return Rates(host, disks, links, cores)
 
 
-def _turn_into_hit_rates(host: dict[str, float]) -> None:
-    for name, cache in _HIT_RATES.items():
-        hits, misses = host.pop(f"{cache}_hits", None), host.pop(f"{cache}_misses", None)
-        if hits is not None and misses is not None and hits + misses:
-            host[name] = 100 * hits / (hits + misses)
-
-
-def _cpu_shares(before: CpuTimes, after: CpuTimes) -> dict[str, float]:
-    total = after.total - before.total
-    if total < 1e-6 or after.idle < before.idle:
+def _cpu_shares(before: Readings, after: Readings) -> dict[str, float]:
+    total = after.get("total", 0) - before.get("total", 0)
+    shares = growth(before, after, total / 100) if total > 1e-6 else {}
+    if "idle" not in shares:
         return {}
     # The kernel moves time between idle and I/O wait after the fact, so only their sum is steady.
-    shares = {"cpu_pct": max(100 - 100 * (after.idle - before.idle) / total, 0.0)}
-    for name, earlier, later in (
-        ("nice_pct", before.nice, after.nice),
-        ("iowait_pct", before.iowait, after.iowait),
-        ("steal_pct", before.steal, after.steal),
-    ):
-        if earlier is not None and later is not None and later >= earlier:
-            shares[name] = min(100 * (later - earlier) / total, 100.0)
+    del shares["total"]
+    shares["cpu_pct"] = max(100 - shares.pop("idle"), 0.0)
     return shares
 
 
-def _core_shares(before: tuple[CpuTimes, ...], after: tuple[CpuTimes, ...]) -> tuple[float, ...]:
-    if len(before) != len(after):
-        return ()
-    shares = []
-    for earlier, later in zip(before, after, strict=True):
-        total, idle = later.total - earlier.total, later.idle - earlier.idle
-        if total < 1e-6 or idle < -1e-6:
-            return ()
-        shares.append(min(max(100 - 100 * idle / total, 0.0), 100.0))
-    return tuple(shares)
+def _core_shares(before: tuple[Readings, ...], after: tuple[Readings, ...]) -> tuple[float, ...]:
+    cores = list(map(_cpu_shares, before, after)) if len(before) == len(after) else []
+    return tuple(core["cpu_pct"] for core in cores) if all(cores) else ()
 
 
-def _disk_rates(before: DiskCounts, after: DiskCounts, seconds: float) -> dict[str, float]:
-    requests, read, written, wait, busy, queue = (
-        None if earlier is None or later is None or later < earlier else later - earlier
-        for earlier, later in zip(before, after, strict=True)
-    )
-    if requests is None or read is None or written is None or not any(after):
-        return {}
-    rates = {
-        "iops": requests / seconds,
-        "read_bytes": read / seconds,
-        "write_bytes": written / seconds,
+def _device_rates(
+    before: Mapping[str, Readings], after: Mapping[str, Readings], seconds: float
+) -> dict[str, dict[str, float]]:
+    """A device that has never been used is left out."""
+    return {
+        name: rates
+        for name, counts in after.items()
+        if any(counts.values()) and (rates := growth(before.get(name, {}), counts, seconds))
     }
-    if busy is not None:
-        rates["util_pct"] = min(busy / seconds / 10, 100.0)
-    if queue is not None:
-        rates["queue"] = queue / seconds / 1000
-    if requests and wait is not None:
-        rates["await_ms"] = wait / requests
-    return rates
-
-
-def _link_rates(
-    name: str, before: Counters, after: Counters, seconds: float, speeds: Mapping[str, float]
-) -> dict[str, float]:
-    if not any(after.links[name]):
-        return {}
-    rates = {
-        field: (later - earlier) / seconds
-        for field, earlier, later in zip(
-            LinkCounts._fields, before.links[name], after.links[name], strict=True
-        )
-        if earlier is not None and later is not None and later >= earlier
-    }
-    if name in speeds and "rx_bytes" in rates and "tx_bytes" in rates:
-        fuller = max(rates["rx_bytes"], rates["tx_bytes"])
-        rates["util_pct"] = min(100 * fuller / speeds[name], 100.0)
-    return rates

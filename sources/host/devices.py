@@ -1,4 +1,4 @@
-"""Which disks and links there are, through udev where it is installed and sysfs where not."""
+"""The disks, links and USB serial ports, through udev where it is installed and sysfs where not."""
 
 import re
 from pathlib import Path
@@ -6,21 +6,23 @@ from typing import Any, NamedTuple
 
 from lagscope.sources.host.counters import Layout
 from lagscope.sources.host.files import names_in, read_number, read_text
+from lagscope.sources.host.kernel import SECTOR_BYTES
 
 LOOPBACKS = ("lo", "lo0")
 # These keep their data in memory, in a file or in a pool, and do not list it as a slave.
 _INDIRECT = re.compile(r"(loop|ram|zram|zd|dm-|md|drbd)\d")
 _MOST_VIRTUAL_LINKS = 8
 _MOST_EVENTS = 1000
+# Microchip's stock id for serial devices: the USB Bit Whacker has it, and so have other gadgets.
+_STATION_ID = "04d8:000a"
 
 
 class Disk(NamedTuple):
     size_bytes: int
-    members: tuple[str, ...]  # the devices that it is stacked on
     physical: bool
 
 
-def udev_context(root: Path) -> Any | None:
+def _udev_context(root: Path) -> Any | None:
     """None where libudev is missing, or would not be looking at this root."""
     if root != Path("/"):
         return None
@@ -37,7 +39,7 @@ class Devices:
         self._block = root / "sys/block"
         self._net = root / "sys/class/net"
         self._loopback = loopback
-        self._udev = udev_context(root)
+        self._udev = _udev_context(root)
         self._monitor = self._listen()
         self.disks: dict[str, Disk] = {}
         self.ports: set[str] = set()  # the links that are hardware
@@ -60,9 +62,8 @@ class Devices:
             sectors = read_number(f"{self._block}/{name}/size")
             # Each path to a multipath NVMe disk is a hidden device that repeats its counts.
             if sectors and not read_number(f"{self._block}/{name}/hidden"):
-                members = tuple(sorted(names_in(self._block / name / "slaves")))
-                physical = not members and not _INDIRECT.match(name)
-                self.disks[name] = Disk(sectors * 512, members, physical)
+                physical = not (names_in(self._block / name / "slaves") or _INDIRECT.match(name))
+                self.disks[name] = Disk(sectors * SECTOR_BYTES, physical)
         links = self._links()
         speeds = {
             name: megabits * 125_000.0
@@ -112,3 +113,29 @@ class Devices:
         except OSError:
             return None
         return monitor
+
+
+class SerialPort(NamedTuple):
+    path: str
+    usb_id: str
+    product: str
+
+    @property
+    def may_be_station(self) -> bool:
+        return self.usb_id == _STATION_ID
+
+
+def usb_serial_ports(root: Path = Path("/")) -> list[SerialPort]:
+    """Listed without opening any."""
+    udev = _udev_context(root)
+    if udev is not None:
+        terminals = [Path(device.sys_path) for device in udev.list_devices(subsystem="tty")]
+    else:
+        listed = root / "sys/class/tty"
+        terminals = [(listed / name).resolve() for name in names_in(listed)]
+    ports = []
+    for terminal in terminals:
+        if usb := next((each for each in terminal.parents if read_text(each / "idVendor")), None):
+            usb_id = f"{read_text(usb / 'idVendor')}:{read_text(usb / 'idProduct')}"
+            ports.append(SerialPort(f"/dev/{terminal.name}", usb_id, read_text(usb / "product")))
+    return sorted(ports)

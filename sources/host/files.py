@@ -1,9 +1,10 @@
 """Reading /proc and /sys, where any file may be missing, forbidden or gone a moment later."""
 
 import os
-import stat
+import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 from weakref import finalize
 
 _CHUNK = 1 << 16
@@ -73,8 +74,8 @@ def is_readable(path: str | Path) -> bool:
     return True
 
 
-def is_regular(status: os.stat_result | None) -> bool:
-    return status is not None and stat.S_ISREG(status.st_mode)
+def is_regular(path: str) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises when it is forbidden)
 
 
 def read_tail(path: str | Path) -> bytes:
@@ -97,6 +98,36 @@ def numbers_after(content: bytes, labels: Iterable[bytes]) -> dict[bytes, int]:
             if value.isdigit():
                 found[label] = int(value)
     return found
+
+
+class Mount(NamedTuple):
+    number: str  # of the device: `254:0`
+    subtree: str  # the part of the file system that is mounted
+    point: str
+    type: str
+    source: str
+    options: tuple[str, ...]
+
+
+def read_mounts(mountinfo: Path) -> list[Mount]:
+    mounts = []
+    for line in read_text(mountinfo).splitlines():
+        near, _, far = (part.split(" ") for part in line.partition(" - "))
+        if len(near) >= 6 and len(far) >= 3:
+            options = tuple(dict.fromkeys(f"{near[5]},{far[2]}".split(",")))
+            subtree, point, source = map(_unescaped, (near[3], near[4], far[1]))
+            mounts.append(Mount(near[2], subtree, point, far[0], source, options))
+    return mounts
+
+
+def mount_of(path: str, mounts: list[Mount]) -> Mount | None:
+    """The deepest that holds the path, and the latest of those."""
+    holding = [each for each in mounts if f"{path}/".startswith(f"{each.point.rstrip('/')}/")]
+    return max(reversed(holding), key=lambda mount: len(mount.point), default=None)
+
+
+def _unescaped(field: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), field)
 
 
 class HeldFile:

@@ -1,35 +1,39 @@
-"""Linux's counters: the few that are read every 100 ms, and those that psutil does not give."""
+"""The kernel's counters: from /proc and /sys on Linux, and from psutil elsewhere."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from lagscope.sources.host.counters import Counters, CpuTimes, DiskCounts, LinkCounts
+import psutil
+
+from lagscope.model.observations import Readings
+from lagscope.sources.host.counters import Counters
 from lagscope.sources.host.files import HeldFile, numbers_after, read_bytes, read_number
 
-TICKS_PER_S = os.sysconf("SC_CLK_TCK")
-_SECTOR_BYTES = 512  # in these files, whatever the device's own
+SECTOR_BYTES = 512  # in /proc and /sys, whatever the device's own
 _SCHEDULER = (b"ctxt", b"procs_running", b"procs_blocked")
-_PAGING = {
-    b"pgmajfault": "major_faults",
-    b"pgscan_direct": "direct_reclaim_pages",
-    b"pswpin": "swap_in_pages",
-    b"pswpout": "swap_out_pages",
+_TABLES = {
+    "vmstat": {
+        b"pgmajfault": "major_faults",
+        b"pgscan_direct": "direct_reclaim_pages",
+        b"pswpin": "swap_in_pages",
+        b"pswpout": "swap_out_pages",
+    },
+    "spl/kstat/zfs/arcstats": {
+        b"hits": "arc_hits",
+        b"misses": "arc_misses",
+        b"l2_hits": "l2arc_hits",
+        b"l2_misses": "l2arc_misses",
+    },
+    "spl/kstat/zfs/zil": {b"zil_commit_count": "zfs_zil_commits"},
 }
-_ARC = {
-    b"hits": "arc_hits",
-    b"misses": "arc_misses",
-    b"l2_hits": "l2arc_hits",
-    b"l2_misses": "l2arc_misses",
-}
-_INTENT_LOG = {b"zil_commit_count": "zfs_zil_commits"}
 _TCP = (
     ("snmp", b"Tcp:", b"RetransSegs", "tcp_retransmits"),
     ("netstat", b"TcpExt:", b"ListenOverflows", "listen_overflows"),
 )
 
 
-class KernelCounters:
+class LinuxCounters:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._stat = HeldFile(root / "proc/stat")
@@ -38,15 +42,9 @@ class KernelCounters:
             for resource in ("cpu", "io", "memory")
             if read_bytes(path := root / "proc/pressure" / resource)
         }
-        self._tables = [
-            (HeldFile(root / "proc/vmstat"), _PAGING),
-            (HeldFile(root / "proc/spl/kstat/zfs/arcstats"), _ARC),
-            (HeldFile(root / "proc/spl/kstat/zfs/zil"), _INTENT_LOG),
-        ]
-        self._net = str(root / "proc/net")
-        self._ksm = str(root / "sys/kernel/mm/ksm")
+        self._tables = [(HeldFile(root / "proc" / file), names) for file, names in _TABLES.items()]
         self._disks: dict[str, HeldFile] = {}
-        self._links: dict[str, tuple[HeldFile, HeldFile]] = {}
+        self._links: dict[str, dict[str, HeldFile]] = {}
 
     def follow(self, disks: Iterable[str], links: Iterable[str]) -> None:
         """Choose the devices that `quick` reads."""
@@ -57,6 +55,7 @@ class KernelCounters:
         self._links = {name: self._links.get(name) or self._link_files(name) for name in links}
 
     def quick(self, time: float) -> Counters:
+        """The few that are read every 100 ms."""
         stat = self._stat.read()
         scheduler = numbers_after(stat[stat.rfind(b"\nctxt ") :], _SCHEDULER)
         totals: dict[str, float] = {}
@@ -68,67 +67,112 @@ class KernelCounters:
         for name, file in self._pressure.items():
             if (stalled_us := file.read().partition(b"\n")[0].rpartition(b"=")[2]).isdigit():
                 totals[name] = int(stalled_us) / 10_000
-        disks = {
-            name: counts for name, file in self._disks.items() if (counts := _disk(file.read()))
+        disks = {name: _disk_counts(file.read().split()) for name, file in self._disks.items()}
+        links = {
+            name: {key: int(count) for key, file in files.items() if (count := file.read())}
+            for name, files in self._links.items()
         }
-        links = {}
-        for name, (received, sent) in self._links.items():
-            if (rx_bytes := received.read()) and (tx_bytes := sent.read()):
-                links[name] = LinkCounts(int(rx_bytes), int(tx_bytes))
-        return Counters(time, _cpu_times(stat), (), disks, links, totals, levels)
-
-    def completed(self, portable: Counters, quick: Counters) -> Counters:
-        """psutil's counters with all that it lacks."""
-        totals = {**quick.totals, **tcp_totals(self._net)}
-        for file, names in self._tables:
-            if content := file.read():
-                for label, value in numbers_after(content, names).items():
-                    totals[names[label]] = value
-        levels = dict(portable.levels)
-        if self.merges_pages:
-            for name in ("pages_shared", "pages_sharing"):
-                if (pages := read_number(f"{self._ksm}/{name}")) is not None:
-                    levels[f"ksm_{name}"] = pages
-        disks = dict(portable.disks)
-        for name in disks.keys() & quick.disks.keys():
-            disks[name] = disks[name]._replace(queue_ms=quick.disks[name].queue_ms)
-        return portable._replace(disks=disks, totals=totals, levels=levels)
-
-    @property
-    def merges_pages(self) -> bool:
-        """Whether KSM is on, or has left pages shared."""
-        return read_number(f"{self._ksm}/run") == 1 or bool(
-            read_number(f"{self._ksm}/pages_shared")
+        return Counters(
+            time, _cpu_times(stat[: stat.find(b"\n")]), (), disks, links, totals, levels
         )
 
-    def _link_files(self, name: str) -> tuple[HeldFile, HeldFile]:
+    def complete(self, quick: Counters) -> Counters:
+        """With every core and device, and what is read only once a second."""
+        proc = self._root / "proc"
+        lines = self._stat.read().splitlines()[1:]
+        cores = tuple(_cpu_times(line) for line in lines if line.startswith(b"cpu"))
+        rows = map(bytes.split, read_bytes(proc / "diskstats").splitlines())
+        disks = {
+            row[2].decode().replace("/", "!"): _disk_counts(row[3:]) for row in rows if row[3:]
+        }
+        totals = {**quick.totals, **tcp_totals(proc / "net")}
+        for file, names in self._tables:
+            totals |= {names[label]: n for label, n in numbers_after(file.read(), names).items()}
+        levels = _ksm_levels(self._root / "sys/kernel/mm/ksm")
+        if available := memory_sizes(self._root, b"MemAvailable:"):
+            levels["memory_available_bytes"] = available[0]
+        links = _link_counts(read_bytes(proc / "net/dev"))
+        return Counters(quick.time, quick.cpu, cores, disks, links, totals, levels)
+
+    def _link_files(self, name: str) -> dict[str, HeldFile]:
         statistics = self._root / "sys/class/net" / name / "statistics"
-        return HeldFile(statistics / "rx_bytes"), HeldFile(statistics / "tx_bytes")
+        return {key: HeldFile(statistics / key) for key in ("rx_bytes", "tx_bytes")}
 
 
-def tcp_totals(net: str) -> dict[str, float]:
+def portable_counters(time: float) -> Counters:
+    """What psutil gives on a system without /proc, such as macOS."""
+    disks = {
+        name: {
+            "iops": disk.read_count + disk.write_count,
+            "read_bytes": disk.read_bytes,
+            "write_bytes": disk.write_bytes,
+            "wait_ms": disk.read_time + disk.write_time,
+        }
+        for name, disk in psutil.disk_io_counters(perdisk=True, nowrap=False).items()
+    }
+    links = {
+        name: {"rx_bytes": n.bytes_recv, "tx_bytes": n.bytes_sent, "drops": n.dropin + n.dropout}
+        for name, n in psutil.net_io_counters(pernic=True, nowrap=False).items()
+    }
+    cpu, *cores = map(_portable_cpu_times, [psutil.cpu_times(), *psutil.cpu_times(percpu=True)])
+    levels = {"memory_available_bytes": psutil.virtual_memory().available}
+    return Counters(time, cpu, tuple(cores), disks, links, {}, levels)
+
+
+def tcp_totals(net: Path) -> dict[str, float]:
     """Of one network namespace, given its `net` directory."""
     totals: dict[str, float] = {}
     for file, table, column, name in _TCP:
-        lines = read_bytes(f"{net}/{file}").splitlines()
+        lines = read_bytes(net / file).splitlines()
         rows = [line.split() for line in lines if line.startswith(table)]
         if len(rows) == 2 and len(rows[0]) == len(rows[1]) and column in rows[0]:
             totals[name] = int(rows[1][rows[0].index(column)])
     return totals
 
 
-def _cpu_times(stat: bytes) -> CpuTimes | None:
-    fields = stat[: stat.find(b"\n")].split()
-    if len(fields) < 9:
-        return None
-    ticks = list(map(int, fields[1:9]))
-    return CpuTimes(sum(ticks), ticks[3] + ticks[4], ticks[1], ticks[4], ticks[7])
+def memory_sizes(root: Path, *labels: bytes) -> list[int]:
+    """In bytes, for those of the labels that /proc/meminfo has."""
+    info = read_bytes(root / "proc/meminfo").replace(b" kB", b"")
+    return [1024 * size for size in numbers_after(info, labels).values()]
 
 
-def _disk(stat: bytes) -> DiskCounts | None:
-    fields = stat.split()
+def _cpu_times(line: bytes) -> Readings:
+    if len(ticks := list(map(int, line.split()[1:9]))) < 8:
+        return {}
+    parts = {"nice_pct": ticks[1], "iowait_pct": ticks[4], "steal_pct": ticks[7]}
+    return {"total": sum(ticks), "idle": ticks[3] + ticks[4], **parts}
+
+
+def _portable_cpu_times(times: Any) -> Readings:
+    return {"total": sum(times), "idle": times.idle, "nice_pct": times.nice}
+
+
+def _disk_counts(fields: list[bytes]) -> Readings:
     if len(fields) < 11:
-        return None
+        return {}
     reads, _, read, read_ms, writes, _, written, write_ms, _, busy, queue = map(int, fields[:11])
-    moved = read * _SECTOR_BYTES, written * _SECTOR_BYTES
-    return DiskCounts(reads + writes, *moved, read_ms + write_ms, busy, queue)
+    return {
+        "iops": reads + writes,
+        "read_bytes": read * SECTOR_BYTES,
+        "write_bytes": written * SECTOR_BYTES,
+        "wait_ms": read_ms + write_ms,
+        "util_pct": busy / 10,
+        "queue": queue / 1000,
+    }
+
+
+def _link_counts(table: bytes) -> dict[str, Readings]:
+    links: dict[str, Readings] = {}
+    for line in table.decode(errors="replace").splitlines()[2:]:
+        name, _, row = line.rpartition(":")
+        if len(n := list(map(int, row.split()))) >= 12:
+            links[name.strip()] = {"rx_bytes": n[0], "tx_bytes": n[8], "drops": n[3] + n[11]}
+    return links
+
+
+def _ksm_levels(ksm: Path) -> dict[str, float]:
+    """Only while KSM is on, or has left pages shared."""
+    if read_number(ksm / "run") != 1 and not read_number(ksm / "pages_shared"):
+        return {}
+    pages = {f"ksm_{name}": read_number(ksm / name) for name in ("pages_shared", "pages_sharing")}
+    return {name: count for name, count in pages.items() if count is not None}

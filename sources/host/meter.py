@@ -1,12 +1,12 @@
 """The host's counters, read in short steps and closed into a mean and a peak per second."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from lagscope.model.observations import Readings
 from lagscope.sources.host.counters import Counters, Layout, Rates, rates_between
 from lagscope.sources.host.devices import LOOPBACKS, Devices
-from lagscope.sources.host.kernel import KernelCounters
-from lagscope.sources.host.portable import read_portable
+from lagscope.sources.host.kernel import LinuxCounters, portable_counters
 
 _SHORTEST_STEP_S = 0.05  # CPU time comes in ticks of 10 ms, so a shorter step is only noise
 _MOST_QUICK_DISKS = 12
@@ -19,8 +19,7 @@ class HostMeter:
     def __init__(self, root: Path, devices: Devices, time: float, *, loopback: bool) -> None:
         self._devices = devices
         self._loopback = loopback
-        self._proc = root / "proc" if (root / "proc/stat").exists() else None
-        self._kernel = KernelCounters(root) if self._proc else None
+        self._kernel = LinuxCounters(root) if (root / "proc/stat").exists() else None
         self._steps: list[tuple[float, Readings]] = []
         if self._kernel:
             self._kernel.follow(devices.layout.disks, devices.layout.links)
@@ -57,9 +56,8 @@ class HostMeter:
         return means, peaks
 
     def _read_all(self, time: float) -> Counters:
-        counters = read_portable(time, self._proc)
-        if self._kernel and self._quick:
-            counters = self._kernel.completed(counters, self._quick)
+        kernel, quick = self._kernel, self._quick
+        counters = kernel.complete(quick) if kernel and quick else portable_counters(time)
         layout = self._layout(counters)
         return counters._replace(
             disks={name: disk for name, disk in counters.disks.items() if name in layout.disks},
@@ -75,15 +73,15 @@ class HostMeter:
         disks = known.disks or dict.fromkeys(() if self._kernel else counters.disks, True)
         return Layout(disks, links, known.link_bytes_per_s)
 
-    def _follow(self, disks: dict[str, Readings]) -> None:
+    def _follow(self, disks: Mapping[str, Readings]) -> None:
         """On a host with very many devices, only the busiest are read at every step."""
         if not self._kernel:
             return
-        used = [name for name, counts in self._opened.disks.items() if any(counts)]
+        used = [name for name, counts in self._opened.disks.items() if any(counts.values())]
         used.sort(key=lambda name: disks.get(name, {}).get("util_pct", 0), reverse=True)
         counted = self._devices.layout.links
         links = [
-            name for name, link in self._opened.links.items() if counted.get(name) and any(link)
+            n for n, link in self._opened.links.items() if counted.get(n) and any(link.values())
         ]
         self._kernel.follow(used[:_MOST_QUICK_DISKS], links[:_MOST_QUICK_LINKS])
 

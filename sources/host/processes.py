@@ -2,19 +2,15 @@
 
 import os
 import time
-from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from lagscope.sources.host.files import (
-    HeldFile,
-    names_in,
-    numbers_after,
-    read_bytes,
-    read_link,
-)
-from lagscope.sources.host.kernel import TICKS_PER_S
+import psutil
 
+from lagscope.sources.host.files import HeldFile, names_in, numbers_after, read_bytes, read_link
+
+TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 _FORKED_WITHOUT_EXEC = 0x40
 _KERNEL_THREAD = 0x200000
@@ -23,6 +19,7 @@ _MOST_THREADS_SUMMED = 64
 _MOST_COMMAND_BYTES = 1 << 17
 _MOST_PROBED = 40
 _MOST_NEWCOMERS = 200
+_STATES = {"stopped": "T", "tracing-stop": "t", "disk-sleep": "D", "zombie": "Z"}  # psutil's
 
 
 class Process(NamedTuple):
@@ -48,41 +45,71 @@ class OpenFile(NamedTuple):
     handle: str  # a path that reaches the file from here
 
 
-class ProcessTable(Protocol):
-    def pids(self) -> list[int]: ...
+class ProcessTable:
+    """What psutil tells on any system. `ProcTable` reads /proc, which is cheaper and says more."""
+
+    def pids(self) -> list[int]:
+        return psutil.pids()
 
     def process(self, pid: int) -> Process | None:
         """None once it is gone, and for a thread."""
+        try:
+            process = psutil.Process(pid)
+            with process.oneshot():
+                times = process.cpu_times()
+                return Process(
+                    pid,
+                    process.name(),
+                    process.ppid(),
+                    process.create_time(),
+                    _STATES.get(process.status(), "S"),
+                    times.user + times.system,
+                    process.nice(),
+                    process.num_threads(),
+                    process.memory_info().rss,
+                )
+        except (psutil.Error, OSError):
+            return None
 
-    def arguments(self, pid: int) -> list[str]: ...
+    def arguments(self, pid: int) -> list[str]:
+        try:
+            return psutil.Process(pid).cmdline()
+        except (psutil.Error, OSError):
+            return []
 
-    def open_files(self, pid: int) -> Iterator[OpenFile]:
-        """May raise PermissionError."""
+    def open_files(self, pid: int) -> list[OpenFile] | None:
+        """Without its sockets. None if this user may not look."""
+        try:
+            return [OpenFile(f.fd, f.path, f.path) for f in psutil.Process(pid).open_files()]
+        except (psutil.Error, OSError) as error:
+            return None if isinstance(error, psutil.AccessDenied) else []
 
-    def is_written(self, file: OpenFile) -> bool: ...
+    def is_written(self, file: OpenFile) -> bool:
+        return True  # psutil does not say, so programs that only read logs are told by their names
 
     def disk_bytes(self, pid: int) -> tuple[int, int] | None:
         """Read and written, by the process and by every child that it has waited for."""
+        return None
 
     def own_disk_bytes(self, process: Process) -> tuple[int, int] | None:
         """The same by its living threads alone."""
+        return None
 
     def cpu_clock(self, pid: int) -> int | None:
         """Nanoseconds of CPU, where that is much cheaper to ask than `process`."""
+        return None
 
     def last_pid(self) -> int | None:
         """The id most recently given to a process or thread."""
+        return None
 
     def start_time(self, process: Process) -> float:
         """When it started, by the wall clock."""
+        return process.started
 
 
 def process_table(root: Path) -> ProcessTable:
-    if (root / "proc/stat").exists():
-        return ProcTable(root)
-    from lagscope.sources.host.portable_processes import PsutilTable
-
-    return PsutilTable()
+    return ProcTable(root) if (root / "proc/stat").exists() else ProcessTable()
 
 
 def all_processes(table: ProcessTable) -> dict[int, Process]:
@@ -115,7 +142,7 @@ def state_in(stat_line: bytes) -> bytes:
     return stat_line[start : start + 1]
 
 
-class ProcTable:
+class ProcTable(ProcessTable):
     def __init__(self, root: Path) -> None:
         self.proc = str(root / "proc")
         self._load = HeldFile(root / "proc/loadavg")
@@ -152,16 +179,16 @@ class ProcTable:
         line = read_bytes(f"{self.proc}/{pid}/cmdline", _MOST_COMMAND_BYTES).rstrip(b"\0")
         return line.decode(errors="replace").split("\0") if line else []
 
-    def open_files(self, pid: int) -> Iterator[OpenFile]:
+    def open_files(self, pid: int) -> list[OpenFile] | None:
         try:
             with os.scandir(f"{self.proc}/{pid}/fd") as entries:
-                for _, entry in zip(range(_MOST_DESCRIPTORS), entries, strict=False):
-                    if target := _target_of(entry.path):
-                        yield OpenFile(int(entry.name), target, entry.path)
-        except PermissionError:
-            raise
-        except OSError:
-            return
+                return [
+                    OpenFile(int(entry.name), target, entry.path)
+                    for entry in islice(entries, _MOST_DESCRIPTORS)
+                    if (target := _target_of(entry.path))
+                ]
+        except OSError as error:
+            return None if isinstance(error, PermissionError) else []
 
     def is_written(self, file: OpenFile) -> bool:
         info = f"{file.handle.rpartition('/fd/')[0]}/fdinfo/{file.descriptor}"

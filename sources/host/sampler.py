@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from math import floor
 from pathlib import Path
 
+from lagscope.model.busy import BUSY
 from lagscope.model.observations import (
     UNNAMED_SERVER,
     HostSample,
@@ -14,12 +15,12 @@ from lagscope.model.observations import (
     ProcessScan,
     Readings,
 )
-from lagscope.sources.host.culprits import Culprits
+from lagscope.sources.host.accounting import ProcessAccounting
 from lagscope.sources.host.devices import Devices
 from lagscope.sources.host.meter import HostMeter
 from lagscope.sources.host.processes import Newcomers, Process, process_table
 from lagscope.sources.host.server import Server, Watched
-from lagscope.sources.host.setup_watch import SetupWatch
+from lagscope.sources.host.settings import SettingsMonitor
 from lagscope.sources.host.writers import WriterSearch
 
 __all__ = ["HostSampler", "Watched"]
@@ -29,17 +30,6 @@ _SHORTEST_SPAN_S = 0.1
 _CLOCK_STEP_S = 1.0
 _LONGEST_WAIT_FOR_CLOCK_S = 10
 _STRAINED_LATE_S = 0.05
-# From these levels on, somebody may be taking what the server needs.
-_STRAIN = {
-    "cpu_pct": 95,
-    "cpu_pressure_pct": 50,
-    "io_pressure_pct": 20,
-    "memory_pressure_pct": 5,
-    "disk_util_pct": 70,
-    "direct_reclaim_pages": 1,
-    "server_memory_limit_hits": 1,
-    "server_throttled_ms": 50,
-}
 _WAITING = {"blocked": 1, "io_pressure_pct": 2, "memory_pressure_pct": 2, "disk_util_pct": 30}
 
 
@@ -58,35 +48,35 @@ class HostSampler:
         self._loopback = loopback
         self._root = root
         self._monotonic = monotonic
-        self._run: _Run | None = None
+        self._sampling: _Sampling | None = None
 
     def sample(self, now: float, late_s: float = 0) -> list[Observation]:
         """Call just after each 100 ms of the wall clock, or each second. `late_s` is oversleep."""
-        if self._run is None:
+        if self._sampling is None:
             clock = self._monotonic()
-            self._run = _Run(self._watched, self._root, now, clock, self._loopback)
-            return self._run.setup.news(now, clock)
-        return self._run.step(now, self._monotonic(), late_s)
+            self._sampling = _Sampling(self._watched, self._root, now, clock, self._loopback)
+            return self._sampling.settings.poll(now, clock)
+        return self._sampling.step(now, self._monotonic(), late_s)
 
     def slow_hint(self) -> None:
         """Something was slow: look at the processes with the next sample."""
-        if self._run:
-            self._run.culprits.note_strain(self._monotonic())
+        if self._sampling:
+            self._sampling.accounting.note_strain(self._monotonic())
 
     def process_start(self, path: str) -> float | None:
-        """When the process that writes this log started, by the wall clock."""
+        """When the process that writes this log started, by the wall clock. For any thread."""
         table = process_table(self._root)
-        known = self._run.members if self._run else set()
+        known = sampling.members if (sampling := self._sampling) else set()
         for among in (known, None):  # the first spares a look at every process's files
             if writers := WriterSearch(table, self._root, among).find([path]).processes:
                 return table.start_time(writers[0])
         return None
 
     def close(self) -> None:
-        self._run = None  # every file that is held closes with its reader
+        self._sampling = None  # every file that is held closes with its reader
 
 
-class _Run:
+class _Sampling:
     """Wall times are called `now` here, and monotonic ones `clock`."""
 
     def __init__(
@@ -95,7 +85,7 @@ class _Run:
         self._table = process_table(root)
         devices = Devices(root, loopback=loopback)
         self._meter = HostMeter(root, devices, clock, loopback=loopback)
-        self.culprits = Culprits(self._table, clock)
+        self.accounting = ProcessAccounting(self._table, clock)
         self._newcomers = Newcomers(self._table)
         self._servers = {
             Origin(name, SOURCE_NAME): Server(each, self._table, root)
@@ -103,7 +93,8 @@ class _Run:
         }
         for server in self._servers.values():
             server.start(clock)
-        self.setup = SetupWatch(self._servers, self._table, devices, root)
+        self.members = self._all_members()  # replaced whole, since other threads read it
+        self.settings = SettingsMonitor(self._servers, self._table, devices, root)
         self._epoch = floor(now)
         self._opened = self._scanned = now
         self._offset = now - clock
@@ -117,19 +108,15 @@ class _Run:
         for server in self._servers.values():
             if server.meter:
                 server.meter.step(clock, anyone_blocked=anyone_blocked)
-        if late_s >= _STRAINED_LATE_S or _reaches(readings, _STRAIN):
-            self.culprits.note_strain(clock)
+        if late_s >= _STRAINED_LATE_S or _reaches(readings, BUSY):
+            self.accounting.note_strain(clock)
         if floor(now) > self._epoch and now - self._opened >= _SHORTEST_SPAN_S:
             observations += self._close_span(now, clock)
-            observations += self.setup.news(now, clock)
-        self.culprits.watch_births(clock)
-        if self.culprits.due(clock):
+            observations += self.settings.poll(now, clock)
+        self.accounting.watch_births(clock)
+        if self.accounting.due(clock):
             observations += self._scan(now, clock)
         return observations
-
-    @property
-    def members(self) -> set[int]:
-        return {pid for server in self._servers.values() for pid in server.members}
 
     def _follow_wall_clock(self, now: float, clock: float, late_s: float) -> list[Observation]:
         """After a step, go on from the new time; a short way back, wait for it to catch up."""
@@ -172,22 +159,26 @@ class _Run:
             if meter and meter is server.meter:
                 own = meter.close_span(server.members, clock, strained=strained)
                 means = {**means, **_rounded(own)}
-            if _reaches(means, _STRAIN):
-                self.culprits.note_strain(clock)
+            if _reaches(means, BUSY):
+                self.accounting.note_strain(clock)
             observations.append(shared._replace(origin=origin, means=means))
             observations += [Note(origin, "restart", text, now) for text in events]
+        self.members = self._all_members()
         return observations
+
+    def _all_members(self) -> set[int]:
+        return {pid for server in self._servers.values() for pid in server.members}
 
     def _ksmd_readings(self, seconds: float) -> dict[str, float]:
         before = self._ksmd
-        self._ksmd = self.culprits.find("ksmd") if self._meter.merges_pages else None
+        self._ksmd = self.accounting.kernel_thread("ksmd") if self._meter.merges_pages else None
         if not before or not self._ksmd or self._ksmd.cpu_s < before.cpu_s:
             return {}
         return {"ksmd_cpu_pct": 100 * (self._ksmd.cpu_s - before.cpu_s) / seconds}
 
     def _scan(self, now: float, clock: float) -> list[Observation]:
         members = self.members
-        busiest = self.culprits.scan(clock, members)
+        busiest = self.accounting.scan(clock, members)
         start, self._scanned = self._scanned, now
         scans: list[Observation] = []
         for origin, server in self._servers.items():

@@ -1,21 +1,32 @@
-"""The settings that bear on one server, and what has changed among them."""
+"""How the host and its servers are set up: told at the start, and whenever that changes."""
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from math import inf
 from pathlib import Path
 
+from lagscope.model.observations import Note, Observation, Origin, Settings, Source
 from lagscope.sources.host.devices import Devices
-from lagscope.sources.host.files import read_bytes, read_link, read_text
+from lagscope.sources.host.files import (
+    Mount,
+    mount_of,
+    read_bytes,
+    read_link,
+    read_mounts,
+    read_text,
+)
 from lagscope.sources.host.jvm import split_flags
-from lagscope.sources.host.mounts import Mount, mount_of, read_mounts
+from lagscope.sources.host.machine import Storage, machine_settings, size_text
 from lagscope.sources.host.processes import Process, ProcessTable
 from lagscope.sources.host.programs import is_jvm
 from lagscope.sources.host.secrets import masked
 from lagscope.sources.host.server import Server
-from lagscope.sources.host.storage import Storage, size_text
+from lagscope.sources.host.signals import CONTAINER_COUNTERS, host_signals, server_signals
+from lagscope.sources.host.visibility import in_container
 from lagscope.sources.host.writers import files_named_by
 
+_CHECK_EVERY_S = 10
+_MOST_DEVICE_NOTES = 16
 _SETTLED_AFTER_S = 60  # by then a new server has opened its database
 _MOST_MOUNTS = 16
 _MOST_CHANGES = 6
@@ -25,7 +36,80 @@ _OPTION_VARIABLES = (b"JAVA_TOOL_OPTIONS=", b"JDK_JAVA_OPTIONS=")
 _NOT_STORAGE = ("/dev/", "/proc/", "/sys/", "/run/", "/memfd:")
 
 
-class ServerSettings:
+class SettingsMonitor:
+    def __init__(
+        self, servers: Mapping[Origin, Server], table: ProcessTable, devices: Devices, root: Path
+    ) -> None:
+        self._servers = servers
+        self._devices = devices
+        self._root = root
+        self._readers = {key: _ServerSettings(each, table, root) for key, each in servers.items()}
+        self._settings: dict[Origin, Settings] = {}
+        self._states: dict[Origin, int | str] = {}
+        self._checked = -inf
+
+    def poll(self, now: float, clock: float) -> list[Observation]:
+        """Call once a second."""
+        states = {
+            origin: server.leader.pid if server.leader else server.why_unknown
+            for origin, server in self._servers.items()
+        }
+        moved = [origin for origin in states if states[origin] != self._states.get(origin)]
+        self._states = states
+        if not (self._devices.changed() or moved or clock - self._checked >= _CHECK_EVERY_S):
+            return []
+        self._checked = clock
+        events = self._device_events()
+        machine = machine_settings(self._root, self._devices.ports)
+        observations: list[Observation] = [
+            self._source(origin, machine["host.name"]) for origin in moved
+        ]
+        for origin, reader in self._readers.items():
+            observations += [Note(origin, "device", text, now) for text in events]
+            values, warnings = reader.read(self._devices, clock)
+            observations += self._if_changed(
+                Settings(origin, now, {**machine, **values}, tuple(warnings))
+            )
+        return observations
+
+    def _source(self, origin: Origin, host: str) -> Source:
+        signals = host_signals(self._root) + server_signals(self._servers[origin], self._root)
+        contained = in_container(self._root)
+        return Source(
+            origin,
+            "host",
+            title="container" if contained else "host",
+            assumptions=(CONTAINER_COUNTERS,) if contained else (),
+            advice=tuple(signal.advice for signal in signals if signal.missing),
+            host=host,
+        )
+
+    def _if_changed(self, settings: Settings) -> list[Observation]:
+        before = self._settings.get(settings.origin)
+        if before and (before.values, before.warnings) == (settings.values, settings.warnings):
+            return []
+        self._settings[settings.origin] = settings
+        changed = _changes(before.values, settings.values) if before else []
+        return [settings, *(Note(settings.origin, "setting", t, settings.time) for t in changed)]
+
+    def _device_events(self) -> list[str]:
+        before = self._present()
+        self._devices.refresh()
+        after = self._present()
+        events = [f"{name} was removed" for name in before if name not in after]
+        for name, size in after.items():
+            if name not in before:
+                events.append(f"{name} was attached" + (f" ({size})" if size else ""))
+            elif size != before[name]:
+                events.append(f"{name} was resized from {before[name]} to {size}")
+        return events[:_MOST_DEVICE_NOTES]
+
+    def _present(self) -> dict[str, str]:
+        disks = {f"disk {n}": size_text(disk.size_bytes) for n, disk in self._devices.disks.items()}
+        return disks | {f"link {name}": "" for name in sorted(self._devices.ports)}
+
+
+class _ServerSettings:
     """While the server is down, its last known command line and files stand."""
 
     def __init__(self, server: Server, table: ProcessTable, root: Path) -> None:
@@ -67,12 +151,11 @@ class ServerSettings:
             self._look_again_at = None
         else:
             return
-        with suppress(PermissionError):
-            self._directories |= {
-                file.target.rpartition("/")[0]
-                for file in self._table.open_files(leader.pid)
-                if file.target.startswith("/") and not file.target.startswith(_NOT_STORAGE)
-            }
+        self._directories |= {
+            file.target.rpartition("/")[0]
+            for file in self._table.open_files(leader.pid) or ()
+            if file.target.startswith("/") and not file.target.startswith(_NOT_STORAGE)
+        }
 
     def _mounts(self) -> list[Mount]:
         """Those under the logs and the server's open files; with neither, all that are on disks."""
@@ -104,7 +187,7 @@ class ServerSettings:
         return {key: value[:_LONGEST_VALUE] for key, value in values.items() if value}
 
 
-def changes(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+def _changes(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
     """In words. Keys that come and go with a device or with the server are not changes."""
     comparable = "server.command" in before and "server.command" in after
     found = [

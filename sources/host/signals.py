@@ -39,7 +39,7 @@ def host_signals(root: Path) -> list[Signal]:
         ("CPU, steal, run queue", True, ""),
         ("disk counters", read_bytes(proc / "diskstats"), hidden.format("diskstats")),
         ("network counters", read_bytes(proc / "net/dev"), hidden.format("net/dev")),
-        ("TCP retransmits", tcp_totals(f"{proc}/net"), hidden.format("net/snmp")),
+        ("TCP retransmits", tcp_totals(proc / "net"), hidden.format("net/snmp")),
         ("reclaim and swap", read_bytes(proc / "vmstat"), hidden.format("vmstat")),
         (
             "pressure stall information (PSI)",

@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from lagscope.sources.host.files import read_link, read_text
-from lagscope.sources.host.mounts import read_mounts
+from lagscope.sources.host.files import read_link, read_mounts, read_text
 
 _FIRST_PID_NAMESPACE = "pid:[4026531836]"
 _SEES_OTHERS = 1 << 19 | 1 << 2  # CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH

@@ -9,12 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lagscope.sources.host.files import identity_of, is_regular, read_tail, read_text, status_of
-from lagscope.sources.host.processes import (
-    OpenFile,
-    Process,
-    ProcessTable,
-    all_processes,
-)
+from lagscope.sources.host.processes import OpenFile, Process, ProcessTable, all_processes
 from lagscope.sources.host.programs import SYSLOGS, is_go_between, product_of
 
 _SYSLOG_TAG = re.compile(rb"^[^\[\n]{0,120} ([\w.-]+)\[(\d{1,7})\]: ", re.MULTILINE)
@@ -61,19 +56,11 @@ class WriterSearch:
         servers.sort(key=lambda process: (process.started, process.pid))
         return Writers(tuple(servers), carrier)
 
-    def _files_of(self, process: Process) -> list[OpenFile]:
-        try:
-            return list(self._table.open_files(process.pid))
-        except PermissionError:
-            return []
-
     def _writing(self, wanted: Callable[[OpenFile], bool]) -> list[Process]:
         return [
             process
-            for process in self._processes.values()
-            if any(
-                wanted(file) and self._table.is_written(file) for file in self._files_of(process)
-            )
+            for pid, process in self._processes.items()
+            if any(map(self._table.is_written, filter(wanted, self._table.open_files(pid) or ())))
         ]
 
     def _servers_among(self, processes: Iterable[Process]) -> list[Process]:
@@ -87,7 +74,7 @@ class WriterSearch:
                 file.target
                 for carrier in carriers
                 if carrier.name not in SYSLOGS
-                for file in self._files_of(carrier)
+                for file in self._table.open_files(carrier.pid) or ()
                 if file.target.startswith("pipe:") and not self._table.is_written(file)
             }
             if not pipes:
@@ -129,7 +116,7 @@ def files_named_by(paths: Sequence[str]) -> list[Path]:
         pattern = f"{glob.escape(path)}/*"
         named = [path] if status_of(path) else glob.glob(path)  # noqa: PTH207 (may be absolute)
         for name in (*named, *glob.glob(pattern)):  # noqa: PTH207
-            if (status := status_of(name)) and is_regular(status):
+            if is_regular(name) and (status := status_of(name)):
                 found[Path(name)] = status.st_mtime
     return sorted(found, key=found.__getitem__, reverse=True)[:_MOST_FILES]
 

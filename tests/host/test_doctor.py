@@ -6,7 +6,7 @@ from lagscope.model.inputs import Input
 from lagscope.outputs.doctor import Findings, doctor_report
 from lagscope.sources.checkup import check_host, check_logs
 from lagscope.sources.discovery import find_servers
-from lagscope.sources.host.serial_ports import SerialPort
+from lagscope.sources.host.devices import SerialPort
 from lagscope.sources.host.server import Watched
 from tests.host.made_up import EPOCH
 

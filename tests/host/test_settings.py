@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from lagscope.model.observations import Settings
-from lagscope.sources.host.serial_ports import usb_serial_ports
+from lagscope.sources.host.devices import usb_serial_ports
 from tests.host.made_up import Watch
 
 SSD = {

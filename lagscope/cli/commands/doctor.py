@@ -8,7 +8,7 @@ from lagscope.outputs.doctor import Findings, doctor_report
 from lagscope.parsers.access import kernel_name
 from lagscope.sources.checkup import check_host, check_logs
 from lagscope.sources.discovery import find_servers
-from lagscope.sources.host.serial_ports import usb_serial_ports
+from lagscope.sources.host.devices import usb_serial_ports
 from lagscope.sources.host.server import Watched
 
 _WIDEST = 110

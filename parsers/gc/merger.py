@@ -7,6 +7,7 @@ whether a safepoint record claims it.
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from lagscope.model.observations import Origin, Stop
@@ -20,20 +21,20 @@ _LOGGING_DELAY_S = 2.0
 _COLLECTING = r"Collect|^(?:G1|[XZ]Mark|[XZ]Relocate|Shenandoah|ParallelGC|CMS_|CGC_)"
 
 
-class Entry(NamedTuple):
+class PendingStop(NamedTuple):
     """A stop that has yet to be put on the wall clock."""
 
     end: Moment
     stop: Stop
 
 
+@dataclass
 class _Waiting:
-    def __init__(self, pause: Pause, identity: str, placed: bool) -> None:
-        self.pause = pause
-        self.identity = identity
-        self.placed = placed
-        self.shown = False
-        self.replaces: tuple[str, ...] = ()
+    pause: Pause
+    identity: str
+    placed: bool
+    shown: bool = False
+    replaces: tuple[str, ...] = ()
 
     @property
     def given(self) -> tuple[str, ...]:
@@ -41,7 +42,7 @@ class _Waiting:
         return (self.identity,) if self.shown else self.replaces
 
 
-class Ledger:
+class StopMerger:
     def __init__(self, origin: Origin, run: int) -> None:
         self.has_safepoints = False
         self._origin = origin
@@ -55,10 +56,10 @@ class Ledger:
     def latest_pause(self) -> Pause | None:
         return self._waiting[-1].pause if self._waiting else None
 
-    def stall(self, stall: Pause, placed: bool) -> Entry:
-        return self._entry(_Waiting(stall, self._identity("a", stall), placed))
+    def stall(self, stall: Pause, placed: bool) -> PendingStop:
+        return self._pending(_Waiting(stall, self._identity("a", stall), placed))
 
-    def pause(self, pause: Pause, placed: bool) -> Iterator[Entry]:
+    def pause(self, pause: Pause, placed: bool) -> Iterator[PendingStop]:
         outer = _Waiting(pause, self._identity("g", pause), placed)
         while self._waiting and _contains(pause, self._waiting[-1].pause):
             inner = self._waiting.pop()
@@ -69,14 +70,14 @@ class Ledger:
         if len(self._waiting) > _MOST_WAITING:
             self.has_safepoints = False
             if not (oldest := self._waiting.pop(0)).shown:
-                yield self._entry(oldest)
+                yield self._pending(oldest)
 
     def cpu_time(self, seconds: float) -> None:
         if self._waiting:
             latest = self._waiting[-1]
             latest.pause = latest.pause._replace(cpu_s=seconds)
 
-    def safepoint(self, safepoint: Safepoint, placed: bool) -> Iterator[Entry]:
+    def safepoint(self, safepoint: Safepoint, placed: bool) -> Iterator[PendingStop]:
         inside = self._take_inside(safepoint)
         if not self.has_safepoints and len(self._waiting) + len(inside) >= _MOST_WAITING:
             yield from self.show_waiting()  # safepoint logging was switched on just now
@@ -104,14 +105,14 @@ class Ledger:
             cpu_s=sum(cpu) if cpu else None,
             placed=placed,
         )
-        yield Entry(safepoint.at, stop)
+        yield PendingStop(safepoint.at, stop)
 
-    def show_waiting(self) -> Iterator[Entry]:
+    def show_waiting(self) -> Iterator[PendingStop]:
         """Hand out the waiting pauses now. A safepoint record that claims one will replace it."""
         for held in self._waiting:
             if not held.shown:
                 held.shown = True
-                yield self._entry(held)
+                yield self._pending(held)
 
     def unclaimed(self) -> list[Pause]:
         return [held.pause for held in self._waiting if not held.shown]
@@ -129,21 +130,10 @@ class Ledger:
             inside.insert(0, self._waiting.pop())
         return inside
 
-    def _entry(self, held: _Waiting) -> Entry:
-        pause = held.pause
-        stop = Stop(
-            self._origin,
-            held.identity,
-            0,
-            pause.duration_s,
-            pause.kind,
-            pause.name,
-            pause.trigger,
-            replaces=held.replaces,
-            cpu_s=pause.cpu_s,
-            placed=held.placed,
-        )
-        return Entry(pause.at, stop)
+    def _pending(self, held: _Waiting) -> PendingStop:
+        end, duration_s, name, trigger, kind, _, cpu_s = held.pause
+        stop = Stop(self._origin, held.identity, 0, duration_s, kind, name, trigger, cpu_s=cpu_s)
+        return PendingStop(end, stop._replace(replaces=held.replaces, placed=held.placed))
 
     def _identity(self, letter: str, record: Pause | Safepoint) -> str:
         """From the record's own figures, so that it does not matter where reading began."""
