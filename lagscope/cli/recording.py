@@ -26,8 +26,8 @@ def recording_sinks(
         return hooks, {}
     if args.max_size is not None and args.max_size < _LEAST_SIZE:
         raise UsageError("--max-size leaves no room for a recording: give it a unit, as in 500MB")
-    from lagscope.outputs.recorder.sink import Recorder
-    from lagscope.outputs.recorder.store import DEFAULT_MAX_BYTES, Caps
+    from lagscope.outputs.recorder import Recorder
+    from lagscope.recording.store import DEFAULT_MAX_BYTES, Caps
 
     caps = Caps(args.max_size or DEFAULT_MAX_BYTES, args.max_age)
     recorder = Recorder(args.record_dir, inputs, caps, key=key)

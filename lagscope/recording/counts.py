@@ -7,15 +7,28 @@ of them to the byte, since such a code spends at least a bit on each byte.
 
 from array import array
 from collections.abc import Sequence
-from itertools import accumulate, compress, pairwise
+from itertools import accumulate, chain, compress, pairwise
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, convert
 
 from lagscope.model.etimes import BUCKET_FLOORS_NS, EtimeTable
-from lagscope.recording.columns import Table, column, count, row_count, tuple_of, within
 from lagscope.recording.frames import MAX_UNPACKED_BYTES, Damaged
 
 _LARGE = 255  # stands for the next entry of `large`
 _WIDTHS = (1, 2, 4, 8)
-_large_count = within(_LARGE, 0xFFFF_FFFF, int)
+_LARGEST_SUM = 10**60  # sums pass 64 bits, and msgspec has no limits beyond that
+
+_Natural = Annotated[int, Meta(ge=0)]
+
+
+class _EtimeColumns(Struct):
+    sum_ns: list[_Natural]
+    sum_squares: list[_Natural]
+    peak_ns: list[_Natural]
+    bucket_steps: list[Annotated[int, Meta(ge=1)]]
+    lanes: list[_Natural]
+    large: list[Annotated[int, Meta(ge=_LARGE, le=0xFFFF_FFFF)]]
 
 
 class LaneWriter:
@@ -48,14 +61,12 @@ class LaneWriter:
 
 class LaneReader:
     def __init__(self, layout: object, data: bytes) -> None:
-        lanes = tuple_of(tuple_of(count))(layout)
+        lanes = convert(layout, list[tuple[Literal[1, 2, 4, 8], _Natural]])
         if sum(cells for _, cells in lanes) > MAX_UNPACKED_BYTES:
             raise Damaged(f"it holds more than the limit of {MAX_UNPACKED_BYTES:,} counts")
         self._lanes: list[memoryview] = []
         position = 0
         for bits, cells in lanes:
-            if bits not in _WIDTHS:
-                raise Damaged("its counts have an unknown width")
             size = -(-cells * bits // 8)
             self._lanes.append(memoryview(_unpacked(data[position : position + size], bits)))
             position += size
@@ -89,7 +100,7 @@ _PLACES = {
 }
 
 
-def write_etimes(tables: Sequence[EtimeTable], lanes: LaneWriter) -> Table:
+def write_etimes(tables: Sequence[EtimeTable], lanes: LaneWriter) -> dict[str, Any]:
     """Adds the strips to `lanes`, and returns the columns that go with them."""
     buckets = sorted(set().union(*(table.buckets for table in tables)))
     strips = {bucket: bytearray(len(tables)) for bucket in buckets}
@@ -110,20 +121,19 @@ def write_etimes(tables: Sequence[EtimeTable], lanes: LaneWriter) -> Table:
     }
 
 
-def read_etimes(table: Table, lanes: LaneReader) -> list[EtimeTable]:
-    rows = row_count(table)
-    steps = tuple_of(within(1, len(BUCKET_FLOORS_NS), int))(table.get("bucket_steps"))
-    buckets = list(accumulate(steps, initial=-1))[1:]
-    matrix = b"".join([lanes.take(lane, rows) for lane in tuple_of(count)(table.get("lanes"))])
-    large = tuple_of(_large_count)(table.get("large"))
-    if len(matrix) != rows * len(buckets) or matrix.count(_LARGE) != len(large):
+def read_etimes(table: object, rows: int, lanes: LaneReader) -> list[EtimeTable]:
+    stored = convert(table, _EtimeColumns)
+    buckets = list(accumulate(stored.bucket_steps, initial=-1))[1:]
+    matrix = b"".join([lanes.take(lane, rows) for lane in stored.lanes])
+    if len(matrix) != rows * len(buckets) or matrix.count(_LARGE) != len(stored.large):
         raise Damaged("its counts do not fit their table")
-    if buckets and buckets[-1] >= len(BUCKET_FLOORS_NS):
+    sums = (stored.sum_ns, stored.sum_squares, stored.peak_ns)
+    largest = max(chain(*sums), default=0)
+    if max(buckets, default=0) >= len(BUCKET_FLOORS_NS) or largest > _LARGEST_SUM:
         raise Damaged("it has an etime out of range")
-    sums = (column(table, name, count) for name in ("sum_ns", "sum_squares", "peak_ns"))
-    pending = iter(large)
+    pending = iter(stored.large)
     tables = []
-    for row, (sum_ns, sum_squares, peak_ns) in enumerate(zip(*sums, strict=True)):
+    for row, sum_ns, sum_squares, peak_ns in zip(range(rows), *sums, strict=True):
         cells = matrix[row::rows]
         counts = list(cells.replace(b"\0", b""))
         if _LARGE in cells:

@@ -12,13 +12,10 @@ must not be written to until `feed` returns.
 from lagscope.parsers.access.detect import detect_access, format_names
 from lagscope.parsers.access.executors import kernel_name
 from lagscope.parsers.access.parser import AccessParser
-from lagscope.parsers.access.redact import PrivateKind, redact_line
 
 __all__ = [
     "AccessParser",
-    "PrivateKind",
     "detect_access",
     "format_names",
     "kernel_name",
-    "redact_line",
 ]

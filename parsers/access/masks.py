@@ -1,14 +1,16 @@
 """Which parts of each family of line are private. `redact.py` is the way in."""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Literal
 
 from lagscope.parsers.access.declaration import Format
 from lagscope.parsers.access.fields import COUNTED_FIELDS, FieldReader, TextReader, compiled
 from lagscope.parsers.access.vocabulary import LDAP_RESULT_NAMES, VOCABULARIES
 
-if TYPE_CHECKING:
-    from lagscope.parsers.access.redact import PrivateKind, Replace
+# `value` is one value of an LDAP filter; `text` is anything else that a client may have chosen.
+PrivateKind = Literal["dn", "value", "address", "user", "host", "query", "text"]
+Replace = Callable[[PrivateKind, str], str]
 
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _UNSAFE = re.compile(r"[^\w.:@=,-]", re.ASCII)
@@ -49,10 +51,10 @@ _PERSONAL_KEY = re.compile(rb"user|uid|account|customer|session|login", re.IGNOR
 
 
 class Masks:
-    def __init__(self, replace: "Replace") -> None:
+    def __init__(self, replace: Replace) -> None:
         self._replace = replace
 
-    def hidden(self, kind: "PrivateKind", text: bytes) -> bytes:
+    def hidden(self, kind: PrivateKind, text: bytes) -> bytes:
         if text in (b"", b"-"):
             return text
         return _UNSAFE.sub("_", self._replace(kind, text.decode(errors="replace"))).encode()

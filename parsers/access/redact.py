@@ -4,19 +4,16 @@ It fails closed: text is kept only where it is known to be the server's own, and
 be read, or would read differently afterwards, is replaced as a whole.
 """
 
-from collections.abc import Callable
-from typing import AnyStr, Literal
+from typing import AnyStr
 
 from lagscope.parsers.access.declaration import Format
 from lagscope.parsers.access.detect import formats_named
 from lagscope.parsers.access.fields import FieldReader, reader_for
+from lagscope.parsers.access.free_json import guessed_format
+from lagscope.parsers.access.masks import Masks, Replace
 from lagscope.parsers.access.notices import repeated_line
 from lagscope.parsers.access.parser import AccessParser
 from lagscope.parsers.access.vocabulary import VOCABULARIES
-
-# `value` is one value of an LDAP filter; `text` is anything else that a client may have chosen.
-PrivateKind = Literal["dn", "value", "address", "user", "host", "query", "text"]
-Replace = Callable[[PrivateKind, str], str]
 
 _readers: dict[str, list[tuple[Format, FieldReader]]] = {}
 
@@ -37,8 +34,6 @@ def redact_line(log: AccessParser | str, line: AnyStr, replace: Replace) -> AnyS
 
 
 def _redacted(readers: list[tuple[Format, FieldReader]], line: bytes, replace: Replace) -> bytes:
-    from lagscope.parsers.access.masks import Masks
-
     if not line.strip():
         return line
     masks = Masks(replace)
@@ -54,8 +49,6 @@ def _redacted(readers: list[tuple[Format, FieldReader]], line: bytes, replace: R
 
 
 def _guessed_readers(line: bytes) -> list[tuple[Format, FieldReader]]:
-    from lagscope.parsers.access.free_json import guessed_format
-
     guessed = guessed_format([line], None)
     return [(guessed, reader_for(guessed))] if guessed else []
 

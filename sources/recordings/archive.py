@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import accumulate
 from math import inf
+from pathlib import Path
 
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input, Window
@@ -19,11 +20,11 @@ from lagscope.model.observations import (
     Tally,
 )
 from lagscope.model.tallies import only_kinds
+from lagscope.recording.dumps import Dump
+from lagscope.recording.reader import Frame, Recording
+from lagscope.recording.schema import shifted
 from lagscope.sources.protocol import Archive, RawLog
-from lagscope.sources.recordings.dumps import Dump
-from lagscope.sources.recordings.index import Frame, Recording
 from lagscope.sources.recordings.raw import FilteredLines, log_in_dump, log_on_disk
-from lagscope.sources.recordings.shifting import shifted
 
 
 class RecordingArchive:
@@ -71,12 +72,13 @@ class RecordingArchive:
         for place in dump.manifest.raw if dump else self.recording.about.logs:
             if place.origin in sources:
                 source = sources[place.origin]._replace(origin=self._named(place.origin))
-                options = place.options._replace(shift_s=place.options.shift_s + self._shift_s)
-                place = place._replace(options=options)
+                options = place.options.for_reading()
+                options = options._replace(shift_s=options.shift_s + self._shift_s)
+                host = self.recording.about.host
                 logs.append(
-                    log_in_dump(dump, source, place)
+                    log_in_dump(dump, source, place.path, options)
                     if dump
-                    else log_on_disk(self.recording.about.host, source, place, self._told)
+                    else log_on_disk(host, source, Path(place.path), options, self._told)
                 )
         return [log for log in logs if log]
 

@@ -9,12 +9,12 @@ from math import inf
 from pathlib import Path
 from typing import BinaryIO
 
-from lagscope.model.inputs import Window
+from lagscope.model.inputs import ReadOptions, Window
 from lagscope.model.observations import Observation, Source, Stop, Tally
 from lagscope.model.text import bytes_text
 from lagscope.model.where import Where
 from lagscope.parsers.protocol import LogContext
-from lagscope.recording.about import LogPlace
+from lagscope.recording.dumps import Dump, open_member
 from lagscope.sources.logs.compression import (
     BLOCK_BYTES,
     MAGIC_BYTES,
@@ -28,21 +28,20 @@ from lagscope.sources.logs.raw import RawFiles, raw_log_from
 from lagscope.sources.logs.resolve import examine
 from lagscope.sources.logs.rotated_files import rotated_files_of
 from lagscope.sources.protocol import RawLog
-from lagscope.sources.recordings.dumps import Dump, open_member
 
 MAX_INNER_BYTES = 100_000_000
 _BATCH = 100
 
 
-def log_in_dump(dump: Dump, source: Source, place: LogPlace) -> RawLog | None:
-    opener = partial(open_member, dump.path, place.path)
+def log_in_dump(dump: Dump, source: Source, member: str, options: ReadOptions) -> RawLog | None:
+    opener = partial(open_member, dump.path, member)
     try:
         with opener() as file:
             _check_inner_size(file)
     except OSError as error:
         dump.recording.faults.append(f"{dump.path}: its raw lines are left unread: {error}")
         return None
-    return raw_log_from(source, opener, place.options)
+    return raw_log_from(source, opener, options)
 
 
 def _check_inner_size(member: BinaryIO) -> None:
@@ -59,17 +58,19 @@ def _check_inner_size(member: BinaryIO) -> None:
 
 
 def log_on_disk(
-    host: str, source: Source, place: LogPlace, told: Callable[[Window], Iterable[Observation]]
+    host: str,
+    source: Source,
+    path: Path,
+    options: ReadOptions,
+    told: Callable[[Window], Iterable[Observation]],
 ) -> RawLog | None:
     """On another host the same path is another server's log."""
-    path = Path(place.path)
     if host != socket.gethostname() or not _files_of(path):
         return None
 
     def locate() -> list[LogFile]:
         examined = (
-            examine(each, LogContext(source.origin, place.options, str(each)))
-            for each in _files_of(path)
+            examine(each, LogContext(source.origin, options, str(each))) for each in _files_of(path)
         )
         files = [each for each in examined if isinstance(each, LogFile)]
         files, _ = without_copies([file for file in files if file.kind == source.kind])

@@ -7,14 +7,14 @@ from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input
 from lagscope.model.observations import UNNAMED_SERVER
 from lagscope.model.text import printable
+from lagscope.recording.dumps import open_dump
 from lagscope.recording.frames import Damaged
+from lagscope.recording.reader import Listing, Recording, list_files
 from lagscope.sources.logs.faults import unreadable
 from lagscope.sources.logs.replay import open_archives
 from lagscope.sources.protocol import Archive
 from lagscope.sources.recordings.archive import RecordingArchive
-from lagscope.sources.recordings.dumps import open_dump
 from lagscope.sources.recordings.finding import Found
-from lagscope.sources.recordings.index import Listing, Recording, list_files
 from lagscope.sources.recordings.repeats import without_repeats
 
 

@@ -7,7 +7,7 @@ from functools import cache
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lagscope.parsers.access import redact_line
+from lagscope.parsers.access.redact import redact_line
 from tests.access.support import (
     HAS_KERNEL,
     SAMPLES,

@@ -3,7 +3,7 @@ from zlib import crc32
 
 import pytest
 
-from lagscope.parsers.access import redact_line
+from lagscope.parsers.access.redact import redact_line
 from tests.access.support import SAMPLES, combined, log, opendj, parser_for, read, sample
 
 PRIVATE = re.compile(

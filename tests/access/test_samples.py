@@ -6,7 +6,7 @@ import json
 import pytest
 
 from lagscope.model.tallies import distribution_of, ops_of
-from lagscope.parsers.access import redact_line
+from lagscope.parsers.access.redact import redact_line
 from tests.access.support import (
     SAMPLES,
     needs_kernel,

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import lagscope
-from lagscope.sources.recordings import dumps
+from lagscope.recording import dumps
 from tests.dump.incidents import members, opendj, rezip
 from tests.in_process import command, output, refusal, rows
 from tests.logs.logs import gc, write

@@ -8,10 +8,12 @@ import pytest
 from lagscope.model import observations as model
 from lagscope.model.errors import CannotWrite
 from lagscope.model.inputs import Input
-from lagscope.outputs.recorder.sink import Recorder
+from lagscope.model.observations import Origin, Stop
+from lagscope.outputs.recorder import Recorder
+from lagscope.outputs.redaction import observations
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.redaction.standins import key_path, lasting_key
-from lagscope.sources.recordings.index import Recording, list_files
+from lagscope.recording.reader import Recording, list_files
 from tests.dump.incidents import members, opendj
 from tests.in_process import output, rows
 from tests.recording.made import ACCESS, GC, HOST, T0, Tape, read_back
@@ -145,3 +147,12 @@ def test_stand_ins_follow_from_a_private_random_key(tmp_path, monkeypatch):
     assert first("dn", "uid=a") != first("dn", "uid=b")
     shutil.rmtree(tmp_path / "state")
     assert Redactor(lasting_key()).stand_in("dn", "uid=a") != first("dn", "uid=a")
+
+
+def test_a_field_or_a_type_that_is_not_listed_is_left_out(monkeypatch):
+    stop = Stop(Origin("", "gc.log"), "s1", 10.0, 0.5, "gc", "Pause Full", cpu_s=0.25)
+    assert list(Redactor(b"k" * 32).observations([stop])) == [stop]
+    monkeypatch.setitem(observations._KEPT, Stop, "identity end duration_s kind name")
+    assert list(Redactor(b"k" * 32).observations([stop])) == [stop._replace(cpu_s=None)]
+    monkeypatch.delitem(observations._KEPT, Stop)
+    assert list(Redactor(b"k" * 32).observations([stop])) == []

@@ -15,8 +15,8 @@ from lagscope.model.observations import (
     Stop,
     Tally,
 )
-from lagscope.outputs.recorder.store import Caps, Store
-from lagscope.outputs.recorder.writer import Writer
+from lagscope.recording.store import Caps
+from lagscope.recording.writer import Writer
 from lagscope.sources.opening import open_inputs
 
 T0 = 1_709_629_200
@@ -57,8 +57,10 @@ class Tape:
     def __init__(self, directory, now=T0, inputs=(), sources=SOURCES, **caps):
         self.now = now
         self.warnings = []
-        self.store = Store(directory, Caps(**caps), lambda: self.now)
-        self.writer = Writer(self.store, inputs, None, lambda: self.now, self.warnings.append)
+        self.writer = Writer(
+            directory, inputs, Caps(**caps), now=lambda: self.now, warn=self.warnings.append
+        )
+        self.store = self.writer.store
         self.writer.add(sources)
 
     def tick(self, observations):
@@ -72,8 +74,7 @@ class Tape:
         return self
 
     def close(self):
-        self.writer.finish()
-        self.store.close()
+        self.writer.close()
 
     def crash(self):
         self.store.close()

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from lagscope.model import observations as model
 from lagscope.model.etimes import table_of
 from lagscope.model.inputs import Window
-from lagscope.recording import frames, records
-from lagscope.recording.about import About
-from lagscope.recording.records import Contents
+from lagscope.recording import codec, frames
+from lagscope.recording.schema import About, Contents
 from tests.recording.made import ACCESS, GC, HOST, T0, tally
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=25)
@@ -111,12 +110,12 @@ EVERYTHING = [
 
 def decoded(payload):
     header = frames.read_frame_header(frames.frame(0, Window(0, 1), payload))
-    return records.decode(header, payload).observations
+    return codec.decode(header, payload).observations
 
 
 def unpacked(observations):
     inflater = frames.zstd.ZstdDecompressor()
-    tables = inflater.decompress(records.encode(Contents(About(), observations)))
+    tables = inflater.decompress(codec.encode(Contents(About(), observations)))
     return json.loads(tables), zlib.decompress(inflater.unused_data)
 
 
@@ -130,7 +129,7 @@ def test_every_field_of_every_observation_comes_back():
         "rows",
         "each",
     }
-    assert decoded(records.encode(Contents(About(), EVERYTHING))) == EVERYTHING
+    assert decoded(codec.encode(Contents(About(), EVERYTHING))) == EVERYTHING
 
 
 @seeded
@@ -144,7 +143,7 @@ def test_etime_tables_come_back_exactly(seconds):
         )
         for n, each in enumerate(seconds)
     ]
-    assert decoded(records.encode(Contents(About(), tallies))) == tallies
+    assert decoded(codec.encode(Contents(About(), tallies))) == tallies
 
 
 def test_what_a_later_version_adds_is_passed_over():
@@ -184,7 +183,7 @@ def test_a_wrong_value_anywhere_is_damage_and_never_a_crash():
     ("tables", "complaint"),
     [
         (b" " * (frames.MAX_UNPACKED_BYTES + 1), "limit of 16 MiB"),
-        (b"[" + b"{}," * records.MAX_VALUES + b"{}]", "limit of 1,000,000 values"),
+        (b"[" + b"{}," * codec.MAX_VALUES + b"{}]", "limit of 1,000,000 values"),
         (b"[" * 100_000, "malformed"),
     ],
     ids=["bytes", "values", "depth"],

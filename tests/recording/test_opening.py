@@ -83,7 +83,7 @@ def test_an_ordinary_replay_loads_neither_zipfile_nor_the_codec(tmp_path):
     script = (
         "import sys; before = set(sys.modules); from lagscope.cli.main import main;"
         "assert main(['replay', sys.argv[1]]) == 0;"
-        "assert not {'zipfile', 'lagscope.recording.records'} & (set(sys.modules) - before)"
+        "assert not {'zipfile', 'msgspec'} & (set(sys.modules) - before)"
     )
     log = write(tmp_path / "access", ldap(0, 50))
     subprocess.run([sys.executable, "-c", script, log], check=True, capture_output=True)

@@ -12,9 +12,9 @@ import pytest
 from lagscope.model.errors import CannotWrite
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Bookmark, Coverage, Stop, Tally
-from lagscope.outputs.recorder import writer
-from lagscope.outputs.recorder.sink import Recorder
-from lagscope.outputs.recorder.store import Store
+from lagscope.outputs.recorder import Recorder
+from lagscope.recording import writer
+from lagscope.recording.store import Store
 from lagscope.sources.opening import open_inputs
 from tests.in_process import command, refusal, rows
 from tests.recording.made import ACCESS, GC, SOURCES, T0, Tape, read_back, second, stop, tally

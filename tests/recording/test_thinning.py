@@ -1,6 +1,6 @@
 from lagscope.model.observations import Coverage, ProcessScan, ProcessUse, Source
-from lagscope.outputs.recorder.packing import times_of
-from lagscope.outputs.recorder.thinning import thinned
+from lagscope.recording.schema import times_of
+from lagscope.recording.thinning import thinned
 from tests.in_process import rows
 from tests.product import INCIDENT
 from tests.recording.made import HOST, T0, Tape, read_back, tally

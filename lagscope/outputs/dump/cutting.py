@@ -25,15 +25,21 @@ from lagscope.model.observations import (
 )
 from lagscope.model.spans import Spans
 from lagscope.model.text import bytes_text
-from lagscope.outputs.recorder.packing import Gathering, frames_of, times_of
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.times import local_time
-from lagscope.recording.about import About, LogPlace
+from lagscope.recording.buffer import FrameBuffer
+from lagscope.recording.codec import frames_of
+from lagscope.recording.dumps import MAX_RAW_BYTES, MAX_RECORDING_BYTES, RECORDING_MEMBER, Manifest
 from lagscope.recording.frames import file_header
-from lagscope.recording.manifest import RECORDING_MEMBER, Manifest
-from lagscope.sources.logs.file import ROTATED_KINDS
+from lagscope.recording.schema import (
+    KINDS_WITH_LINES,
+    About,
+    Contents,
+    LogPlace,
+    StoredOptions,
+    times_of,
+)
 from lagscope.sources.protocol import RawLog
-from lagscope.sources.recordings.dumps import MAX_RAW_BYTES, MAX_RECORDING_BYTES
 
 _FRAME_OBSERVATIONS = 600
 
@@ -69,18 +75,18 @@ class Cut:
         notes: list[str] = []
         logs = {log.source.origin: log for log in self._session.raw_logs()}
         for origin, source in self._sources.items():
-            if source.kind in ROTATED_KINDS:
+            if source.kind in KINDS_WITH_LINES:
                 remarks = self._write_lines(archive, source, logs.get(origin), window, places)
                 redactor = self._redactor
                 notes += [redactor.sentence(each, source) if redactor else each for each in remarks]
         threshold_ms = self._session.monitor.plan.threshold_ms
-        return Manifest(window, threshold_ms, tuple(places), tuple(notes))
+        return Manifest(*window, threshold_ms, tuple(places), tuple(notes))
 
     def _write_recording(self, member: IO[bytes]) -> None:
         size = member.write(file_header(os.urandom(16)))
         number = 0
-        for gathering in self._gatherings():
-            frames = frames_of(gathering.observations(), self._about(), number)
+        for buffer in self._buffers():
+            frames = frames_of(Contents(self._about(), buffer.observations()), number)
             number += len(frames)
             size += member.write(b"".join(frames))
             if size > MAX_RECORDING_BYTES:
@@ -89,15 +95,15 @@ class Cut:
                     "of recording: narrow it with --from and --to"
                 )
 
-    def _gatherings(self) -> Iterator[Gathering]:
+    def _buffers(self) -> Iterator[FrameBuffer]:
         wide = self._asked.widened(LEAD_IN_S, LEAD_OUT_S)
-        gathering = Gathering()
+        buffer = FrameBuffer()
         for seen in self._within(self._session.observations(wide), wide):
-            if len(gathering) >= _FRAME_OBSERVATIONS:
-                yield gathering
-                gathering = Gathering(gathering.standing.values())
-            gathering.add([self._redactor.observation(seen) if self._redactor else seen])
-        yield gathering
+            if len(buffer) >= _FRAME_OBSERVATIONS:
+                yield buffer
+                buffer = FrameBuffer(buffer.standing.values())
+            buffer.add(self._redactor.observations([seen]) if self._redactor else [seen])
+        yield buffer
 
     def _within(self, observations: Iterable[Observation], wide: Window) -> Iterator[Observation]:
         for seen in observations:
@@ -154,7 +160,7 @@ class Cut:
         options = _self_contained(log.options, window, self._redactor)
         blocks = self._blocks(log, window)
         if first := next(blocks, None):
-            places.append(LogPlace(origin, _member_name(origin, places), options))
+            places.append(LogPlace(origin, _member_name(origin, places), StoredOptions.of(options)))
             with new_member(archive, places[-1].path) as member:
                 size = member.write(first)
                 for block in blocks:

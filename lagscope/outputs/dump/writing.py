@@ -24,7 +24,7 @@ from lagscope.outputs.report.page import report_html
 from lagscope.outputs.rows import OUTLIER_COLUMNS, outlier_row
 from lagscope.outputs.tables import whole_table
 from lagscope.outputs.times import local_time
-from lagscope.recording.manifest import MANIFEST_MEMBER, write_manifest
+from lagscope.recording.dumps import MANIFEST_MEMBER
 
 # A live session hands its past over in no useful order, so all of it is in memory at once.
 LONGEST_LIVE_WINDOW_S = 6 * 3600
@@ -83,7 +83,7 @@ def _write(
         with ZipFile(draft, "w") as archive:
             manifest = Cut(session, window, Redactor(any_key()) if redact else None).write(archive)
             with new_member(archive, MANIFEST_MEMBER) as member:
-                member.write(write_manifest(manifest))
+                member.write(manifest.written())
         _add_findings(draft, [*([_REDACTED] if redact else []), *manifest.notes], zone)
         stamp = local_time(manifest.window.start, zone).strftime("%Y%m%d-%H%M%S")
         path = publish(

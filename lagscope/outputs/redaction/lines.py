@@ -7,7 +7,8 @@ from lagscope.model.inputs import ReadOptions
 from lagscope.model.observations import Source
 from lagscope.outputs.redaction.gc_lines import redacted_gc_line
 from lagscope.outputs.redaction.standins import StandIns
-from lagscope.parsers.access import AccessParser, detect_access, redact_line
+from lagscope.parsers.access import AccessParser, detect_access
+from lagscope.parsers.access.redact import redact_line
 from lagscope.parsers.protocol import LogContext
 
 _SAMPLE_BYTES = 64 << 10

@@ -9,9 +9,9 @@ from threading import Event, Thread
 from lagscope.collector.sink import Sink
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Observation
-from lagscope.outputs.recorder.store import Caps, Store
-from lagscope.outputs.recorder.writer import FRAME_OBSERVATIONS, Writer
 from lagscope.outputs.redaction.observations import Redactor
+from lagscope.recording.store import Caps
+from lagscope.recording.writer import FRAME_OBSERVATIONS, Writer
 
 _WAITING_OBSERVATIONS = 50_000  # kept in memory for a disk that does not answer
 
@@ -28,13 +28,14 @@ class Recorder(Sink):
     ) -> None:
         """With a `key`, the recording is redacted. Raises `CannotWrite`."""
         self.warn: Callable[[str], None] = lambda text: None
-        self._store = Store(directory, caps, now)
-        try:
-            redactor = Redactor(key) if key else None
-            self._writer = Writer(self._store, inputs, redactor, now, lambda text: self.warn(text))
-        except BaseException:
-            self._store.close()
-            raise
+        self._writer = Writer(
+            directory,
+            inputs,
+            caps,
+            redactor=Redactor(key) if key else None,
+            now=now,
+            warn=lambda text: self.warn(text),
+        )
         self.bookmarks = self._writer.bookmarks()
         self._waiting: deque[Sequence[Observation]] = deque()
         self._queued = self._taken = self._dropped = 0
@@ -47,7 +48,9 @@ class Recorder(Sink):
         waiting = self._queued - self._taken
         if waiting > _WAITING_OBSERVATIONS:
             if not self._dropped:
-                self.warn(f"{self._store.directory}: the disk does not answer; not recording")
+                self.warn(
+                    f"{self._writer.store.directory}: the disk does not answer; not recording"
+                )
             self._dropped += 1
             return
         self._dropped = 0
@@ -65,9 +68,8 @@ class Recorder(Sink):
         self._thread.join()
         try:
             self._take()
-            self._writer.finish()
         finally:
-            self._store.close()
+            self._writer.close()
 
     def _run(self) -> None:
         while not self._closing:

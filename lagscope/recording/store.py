@@ -10,8 +10,8 @@ from typing import NamedTuple
 from lagscope.model.errors import CannotWrite, UnusableInput
 from lagscope.recording import JOURNAL_NAME, SUFFIX
 from lagscope.recording.frames import FILE_HEADER_BYTES, Damaged, file_header
-from lagscope.recording.records import Contents
-from lagscope.sources.recordings.index import Listing, Recording, list_frames, segment_at
+from lagscope.recording.reader import Listing, Recording, list_frames, segment_at
+from lagscope.recording.schema import Contents
 
 DEFAULT_MAX_BYTES = 1_000_000_000
 _SEGMENT_BYTES = 8_000_000

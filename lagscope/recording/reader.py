@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Origin, Source
 from lagscope.recording import JOURNAL_NAME
-from lagscope.recording.about import About
+from lagscope.recording.codec import decode
 from lagscope.recording.frames import (
     FILE_HEADER_BYTES,
     FRAME_HEADER_BYTES,
@@ -19,7 +19,7 @@ from lagscope.recording.frames import (
     read_file_header,
     read_frame_header,
 )
-from lagscope.recording.records import Contents, decode
+from lagscope.recording.schema import About, Contents
 
 MAX_FRAMES = 500_000
 _SEARCH_BYTES = 1 << 16

@@ -1,6 +1,7 @@
-"""Opens a dump. Its members are read in place and never unpacked to disk."""
+"""A dump's manifest, and opening one. Its members are read in place and never unpacked to disk."""
 
 import io
+import json
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -9,23 +10,59 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from lagscope.model.errors import UnusableInput
-from lagscope.model.text import bytes_text, printable
-from lagscope.recording.frames import Damaged
-from lagscope.recording.manifest import (
-    MANIFEST_MEMBER,
-    RECORDING_MEMBER,
-    Manifest,
-    read_manifest,
-)
-from lagscope.sources.recordings.index import Recording, Segment, list_frames
+from msgspec import Struct, ValidationError, convert, to_builtins
 
+from lagscope import __version__
+from lagscope.model.errors import UnusableInput
+from lagscope.model.inputs import Window
+from lagscope.model.text import bytes_text, printable
+from lagscope.recording.columns import Count, Moment, Number
+from lagscope.recording.frames import Damaged, too_new
+from lagscope.recording.reader import Recording, Segment, list_frames
+from lagscope.recording.schema import LogPlace
+
+FORMAT = "lagscope dump"
+VERSION = 1
+MANIFEST_MEMBER = "manifest.json"
+RECORDING_MEMBER = "recording.lagrec"
 MAX_MANIFEST_BYTES = 1_000_000
 MAX_RECORDING_BYTES = 2_000_000_000
 MAX_RAW_BYTES = 4_000_000_000
 # Of bzip2 and LZMA members, zipfile unpacks without limit whatever one read brings in.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+
+
+class Manifest(Struct, frozen=True):
+    start: Moment
+    end: Moment
+    threshold_ms: Number | None = None
+    raw: tuple[LogPlace, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def window(self) -> Window:
+        return Window(self.start, self.end)
+
+    def written(self) -> bytes:
+        heading = {"format": FORMAT, "version": VERSION, "lagscope": __version__}
+        return json.dumps(heading | to_builtins(self), indent=2).encode() + b"\n"
+
+
+def _read_manifest(data: bytes, name: str) -> Manifest | None:
+    """None if it is some other program's. Raises `Damaged`, and `UnusableInput` if too new."""
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        return None
+    try:
+        if (version := convert(document.get("version"), Count)) > VERSION:
+            raise too_new(name, "dump", version, VERSION, str(document.get("lagscope", "?")))
+        return convert(document, Manifest)
+    except (ValidationError, ValueError) as error:
+        raise Damaged("its manifest is malformed") from error
 
 
 class Dump(NamedTuple):
@@ -101,7 +138,7 @@ def open_dump(path: Path) -> Dump | None:
         raise UnusableInput(f"{path}: this dump is cut short or damaged; copy it again") from None
     try:
         with open_member(path, MANIFEST_MEMBER, MAX_MANIFEST_BYTES) as file:
-            manifest = read_manifest(file.read(), str(path))
+            manifest = _read_manifest(file.read(), str(path))
         if manifest is None:
             return None
         opener = partial(open_member, path, RECORDING_MEMBER, MAX_RECORDING_BYTES)

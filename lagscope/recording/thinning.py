@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from heapq import nlargest
 
-from lagscope.analysis.checks.culprit import moved_bytes
 from lagscope.model.etimes import NS_PER_MS
 from lagscope.model.observations import Observation, Operation, ProcessScan, ProcessUse, Tally
 
@@ -62,7 +61,7 @@ def _scan(scan: ProcessScan, leaders_only: bool) -> ProcessScan:
     if leaders_only:
         notable = [
             *nlargest(_LEADERS_BY_CPU, notable, key=lambda use: use.cpu_s),
-            *nlargest(1, notable, key=moved_bytes),
+            *nlargest(1, notable, key=_moved_bytes),
             *(use for use in notable if use.grown_bytes >= 50 * _NOTABLE_BYTES),
         ]
     busiest = tuple(_rough(use) for use in scan.busiest if use.is_server or use in notable)
@@ -72,9 +71,13 @@ def _scan(scan: ProcessScan, leaders_only: bool) -> ProcessScan:
 def _is_notable(use: ProcessUse, seconds: float) -> bool:
     return (
         use.cpu_s >= _NOTABLE_CPU_S * seconds
-        or max(moved_bytes(use), use.grown_bytes / 10) >= _NOTABLE_BYTES * seconds
+        or max(_moved_bytes(use), use.grown_bytes / 10) >= _NOTABLE_BYTES * seconds
         or use.major_faults >= _NOTABLE_FAULTS * seconds
     )
+
+
+def _moved_bytes(use: ProcessUse) -> int:
+    return (use.read_bytes or 0) + (use.write_bytes or 0)
 
 
 def _rough(use: ProcessUse) -> ProcessUse:

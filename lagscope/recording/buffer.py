@@ -1,0 +1,103 @@
+"""What waits to become a frame, and what has been recorded already."""
+
+from collections.abc import Iterable, Iterator
+from math import inf
+
+from lagscope.model.observations import (
+    Bookmark,
+    Coverage,
+    Observation,
+    Origin,
+    Settings,
+    Source,
+    Stop,
+    Tally,
+)
+from lagscope.model.spans import Spans
+from lagscope.model.tallies import merge_tallies
+from lagscope.recording.schema import HighWaterMark
+
+# Further back than this, a log has not repeated itself: its clock was set back.
+_CLOCK_STEP_S = 3600
+
+Standing = Source | Settings | Bookmark  # every frame states the latest of each again
+
+
+class FrameBuffer:
+    """Observations on their way into a frame, with the parts of each second added up."""
+
+    def __init__(self, observations: Iterable[Observation] = ()) -> None:
+        self.standing: dict[tuple[type, Origin], Standing] = {}  # the latest of each
+        self._tallies: dict[tuple[Origin, int], Tally] = {}
+        self._coverage: dict[Origin, Spans] = {}
+        self._others: list[Observation] = []
+        self.add(observations)
+
+    def __len__(self) -> int:
+        return len(self._tallies) + len(self._coverage) + len(self._others)
+
+    def add(self, observations: Iterable[Observation]) -> None:
+        for seen in observations:
+            if isinstance(seen, Standing):
+                earlier = self.standing.get((type(seen), seen.origin))
+                if isinstance(earlier, Settings) and earlier != seen:
+                    self._others.append(earlier)
+                self.standing[type(seen), seen.origin] = seen
+            elif isinstance(seen, Tally):
+                part = self._tallies.get((seen.origin, seen.epoch))
+                self._tallies[seen.origin, seen.epoch] = merge_tallies(part, seen) if part else seen
+            elif isinstance(seen, Coverage):
+                self._coverage.setdefault(seen.origin, Spans()).add(seen.start, seen.end)
+            else:
+                self._others.append(seen)
+
+    def observations(self) -> list[Observation]:
+        coverage = [
+            Coverage(origin, *span) for origin, spans in self._coverage.items() for span in spans
+        ]
+        return [*self._tallies.values(), *self._others, *coverage, *self.standing.values()]
+
+
+class HighWaterMarks:
+    """How far each log has been recorded, in this run and before it.
+
+    A log that is read again after a restart is not recorded twice.
+    """
+
+    def __init__(self, earlier: Iterable[HighWaterMark], now: float) -> None:
+        self._reached: dict[Origin, HighWaterMark] = {
+            each.origin: each
+            for each in earlier
+            if max(each.covered or 0, each.last_stop or 0) < now + _CLOCK_STEP_S
+        }
+        self._earlier = dict(self._reached)
+
+    def marks(self) -> tuple[HighWaterMark, ...]:
+        return tuple(self._reached.values())
+
+    def new_parts(self, observations: Iterable[Observation]) -> Iterator[Observation]:
+        for seen in observations:
+            if isinstance(seen, Coverage):
+                yield from self._new_coverage(seen)
+            elif not isinstance(seen, Stop) or self._is_new_stop(seen):
+                yield seen
+
+    def _new_coverage(self, coverage: Coverage) -> Iterator[Coverage]:
+        """A span that began days ago would hold the clock of a replay back for those days."""
+        origin, start, end = coverage
+        reached = self._reached.get(origin, HighWaterMark(origin))
+        covered = -inf if reached.covered is None else reached.covered
+        if end > covered or end < covered - _CLOCK_STEP_S:
+            self._reached[origin] = reached._replace(covered=end)
+            yield Coverage(origin, max(start, covered) if end > covered else start, end)
+
+    def _is_new_stop(self, stop: Stop) -> bool:
+        """Those of the last moments pass again, and a reader knows them by their identity."""
+        if not stop.placed:
+            return True
+        earlier = self._earlier.get(stop.origin, HighWaterMark(stop.origin)).last_stop
+        if earlier is not None and stop.end < earlier - 1:
+            return False
+        reached = self._reached.get(stop.origin, HighWaterMark(stop.origin))
+        self._reached[stop.origin] = reached._replace(last_stop=max(stop.end, earlier or -inf))
+        return True
