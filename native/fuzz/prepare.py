@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from lagscope.model.inputs import ReadOptions
+from lagscope.parsers.access.native import program_of
 from lagscope.parsers.access.plan import plan_for
-from lagscope.parsers.access.program import program_of
 from tests.access.support import SAMPLES, parser_for, sample
 
 HERE = Path(__file__).parent

@@ -1,13 +1,15 @@
 //! A backtracking matcher for the regular expressions that formats are written in.
 //!
-//! Python parses the expression and hands over the steps. Fields in log lines are short runs of one
-//! class of byte between fixed words, so one step does a word, a run and its capture together.
+//! Fields in log lines are short runs of one class of byte between fixed words, so one step does a
+//! word, a run and its capture together.
 
 use crate::bytes::{ByteSet, Line, Literal, Needle, Span};
 
-pub const MOST_FIELDS: usize = 16;
+pub const MOST_FIELDS: usize = 32;
+/// Takes what nobody asked for.
+pub const UNWANTED_FIELD: usize = MOST_FIELDS - 1;
 
-/// Where each field was found. Field 15 takes what nobody asked for.
+/// Where each field was found.
 #[derive(Default)]
 pub struct Fields {
     spans: [Span; MOST_FIELDS],

@@ -1,4 +1,4 @@
-//! What to look for and what it means, read from the text that `program.py` writes.
+//! What to look for and what it means, read from the text that `native.py` writes.
 //!
 //! Each line of that text is a keyword and its arguments: numbers, or `x` and bytes in hexadecimal.
 
@@ -7,17 +7,18 @@ use std::str::{FromStr, SplitWhitespace};
 
 use foldhash::HashMap;
 
-use crate::bytes::{ByteSet, Literal, key_of};
+use crate::buckets::Buckets;
+use crate::bytes::key_of;
+use crate::compile::compile;
 use crate::json::Paths;
-use crate::pattern::{Guard, Pattern, Run, Step};
-use crate::second::Buckets;
+use crate::pattern::Pattern;
 
 #[derive(Clone, Debug)]
 pub struct BadPlan(String);
 
 impl fmt::Display for BadPlan {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "the kernel cannot use this line of its plan: {}", self.0)
+        write!(formatter, "the native scanner cannot use this line of its plan: {}", self.0)
     }
 }
 
@@ -64,6 +65,8 @@ pub struct Limits {
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
+    /// The fields that a pattern captures, in the order of their numbers.
+    names: Vec<String>,
     /// For a whole line of text, or for the value of a JSON record's stamp.
     pub(crate) pattern: Pattern,
     pub(crate) paths: Paths,
@@ -86,22 +89,18 @@ impl Plan {
     /// `floors` are the ascending lower edges of the etime buckets, from 0.
     pub fn read(text: &str, floors: Vec<u64>) -> Result<Self, BadPlan> {
         let mut plan = Self { buckets: Buckets::new(floors), ..Self::default() };
-        let mut steps = Vec::new();
         for line in text.lines() {
             let mut words = Words(line.split_whitespace());
-            let understood = match words.0.next() {
-                Some("step") => words.step().map(|step| steps.push(step)),
-                Some(keyword) => plan.take(keyword, words),
-                None => None,
-            };
+            let understood = words.0.next().and_then(|keyword| plan.take(keyword, words));
             understood.ok_or_else(|| BadPlan(line.to_owned()))?;
         }
-        plan.pattern = Pattern::new(steps);
         Ok(plan)
     }
 
     fn take(&mut self, keyword: &str, mut words: Words) -> Option<()> {
         match keyword {
+            "names" => self.names = words.0.map(str::to_owned).collect(),
+            "pattern" => self.pattern = compile(&words.bytes()?, &self.names)?,
             "action" => self.actions.push(words.action()?),
             "test" => {
                 let test = Test { field: words.number()?, values: words.remaining() };
@@ -145,42 +144,6 @@ impl Words<'_> {
 
     fn remaining(&mut self) -> Vec<Vec<u8>> {
         std::iter::from_fn(|| self.bytes()).collect()
-    }
-
-    fn literal(&mut self) -> Option<Literal> {
-        Literal::new(&self.bytes()?)
-    }
-
-    /// The set is 256 bits, with byte 0 in the lowest.
-    fn run(&mut self) -> Option<Run> {
-        let bits: [u8; 32] = self.bytes()?.try_into().ok()?;
-        let set = ByteSet::new(std::array::from_fn(|byte| bits[byte / 8] >> (byte % 8) & 1 == 1));
-        Some(Run { set, least: self.number()?, most: self.number()? })
-    }
-
-    fn step(&mut self) -> Option<Step> {
-        Some(match self.0.next()? {
-            "literal" => Step::Literal(self.literal()?),
-            "take" => Step::Take { lead: self.literal()?, run: self.run()?, field: self.number()? },
-            "seek" => {
-                let (run, greedy) = (self.run()?, self.flag()?);
-                let any = (0..=255).all(|byte| byte == b'\n' || run.set.has(byte));
-                Step::Seek { run, greedy, any, guard: Guard::default() }
-            }
-            "find" => Step::Find { last: self.flag()?, guard: Guard::default() },
-            "split" => Step::Split { other: self.number()?, guard: Guard::default() },
-            "jump" => Step::Jump(self.number()?),
-            "open" => Step::Open(self.number()?),
-            "close" => Step::Close(self.number()?),
-            "mark" => Step::Mark,
-            "cut" => Step::Cut,
-            "rewind" => Step::Rewind,
-            "refute" => Step::Refute,
-            "behind" => Step::Behind { literal: self.literal()?, wanted: self.flag()? },
-            "end" => Step::End,
-            "accept" => Step::Accept(self.number()?),
-            _ => return None,
-        })
     }
 
     fn action(&mut self) -> Option<Action> {

@@ -6,13 +6,17 @@ use std::convert::Infallible;
 
 use lagscope_kernel::{Caller, Kernel, Plan, Second};
 
-const DIGITS: &str = "x000000000000ff03000000000000000000000000000000000000000000000000 1 99";
+const PATTERN: &str = r"(?P<stamp>\d++) (?:\?(?P<conn__0>\d++)(?P<rule__0>)|!(?P<conn__1>\d++) (?P<etime__1>\d++)$(?P<rule__1>))";
 
 fn plan() -> Plan {
+    let hex: String = PATTERN
+        .bytes()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect();
     let text = format!(
         "action request 0 1 0\naction result 0 1000 0\nwanted 1\nlimits 100 100 100 80 80 100 300 2
-step take x {DIGITS} 0\nstep split 4\nstep take x203f {DIGITS} 7\nstep accept 0
-step take x2021 {DIGITS} 7\nstep take x20 {DIGITS} 5\nstep end\nstep accept 1"
+names stamp fraction zone kind result etime unit conn\npattern x{hex}"
     );
     Plan::read(&text, vec![0, 5000]).unwrap()
 }

@@ -1,4 +1,4 @@
-"""Durations and fractions of a second, read exactly. The kernel's `numbers.rs` is their twin."""
+"""Durations and fractions of a second, read exactly. `native/src/numbers.rs` is their twin."""
 
 import re
 

@@ -1,6 +1,7 @@
 """One access log: bytes through an executor, and out as observations."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from lagscope.model.etimes import NS_PER_MS
 from lagscope.model.observations import (
@@ -12,15 +13,21 @@ from lagscope.model.observations import (
     Source,
     Tally,
 )
-from lagscope.parsers.access import plan as limits
 from lagscope.parsers.access.clock import LogClock
 from lagscope.parsers.access.declaration import UNIT_NS, Format
 from lagscope.parsers.access.describe import Describer
-from lagscope.parsers.access.executors import executor_for
 from lagscope.parsers.access.fields import reader_for
+from lagscope.parsers.access.native import NativeExecutor, kernel_name, usable_threads
 from lagscope.parsers.access.notices import Notices, repeated_line
 from lagscope.parsers.access.numbers import NS_PER_S, duration_ns, fraction_ns
-from lagscope.parsers.access.plan import Executor, Pick, Second, plan_for
+from lagscope.parsers.access.plan import (
+    MOST_CONNECTIONS,
+    MOST_PENDING_REQUESTS,
+    Executor,
+    Pick,
+    Second,
+    plan_for,
+)
 from lagscope.parsers.access.portable import PortableExecutor, split_lines
 from lagscope.parsers.access.traits import Traits, UnitJudge, unit_has_changed
 from lagscope.parsers.access.unfold import Unfolder
@@ -30,8 +37,8 @@ from lagscope.parsers.timestamps import StampReader
 _MOST_HELD_BYTES = 16 << 20  # while the unit of etime is undecided
 _SAMPLE_LINES = 200
 _PAST_A_CAP = (
-    f"more than {limits.MOST_PENDING_REQUESTS:,} unanswered requests or "
-    f"{limits.MOST_CONNECTIONS:,} open connections: the oldest are forgotten, so their results "
+    f"more than {MOST_PENDING_REQUESTS:,} unanswered requests or "
+    f"{MOST_CONNECTIONS:,} open connections: the oldest are forgotten, so their results "
     "count, but show no request or client"
 )
 _CHANGED_UNIT = (
@@ -155,7 +162,12 @@ class AccessParser:
     def _new_executor(self) -> Executor:
         where = self._context.options.where
         if where is None or where.only_kinds:
-            return executor_for(self._plan, self.reader, self._context.following)
+            if kernel_name() == "native":
+                # A followed log gets one thread, so as to leave the server's cores alone.
+                threads = 1 if self._context.following else usable_threads()
+                with suppress(ValueError):
+                    return NativeExecutor(self._plan, threads)
+            return PortableExecutor(self._plan, self.reader)
 
         def accepts(epoch: int, pick: Pick) -> bool:
             return where.matches(self._describer.operation(epoch, pick))

@@ -1,4 +1,4 @@
-"""The executor in Python: the reference for the kernel, and what runs without a compiler."""
+"""The executor in Python: what the native scanner must match, and what runs without it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -8,16 +8,28 @@ from typing import Any
 
 from lagscope.model.etimes import table_of
 from lagscope.model.observations import SLOTS_PER_SECOND, SLOWEST_KEPT
-from lagscope.parsers.access import plan as limits
 from lagscope.parsers.access.fields import Counted, FieldReader
 from lagscope.parsers.access.numbers import NS_PER_S, duration_ns, fraction_ns
-from lagscope.parsers.access.plan import Action, Pick, Resolve, ScanPlan, Second, Unmatched
+from lagscope.parsers.access.plan import (
+    LONGEST_CONNECT_BYTES,
+    LONGEST_REQUEST_BYTES,
+    MOST_CLOSED_CONNECTIONS,
+    MOST_CONNECTIONS,
+    MOST_PENDING_REQUESTS,
+    MOST_RECENT_STAMPS,
+    RECENT_STAMPS_S,
+    UNIT_WORDS,
+    Action,
+    Pick,
+    Resolve,
+    ScanPlan,
+    Second,
+    Unmatched,
+)
 from lagscope.parsers.access.vocabulary import ERROR, SERVER_ERROR, UNTIMED
 
 _NS_PER_SLOT = NS_PER_S // SLOTS_PER_SECOND
 _MOST_CACHED_ETIMES = 4096
-_MOST_REQUESTS = limits.MOST_PENDING_REQUESTS
-_LONGEST_REQUEST = limits.LONGEST_REQUEST_BYTES
 _BATCH_BYTES = 1 << 17  # small enough for a batch's lines to stay in the processor's cache
 
 # Epoch, whether the stamp has a fraction, outcome flags, and the operation.
@@ -136,11 +148,11 @@ class PortableExecutor:
                 elif fields[7] is None:
                     continue
                 elif action.role == "request":
-                    requests[fields[7:9]] = line[:_LONGEST_REQUEST]
+                    requests[fields[7:9]] = line[:LONGEST_REQUEST_BYTES]
                     if action.untimed or fields[9] is not None or self._persistent:
                         self._note_persistence(action, fields)
-                    if len(requests) > _MOST_REQUESTS:
-                        self.forgotten += _trimmed(requests, _MOST_REQUESTS)
+                    if len(requests) > MOST_PENDING_REQUESTS:
+                        self.forgotten += _trimmed(requests, MOST_PENDING_REQUESTS)
                 else:
                     self._note_connection(action, fields[7], line)
 
@@ -154,8 +166,8 @@ class PortableExecutor:
     def _resolved(self, stamp: bytes | None, resolve: Resolve) -> int | None:
         epoch = resolve(stamp) if stamp else None
         if stamp and epoch is not None:
-            moved = abs(epoch - self._stamps_around) > limits.RECENT_STAMPS_S
-            if moved or len(self._stamps) >= limits.MOST_RECENT_STAMPS:
+            moved = abs(epoch - self._stamps_around) > RECENT_STAMPS_S
+            if moved or len(self._stamps) >= MOST_RECENT_STAMPS:
                 self._stamps.clear()
                 self._stamps_around = epoch
             self._stamps[stamp] = epoch
@@ -164,17 +176,17 @@ class PortableExecutor:
     def _note_persistence(self, action: Action, fields: Counted) -> None:
         if action.untimed or fields[9] is not None:
             self._persistent[fields[7:9]] = True
-            self.forgotten += _trimmed(self._persistent, _MOST_REQUESTS)
+            self.forgotten += _trimmed(self._persistent, MOST_PENDING_REQUESTS)
         else:
             self._persistent.pop(fields[7:9], None)
 
     def _note_connection(self, action: Action, conn: bytes, line: bytes) -> None:
         if action.role == "connect":
-            self._connects[conn] = line[: limits.LONGEST_CONNECT_BYTES]
-            self.forgotten += _trimmed(self._connects, limits.MOST_CONNECTIONS)
+            self._connects[conn] = line[:LONGEST_CONNECT_BYTES]
+            self.forgotten += _trimmed(self._connects, MOST_CONNECTIONS)
         elif action.role == "disconnect" and conn in self._connects:
             self._closed[conn] = self._connects.pop(conn)
-            _trimmed(self._closed, limits.MOST_CLOSED_CONNECTIONS)
+            _trimmed(self._closed, MOST_CLOSED_CONNECTIONS)
 
     def _result(self, action: Action, fields: Counted, line: bytes, epoch: int) -> Completed | None:
         _, fraction, _, kind_text, result, etime, unit, conn, op, untimed = fields
@@ -184,7 +196,7 @@ class PortableExecutor:
         if not self._wanted_kinds[kind]:
             return None
         outcome = self._outcome_of(result, self._other_outcome) if result else 0
-        unit_ns = limits.UNIT_WORDS.get(unit, action.unit_ns) if unit else action.unit_ns
+        unit_ns = UNIT_WORDS.get(unit, action.unit_ns) if unit else action.unit_ns
         etime_ns = self._etime_of(etime, unit_ns) if etime else None
         offset_ns = self._shift_ns
         if fraction:

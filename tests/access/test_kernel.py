@@ -1,4 +1,4 @@
-"""The kernel against Python's own `re` and `json`, through the portable executor."""
+"""The native scanner against Python's own `re` and `json`, through the portable executor."""
 
 import json
 
@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from lagscope.model.inputs import ReadOptions
 from lagscope.parsers.access.declaration import Format, Rule, paths
 from lagscope.parsers.access.fields import reader_for
+from lagscope.parsers.access.native import NativeExecutor
 from lagscope.parsers.access.plan import plan_for
 from lagscope.parsers.access.portable import PortableExecutor
 from tests.access.support import log, needs_kernel, sample, seeded
@@ -17,8 +18,6 @@ pytestmark = needs_kernel
 
 
 def native(declared, threads=1):
-    from lagscope.parsers.access.native import NativeExecutor
-
     return NativeExecutor(plan_for(declared, ReadOptions()), threads)
 
 
@@ -40,6 +39,18 @@ def assert_alike(declared, data):
 
 
 ATOMS = ["a", "b", "1", " ", "ab", ".", r"\d", r"\S", "[^a]", "[ab]", r"[a1 ]"]
+ATOMS += [
+    r"\x61",
+    r"[]a]",
+    r"[\d-]",
+    r"[^\W1]",
+    r"[ -1]",
+    r"(a)",
+    r"\ ",
+    "(?:a{,2}b)",
+    "(?:a{2})",
+    "(?:b{)",
+]
 solid = st.sampled_from(ATOMS)
 runs = st.builds(
     "".join,
@@ -72,6 +83,12 @@ def test_the_matcher_captures_what_re_does(one, other, third):
         Rule("result", f"(?P<stamp>@{third}){other}$"),
     )
     assert_alike(Format("", "", "http", rules), EVERY_SHORT_LINE)
+
+
+@pytest.mark.parametrize("beyond", [r"(a)\1", r"(?i:a)", r"\ba", r"(?:a?)*", r"(?:ab)++", r"a^"])
+def test_an_expression_beyond_the_matcher_is_refused_rather_than_misread(beyond):
+    with pytest.raises(ValueError, match="pattern"):
+        native(Format("", "", "http", (Rule("result", f"(?P<stamp>@){beyond}"),)))
 
 
 @seeded(150)
