@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from lagscope.model.etimes import EtimeTable
+from lagscope.model.waits import Backend, ThreadDump, Wait
 
 SLOTS_PER_SECOND = 10
 SLOWEST_KEPT = 5
@@ -96,6 +97,9 @@ class HostSample(NamedTuple):
     disks: Mapping[str, Readings] = {}
     links: Mapping[str, Readings] = {}
     cores: tuple[float, ...] = ()  # percent busy
+    backends: tuple[Backend, ...] = ()
+    waits: tuple[Wait, ...] = ()  # that were seen in this time; they may have begun before it
+    dumps: tuple[ThreadDump, ...] = ()
 
 
 class ProcessUse(NamedTuple):

@@ -1,7 +1,7 @@
 """The names that a host sample may hold, and the totals that follow from its devices.
 
 Counts and bytes are per second. A name ending in `_ms` is time within one second, except
-`await_ms`, which is per I/O.
+`await_ms`, which is per I/O, and the ages of waits.
 """
 
 from collections.abc import Collection, Mapping
@@ -59,6 +59,34 @@ HOST_READINGS: Mapping[str, Reading] = {
     "ksm_pages_shared": Reading("KSM pages shared", ""),
     "ksm_pages_sharing": Reading("KSM pages saved", ""),
     "ksmd_cpu_pct": Reading("ksmd CPU", "%"),
+    # These come from the server's own cgroup, so a host with many cores does not dilute them.
+    "server_cpu_pressure_pct": Reading("server CPU pressure", "%"),
+    "server_io_pressure_pct": Reading("server I/O pressure", "%"),
+    "server_memory_pressure_pct": Reading("server memory pressure", "%"),
+    "server_cgroup_hidden": Reading("server's cgroup unseen", ""),  # 1: its limits are unknown
+    "server_mount_blocked_ms": Reading("server blocked on a mount", "ms"),  # NFS, CIFS, FUSE
+    # From here on, the most at any look within the second. Usual long polls are left out of ages.
+    "server_wait_ms": Reading("oldest wait", "ms"),  # of any request, read or not
+    "server_unread_ms": Reading("oldest unread request", "ms"),  # accepted or not
+    "server_unanswered_ms": Reading("oldest request at work", "ms"),  # read, and not answered
+    "server_backend_wait_ms": Reading("oldest wait for a back end", "ms"),
+    "server_unread": Reading("unread requests", ""),
+    "server_unread_bytes": Reading("unread bytes", "B"),
+    "server_unanswered": Reading("requests at work", ""),
+    "server_accept_queue": Reading("accept queue", ""),
+    "server_abandoned": Reading("requests whose client left", ""),
+    "server_connections": Reading("client connections", ""),
+    "server_lock_waiters": Reading("sessions waiting for a lock", ""),  # PostgreSQL
+    "socket_looks": Reading("looks at the sockets", "/s"),  # a shorter wait can pass between two
+}
+
+# A back end on this host also has the `server_` readings, which then describe that back end.
+BACKEND_READINGS: Mapping[str, Reading] = {
+    "connections": Reading("connections", ""),
+    "waiting": Reading("waiting for an answer", ""),
+    "connecting": Reading("waiting to connect", ""),  # also counted in `waiting`
+    "wait_ms": Reading("oldest wait", "ms"),
+    "usual_ms": Reading("usual wait", "ms"),  # nearly all ordinary waits are shorter
 }
 
 DISK_READINGS: Mapping[str, Reading] = {
