@@ -10,14 +10,15 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from lab.faults.injector import SERVERS, Plan, inject_faults
-from lab.faults.kinds import KINDS
+from lab.faults.decks import KINDS, Dealer, everything, one_at_a_time, two_at_once
+from lab.faults.injector import Plan, inject_faults
 from lab.faults.scoring import score
 from lab.folders import new_run
 from lab.load.generator import Load
 from lab.processes import LabError
+from lab.product import NOBODYS_RECORDING, RECORDING
 from lab.report import progress
-from lab.scenarios.calm import calm
+from lab.scenarios.calm import record_calm, score_calm
 from lab.scenarios.ceilings import BOUNDS, ceilings
 from lab.scenarios.collectors import collectors
 from lab.scenarios.counting import buffered_389ds
@@ -27,6 +28,9 @@ from lab.scenarios.playground import playground
 from lab.scenarios.soak import soak
 from lab.servers.jvm import COLLECTORS, DEFAULT_JDK
 from lab.servers.opendj import Options
+from lab.servers.stacks import STACKS
+
+_DIRECTORIES = ("opendj", "openldap")
 
 
 def _folder(given: Namespace, detail: object = None) -> Path:
@@ -42,18 +46,40 @@ def _opendj(given: Namespace) -> bool:
 
 
 def _faults(given: Namespace) -> bool:
-    """inject faults while lagscope records, then score it"""
+    """take resources from a server, one at a time, while lagscope records; then score it"""
+    return _inject_and_score(given, one_at_a_time)
+
+
+def _pairs(given: Namespace) -> bool:
+    """inject two faults at once, and see whether both are named"""
+    return _inject_and_score(given, two_at_once)
+
+
+def _trial(given: Namespace) -> bool:
+    """inject every kind of fault, waits included, at every size into every stack"""
+    return _inject_and_score(given, everything)
+
+
+def _inject_and_score(given: Namespace, deal: Dealer) -> bool:
     progress(f"seed {given.seed}")
-    plan, folders = Plan(given.rounds, given.kinds, given.warm_up, given.seed), []
-    for server in given.servers:
-        folders.append(_folder(given, server))
-        inject_faults(server, plan, folders[-1])
-    return score(folders)
+    plan = Plan(
+        deal, given.rounds, given.kinds, given.seed, given.warm_up, given.baseline, given.as_nobody
+    )
+    folders = []
+    for stack in given.servers:
+        folders.append(_folder(given, stack))
+        inject_faults(stack, plan, folders[-1])
+    passed = score(folders)
+    if given.as_nobody:
+        print("As an ordinary user, for which there is no bar:\n")
+        score(folders, NOBODYS_RECORDING)
+    return passed
 
 
 def _score(given: Namespace) -> bool:
-    """score earlier fault runs by today's rules"""
-    return score(given.runs, every_fault=given.all)
+    """score earlier runs of faults, pairs or trial by today's rules"""
+    recorded = NOBODYS_RECORDING if given.as_nobody else RECORDING
+    return score(given.runs, recorded, every_fault=given.all)
 
 
 def _everyday(given: Namespace) -> bool:
@@ -67,7 +93,11 @@ def _everyday(given: Namespace) -> bool:
 
 def _calm(given: Namespace) -> bool:
     """look for false alarms when nothing is wrong"""
-    return calm(_folder(given), given.seconds, given.warm_up)
+    folders = list(given.score)
+    for stack in [] if given.score else given.servers:
+        folders.append(_folder(given, stack))
+        record_calm(folders[-1], stack, given.seconds, given.warm_up)
+    return score_calm(folders)
 
 
 def _ceilings(given: Namespace) -> bool:
@@ -113,17 +143,31 @@ def _parser() -> ArgumentParser:
 
     watched = command(_opendj, seconds=300, rate=400, jdk=DEFAULT_JDK)
     watched.add_argument("--collector", choices=COLLECTORS, default="g1")
-    faults = command(_faults, rounds=5, warm_up=30, seed=int(time.time()))
-    faults.add_argument("--servers", nargs="+", choices=SERVERS, default=SERVERS)
-    names = [kind.name for kind in KINDS]
-    faults.add_argument("--kinds", nargs="+", choices=names, default=names)
+    for action, rounds, stacks in (
+        (_faults, 5, _DIRECTORIES),
+        (_pairs, 1, _DIRECTORIES),
+        (_trial, 2, STACKS),
+    ):
+        faults = command(action, rounds=rounds, warm_up=30, baseline=30, seed=int(time.time()))
+        faults.add_argument("--servers", nargs="+", choices=STACKS, default=stacks)
+        names = [kind.name for kind in KINDS]
+        faults.add_argument("--kinds", nargs="+", choices=names, default=names)
+        faults.add_argument(
+            "--as-nobody",
+            type=Path,
+            metavar="LAGSCOPE",
+            help="also record as the user nobody, with a lagscope that this user can run",
+        )
     scored = command(_score)
     scored.add_argument("runs", nargs="+", type=Path, metavar="RUN")
     scored.add_argument("--all", action="store_true", help="list every fault, not only mistakes")
+    scored.add_argument("--as-nobody", action="store_true", help="score that user's recordings")
     everyday = command(_everyday, seconds=120, warm_up=30)
     everyday.add_argument("--jdks", nargs="+", type=int, default=JDKS)
     everyday.add_argument("--score", nargs="+", type=Path, default=[], help="earlier runs instead")
-    command(_calm, seconds=600, warm_up=30)
+    calm = command(_calm, seconds=3600, warm_up=30)
+    calm.add_argument("--servers", nargs="+", choices=STACKS, default=["opendj"])
+    calm.add_argument("--score", nargs="+", type=Path, default=[], help="earlier runs instead")
     bounds = command(_ceilings, seconds=30)
     bounds.add_argument("--bounds", nargs="+", choices=BOUNDS, default=list(BOUNDS))
     compared = command(_collectors, seconds=60, warm_up=30)

@@ -1,9 +1,10 @@
 """Running lagscope as a user does, from the lab's own environment."""
 
 import json
+import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +14,8 @@ from lab.processes import Command, LabError, Process, run, running, stop, wait_u
 
 LAGSCOPE = Path(sys.executable).with_name("lagscope")
 RECORDING = "recording"
+NOBODYS_RECORDING = "recording-as-nobody"
+_AS_NOBODY = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--reset-env")
 
 Row = dict[str, Any]
 
@@ -24,6 +27,10 @@ class Outlier(NamedTuple):
     cause: str
     confidence: str
     row: Row
+
+    @property
+    def is_shift(self) -> bool:
+        return self.row.get("sign") == "shift"
 
 
 def ask(*arguments: str | Path) -> list[Row]:
@@ -39,7 +46,7 @@ def summary(run_folder: Path) -> Row:
     return ask("summary", run_folder / RECORDING)[0]
 
 
-def outliers(run_folder: Path) -> list[Outlier]:
+def outliers(run_folder: Path, recorded: str = RECORDING) -> list[Outlier]:
     return [
         Outlier(
             datetime.fromisoformat(row["start"]).timestamp(),
@@ -49,7 +56,7 @@ def outliers(run_folder: Path) -> list[Outlier]:
             row["confidence"],
             row,
         )
-        for row in ask("outliers", run_folder / RECORDING)
+        for row in ask("outliers", run_folder / recorded)
     ]
 
 
@@ -57,15 +64,34 @@ def record_command(logs: Command, run_folder: Path) -> Command:
     return [LAGSCOPE, "record", *logs, "--dir", run_folder / RECORDING]
 
 
-@contextmanager
-def recording(logs: Command, run_folder: Path, wrapper: Command = ()) -> Iterator[Process]:
+def recording(
+    logs: Command, run_folder: Path, wrapper: Command = ()
+) -> AbstractContextManager[Process]:
     """`lagscope record`, from the moment it has stored something until the block ends."""
-    errors = run_folder / "lagscope.err"
+    command = [*wrapper, *record_command(logs, run_folder)]
+    return _recording(command, run_folder / RECORDING, run_folder / "lagscope.err")
 
+
+@contextmanager
+def recordings(
+    logs: Command, run_folder: Path, wrapper: Command, lagscope_for_nobody: Path | None
+) -> Iterator[None]:
+    """As `recording`, and a second one as an ordinary user if given a lagscope that it can run."""
+    with recording(logs, run_folder, wrapper), ExitStack() as second:
+        if lagscope_for_nobody:
+            (folder := run_folder / NOBODYS_RECORDING).mkdir()
+            shutil.chown(folder, "nobody")
+            command = [*wrapper, *_AS_NOBODY, lagscope_for_nobody, "record", *logs, "--dir", folder]
+            second.enter_context(_recording(command, folder, run_folder / "lagscope-as-nobody.err"))
+        yield
+
+
+@contextmanager
+def _recording(command: Command, folder: Path, errors: Path) -> Iterator[Process]:
     def has_stored() -> bool:
-        return any(path.stat().st_size for path in (run_folder / RECORDING).glob("*"))
+        return any(path.stat().st_size for path in folder.glob("*"))
 
-    with running([*wrapper, *record_command(logs, run_folder)], errors) as process:
+    with running(command, errors) as process:
         wait_until_ready(process, has_stored, errors)
         yield process
         _end(process, errors)

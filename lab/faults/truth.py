@@ -11,11 +11,15 @@ _FILE = "truth.csv"
 class Fault(NamedTuple):
     start: float
     end: float
-    kind: str
+    kind: str  # `a+b` for two at once
     strength: int
-    cause: str
+    cause: str  # `a+b` for two at once, and `a|b` where either is true
     culprit: str = ""
     culprit_pid: int = 0
+
+    @property
+    def causes(self) -> list[str]:
+        return self.cause.replace("|", "+").split("+")
 
 
 def write_truth(run_folder: Path, faults: Iterable[Fault]) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from lab.folders import module_command, scratch
 from lab.load import generator
 from lab.load.generator import TIMINGS, Load
+from lab.load.mixes import mixed
 from lab.load.timings import Timings
 from lab.processes import Command, LabError, Process, running, wait_until_ready
 from lab.servers.server import Server
@@ -55,5 +56,6 @@ def apply_load(server: Server, load: Load, folder: Path) -> Timings:
 
 def warm_up(server: Server, seconds: float) -> None:
     """Flat out, so that a JVM's compiler is done before anything is measured."""
+    mix = {kind: share for kind, share in mixed(server.protocol).items() if kind != "report"}
     with scratch() as folder:
-        apply_load(server, Load(seconds, rate=None, connections=4), folder)
+        apply_load(server, Load(seconds, None, connections=4, mix=mix), folder)

@@ -13,11 +13,14 @@ import sys
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 from lab.load import http, ldap
+from lab.load.answers import wait_for_answer
+from lab.load.mixes import UNIFORM, Mix
 from lab.load.timings import Answer, Timings
 from lab.processes import LOOPBACK, PATIENCE_S, LabError
 
@@ -30,20 +33,24 @@ class Load:
     rate: float | None = 400  # random arrivals per second; None: as fast as answers come
     connections: int = 32
     count: int = 5_000_000
-    write_share: float = 0.1
-    scan_share: float = 0
+    mix: Mix = field(default_factory=lambda: UNIFORM)
+    reconnects: bool = False  # a lost connection is a failed request, not the end of the run
+
+
+class _Request(NamedTuple):
+    due: float
+    kind: str
+    received: bytes = b""
 
 
 class _Pool:
     def __init__(self, protocol: str, port: int, entries: int, load: Load) -> None:
         self._wire = ldap if protocol == "ldap" else http
-        self._entries, self._load, self._chance = entries, load, Random(port)
-        self._idle: deque[socket.socket] = deque()
-        self._open: dict[socket.socket, tuple[float, bytes]] = {}  # due, and received so far
+        self._port, self._entries, self._load, self._chance = port, entries, load, Random(port)
+        self._open: dict[socket.socket, _Request] = {}
         self._ending = False
         self.answers: list[Answer] = []
-        for _ in range(load.connections):
-            self._connect(port)
+        self._idle = deque[socket.socket | None](self._connect() for _ in range(load.connections))
 
     def end(self, *_: object) -> None:
         self._ending = True
@@ -66,41 +73,56 @@ class _Pool:
                 due += self._chance.expovariate(rate)
         self._drain()
 
-    def _connect(self, port: int) -> None:
-        connection = socket.create_connection((LOOPBACK, port), PATIENCE_S)
+    def _connect(self) -> socket.socket:
+        connection = socket.create_connection((LOOPBACK, self._port), PATIENCE_S)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self._wire.GREETING:
-            self._send(connection, time.time(), self._wire.GREETING)
-            self._drain()
-        else:
-            self._idle.append(connection)
+            due = time.time()
+            connection.sendall(self._wire.GREETING)
+            ok = wait_for_answer(connection, self._wire.read)
+            self.answers.append(Answer(due, time.time(), ok, "greeting"))
+        return connection
 
     def _ask(self, due: float) -> None:
-        draw, load = self._chance.random(), self._load
-        kind = "write" if draw < load.write_share else "read"
-        if 1 - draw <= load.scan_share:
-            kind = "scan"
+        [kind] = self._chance.choices(list(self._load.mix), list(self._load.mix.values()))
         serial = len(self.answers) + len(self._open) + 1
-        request = self._wire.request(kind, serial, self._entries, self._chance)
-        self._send(self._idle.popleft(), due, request)
-
-    def _send(self, connection: socket.socket, due: float, request: bytes) -> None:
-        self._open[connection] = due, b""
-        connection.sendall(request)
+        message = self._wire.request(kind, serial, self._entries, self._chance)
+        connection = self._idle.popleft()
+        try:
+            if connection and self._load.reconnects and select.select([connection], [], [], 0)[0]:
+                connection.close()  # the server closed it while it was idle
+                connection = None
+            connection = connection or self._connect()
+            connection.sendall(message)
+        except ConnectionError:
+            self._lose(connection, _Request(due, kind))
+        else:
+            self._open[connection] = _Request(due, kind)
 
     def _receive(self, timeout_s: float) -> bool:
         readable, _, _ = select.select(self._open, [], [], timeout_s)
         for connection in readable:
-            due, received = self._open.pop(connection)
-            if not (more := connection.recv(65536)):
-                raise LabError("the server closed a connection")
-            received += more
-            if (ok := self._wire.succeeded(received)) is None:
-                self._open[connection] = due, received
+            request, more = self._open.pop(connection), b""
+            with suppress(ConnectionError):
+                more = connection.recv(65536)
+            if not more:
+                self._lose(connection, request)
+                continue
+            ok, kept = self._wire.read(request.received + more)
+            if ok is None:
+                self._open[connection] = request._replace(received=kept)
             else:
-                self.answers.append(Answer(due, time.time(), ok))
+                self.answers.append(Answer(request.due, time.time(), ok, request.kind))
                 self._idle.append(connection)
         return bool(readable)
+
+    def _lose(self, connection: socket.socket | None, request: _Request) -> None:
+        if not self._load.reconnects:
+            raise LabError("the server closed a connection")
+        if connection:
+            connection.close()
+        self.answers.append(Answer(request.due, time.time(), False, request.kind))
+        self._idle.append(None)
 
     def _drain(self) -> None:
         while self._open:

@@ -3,6 +3,7 @@
 import socket
 from random import Random
 
+from lab.load.answers import wait_for_answer
 from lab.people import MANAGER, PASSWORD, PEOPLE, person_dn
 from lab.processes import LOOPBACK, PATIENCE_S, LabError
 
@@ -37,13 +38,17 @@ def _search(condition: bytes) -> bytes:
     )
 
 
-def _scan(terms: int) -> bytes:
+def _scan(terms: int, attribute: str = "postalAddress") -> bytes:
     """A search that no index helps and nobody matches. Its cost grows with `terms`."""
     contains = (
-        _element(0xA4, _text("postalAddress"), _element(0x30, _text(f"zq{term}x", 0x81)))
+        _element(0xA4, _text(attribute), _element(0x30, _text(f"zq{term}x", 0x81)))
         for term in range(terms)
     )
     return _search(_element(0xA1, *contains))
+
+
+def _starting_with(attribute: str, text: str) -> bytes:
+    return _search(_element(0xA4, _text(attribute), _element(0x30, _text(text, 0x80))))
 
 
 def _modify(person: int, description: str) -> bytes:
@@ -56,12 +61,26 @@ GREETING = _message(1, _element(0x60, _number(3), _text(MANAGER), _text(PASSWORD
 
 
 def request(kind: str, serial: int, entries: int, chance: Random) -> bytes:
-    person = chance.randrange(entries)
-    if kind == "write":
-        return _message(serial, _modify(person, f"Change {serial}."))
-    if kind == "scan":
-        return _message(serial, _scan(1))
-    return _message(serial, _search(_element(0xA3, _text("uid"), _text(f"user.{person}"))))
+    return _message(serial, _operation(kind, serial, chance.randrange(entries)))
+
+
+def _operation(kind: str, serial: int, person: int) -> bytes:
+    """Each digit cut from a person's number makes a search find ten times as many."""
+    long_number = 10_000 + person % 40_000
+    match kind:
+        case "write":
+            return _modify(person, f"Change {serial}.")
+        case "find":
+            return _starting_with("uid", f"user.{long_number}")
+        case "find-slowly":
+            return _starting_with("uid", f"user.{long_number // 100}")
+        case "list":
+            return _starting_with("mail", f"user.{long_number // 1000}")
+        case "report":
+            return _scan(1, "street")
+        case "scan":
+            return _scan(1)
+    return _search(_element(0xA3, _text("uid"), _text(f"user.{person}")))
 
 
 def _body(data: bytes, start: int) -> tuple[int, int]:
@@ -73,26 +92,24 @@ def _body(data: bytes, start: int) -> tuple[int, int]:
     return after_size, after_size + int.from_bytes(data[begin:after_size])
 
 
-def succeeded(received: bytes) -> bool | None:
-    """None until the whole answer is there."""
+def read(received: bytes) -> tuple[bool | None, bytes]:
+    """Whether the request succeeded, or None until the answer is whole; and the bytes to keep."""
     start = 0
     while start + 2 <= len(received):
-        message, start = _body(received, start)
-        if start > len(received):
+        message, end = _body(received, start)
+        if end > len(received):
             break
         _, operation = _body(received, message)
         if received[operation] != _SEARCH_ENTRY:
             code, _ = _body(received, _body(received, operation)[0])
-            return received[code] == 0
-    return None
+            return received[code] == 0, b""
+        start = end
+    return None, received[start:]
 
 
 def search_unindexed(port: int, terms: int) -> None:
     with socket.create_connection((LOOPBACK, port), PATIENCE_S) as connection:
         for message in (GREETING, _message(2, _scan(terms))):
             connection.sendall(message)
-            received = b""
-            while (outcome := succeeded(received)) is None and (more := connection.recv(65536)):
-                received += more
-            if not outcome:
+            if not wait_for_answer(connection, read):
                 raise LabError(f"the server on port {port} refused an unindexed search")

@@ -2,17 +2,22 @@
 
 import csv
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
+from statistics import quantiles
 from typing import NamedTuple
+
+_ENOUGH = 5
 
 
 class Answer(NamedTuple):
     due: float  # when the request should have gone out, whether or not a connection was free
     answered: float
     ok: bool
+    kind: str = ""
 
     @property
     def wait_ms(self) -> float:
@@ -23,19 +28,28 @@ class Timings:
     def __init__(self, answers: Iterable[Answer]) -> None:
         self.answers = sorted(answers, key=lambda answer: answer.answered)
         self._longest_s = max((answer.wait_ms for answer in self.answers), default=0) / 1000
+        waits = defaultdict(list)
+        for answer in self.answers:
+            waits[answer.kind].append(answer.wait_ms)
+        # The median would count the ordinary spread of a slow kind as delay.
+        self._usual_ms = {
+            kind: quantiles(each, n=4)[2] if len(each) >= _ENOUGH else 0
+            for kind, each in waits.items()
+        }
 
     @classmethod
     def read(cls, path: Path) -> "Timings":
         with path.open(newline="") as file:
             return cls(
-                Answer(float(row["due"]), float(row["answered"]), row["ok"] == "1")
-                for row in csv.DictReader(file)
+                Answer(float(due), float(answered), ok == "1", *kind)
+                for due, answered, ok, *kind in islice(csv.reader(file), 1, None)
             )
 
     def write(self, path: Path) -> None:
         with path.open("w") as file:
-            file.write("due,answered,ok\n")
-            file.writelines(f"{due:.6f},{at:.6f},{ok:d}\n" for due, at, ok in self.answers)
+            file.write("due,answered,ok,kind\n")
+            for due, answered, ok, kind in self.answers:
+                file.write(f"{due:.6f},{answered:.6f},{ok:d},{kind}\n")
 
     def write_seconds(self, path: Path) -> None:
         """In a shape that lagscope shows as extra panes."""
@@ -59,14 +73,30 @@ class Timings:
     def per_second(self) -> float:
         return self.count / (self.answers[-1].answered - self.answers[0].due)
 
-    def worst_ms(self, start: float, end: float) -> float:
-        """The longest wait of any request that was open at some moment of this span."""
+    def open_during(self, start: float, end: float) -> list[Answer]:
         first, last = (
             bisect_left(self.answers, moment, key=lambda answer: answer.answered)
             for moment in (start, end + self._longest_s)
         )
-        waits = (answer.wait_ms for answer in self.answers[first : last + 1] if answer.due <= end)
-        return max(waits, default=0)
+        return [answer for answer in self.answers[first : last + 1] if answer.due <= end]
+
+    def worst_ms(self, start: float, end: float) -> float:
+        """The longest that a request in this span waited beyond what is usual for its kind."""
+        during = self.open_during(start, end)
+        return max((each.wait_ms - self._usual_ms[each.kind] for each in during), default=0)
+
+    def failed(self, start: float, end: float) -> bool:
+        return not all(answer.ok for answer in self.open_during(start, end))
+
+    def slowdown(self, start: float, end: float) -> float:
+        """The most that the median wait of any kind grew, against the minute before this span."""
+        before, during = self.open_during(start - 60, start), self.open_during(start, end)
+        ratios = [1.0]
+        for kind in self._usual_ms:
+            old, new = ([one for one in part if one.kind == kind] for part in (before, during))
+            if min(len(old), len(new)) >= _ENOUGH:
+                ratios.append(percentile_ms(new, 50) / percentile_ms(old, 50))
+        return max(ratios)
 
 
 def percentile_ms(answers: Sequence[Answer], percent: int) -> float:

@@ -7,6 +7,7 @@ from pathlib import Path
 from lab.folders import scratch
 from lab.load.clients import load_command
 from lab.load.generator import Load
+from lab.load.mixes import SCANS
 from lab.processes import Command, program, run
 from lab.product import record_command, summary
 from lab.report import conclude, equal, progress
@@ -21,7 +22,7 @@ Benchmark = tuple[Command, Command]
 @contextmanager
 def _cpu_bound(folder: Path, seconds: int) -> Iterator[Benchmark]:
     """Unindexed searches of a directory that fits in memory."""
-    load = Load(seconds, rate=None, connections=16, write_share=0, scan_share=1)
+    load = Load(seconds, rate=None, connections=16, mix=SCANS)
     with openldap(folder / "logs", entries=2000) as server:
         yield server.logs, load_command(server, load, folder)
 

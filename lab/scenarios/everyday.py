@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from lab.load.clients import apply_load, warm_up
 from lab.load.generator import TIMINGS, Load
+from lab.load.mixes import mixed
 from lab.load.timings import Timings, percentile_ms
 from lab.product import Outlier, outliers, recording
 from lab.report import Check, at_least_share, clock, conclude, print_table
@@ -40,7 +41,7 @@ def record_everyday(folder: Path, jdk: int, seconds: float, warm_up_s: float) ->
     with opendj(folder / "logs", options) as server:
         warm_up(server, warm_up_s)
         with recording(server.logs, folder):
-            apply_load(server, Load(seconds, rate=650), folder)
+            apply_load(server, Load(seconds, rate=650, mix=mixed("ldap")), folder)
 
 
 def score_everyday(folders: Sequence[Path]) -> bool:

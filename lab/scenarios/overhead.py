@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lab.load.clients import apply_load, warm_up
 from lab.load.generator import Load
+from lab.load.mixes import READS
 from lab.load.timings import percentile_ms
 from lab.product import watching
 from lab.report import Check, conclude, print_table, progress
@@ -44,7 +45,7 @@ def overhead(folder: Path, pairs: int, seconds: float, warm_up_s: float) -> bool
 
 def _measure(server: Server, seconds: float, folder: Path, *, watched: bool) -> Result:
     folder.mkdir()
-    load = Load(seconds, rate=None, connections=8, write_share=0)
+    load = Load(seconds, rate=None, connections=8, mix=READS)
     with watching(server.logs, folder) if watched else nullcontext():
         timings = apply_load(server, load, folder)
     return Result(timings.per_second, percentile_ms(timings.answers, 99))

@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lab.people import MANAGER, PASSWORD, SUFFIX, write_ldif
-from lab.processes import LOOPBACK, free_port, program, run, running, wait_until_ready
-from lab.servers.server import Server, listens
+from lab.processes import LOOPBACK, free_port, program, run
+from lab.servers.server import Server
+from lab.servers.service import Service
 
 _DEFAULTS = "share/dirsrv/inf/defaults.inf"
 
@@ -29,9 +30,8 @@ def ds389(logs: Path, entries: int = 2000) -> Iterator[Server]:
             people.chmod(0o644)
             run([slapd, "ldif2db", "-D", config, "-n", "userroot", "-i", people])
             output = folder / "log/server.out"
-            with running([slapd, "-D", config, "-d", "0"], output) as server:
-                wait_until_ready(server, lambda: listens(server, port), output)
-                yield Server("ldap", server.pid, port, folder / "log/access", entries=entries)
+            with Service([slapd, "-D", config, "-d", "0"], port, output) as service:
+                yield Server("ldap", service, folder / "log/access", entries=entries)
             shutil.copytree(folder / "log", logs, dirs_exist_ok=True)
         finally:
             Path(f"/dev/shm/sem.slapd-{name}.stats").unlink(missing_ok=True)

@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from lab.folders import module_command
-from lab.processes import LOOPBACK, free_port, running, wait_until_ready
-from lab.servers.server import listens
+from lab.processes import LOOPBACK, free_port
+from lab.servers.service import Service
 
 _HELD_S = 0.005
 _LOCK = threading.Lock()
@@ -20,8 +20,7 @@ _LOCK = threading.Lock()
 def locked_application(logs: Path) -> Iterator[int]:
     """Yields its port."""
     port, output = free_port(), logs / "application.out"
-    with running([*module_command(__name__), port], output) as process:
-        wait_until_ready(process, lambda: listens(process, port), output)
+    with Service([*module_command(__name__), port], port, output):
         yield port
 
 

@@ -16,11 +16,10 @@ from lab.processes import (
     free_port,
     program,
     run,
-    running,
-    wait_until_ready,
 )
 from lab.servers.jvm import COLLECTORS, DEFAULT_JDK, gc_log_flags, java_home
-from lab.servers.server import Server, listens
+from lab.servers.server import Server
+from lab.servers.service import Service
 
 VERSION = "4.10.1"
 _ARTIFACT = f"org.openidentityplatform.opendj:opendj-server-legacy:{VERSION}:zip"
@@ -65,18 +64,20 @@ class Instance:
             "OPENDJ_JAVA_HOME": str(java_home(options.jdk)),
             "OPENDJ_JAVA_ARGS": " ".join(flags),
         }
-        output.write_bytes(b"")
         command = [*wrapper, self._root / "bin/start-ds", "--nodetach"]
-        with running(command, output, env=env) as jvm:
-            wait_until_ready(jvm, lambda: b"started successfully" in output.read_bytes(), output)
-            wait_until_ready(jvm, lambda: listens(jvm, self._port), output)
-            yield Server(
-                "ldap", jvm.pid, self._port, self._logs / "access", gc_log, options.entries
-            )
+
+        def ready() -> bool:
+            # Emptied, so that the next start is not taken for this one.
+            if started := b"started successfully" in output.read_bytes():
+                output.write_bytes(b"")
+            return started
+
+        with Service(command, self._port, output, env=env, ready=ready) as jvm:
+            yield Server("ldap", jvm, self._logs / "access", gc_log, options.entries)
 
     def _settings(self) -> dict[str, dict[str, object]]:
         options = self._options
-        access: dict[str, object] = {"log-file": self._logs / "access"}
+        access: dict[str, object] = {"log-file": self._logs / "access", "log-file-permissions": 644}
         if options.millisecond_stamps:
             access["log-record-time-format"] = "dd/MMM/yyyy:HH:mm:ss.SSS Z"
         return {

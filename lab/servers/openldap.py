@@ -6,8 +6,9 @@ from pathlib import Path
 
 from lab.folders import scratch
 from lab.people import MANAGER, PASSWORD, SUFFIX, write_ldif
-from lab.processes import LOOPBACK, Command, free_port, program, run, running, wait_until_ready
-from lab.servers.server import Server, listens
+from lab.processes import LOOPBACK, Command, free_port, program, run
+from lab.servers.server import Server
+from lab.servers.service import Service
 
 
 @contextmanager
@@ -22,9 +23,8 @@ def openldap(logs: Path, entries: int = 50_000, wrapper: Command = ()) -> Iterat
         run([*wrapper, program("slapadd", "slapd"), "-q", "-f", config, "-l", people])
         address = f"ldap://{LOOPBACK}:{port}"
         command = [*wrapper, program("slapd", "slapd"), "-f", config, "-h", address, "-d", "stats"]
-        with running(command, log) as slapd:
-            wait_until_ready(slapd, lambda: listens(slapd, port), log)
-            yield Server("ldap", slapd.pid, port, log, entries=entries)
+        with Service(command, port, log) as slapd:
+            yield Server("ldap", slapd, log, entries=entries)
 
 
 def _config(folder: Path) -> str:
@@ -35,11 +35,13 @@ include /etc/ldap/schema/inetorgperson.schema
 modulepath /usr/lib/ldap
 moduleload back_mdb
 loglevel 0
+index_substr_if_maxlen 10
 database mdb
 maxsize 1073741824
 suffix {SUFFIX}
 rootdn {MANAGER}
 rootpw {PASSWORD}
 directory "{folder}"
-index objectClass,uid eq
+index objectClass eq
+index uid,mail eq,subinitial
 """

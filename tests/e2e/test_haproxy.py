@@ -1,6 +1,5 @@
 import time
 
-from lab.faults.kinds import freeze
 from lab.load.clients import clients
 from lab.load.generator import Load
 from lab.product import RECORDING, ask, outliers, recording
@@ -21,7 +20,8 @@ def test_a_frozen_back_end_is_an_outlier_there_and_on_the_proxy_only(tmp_path):
         with recording(logs, tmp_path), clients(proxy, Load(seconds=200), tmp_path) as busy:
             time.sleep(BASELINE_S)
             frozen_at = time.time()
-            freeze(a.pid, FROZEN_S)
+            with a.service.frozen():
+                time.sleep(FROZEN_S)
             time.sleep(5)
             timings = busy.finish()
 

@@ -1,4 +1,4 @@
-from lab.faults.scoring import checks_of, judge
+from lab.faults.scoring import borne_out, checks_of, judge, pair_checks
 from lab.faults.truth import Fault, read_truth, write_truth
 from lab.load.timings import Answer, Timings
 from lab.product import Outlier
@@ -53,3 +53,35 @@ def test_a_request_counts_for_as_long_as_it_is_open():
 def test_truth_reads_back_as_written(tmp_path):
     write_truth(tmp_path, [HOG, DECOY])
     assert read_truth(tmp_path) == [HOG, DECOY]
+
+
+def test_a_request_that_is_always_slow_bears_nothing_out():
+    reports = Timings([Answer(at, at + 2, True, "report") for at in range(0, 100, 10)])
+    assert not borne_out(outlier(50, 2000, "request"), reports)
+
+
+def test_a_failed_request_is_felt_however_quick():
+    failed = Timings([Answer(101, 101.001, False)])
+    [case] = judge("run", [HOG], [], failed).cases
+    assert case.hurt
+    assert borne_out(outlier(101, 1, "restart"), failed)
+
+
+def test_a_shift_is_borne_out_only_by_a_lasting_slowdown():
+    slower = Timings([Answer(at, at + (0.08 if at >= 100 else 0.02), True) for at in range(200)])
+    real, imagined = (
+        Outlier(at, at + 30, 80, "unknown", "low", {"sign": "shift"}) for at in (100, 60)
+    )
+    assert judge("run", [], [real, imagined], slower).false_alarms == [imagined]
+
+
+def test_a_pair_needs_both_causes_in_its_shares():
+    pair = Fault(100, 102, "hog+disk", 2, "cpu+disk")
+
+    def met(*causes):
+        shares = [{"cause": cause, "pct": 100 // len(causes)} for cause in causes]
+        found = Outlier(100, 102, 1500, "cpu", "high", {"shares": shares})
+        return pair_checks(judge("run", [pair], [found], TIMINGS).cases)[1].passed
+
+    assert met("cpu", "disk")
+    assert not met("cpu", "unknown")
