@@ -39,25 +39,16 @@ def assert_alike(declared, data):
 
 
 ATOMS = ["a", "b", "1", " ", "ab", ".", r"\d", r"\S", "[^a]", "[ab]", r"[a1 ]"]
-ATOMS += [
-    r"\x61",
-    r"[]a]",
-    r"[\d-]",
-    r"[^\W1]",
-    r"[ -1]",
-    r"(a)",
-    r"\ ",
-    "(?:a{,2}b)",
-    "(?:a{2})",
-    "(?:b{)",
-]
+ATOMS += [r"\x61", r"[]a]", r"[\d-]", r"[^\W1]", r"[ -1]", r"(a)", r"\ "]
 solid = st.sampled_from(ATOMS)
 runs = st.builds(
     "".join,
     st.tuples(solid, st.sampled_from(["*", "+", "?", "{1,2}"]), st.sampled_from(["", "?", "+"])),
 )
 expressions = st.recursive(
-    solid | runs | st.sampled_from(["$", "(?<=a)", "(?<!ab)", "(?>.*a)", "(?>.*?1 )"]),
+    solid
+    | runs
+    | st.sampled_from(["$", "(?<=a)", "(?<!ab)", "(?>.*a)", "(?>.*?1 )", "a{,2}", "a{2}", "b{"]),
     lambda inner: st.one_of(
         st.builds("{}{}".format, inner, inner),
         st.builds("(?:{}|{})".format, inner, inner),
