@@ -25,7 +25,7 @@ lint: $(INSTALLED)  ## Style, types and layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-kernel-check:  ## The same for the Rust kernel, and its own tests
+kernel-check:  ## The same for the native scanner, and its own tests
 	cd native && cargo fmt --check && cargo clippy --locked --all-targets --features python -- -D warnings && cargo test --locked
 
 format: $(INSTALLED)
