@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from lagscope.model import observations as model
 from lagscope.model.etimes import table_of
 from lagscope.model.inputs import Window
+from lagscope.model.waits import Backend, PileUp, ThreadDump, Wait
 from lagscope.recording import codec, frames
 from lagscope.recording.schema import About, Contents
 from tests.recording.made import ACCESS, GC, HOST, T0, tally
@@ -41,6 +42,13 @@ OPERATION = unlike_defaults(
 )
 PROCESS = model.ProcessUse._make(
     [1, "fio", "fio --rw", 0.25, None, 4096, 5, 3, True, 7, 8][: len(model.ProcessUse._fields)]
+)
+BACKEND = Backend("[::1]:5432", {"wait_ms": 2.5}, "127.0.0.1:8080", "postgres", 12)
+WAIT = Wait(
+    "backend", T0 - 1.5, T0 + 0.5, "[::1]:5432", "127.0.0.1:8080", 8, 2000, 25, 3, True, "x"
+)
+THREAD_DUMP = ThreadDump(
+    T0, 7, "[::1]:1", 9, "Cart", 4, "exec-1", "Cart.add", (PileUp(4, "BLOCKED", "a", "b"),), "text"
 )
 EVERYTHING = [
     unlike_defaults(
@@ -98,6 +106,9 @@ EVERYTHING = [
         disks={"vda": {"iops": 2.5}},
         links={"eth0": {"rx_bytes": 1e9}},
         cores=(1.5, 99),
+        backends=(BACKEND, Backend("db:1", {})),
+        waits=(WAIT,),
+        dumps=(THREAD_DUMP,),
     ),
     model.HostSample(HOST, T0 + 600, 1, {"steal_pct": 2}),
     unlike_defaults(model.ProcessScan, origin=HOST, start=T0, end=T0 + 5, busiest=(PROCESS,)),
