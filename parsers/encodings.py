@@ -1,6 +1,7 @@
 """From bytes as they were saved to whole lines of UTF-8."""
 
 import codecs
+import json
 import re
 from typing import NamedTuple
 
@@ -32,27 +33,13 @@ class Encoding(NamedTuple):
 
 
 UTF_8 = Encoding()
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 
 
 def encoding_of(head: bytes) -> Encoding:
-    """Told by a byte order mark, or by the zeros that UTF-16 puts beside ASCII."""
-    for mark, codec in _MARKS:
-        if head.startswith(mark):
-            return Encoding(codec)
-    even, odd = head[0:64:2], head[1:64:2]
-    if odd and not any(odd) and all(even):
-        return Encoding("utf-16-le")
-    if odd and not any(even) and all(odd):
-        return Encoding("utf-16-be")
-    if b"\n" not in head and head.count(b"\r") > 1:
-        return Encoding(line_end="\r")
-    return UTF_8
+    """Judged from the fifth byte on: a byte order mark would not give the order's name."""
+    codec = "utf-8" if head.startswith(bytes(4)) else json.detect_encoding(head[4:])
+    is_cr = codec == "utf-8" and b"\n" not in head and head.count(b"\r") > 1
+    return Encoding(codec, "\r" if is_cr else "\n")
 
 
 class LineDecoder:

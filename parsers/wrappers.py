@@ -1,5 +1,6 @@
 """What log shippers put around a line, and how to take it off again."""
 
+import json
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -59,11 +60,9 @@ class _Pieces:
 
 
 def _from_json(convert: Callable[[dict[str, Any]], bytes]) -> Unwrap:
-    from json import loads
-
     def unwrap_line(line: bytes) -> bytes:
         try:
-            return convert(loads(line.decode(errors="surrogateescape")))
+            return convert(json.loads(line.decode(errors="surrogateescape")))
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
             return line + b"\n"  # left for the parser to count as unread
 

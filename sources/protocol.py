@@ -83,11 +83,15 @@ class Recorded(Protocol):
 
 
 class Follower(Feed, Protocol):
-    """A feed that is still being written."""
+    """A feed that is still being written. One thread polls and closes it."""
+
+    @property
+    def path(self) -> str:
+        """What to call it in a message."""
 
     @property
     def behind(self) -> bool:
         """Whether more is already waiting, so that the next poll should come at once."""
 
     def poll(self, now: float) -> list[Observation]:
-        """What is new, up to a bounded amount, without ever waiting for it."""
+        """What is new, bounded in bytes and in seconds of the log. It never waits for more."""

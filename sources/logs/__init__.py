@@ -1,6 +1,7 @@
-"""Log files and pipes: `archives` reads them to their end, `following` as they are written.
+"""Log files and pipes.
 
-Both pass blocks of bytes through `compression` and a line decoder to the parser that detection
-chose. `files` says what one file is, `sets` which files are one log, `seeking` where a time lies
-in them, and `raw` fetches a window's lines again.
+`resolve` turns the arguments into logs. `replay` reads each to its end; `follow` gives each a
+`follower`, which reads it as it is written and keeps track of it through `rotation`. Either way,
+bytes pass through `compression` and `streams` and become lines for `parsing`. `seek` finds a time
+in a file, and `raw` reads a window's lines again.
 """

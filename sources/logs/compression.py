@@ -17,13 +17,10 @@ class CutOff(Exception):
 class _Decompressor(Protocol):
     @property
     def eof(self) -> bool: ...
-
     @property
     def needs_input(self) -> bool: ...
-
     @property
     def unused_data(self) -> bytes: ...
-
     def decompress(self, data: bytes, max_length: int) -> bytes: ...
 
 
@@ -36,19 +33,12 @@ class _Gzip:
         except ImportError:
             from zlib import decompressobj  # type: ignore[assignment]
         self._inflater = decompressobj(31)
-        self.needs_input = True
-
-    @property
-    def eof(self) -> bool:
-        return self._inflater.eof
-
-    @property
-    def unused_data(self) -> bytes:
-        return self._inflater.unused_data
+        self.needs_input, self.eof, self.unused_data = True, False, b""
 
     def decompress(self, data: bytes, max_length: int) -> bytes:
         block = self._inflater.decompress(data or self._inflater.unconsumed_tail, max_length)
         self.needs_input = len(block) < max_length and not self._inflater.unconsumed_tail
+        self.eof, self.unused_data = self._inflater.eof, self._inflater.unused_data
         return block
 
 

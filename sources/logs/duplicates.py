@@ -1,19 +1,25 @@
 """The same operations given twice. When in doubt both are kept, as two servers' logs must be."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import combinations, islice
 from math import inf
 from pathlib import Path
 
 from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.observations import Operation
-from lagscope.sources.logs.file import SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.file import PROBE_BYTES, SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.raw import RawFiles
+from lagscope.sources.logs.seek import bracket
 
 _COMPARED_OPERATIONS = 300
 _COMPARED_PAUSES = 3
 _COMPARED_S = 3600
+_COMPARED_LINES = 3
+_DISORDER_S = 2
+_SPARSE = 0.25  # of the full log's bytes a second
+
+LogSet = list[LogFile]
 
 
 def left_out(dropped: Path, kept: Path, kind: str) -> str:
@@ -28,15 +34,15 @@ def without_copies(files: list[LogFile]) -> tuple[list[LogFile], list[tuple[LogF
     for file in files:
         context = file.context
         opening = bytes(next(_content(file), b"")).partition(b"\n")[0]
-        rivals = alike.setdefault((context.origin.server, context.options.shift_s, opening), [])
-        for index, rival in enumerate(rivals):
-            if fuller := _fuller(rival, file):
-                copies.append((file if fuller is rival else rival, fuller))
-                rivals[index] = fuller
+        similar = alike.setdefault((context.origin.server, context.options.shift_s, opening), [])
+        for index, other in enumerate(similar):
+            if fuller := _fuller(other, file):
+                copies.append((file if fuller is other else other, fuller))
+                similar[index] = fuller
                 break
         else:
-            rivals.append(file)
-    kept = {file for rivals in alike.values() for file in rivals}
+            similar.append(file)
+    kept = {file for similar in alike.values() for file in similar}
     return [file for file in files if file in kept], copies
 
 
@@ -65,9 +71,6 @@ def _fuller(one: LogFile, other: LogFile) -> LogFile | None:
     return other if not left and (right or next(others, b"")) else one
 
 
-LogSet = list[LogFile]
-
-
 def without_twins(sets: list[LogSet]) -> tuple[list[LogSet], list[tuple[LogFile, LogFile]]]:
     """As `without_copies`, for a server that writes the same operations or stops to two logs."""
     kept, twins = list(sets), []
@@ -85,20 +88,13 @@ def _lesser_and_fuller(one: LogSet, other: LogSet) -> list[LogSet] | None:
     if one[0].context.origin.server != other[0].context.origin.server:
         return None
     if one[0].kind == "gc":
-        return sorted((one, other), key=_gc_worth) if _are_gc_twins(one[-1], other[-1]) else None
+        return sorted((one, other), key=_gc_rank) if _are_gc_twins(one[-1], other[-1]) else None
     if one[0].kind != "access":
         return None
-    if _is_json(one[0]) != _is_json(other[0]):
-        return sorted((one, other), key=_worth) if _are_twins(one, other) else None
-    from lagscope.sources.logs.excerpts import is_excerpt
-
+    if is_json(one[0]) != is_json(other[0]):
+        return sorted((one, other), key=_access_rank) if _are_twins(one, other) else None
     pair = sorted((one, other), key=_size)
     return pair if is_excerpt(*pair) else None
-
-
-def is_too_early_to_tell(file: LogFile) -> bool:
-    """A JSON log with no operation in it yet may be the twin of the text log beside it."""
-    return _is_json(file) and lacks_operations(file)
 
 
 def lacks_operations(file: LogFile) -> bool:
@@ -107,23 +103,13 @@ def lacks_operations(file: LogFile) -> bool:
     return next(RawFiles.of([file]).operations(ALL_TIME), None) is None
 
 
-def may_be_twins(logs: Iterable[tuple[Path, LogFile | None]]) -> bool:
-    """Whether one is text and another JSON. A log with no line yet has only its name to go by."""
-    forms = {
-        _is_json(file) if file else ".json" in path.name
-        for path, file in logs
-        if not file or file.kind == "access"
-    }
-    return len(forms) > 1
-
-
-def _worth(files: LogSet) -> tuple[float, bool]:
+def _access_rank(files: LogSet) -> tuple[float, bool]:
     """The longer history, and else the text, which is quicker to read."""
     minutes = ((files[-1].find_last() or 0) - (files[0].first or 0)) / 60
-    return round(minutes), not _is_json(files[0])
+    return round(minutes), not is_json(files[0])
 
 
-def _gc_worth(files: LogSet) -> tuple[bool, bool, int]:
+def _gc_rank(files: LogSet) -> tuple[bool, bool, int]:
     """Safepoint records, then dates, then detail."""
     source = files[-1].source
     return source.stops == "safepoint", not source.anchor_is_guess, _size(files)
@@ -148,7 +134,7 @@ def _size(files: LogSet) -> int:
     return sum(file.size for file in files)
 
 
-def _is_json(file: LogFile) -> bool:
+def is_json(file: LogFile) -> bool:
     return file.head.lstrip(b"\xef\xbb\xbf").startswith(b"{")
 
 
@@ -163,7 +149,7 @@ def _are_twins(one: LogSet, other: LogSet) -> bool:
     if (heads[0].first or 0) > (heads[1].first or 0):
         ones, others = others, ones
     wanted = others[:_COMPARED_OPERATIONS]
-    found = Counter(map(_mark, wanted)) & Counter(map(_mark, ones))
+    found = Counter(map(_fingerprint, wanted)) & Counter(map(_fingerprint, ones))
     return found.total() > 0.9 * min(len(wanted), len(ones))
 
 
@@ -181,6 +167,55 @@ def _operations(files: LogSet, window: Window) -> list[Operation]:
     return found
 
 
-def _mark(operation: Operation) -> tuple[object, ...]:
+def _fingerprint(operation: Operation) -> tuple[object, ...]:
     etime_ms = (operation.etime_ns or 0) // 1_000_000
     return operation.connection, operation.result, etime_ms, operation.target
+
+
+def is_excerpt(part: LogSet, whole: LogSet) -> bool:
+    """Whether this is a directory server's log of failed or slow operations, or a part cut out.
+
+    If so, its first and last results are lines of the fuller log beside it.
+    """
+    from lagscope.parsers.access.ldap_formats import LDAP_FORMATS
+
+    name, begins = part[0].source.format, whole[0].first
+    # Only numbered connections make a line unique: two web servers can write the same one.
+    if name != whole[0].source.format or all(known.name != name for known in LDAP_FORMATS):
+        return False
+    if begins is None or part[0].path.absolute().parent != whole[0].path.absolute().parent:
+        return False
+    if (part[0].first or inf) >= begins - _DISORDER_S:
+        first = _operations_in(part[0], part[0].lines_at(0, PROBE_BYTES))[:_COMPARED_LINES]
+    elif _bytes_per_second(part) < _SPARSE * _bytes_per_second(whole):
+        first = list(islice(RawFiles.of(part).operations(Window(begins + 1)), _COMPARED_LINES))
+    else:
+        return False  # a busy log that begins earlier has operations of its own
+    if not first or not all(_holds(whole, each) for each in first):
+        return False
+    last = _operations_in(part[-1], part[-1].read_tail())[-_COMPARED_LINES:]
+    return bool(last) and all(_holds(whole, each) for each in last)
+
+
+def _operations_in(file: LogFile, lines: bytes) -> list[Operation]:
+    parser = file.parser()
+    return list(parser.operations(parser.unwrapped(lines)))
+
+
+def _holds(files: LogSet, operation: Operation) -> bool:
+    line = operation.line.rstrip("\r\n").encode(errors="replace")
+    window = Window(operation.end, operation.end).widened(_DISORDER_S, _DISORDER_S)
+    begun = [file for file in files if (file.first or inf) <= window.end]
+    return any(_is_in(file, line, window) for file in reversed(begun[-2:]))
+
+
+def _is_in(file: LogFile, line: bytes, window: Window) -> bool:
+    if not file.seekable:
+        return any(line in lines for lines in RawFiles.of([file]).lines(window))
+    chunks = file.chunks(bracket(file, window.start)[0], bracket(file, window.end)[1])
+    return any(line in chunk.joined() for chunk in chunks)
+
+
+def _bytes_per_second(files: LogSet) -> float:
+    seconds = (files[-1].find_last() or 0) - (files[0].first or 0)
+    return _size(files) / max(seconds, 1)

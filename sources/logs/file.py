@@ -23,7 +23,7 @@ from lagscope.sources.logs.compression import (
     compression_of,
     decompressed,
 )
-from lagscope.sources.logs.faults import other_kind_of_file, unrecognised
+from lagscope.sources.logs.names import rotated_files_of
 from lagscope.sources.logs.streams import Chunk, chunks_of
 
 ROTATED_KINDS = ("access", "gc", "events")
@@ -123,8 +123,9 @@ class LogFile:
 
         def stored(size: int) -> Iterator[bytes]:
             with self.opener() as file:
-                position = file.seek(start) if start else 0
-                stop = maxsize if end is None else end
+                if start:
+                    file.seek(min(start, self.size))
+                position, stop = start, maxsize if end is None else end
                 while position < stop and (block := file.read(min(size, stop - position))):
                     position += len(block)
                     on_read(len(block))
@@ -156,36 +157,27 @@ class LogFile:
 
     def parser(self, origin: Origin | None = None, where: Where | None = None) -> LogParser:
         """A fresh one, for a file that was recognised."""
-        context = self.context_for(origin or self.context.origin)
+        context = self.context._replace(origin=origin or self.context.origin)
         if where:
             context = context._replace(options=context.options._replace(where=where))
         parser = detect_log(self._sample, context)
         assert parser, "detection depends on the sample alone"
         return parser
 
-    def carrying_on(
-        self, parser: LogParser, origin: Origin, where: Where | None = None
+    def parser_after(
+        self, parser: LogParser | None, origin: Origin, where: Where | None = None
     ) -> LogParser:
         """The parser of the file before, told of this one, unless the format has changed."""
-        if self.probe and not parser.reads_like(self.probe):
+        if not parser or (self.probe and not parser.reads_like(self.probe)):
             return self.parser(origin, where)
-        parser.next_file(self.context_for(origin))
+        parser.next_file(self.context._replace(origin=origin))
         return parser
 
-    def context_for(self, origin: Origin) -> LogContext:
-        return self.context._replace(origin=origin)
-
-    def moved_to(self, other: "LogFile") -> "LogFile":
-        """This log, read from where rotation has put it since."""
-        moved = copy(self)
-        moved.opener, moved.seekable, moved.start = other.opener, other.seekable, other.start
-        return moved
-
-    def recognise(self, *, by_its_end: bool = False) -> bool:
+    def recognise(self) -> bool:
         """Find its format and its times. The end tells how a live log is written now."""
         tail = self.read_tail() if self.seekable else b""
         self.context = self.context._replace(tail=tail)
-        if not (by_its_end and self._detect(tail) and self.kind == "access"):
+        if not (self.context.following and self._detect(tail) and self.kind == "access"):
             any(map(self._detect, chain(self._samples(), [tail])))
         if self.probe and self.kind == "gc" and not self.seekable:
             self.context = self.context._replace(tail=self.read_tail())
@@ -216,8 +208,21 @@ class LogFile:
     def find_last(self) -> float | None:
         if self.probe and not self.knows_last:
             times = self.probe.times(self.context.tail or self.read_tail(), PROBE_LINES, last=True)
-            self.last, self.knows_last = max(_believable(times), default=self.last), True
+            self.last, self.knows_last = max(_without_strays(times), default=self.last), True
         return self.last
+
+    def relocated(self) -> "LogFile | None":
+        """This log, read from wherever rotation has put its content since."""
+        if self.kind not in ROTATED_KINDS:
+            return self
+        for path in chain([self.path], rotated_files_of(self.path)):
+            with suppress(OSError):
+                if (there := open_file(path, self.context)).head.startswith(self.head):
+                    moved = copy(self)
+                    moved.opener, moved.start = there.opener, there.start
+                    moved.seekable = there.seekable
+                    return moved
+        return None
 
     def grown(self) -> "LogFile":
         """This live file with what has been written since it was recognised."""
@@ -233,16 +238,6 @@ class LogFile:
         """For a log that is placed by a modification time which it no longer has."""
         self.first = self.last = None
         self.knows_last = True
-
-    def fault(self) -> str:
-        """Why it is of no use, with the remedy."""
-        if words := other_kind_of_file(self.head):
-            return words
-        if self.head.strip():
-            return unrecognised(self.context.options)
-        if trouble := next(self.chunks(), Chunk([])).trouble:
-            return f"{trouble} and nothing could be read; fetch it again"
-        return "empty; name a log that has lines, or follow this one with `lagscope watch`"
 
     def _detect(self, sample: bytes) -> bool:
         if sample.strip() and (parser := detect_log(sample, self.context)):
@@ -273,8 +268,8 @@ class LogFile:
             self.probe.finish()
         for sample in self._samples():
             if times := self.probe.times(sample, PROBE_LINES):
-                self.first = min(_believable(times))
-                self.last = max(_believable(self.probe.times(sample, PROBE_LINES, last=True)))
+                self.first = min(_without_strays(times))
+                self.last = max(_without_strays(self.probe.times(sample, PROBE_LINES, last=True)))
                 break
         if self.seekable or self.context.tail or 0 < self.size <= _SMALL_ARCHIVE_BYTES:
             self.find_last()
@@ -285,7 +280,7 @@ def median_of(values: Iterable[float]) -> float:
     return ordered[(len(ordered) - 1) // 2]
 
 
-def _believable(times: list[float]) -> list[float]:
+def _without_strays(times: list[float]) -> list[float]:
     """Without a stamp that is far from the others, unless they are all far apart."""
     if len(times) < 3:
         return times

@@ -1,56 +1,116 @@
-"""Logs that are still being written: from the arguments to one follower for each."""
+"""Decides which logs to follow, at the start and as more appear, and gives each a follower."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from math import inf
 from pathlib import Path
+from threading import Thread
+from time import monotonic
 
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Bookmark, Note, Observation, Origin, Source
-from lagscope.sources.logs.announcer import Announcer
-from lagscope.sources.logs.candidates import (
-    Candidate,
-    LogKey,
-    context_to_follow,
-    duplicates_among,
-    with_lines,
-)
+from lagscope.parsers.protocol import LogContext
+from lagscope.sources.logs.banners import SHORT_BYTES, has_no_record_yet
+from lagscope.sources.logs.bookmarks import Position, checksum_of
 from lagscope.sources.logs.duplicates import (
+    is_excerpt,
+    is_json,
     lacks_operations,
-    may_be_twins,
+    left_out,
+    without_copies,
+    without_twins,
 )
-from lagscope.sources.logs.file_follower import FileFollower
+from lagscope.sources.logs.file import LogFile
+from lagscope.sources.logs.follower import FileFollower
 from lagscope.sources.logs.names import (
-    is_known_neighbour,
+    FollowedPath,
+    is_compressed_name,
+    is_dated,
+    is_side_file,
     unique_origin,
 )
-from lagscope.sources.logs.pipe_follower import PipeFollower
-from lagscope.sources.logs.pipes import is_pipe, pipe_origin
-from lagscope.sources.logs.resolve import is_pattern
-from lagscope.sources.logs.scouting import Scout
-from lagscope.sources.logs.starting import Position, checksum_of
-from lagscope.sources.logs.targets import Target
+from lagscope.sources.logs.pipe import PipeFollower
+from lagscope.sources.logs.resolve import Log, LogKey, examine, no_log_in, resolve
+from lagscope.sources.logs.watcher import FileWatcher
 from lagscope.sources.protocol import Follower, RawLog
 
 MAX_FOLLOWED = 200
+OPEN_PATIENCE_S = 2
 _SEARCH_EVERY_S = 2
 _IDLE_S = 5
 
 
-class _Messenger:
-    """Speaks for an argument that has no follower."""
+class _Candidate:
+    """A log that could be followed."""
 
+    def __init__(self, log: Log) -> None:
+        named = [match for match in log.matches if match.is_named]
+        paths = [match.path for match in named or log.matches]
+        path = paths[0]
+        if len(named) != 1 or is_compressed_name(path):  # several files, as a glob gives them
+            path = path.with_name(log.key[1].name)
+            dated = [each for each in paths if is_dated(each.name)]
+            path = dated[-1] if dated and not path.exists() else path
+        self.key = log.key
+        self.is_named = bool(named)
+        self.followed = FollowedPath(path)
+        self.given = min(named or log.matches, key=lambda match: match.path != path).given
+        self.live: LogFile | None = None  # None while it is missing, or has no record
+        self.useless_at = range(0)  # the sizes at which another look would be wasted
+
+    def context(self, origin: Origin) -> LogContext:
+        return LogContext(origin, self.given.options, str(self.followed.path), following=True)
+
+    def examine(self) -> None:
+        """Find and recognise the live file, if it has grown. Raises UnusableInput."""
+        files = self.followed.files()
+        size = sum(status.st_size for status in files.values())
+        if size in self.useless_at:
+            return
+        self.live, self.useless_at = None, range(size, size + 1)
+        live_path = self.followed.live(files)
+        path = live_path or Path(self.given.path)
+        if not os.path.exists(path):  # noqa: PTH110 - Path would raise if denied
+            return
+        found = examine(path, self.context(Origin(self.given.server, path.name)))
+        file = found if isinstance(found, LogFile) else found.file
+        if file and file.head and not file.seekable:
+            raise UnusableInput(f"{path}: compressed, so it cannot grow; use `lagscope replay`")
+        if isinstance(found, LogFile):
+            self.live = found if live_path else None
+        elif live_path and not (file and has_no_record_yet(file)):
+            if size > SHORT_BYTES:  # what is no log when it is long will not soon become one
+                self.useless_at = range(size, 2 * size)
+            raise found.error
+
+    def has_operations(self) -> bool:
+        return self.live is not None and not lacks_operations(self.live)
+
+    def is_worth_following(self) -> bool:
+        """For a file that was only found. The host is sampled, not read from exports.
+
+        A JSON log with no operation yet may be the twin of the text log beside it.
+        """
+        live = self.live
+        return bool(live and live.kind != "host" and not (is_json(live) and lacks_operations(live)))
+
+
+class _Messenger:
+    """Speaks for the arguments that have no follower."""
+
+    path = ""
     clock = None
     ended = behind = False
 
-    def __init__(self, observations: list[Observation]) -> None:
-        self.observations = observations
+    def __init__(self) -> None:
+        self.observations: list[Observation] = []
         self.raw_logs: list[RawLog] = []
 
     def poll(self, now: float) -> list[Observation]:
-        observations, self.observations = self.observations, []
-        return observations
+        # Taken one by one, since another thread may be adding to them.
+        return [self.observations.pop(0) for _ in range(len(self.observations))]
 
     def close(self) -> None:
         """It holds nothing open."""
@@ -62,16 +122,12 @@ def follow_logs(
     since: float | None,
     wake: Callable[[], None],
     resume: Mapping[Origin, Bookmark] = {},
-    process_start: Callable[[str], float | None] | None = None,
+    process_start: Callable[[str], float | None] = lambda path: None,
     keep_stdin: bool = False,
 ) -> "LogFollowing":
     """From the end if `since` is None. Raises UnusableInput."""
     following = LogFollowing(since, wake, resume, process_start)
-    try:
-        following.begin(list(dict.fromkeys(inputs)), keep_stdin)
-    except BaseException:
-        following.close()
-        raise
+    following.begin(inputs, keep_stdin)
     return following
 
 
@@ -81,168 +137,217 @@ class LogFollowing:
         since: float | None,
         wake: Callable[[], None],
         resume: Mapping[Origin, Bookmark],
-        process_start: Callable[[str], float | None] | None,
+        process_start: Callable[[str], float | None],
     ) -> None:
         self._since = since
         self._wake = wake
         self._resume = resume
         self._process_start = process_start
-        self._scout = Scout(process_start)
-        self._files: list[FileFollower] = []
+        self._files: dict[_Candidate, FileFollower] = {}
         self._pipes: list[PipeFollower] = []
+        self._messenger = _Messenger()
         self._origins: list[Origin] = []
         self._patterns: list[Input] = []
-        self._unmatched: dict[Input, tuple[Origin, _Messenger]] = {}
-        self._held: dict[Candidate, int] = {}  # with their sizes at the last look
-        self._messenger = _Messenger([])
-        self._taken: dict[LogKey, Candidate] = {}
+        self._decided: set[LogKey] = set()
+        self._undecided: dict[LogKey, _Candidate] = {}  # found by a pattern, and of no use so far
+        self._held: list[_Candidate] = []  # until they have an operation to tell twins by
+        self._opening: dict[_Candidate, Thread] = {}
+        self._waiting: dict[Input, Origin] = {}  # arguments that have no follower yet
         self._searched_at: float | None = None
         self._watched: frozenset[Path] = frozenset()
-        self._announcer = Announcer(wake)
+        self._watcher = FileWatcher(wake)
 
-    def begin(self, inputs: list[Input], keep_stdin: bool) -> None:
-        pipes = [given for given in inputs if is_pipe(given.path)]
-        self._patterns = [
-            given for given in inputs if given not in pipes and is_pattern(given.path)
-        ]
-        named = [given for given in inputs if given not in pipes + self._patterns]
-        candidates = self._scout.named(self._without_neighbours(named))
+    def begin(self, inputs: Sequence[Input], keep_stdin: bool) -> None:
+        logs, pipes, patterns = resolve(inputs)
+        self._patterns = list(patterns)
+        named = self._examine_named([each for each in map(_Candidate, logs) if each.is_named])
+        candidates = list(named)
         for pattern in self._patterns:
-            found, faults = self._scout.matching(pattern, {each.key for each in candidates})
+            found, faults = self._search(pattern)
             if faults and not found and not candidates:
-                raise UnusableInput(f"{pattern.path}: no usable log there. {faults[0]}")
-            usable = with_lines(found)
+                raise no_log_in(pattern, faults[0])
+            usable = [each for each in found if each.is_worth_following()]
             candidates += usable
+            self._decided.update(each.key for each in usable)
             if not usable and (found or not candidates):
                 self._wait_for(pattern, "holds no log yet")
-        for each in candidates:
-            if self._must_be_held(each, candidates):
-                self._held[each] = each.target.size()
-                self._taken[each.key] = each._replace(live=None)
-                self._wait_for(each.given, "has no operation yet")
+        self._held = [each for each in named if self._may_be_a_twin(each, candidates)]
+        for each in self._held:
+            self._wait_for(each.given, "has no operation yet")
         self._follow([each for each in candidates if each not in self._held])
         for given in pipes:
-            self._origins.append(pipe_origin(given, self._origins))
-            self._pipes.append(PipeFollower(given, self._origins[-1], self._wake, keep_stdin))
+            origin = self._new_origin(given.server, given.path)
+            self._pipes.append(PipeFollower(given, origin, self._wake, keep_stdin))
 
     def followers(self, now: float) -> list[Follower]:
+        """Looks for new logs too, so it can block on a directory that hangs."""
         self._notice_directories()
         if self._searched_at is None or abs(now - self._searched_at) >= _SEARCH_EVERY_S:
-            if self._searched_at is not None:
-                for pattern in self._patterns:
-                    self._follow(with_lines(self._scout.matching(pattern, self._taken)[0]))
-            elif self._since is None:
+            for pattern in self._patterns if self._searched_at is not None else ():
+                self._follow(
+                    [each for each in self._search(pattern)[0] if each.is_worth_following()]
+                )
+            if self._since is None:
                 self._since = now  # a log that turns up later is read from then on
             self._searched_at = now
-            self._watched = frozenset(
-                path for each in self._files for path in each.target.names() if path.parent.is_dir()
-            )
-        self._follow([ready for each in list(self._held) if (ready := self._released(each))])
-        are_idle = all(now - each.read_at > _IDLE_S for each in self._files)
-        self._announcer.update(self._watched, are_idle, now)
-        messengers = [self._messenger] if self._messenger.observations else []
-        messengers += (each for _, each in self._unmatched.values())
-        return [*self._files, *self._pipes, *messengers]
+            names = (path for each in self._files for path in each.followed.names())
+            self._watched = frozenset(path for path in names if os.path.isdir(path.parent))  # noqa: PTH112
+        self._follow([each for each in [*self._held, *self._opening] if self._release(each)])
+        are_idle = all(now - each.read_at > _IDLE_S for each in self._files.values())
+        self._watcher.update(self._watched, are_idle, now)
+        messengers = [self._messenger] if self._messenger.observations or self._waiting else []
+        return [*self._files.values(), *self._pipes, *messengers]
 
     def close(self) -> None:
-        self._announcer.close()
-        followers: list[Follower] = [*self._files, *self._pipes]
-        for follower in followers:
-            follower.close()
+        """Each follower is closed by whoever polls it."""
+        self._watcher.close()
+
+    def _examine_named(self, named: list[_Candidate]) -> list[_Candidate]:
+        """Those that open in time. One that hangs, as on NFS, must not hold up the others."""
+        logs = [each for each in named if not is_side_file(each.given.path)] or named
+        for each in named:
+            self._decided.add(each.key)
+            if each not in logs:
+                self._warn(each, f"skipped {each.given.path}: not a log")
+        threads = {
+            each: Thread(target=_try_to_read, args=[each.followed], daemon=True) for each in logs
+        }
+        for thread in threads.values():
+            thread.start()
+        deadline = monotonic() + OPEN_PATIENCE_S
+        for each, thread in threads.items():
+            thread.join(deadline - monotonic())
+            if thread.is_alive():
+                self._opening[each] = thread
+                self._wait_for(each.given, "does not open; its storage may be hanging")
+            else:
+                each.examine()
+        return [each for each in logs if each not in self._opening]
+
+    def _search(self, pattern: Input) -> tuple[list[_Candidate], list[UnusableInput]]:
+        """The logs there that are not decided on yet, and why the other files will not do."""
+        found, faults = [], []
+        try:
+            resolved = resolve([pattern])
+        except UnusableInput as fault:
+            return [], [fault]
+        for log in resolved.logs if resolved.patterns else ():
+            if log.key in self._decided or is_side_file(log.key[1].name):
+                continue
+            candidate, earlier = _Candidate(log), self._undecided.get(log.key)
+            candidate.useless_at = earlier.useless_at if earlier else range(0)
+            self._undecided[log.key] = candidate
+            try:
+                candidate.examine()
+                found.append(candidate)
+            except UnusableInput as fault:
+                faults.append(fault)
+        return found, faults
 
     def _notice_directories(self) -> None:
         """A name that was missing at the start may turn out to be a directory."""
-        for follower in [each for each in self._files if each.read_at == -inf]:
-            if os.path.isdir(follower.target.path):  # noqa: PTH112 - Path would raise if denied
-                given = self._taken.pop((follower.origin.server, follower.target.key)).given
-                follower.close()
-                self._files.remove(follower)
+        for each, follower in list(self._files.items()):
+            if follower.read_at == -inf and os.path.isdir(each.followed.path):  # noqa: PTH112
+                del self._files[each]
+                self._decided.remove(each.key)
                 self._origins.remove(follower.origin)
-                self._patterns.append(given)
-                self._wait_for(given, "holds no log yet")
+                self._patterns.append(each.given)
+                self._wait_for(each.given, "holds no log yet")
 
-    def _without_neighbours(self, named: list[Input]) -> list[Input]:
-        """A shell's glob also names the lock files and the like that lie beside a log."""
-        logs = [given for given in named if not is_known_neighbour(given.path)] or named
-        for given in named:
-            if given not in logs:
-                self._warn(given.server, f"skipped {given.path}: not a log")
-        return logs
-
-    def _must_be_held(self, candidate: Candidate, everyone: list[Candidate]) -> bool:
-        """Twins are told by their operations, so one that has none is not read until it has."""
-        given, target, live = candidate
-        if given in self._patterns or (live and not lacks_operations(live)):
+    def _may_be_a_twin(self, candidate: _Candidate, everyone: list[_Candidate]) -> bool:
+        """Whether it has no operation yet, and its server has both text and JSON logs."""
+        is_catching_up = self._since is not None or self._resume
+        if candidate.has_operations() or (is_catching_up and candidate.followed.has_history()):
             return False
-        if target.has_history() and (self._since is not None or self._resume):
-            return False
-        mates = (each for each in everyone if each.given.server == given.server)
-        return may_be_twins((each.target.path, each.live) for each in mates)
+        forms = {
+            is_json(each.live) if each.live else ".json" in each.followed.path.name
+            for each in everyone
+            if each.key[0] == candidate.key[0] and (not each.live or each.live.kind == "access")
+        }
+        return len(forms) > 1
 
-    def _released(self, held: Candidate) -> Candidate | None:
-        size = held.target.size()
-        if size == self._held[held]:
-            return None
-        self._held[held] = size
-        try:
-            candidate = self._scout.examined(held.given, held.target)
-            if not candidate.live or lacks_operations(candidate.live):
-                return None
-        except UnusableInput:
-            candidate = held._replace(live=None)  # its follower says what is wrong
-        del self._held[held]
-        return candidate
+    def _release(self, candidate: _Candidate) -> bool:
+        """Whether a log that was held, or slow to open, can be followed now."""
+        if candidate in self._opening and self._opening[candidate].is_alive():
+            return False
+        with suppress(UnusableInput):  # its follower says what is wrong
+            candidate.examine()
+            if candidate in self._held and not candidate.has_operations():
+                return False
+        if not self._opening.pop(candidate, None):
+            self._held.remove(candidate)
+        return True
+
+    def _new_origin(self, server: str, path: Path | str) -> Origin:
+        self._origins.append(unique_origin(server, path, self._origins))
+        return self._origins[-1]
 
     def _wait_for(self, given: Input, reason: str) -> None:
-        origin = unique_origin(given.server, Path(given.path).absolute(), self._origins)
-        self._origins.append(origin)
+        origin = self._waiting[given] = self._new_origin(given.server, Path(given.path).absolute())
         source = Source(origin, "unknown", path=given.path, waiting=f"{given.path} {reason}")
-        self._unmatched[given] = origin, _Messenger([source])
+        self._messenger.observations.append(source)
 
-    def _stop_waiting_for(self, given: Input) -> None:
-        if given in self._unmatched and given not in self._patterns:
-            origin, _ = self._unmatched.pop(given)
-            self._messenger.observations.append(Source(origin, "unknown", path=given.path))
+    def _warn(self, candidate: _Candidate, text: str) -> None:
+        self._messenger.observations.append(Note(Origin(candidate.key[0], ""), "warning", text))
 
-    def _warn(self, server: str, text: str) -> None:
-        self._messenger.observations.append(Note(Origin(server, ""), "warning", text))
-
-    def _follow(self, candidates: list[Candidate]) -> None:
-        if not candidates:
-            return
-        dropped = duplicates_among(candidates, self._taken.values())
-        for candidate in candidates:
-            self._taken[candidate.key] = candidate._replace(live=None)
-            if candidate.key in dropped:
-                self._stop_waiting_for(candidate.given)
-                self._warn(candidate.given.server, dropped[candidate.key])
-            elif len(self._files) < MAX_FOLLOWED:
-                self._taken[candidate.key] = candidate
-                self._files.append(self._follower_of(candidate))
+    def _follow(self, candidates: list[_Candidate]) -> None:
+        dropped = _duplicates_among(candidates, list(self._files)) if candidates else {}
+        for each in candidates:
+            self._decided.add(each.key)
+            given, path = each.given, each.followed.path
+            if each in dropped:
+                self._warn(each, dropped[each])
+                if each.is_named and (origin := self._waiting.pop(given, None)):
+                    self._messenger.observations.append(Source(origin, "unknown", path=given.path))
+            elif len(self._files) >= MAX_FOLLOWED:
+                self._warn(each, f"skipped {path}: over {MAX_FOLLOWED} logs")
             else:
-                text = f"skipped {candidate.target.path}: over {MAX_FOLLOWED} logs"
-                self._warn(candidate.given.server, text)
+                origin = self._waiting.pop(given, None) or self._new_origin(given.server, path)
+                self._files[each] = FileFollower(
+                    each.followed,
+                    each.context(origin),
+                    each.live,
+                    self._since,
+                    self._position_of(origin, each.followed),
+                    self._process_start,
+                )
 
-    def _follower_of(self, candidate: Candidate) -> FileFollower:
-        given, target, live = candidate
-        if given in self._unmatched:
-            origin, _ = self._unmatched.pop(given)
-        else:
-            origin = unique_origin(given.server, target.path, self._origins)
-            self._origins.append(origin)
-        return FileFollower(
-            target,
-            context_to_follow(given, origin, target),
-            live,
-            since=self._since,
-            position=self._position_of(origin, target),
-            process_start=self._process_start,
-        )
-
-    def _position_of(self, origin: Origin, target: Target) -> Position | None:
+    def _position_of(self, origin: Origin, followed: FollowedPath) -> Position | None:
         """By the log's path first, since the names of origins depend on what else is followed."""
         for bookmark in self._resume.values():
-            is_same_log = bookmark.position.get("log") == checksum_of(str(target.key))
+            is_same_log = bookmark.position.get("log") == checksum_of(str(followed.key))
             if is_same_log and bookmark.origin.server == origin.server:
                 return bookmark.position
         return self._resume[origin].position if origin in self._resume else None
+
+
+def _try_to_read(followed: FollowedPath) -> None:
+    with suppress(OSError), (followed.live(followed.files()) or followed.path).open("rb") as file:
+        file.read(1)
+
+
+def _duplicates_among(new: list[_Candidate], followed: list[_Candidate]) -> dict[_Candidate, str]:
+    """Why each is left out. Of a new log and one that is followed already, the new one goes."""
+    everyone = [*(each for each in followed if each.live), *new]
+    owners = {each.live.grown(): each for each in everyone if each.live}
+    files, copies = without_copies(list(owners))
+    _, twins = without_twins([[file] for file in files])
+    pairs = [(owners[lesser], owners[fuller]) for lesser, fuller in copies + twins]
+    first_names: dict[tuple[str, str], _Candidate] = {}
+    for each in everyone:
+        name = each.key[0], os.path.realpath(each.followed.path)
+        if (first := first_names.setdefault(name, each)) is not each:
+            pairs.append((each, first))
+    ordered = [pair if pair[0] in new else pair[::-1] for pair in pairs]
+    return {
+        one: left_out(one.followed.path, kept.followed.path, kept.live.kind if kept.live else "")
+        for one, kept in ordered
+        # A full log is never given up for the excerpt that happened to be found first.
+        if (one, kept) in pairs or not _is_fuller(one.live, kept.live)
+    }
+
+
+def _is_fuller(new: LogFile | None, old: LogFile | None) -> bool:
+    if not new or not old or new.head.startswith(old.head) or new.kind != "access":
+        return False
+    return is_excerpt([old.grown()], [new])

@@ -16,7 +16,7 @@ from lagscope.sources.logs.file import HEAD_BYTES, SAMPLE_BYTES, LogFile, conten
 from lagscope.sources.logs.streams import Chunk
 
 READ_BYTES = 256 << 10  # small enough to stay in the cache, and for its memory to be reused
-_MARK_BYTES = 256
+_LAST_BYTES = 256
 _FRESH_BYTES = 4 << 20
 _NUL_PATIENCE_S = 2  # over NFS, fresh data may read as NULs for a moment
 
@@ -36,15 +36,15 @@ def signature_of(status: os.stat_result) -> Signature:
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
-class Carrier:
+class OpenLogFile:
     """An open file. Raises OSError."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = path.open("rb", buffering=0)
         try:
-            self.opened_as = self.status()
-            self.identity = identity_of(self.opened_as)
+            self.stat = self.status()
+            self.identity = identity_of(self.stat)
             magic = self.read_at(0, MAGIC_BYTES)
             self.is_compressed = compression_of(magic) is not None
             # Any shorter, and it may yet turn out to be compressed.
@@ -75,77 +75,79 @@ class Carrier:
 
 
 class Generation:
-    def __init__(self, carrier: Carrier) -> None:
+    def __init__(self, opened: OpenLogFile) -> None:
         """Nothing is read until `attach`."""
-        self.path = carrier.path.resolve()
-        self.identity = carrier.identity
-        self.start, self.head = carrier.start, carrier.head
+        self.path = opened.path.resolve()
+        self.identity = opened.identity
+        self.start, self.head = opened.start, opened.head
         self.offset = self.start  # always at the start of a line, bar one longer than a read
-        self.modified = carrier.opened_as.st_mtime
-        self.carrier: Carrier | None = None
+        self.modified = opened.stat.st_mtime
+        self.opened: OpenLogFile | None = None
         self.is_complete = False  # seen to its end, so a compressed copy has nothing to add
         self.has_more = False
         self.grew_at: float | None = None
         self.file: LogFile | None = None  # if it was there at the start
         self._decoder: LineDecoder | None = None
-        self._mark = b""  # the bytes just before the offset
+        self._last_bytes = b""  # the bytes just before the offset
         self._stream: Iterator[Chunk] | None = None
         self._nuls_since: float | None = None
         self._holes_until = 0
+        self._size = READ_BYTES
 
-    def attach(self, carrier: Carrier) -> None:
+    def attach(self, opened: OpenLogFile) -> None:
         self.detach()
-        self.carrier, self.identity, self.path = carrier, carrier.identity, carrier.path.resolve()
-        self.head = max(self.head, carrier.head, key=len)
+        self.opened, self.identity, self.path = opened, opened.identity, opened.path.resolve()
+        self.head = max(self.head, opened.head, key=len)
         self.is_complete, self.has_more = False, True
-        if carrier.is_compressed:
-            self._stream = self._decompress(carrier)
+        if opened.is_compressed:
+            self._stream = self._decompress(opened)
 
     def detach(self) -> None:
-        if self.carrier:
-            self.carrier.close()
-        self.carrier = self._stream = None
+        if self.opened:
+            self.opened.close()
+        self.opened = self._stream = None
         self.has_more = False
 
-    def skip_to(self, offset: int, carrier: Carrier, *, mid_line: bool = False) -> None:
+    def skip_to(self, offset: int, opened: OpenLogFile, *, mid_line: bool = False) -> None:
         if offset > self.start:
             encoding = encoding_of(self.head)
             self.offset = offset - offset % len(encoding.newline)
             self._decoder = LineDecoder(encoding, mid_line=mid_line)
-            if not carrier.is_compressed:
+            if not opened.is_compressed:
                 # A copy may have been taken before the last lines that were read.
-                self.offset = min(self.offset, carrier.opened_as.st_size)
-                size = min(_MARK_BYTES, self.offset - self.start)
-                self._mark = carrier.read_at(self.offset - size, size)
-                self._holes_until = carrier.opened_as.st_size
+                self.offset = min(self.offset, opened.stat.st_size)
+                size = min(_LAST_BYTES, self.offset - self.start)
+                self._last_bytes = opened.read_at(self.offset - size, size)
+                self._holes_until = opened.stat.st_size
 
-    def continues_in(self, carrier: Carrier) -> bool:
+    def continues_in(self, opened: OpenLogFile) -> bool:
         """Whether this plain file has the same bytes up to the offset."""
         return (
             bool(self.head)
-            and carrier.head.startswith(self.head)
-            and carrier.opened_as.st_size >= self.offset
-            and carrier.read_at(self.offset - len(self._mark), len(self._mark)) == self._mark
+            and opened.head.startswith(self.head)
+            and opened.stat.st_size >= self.offset
+            and opened.read_at(self.offset - len(self._last_bytes), len(self._last_bytes))
+            == self._last_bytes
         )
 
     def check(self) -> None:
         """Learn more of the first bytes. Raises Replaced or OSError."""
-        if not self.carrier or self.carrier.is_compressed:
+        if not self.opened or self.opened.is_compressed:
             return
         if not self.head:
-            self.start, self.head = self.carrier.beginning()
+            self.start, self.head = self.opened.beginning()
             self.offset = self.start
             return
-        head = self.carrier.read_at(self.start, HEAD_BYTES).partition(bytes(4))[0]
+        head = self.opened.read_at(self.start, HEAD_BYTES).partition(bytes(4))[0]
         if not head.startswith(self.head):
             raise Replaced
         self.head = head
 
-    def read(self, now: float) -> Chunk:
-        """Some of what is new. Half a line is left in the file. Raises Replaced or OSError."""
-        assert self.carrier
-        before = self.offset
-        chunk = next(self._stream, None) if self._stream else self._read_plain(self.carrier, now)
+    def read(self, now: float, size: int) -> Chunk:
+        """About `size` of what is new. Half a line stays unread. Raises Replaced or OSError."""
+        assert self.opened
+        before, self._size = self.offset, size
+        chunk = next(self._stream, None) if self._stream else self._read_plain(self.opened, now)
         if self.offset > before or self.grew_at is None:
             self.grew_at = now
         if chunk is None:
@@ -154,9 +156,9 @@ class Generation:
 
     def retire(self) -> Chunk:
         """Close it. Only now is a last line without a line end taken to be whole."""
-        assert self.carrier
+        assert self.opened
         try:
-            rest = self.carrier.read_at(self.offset, READ_BYTES) if self.head else b""
+            rest = self.opened.read_at(self.offset, READ_BYTES) if self.head else b""
             self.check()
         except (OSError, Replaced):
             rest = b""
@@ -164,27 +166,28 @@ class Generation:
         self.is_complete = True
         return self._take(rest, is_last=True)
 
-    def _read_plain(self, carrier: Carrier, now: float) -> Chunk:
+    def _read_plain(self, opened: OpenLogFile, now: float) -> Chunk:
         if not self.head:
             self.check()
         self.has_more = False
         if not self.head:
             return Chunk([])
-        status, behind = carrier.status(), len(self._mark)
-        data = carrier.read_at(self.offset, max(min(status.st_size - self.offset, READ_BYTES), 0))
+        status, behind = opened.status(), len(self._last_bytes)
+        data = opened.read_at(self.offset, max(min(status.st_size - self.offset, READ_BYTES), 0))
         # Checked afterwards, so that no truncation can slip in between the check and the read.
         self.check()
         if (
             status.st_size < self.offset
-            or carrier.read_at(self.offset - behind, behind) != self._mark
+            or opened.read_at(self.offset - behind, behind) != self._last_bytes
         ):
             raise Replaced
         self.modified = status.st_mtime
-        data = self._trusted(data, status.st_size, now)
-        self.has_more = len(data) == READ_BYTES
-        return self._take(data[: self._usable(data)])
+        data = self._before_fresh_nuls(data, status.st_size, now)
+        usable = self._usable(data)
+        self.has_more = len(data) == READ_BYTES or (usable > 0 and self._size < len(data))
+        return self._take(data[:usable])
 
-    def _trusted(self, data: bytes, size: int, now: float) -> bytes:
+    def _before_fresh_nuls(self, data: bytes, size: int, now: float) -> bytes:
         """Stops short of NULs at the end of a file until they have stayed for a while."""
         at = data.find(bytes(4)) if 0 in data else -1
         if at < 0 or self.offset + at < self._holes_until or size - self.offset > _FRESH_BYTES:
@@ -199,7 +202,8 @@ class Generation:
 
     def _usable(self, data: bytes) -> int:
         """Whole lines, or else all of a line that is longer than one read."""
-        whole = encoding_of(self.head).whole_lines(data)
+        encoding = encoding_of(self.head)
+        whole = encoding.whole_lines(data[: self._size]) or encoding.whole_lines(data)
         return whole or (len(data) if len(data) >= READ_BYTES else 0)
 
     def _take(self, data: bytes, *, is_last: bool = False) -> Chunk:
@@ -207,19 +211,19 @@ class Generation:
             return Chunk([])
         self._decoder = decoder = self._decoder or LineDecoder(encoding_of(self.head))
         self.offset += len(data)
-        self._mark = (self._mark + data[-_MARK_BYTES:])[-_MARK_BYTES:]
+        self._last_bytes = (self._last_bytes + data[-_LAST_BYTES:])[-_LAST_BYTES:]
         pieces = decoder.push(data) + (decoder.flush() if is_last else [])
         return Chunk(pieces, decoder.take_too_long())
 
-    def _decompress(self, carrier: Carrier) -> Iterator[Chunk]:
+    def _decompress(self, opened: OpenLogFile) -> Iterator[Chunk]:
         position, held = 0, b""
         try:
-            for block in carrier.content(READ_BYTES):
+            for block in opened.content(READ_BYTES):
                 held += block[max(self.offset - position, 0) :]
                 position += len(block)
-                usable = self._usable(held)
-                chunk, held = self._take(held[:usable]), held[usable:]
-                yield chunk
+                while usable := self._usable(held):
+                    chunk, held = self._take(held[:usable]), held[usable:]
+                    yield chunk
         except CutOff:
             return  # still being written: it is taken up again when it has grown
         self.is_complete = True

@@ -1,10 +1,14 @@
-"""What a file's name says: which log it belongs to, and whether it is a log at all."""
+"""What names say: which files are one log, and which of them the server writes to."""
 
+import os
 import re
-from collections.abc import Collection
+import stat
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from lagscope.model.inputs import STANDARD_INPUT
 from lagscope.model.observations import Origin
 
 _COMPRESSED = re.compile(r"\.(?:gz|zst|zstd|bz2|xz)$")
@@ -16,7 +20,7 @@ _DATE = (
 _DATED = re.compile(rf"^{_DATE}[-_.]|(?:[-_.]pid\d+)?[-_.]?{_DATE}(?:-size|-time)?")
 _ADDRESS = re.compile(r"(?<!\d)(?<!\d\.)\d+\.\d+\.\d+\.\d+(?=(?:\.(?:log|txt|json|xml))?$)")
 _NUMBERED = re.compile(r"\.(\d{1,3})(?:\.current)?(?=(?:\.(?:log|txt|json|xml))?$)")
-_NEIGHBOURS = re.compile(r"\.(?:rotationinfo|pid|lck|lock|swp|offset|pos|md5|sha256)$")
+_SIDE_FILE = re.compile(r"\.(?:rotationinfo|pid|lck|lock|swp|offset|pos|md5|sha256)$")
 
 
 @lru_cache(maxsize=8192)  # directories are listed again and again
@@ -36,7 +40,7 @@ def rotation_number(name: str) -> int | None:
     return int(found[1]) if found else 0
 
 
-def is_replaced_in_time(name: str) -> bool:
+def is_dated(name: str) -> bool:
     """Whether the server will move on to another name by itself."""
     return name.endswith(".current") or _DATED.search(name) is not None
 
@@ -45,13 +49,79 @@ def is_compressed_name(path: Path) -> bool:
     return _COMPRESSED.search(path.name) is not None
 
 
-def is_known_neighbour(name: str) -> bool:
-    return _NEIGHBOURS.search(name) is not None
+def is_side_file(name: str) -> bool:
+    """A lock file or the like, which a shell's glob names along with the log."""
+    return _SIDE_FILE.search(name) is not None
 
 
-def unique_origin(server: str, path: Path, taken: Collection[Origin]) -> Origin:
+def unique_origin(server: str, name: Path | str, taken: Collection[Origin]) -> Origin:
     """Named after the log, with as much more as it takes to tell it from the others."""
+    path = Path("stdin" if name == STANDARD_INPUT else name)
     stem = stem_of(path.name)
     names = [stem, path.name, f"{path.absolute().parent.name}/{stem}"]
     names += (f"{stem} ({number})" for number in range(2, len(taken) + 3))
     return next(origin for name in names if (origin := Origin(server, name)) not in taken)
+
+
+def rotated_files_of(path: Path) -> list[Path]:
+    """The files beside it that rotation may have made of it, and itself."""
+    stem = stem_of(path.name)
+    try:
+        return [other for other in path.parent.iterdir() if stem_of(other.name) == stem]
+    except OSError:
+        return [path]
+
+
+def log_path(path: Path) -> Path:
+    """The same for all files of one log. Without a `web.log`, `web.1.log` is a log of its own."""
+    bare = path.absolute().with_name(stem_of(path.name))
+    is_numbered_within = not is_dated(path.name) and not path.name.startswith(bare.name)
+    return path.absolute() if is_numbered_within and not bare.exists() else bare
+
+
+class FollowedPath:
+    """The files that a followed name stands for, looked up each time because links move."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.key = log_path(path)
+        self._is_dated = is_dated(path.name)
+
+    def files(self) -> dict[Path, os.stat_result]:
+        """The live file and what rotation has made of earlier ones, oldest first."""
+        found = {}
+        for name in self.names():
+            # `web.1.log` was named for itself: `web.2.log` is another server's.
+            alone = stem_of(name.name) != name.name and not is_dated(name.name)
+            for path in rotated_files_of(name):
+                if not alone or path.name.startswith(name.name):
+                    with suppress(OSError):
+                        found[path] = path.stat()
+        regular = [entry for entry in found.items() if stat.S_ISREG(entry[1].st_mode)]
+        return dict(sorted(regular, key=lambda entry: (entry[1].st_mtime_ns, entry[0])))
+
+    def size(self) -> int:
+        return sum(member.st_size for member in self.files().values())
+
+    def has_history(self) -> bool:
+        """Whether rotation has left anything beside the file that is named."""
+        names = self.names()
+        return any(member.st_size for path, member in self.files().items() if path not in names)
+
+    def live(self, files: Mapping[Path, os.stat_result]) -> Path | None:
+        """Where the server writes now: the name itself, or else the newest dated name."""
+        if not self._is_dated and os.path.lexists(self.path):
+            return self.path
+        current = [path for path in files if path.name.endswith(".current")]
+        dated = [
+            path
+            for path in files
+            if self._is_dated and is_dated(path.name) and not is_compressed_name(path)
+        ]
+        # JDK 7 and OpenJ9 go round a ring of numbers, with no file under the name itself.
+        is_ring = any(path.suffix in (".0", ".001") for path in files)
+        ring = [path for path in files if is_ring and not is_compressed_name(path)]
+        return next(reversed(current or dated or ring), None)
+
+    def names(self) -> set[Path]:
+        return {self.path.absolute(), Path(os.path.realpath(self.path))}

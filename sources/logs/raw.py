@@ -14,7 +14,7 @@ from lagscope.parsers.detect import LogParser
 from lagscope.parsers.encodings import Lines, split_after
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.file import PROBE_LINES, SAMPLE_BYTES, LogFile
-from lagscope.sources.logs.seeking import NARROW_MARGIN_S, WIDE_MARGIN_S, Span, spans_of
+from lagscope.sources.logs.seek import NARROW_MARGIN_S, WIDE_MARGIN_S, Span, spans_of
 from lagscope.sources.logs.sets import gaps_in
 from lagscope.sources.protocol import RawLog
 
@@ -82,7 +82,7 @@ class RawFiles:
         wide = window.widened(WIDE_MARGIN_S, 0)
         parser = None
         for span in self._spans(self._locate(), window):
-            parser = self._parser_for(span.file, parser)
+            parser = span.file.parser_after(parser, self.source.origin)
             for lines in _lead_in_and_window(span, wide, window):
                 for operation in parser.operations(parser.unwrapped(lines)):
                     if window.start <= operation.end < window.end:
@@ -94,11 +94,11 @@ class RawFiles:
         parser = None
         is_gc = self.source.kind == "gc"  # its records depend on those before them
         for span in self._spans(files, window):
-            previous, parser = parser, self._parser_for(span.file, parser, where)
+            previous, parser = parser, span.file.parser_after(parser, self.source.origin, where)
             if previous and previous is not parser:
                 yield from previous.finish()
             reach = ALL_TIME if is_gc else window.widened(WIDE_MARGIN_S, NARROW_MARGIN_S)
-            for lines, _ in _stretches(span, reach):
+            for lines, _ in _runs_of_lines(span, reach):
                 parser.feed(lines)
                 yield from _near(parser.drain(everything=False), window)
         if parser:
@@ -107,12 +107,6 @@ class RawFiles:
     def _spans(self, files: Sequence[LogFile], window: Window) -> list[Span]:
         spans = spans_of(files, window)
         return [Span(span.file) for span in spans] if self.source.kind == "gc" else spans
-
-    def _parser_for(
-        self, file: LogFile, current: LogParser | None, where: Where | None = None
-    ) -> LogParser:
-        origin = self.source.origin
-        return file.carrying_on(current, origin, where) if current else file.parser(origin, where)
 
     def _requests_before(self, files: Sequence[LogFile], window: Window) -> dict[bytes, float]:
         """The request lines of slow operations that began before the window, and about when."""
@@ -135,7 +129,7 @@ def _near(observations: list[Observation], window: Window) -> Iterator[Observati
             yield seen
 
 
-def _stretches(span: Span, reach: Window) -> Iterator[tuple[Lines, Window | None]]:
+def _runs_of_lines(span: Span, reach: Window) -> Iterator[tuple[Lines, Window | None]]:
     """Short runs of lines that may touch `reach`, each with its times if it has any."""
     probe = span.file.probe
     assert probe
@@ -165,7 +159,7 @@ def _times_of(probe: LogParser, lines: Lines) -> Window | None:
 def _lead_in_and_window(span: Span, wide: Window, window: Window) -> Iterator[Lines]:
     """Pairing is slow, so of a busy log only the last seconds before the window are taken."""
     lead_in: list[Lines] = []
-    for lines, times in _stretches(span, wide):
+    for lines, times in _runs_of_lines(span, wide):
         if times and times.end < window.start - _PAIRING_S:
             lead_in.append(lines)
             while sum(map(len, lead_in)) > _MAX_LINE_BY_LINE_BYTES:
@@ -185,7 +179,7 @@ def _cut(span: Span, window: Window, earliest: float, wanted: tuple[bytes, ...])
     inner = window.widened(-_DISORDER_S, -_DISORDER_S)
     # A GC log that cannot be placed is given whole, or not at all.
     inside = span.file.first is None or window.holds(span.file.first)
-    for wrapped, times in _stretches(span, ALL_TIME if is_gc else Window(earliest, window.end)):
+    for wrapped, times in _runs_of_lines(span, ALL_TIME if is_gc else Window(earliest, window.end)):
         lines = probe.unwrapped(wrapped)
         if times and inner.start <= times.start and times.end < inner.end and not is_gc:
             inside = True

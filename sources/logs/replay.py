@@ -1,4 +1,4 @@
-"""Logs that have an end: saved files, rotated sets of them, and pipes."""
+"""Reads logs to their end: saved files, rotated sets of them, and pipes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import inf
@@ -7,30 +7,27 @@ from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import ALL_TIME, Input, Window
 from lagscope.model.observations import Note, Observation, Origin, Source
 from lagscope.parsers.detect import LogParser
-from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.compression import BLOCK_BYTES
+from lagscope.sources.logs.coverage import without_gap
 from lagscope.sources.logs.duplicates import left_out, without_copies, without_twins
-from lagscope.sources.logs.faults import unrecognised
-from lagscope.sources.logs.file import MAX_BANNER_BYTES, ROTATED_KINDS, SAMPLE_BYTES, LogFile
-from lagscope.sources.logs.intake import Intake, Pacer
-from lagscope.sources.logs.names import unique_origin
-from lagscope.sources.logs.pipes import Spool, is_pipe, pipe_name, pipe_origin, read_pipe
+from lagscope.sources.logs.file import ROTATED_KINDS, SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.names import is_side_file, unique_origin
+from lagscope.sources.logs.parsing import DetectingParser
+from lagscope.sources.logs.pipe import PipeArchive
 from lagscope.sources.logs.raw import RawFiles
-from lagscope.sources.logs.resolve import Skipped, survey
-from lagscope.sources.logs.rotated_files import relocated
-from lagscope.sources.logs.seeking import WIDE_MARGIN_S, Span, spans_of
-from lagscope.sources.logs.sets import gap_between, rotated_sets, without_gap
+from lagscope.sources.logs.resolve import Resolved, Skipped, examine, no_log_in, resolve
+from lagscope.sources.logs.seek import WIDE_MARGIN_S, Span, spans_of
+from lagscope.sources.logs.sets import family_of, gap_between, rotated_sets
 from lagscope.sources.logs.streams import Chunk, ReadAhead
 from lagscope.sources.protocol import Archive, RawLog
 
-_PIPE_WAIT_S = 0.25
 _SKIPPED_NAMED = 5
 
 
 def open_archives(inputs: Sequence[Input], *, keep_stdin: bool = False) -> list[Archive]:
     """One archive for each log. Raises UnusableInput."""
-    pipes = [given for given in dict.fromkeys(inputs) if is_pipe(given.path)]
-    files, skipped = survey([given for given in inputs if given not in pipes])
+    resolved = resolve(inputs)
+    files, skipped = _usable_files(resolved)
     files, copies = without_copies(files)
     sets, twins = without_twins(rotated_sets(files))
     warnings = [
@@ -39,14 +36,43 @@ def open_archives(inputs: Sequence[Input], *, keep_stdin: bool = False) -> list[
     ]
     origins: list[Origin] = []
     archives: list[Archive] = []
-    for members in sets:
-        newest = members[-1]
+    for *older, newest in sets:
         origins.append(unique_origin(newest.context.origin.server, newest.path, origins))
-        archives.append(FileArchive(members, origins[-1], () if archives else warnings))
-    for given in pipes:
-        origins.append(pipe_origin(given, origins))
+        archives.append(FileArchive([*older, newest], origins[-1], () if archives else warnings))
+    for given in resolved.pipes:
+        origins.append(unique_origin(given.server, given.path, origins))
         archives.append(PipeArchive(given, origins[-1], keep_stdin))
     return archives
+
+
+def _usable_files(resolved: Resolved) -> tuple[list[LogFile], list[Skipped]]:
+    """Raises UnusableInput for an argument that gives nothing, unless it came along with a log."""
+    found = {
+        match: examine(match.path, match.context) for log in resolved.logs for match in log.matches
+    }
+    files = [each for each in found.values() if isinstance(each, LogFile)]
+    siblings = {family_of(file): file for file in files if file.kind in ROTATED_KINDS}
+    skipped, unexcused = [], {}
+    for match, each in found.items():
+        if isinstance(each, Skipped):
+            sibling = siblings.get(family_of(each.file)) if each.file else None
+            if each.file and sibling and each.file.recognise_as(sibling):
+                files.append(each.file)
+                continue
+            skipped.append(each)
+            if not sibling and not (files and is_side_file(each.path.name)):
+                if match.is_named:
+                    raise each.error
+                unexcused[match.path.absolute()] = each
+    for pattern, paths in resolved.patterns.items():
+        if not paths:
+            raise UnusableInput(
+                f"{pattern.path}: no files there; name the logs, or their own directory"
+            )
+        faults = [unexcused[path] for path in paths if path in unexcused]
+        if faults and not any(file.path.absolute() in paths for file in files):
+            raise no_log_in(pattern, min(faults, key=lambda each: each.file is not None).error)
+    return files, skipped
 
 
 def _skipped_warnings(skipped: list[Skipped]) -> Iterator[str]:
@@ -119,7 +145,7 @@ class FileArchive:
             self._reader.close()
 
     def _locate(self) -> list[LogFile]:
-        return [moved for file in self._files if (moved := relocated(file))]
+        return [moved for file in self._files if (moved := file.relocated())]
 
     def _extent(self) -> Window | None:
         first, last = self._files[0].first, self._files[-1].last
@@ -135,31 +161,30 @@ class FileArchive:
         for span in self._spans:
             file = span.file
             if file is not earlier:
-                yield self._kept_track(parser.drain(), parser) + self._check_gap(earlier, file)
-                previous, parser = parser, file.carrying_on(parser, self._origin)
+                yield self._tracked(parser.drain(), parser) + self._check_gap(earlier, file)
+                previous, parser = parser, file.parser_after(parser, self._origin)
                 if parser is not previous:
                     yield previous.finish()
             yield from self._read_span(span, parser)
             earlier = file
-        last_batch = self._kept_track(parser.finish(), parser)
+        last_batch = self._tracked(parser.finish(), parser)
         self.ended = True
         yield last_batch
 
     def _read_span(self, span: Span, parser: LogParser) -> Iterator[list[Observation]]:
-        pacer = Pacer()
+        lines = DetectingParser(span.file.context._replace(origin=self._origin), parser)
         for chunk in self._chunks(span):
-            if chunk.trouble:
-                self._warn(chunk.warning(span.file.path))
-            pacer.add(chunk, parser)
-            while not pacer.is_empty:
-                yield self._kept_track(pacer.step(parser), parser)
+            lines.add(chunk)
+            yield self._tracked(lines.step(), parser)
+            while lines.pending:
+                yield self._tracked(lines.step(), parser)
             if not span.file.seekable and (parser.clock or -inf) > self._stop_at:
                 break
         if self._reader:
             self._reader.close()
 
     def _chunks(self, span: Span) -> Iterator[Chunk]:
-        file = relocated(span.file)
+        file = span.file.relocated()
         if file is None:
             yield Chunk([], trouble="it was removed while waiting to be read")
             return
@@ -184,10 +209,7 @@ class FileArchive:
         )
         return [Note(self._origin, "warning", text, gap.start)]
 
-    def _warn(self, text: str) -> None:
-        self._notes.append(Note(self._origin, "warning", text))
-
-    def _kept_track(self, batch: list[Observation], parser: LogParser) -> list[Observation]:
+    def _tracked(self, batch: list[Observation], parser: LogParser) -> list[Observation]:
         if parser.clock is not None:
             self.clock = parser.clock
         path = self._files[-1].context.path
@@ -199,86 +221,3 @@ class FileArchive:
     def _take_notes(self) -> list[Note]:
         notes, self._notes = self._notes, []
         return notes
-
-
-class PipeArchive:
-    """A pipe, to its end. Opening waits until its first lines can be recognised."""
-
-    own_window = None
-
-    def __init__(self, given: Input, origin: Origin, keep: bool) -> None:
-        self.ended = False
-        self._name = pipe_name(given.path)
-        self._spool = Spool() if keep else None
-        self._reader = read_pipe(given.path, self._spool)
-        self._pacer = Pacer()
-        self._done_bytes = 0
-        self._first: float | None = None
-        self._notes: list[Observation] = []
-        self._context = LogContext(origin, given.options, self._name)
-        try:
-            self._parser = self._recognise(Intake(self._context))
-        except BaseException:
-            self.close()
-            raise
-
-    @property
-    def clock(self) -> float | None:
-        return self._parser.clock
-
-    @property
-    def progress(self) -> tuple[int, int]:
-        return self._done_bytes, 0
-
-    @property
-    def raw_logs(self) -> list[RawLog]:
-        if self._parser.source.kind not in ROTATED_KINDS:
-            return []
-        return [RawFiles(lambda: self._parser.source, self._locate, self._extent)]
-
-    def last_time(self) -> float | None:
-        return None
-
-    def seek(self, window: Window) -> None:
-        """A pipe has to be read through."""
-
-    def read(self) -> list[Observation]:
-        if self.ended:
-            return []
-        if self._pacer.is_empty and (chunk := self._take(_PIPE_WAIT_S)):
-            self._pacer.add(chunk, self._parser)
-        if self._pacer.is_empty and self._reader.ended:
-            self.ended = True
-            return self._parser.finish() + self._notes
-        return self._pacer.step(self._parser)
-
-    def close(self) -> None:
-        self.ended = True
-        self._reader.close()
-
-    def _locate(self) -> list[LogFile]:
-        return self._spool.files(self._context) if self._spool else []
-
-    def _extent(self) -> Window | None:
-        return None if self._first is None else Window(self._first, self.clock or self._first)
-
-    def _take(self, timeout_s: float) -> Chunk | None:
-        if chunk := self._reader.take(timeout_s):
-            self._done_bytes += chunk.size
-            if chunk.trouble:
-                text = chunk.warning(self._name)
-                self._notes.append(Note(self._context.origin, "warning", text))
-        return chunk
-
-    def _recognise(self, intake: Intake) -> LogParser:
-        while not self._reader.ended and intake.held_bytes <= MAX_BANNER_BYTES:
-            if chunk := self._take(_PIPE_WAIT_S):
-                intake.feed(chunk)
-            if (not chunk or intake.has_sample) and (held := intake.recognise()):
-                assert intake.parser
-                self._first = min(intake.parser.times(held.pieces[0], 1), default=None)
-                self._pacer.add(held, intake.parser)
-                return intake.parser
-        if self._done_bytes:
-            raise UnusableInput(f"{self._name}: {unrecognised(self._context.options)}")
-        raise UnusableInput(f"{self._name}: empty; pipe a log in, or name a file")

@@ -1,25 +1,92 @@
-"""From the arguments to the logs among them."""
+"""From the arguments to logs, the same way for replaying and for following."""
 
 import glob
-from collections.abc import Iterator, Mapping, Sequence
+import stat
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import Input
+from lagscope.model.inputs import STANDARD_INPUT, Input
 from lagscope.model.observations import Origin
 from lagscope.parsers.protocol import LogContext
-from lagscope.sources.logs.faults import unreadable
-from lagscope.sources.logs.file import ROTATED_KINDS, LogFile, open_file
-from lagscope.sources.logs.names import is_known_neighbour, stem_of
-from lagscope.sources.logs.sets import family_of
+from lagscope.sources.logs.errors import unreadable, unusable
+from lagscope.sources.logs.file import LogFile, open_file
+from lagscope.sources.logs.names import is_side_file, log_path, stem_of
 from lagscope.sources.logs.sysstat_files import exported, is_sysstat_binary
+
+LogKey = tuple[str, Path]  # the server, and the path that all files of the log share
+
+
+class Match(NamedTuple):
+    """One file that an argument stands for."""
+
+    path: Path
+    given: Input
+    is_named: bool  # rather than found through a directory or a glob
+
+    @property
+    def context(self) -> LogContext:
+        origin = Origin(self.given.server, stem_of(self.path.name))
+        return LogContext(origin, self.given.options, str(self.path))
+
+
+class Log(NamedTuple):
+    """The files whose names differ only by what rotation adds."""
+
+    key: LogKey
+    matches: list[Match]
+
+
+class Resolved(NamedTuple):
+    logs: list[Log]
+    pipes: list[Input]
+    patterns: dict[Input, list[Path]]  # directories and globs, with the absolute paths in each
 
 
 class Skipped(NamedTuple):
     path: Path
     error: UnusableInput
     file: LogFile | None = None  # None if it could not even be read
+
+
+def resolve(inputs: Iterable[Input]) -> Resolved:
+    """By names alone: no file is opened. Raises UnusableInput.
+
+    A file that is both named and found counts once. A live file that is named lends its options
+    to those of its rotated files that are only found.
+    """
+    resolved = Resolved([], [], {})
+    matches: dict[tuple[str, Path], Match] = {}
+    for given in dict.fromkeys(inputs):
+        if _is_pipe(given.path):
+            resolved.pipes.append(given)
+        elif is_pattern(given.path):
+            try:
+                paths = matches_of(given.path)
+            except OSError as error:
+                raise unreadable(given.path, error) from None
+            resolved.patterns[given] = [path.absolute() for path in paths]
+            for path in paths:
+                matches.setdefault((given.server, path.absolute()), Match(path, given, False))
+        else:
+            path = Path(given.path)
+            matches[given.server, path.absolute()] = Match(path, given, True)
+    logs: dict[LogKey, list[Match]] = {}
+    for match in matches.values():
+        key = match.given.server, log_path(match.path)
+        if not match.is_named and key in matches and matches[key].is_named:
+            match = match._replace(given=matches[key].given)
+        logs.setdefault(key, []).append(match)
+    return resolved._replace(logs=[Log(*each) for each in logs.items()])
+
+
+def _is_pipe(path: str) -> bool:
+    try:
+        mode = 0 if path == STANDARD_INPUT else Path(path).stat().st_mode
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or path in (STANDARD_INPUT, "/dev/stdin")
 
 
 def is_pattern(path: str) -> bool:
@@ -41,71 +108,20 @@ def matches_of(pattern: str) -> list[Path]:
     return sorted(path for path in paths if path.is_file())
 
 
-def context_of(given: Input, path: Path) -> LogContext:
-    return LogContext(Origin(given.server, stem_of(path.name)), given.options, str(path))
-
-
 def examine(path: Path, context: LogContext) -> LogFile | Skipped:
+    """Open a file, and recognise it."""
     try:
         file = open_file(path, context)
-        if is_sysstat_binary(file):
+        if is_sysstat_binary(file) and not context.following:
             file = exported(file)
-        if not is_known_neighbour(path.name) and file.recognise():
+        if not is_side_file(path.name) and file.recognise():
             return file
-        return Skipped(path, UnusableInput(f"{path}: {file.fault()}"), file)
+        return Skipped(path, unusable(file), file)
     except OSError as error:
         return Skipped(path, unreadable(path, error))
     except UnusableInput as error:
         return Skipped(path, error)
 
 
-def survey(inputs: Sequence[Input]) -> tuple[list[LogFile], list[Skipped]]:
-    """Raises UnusableInput for an argument that gives nothing, unless it came along with a set."""
-    named = {
-        (given.server, Path(given.path).absolute()): given
-        for given in inputs
-        if not is_pattern(given.path)
-    }
-    found = [(given, list(_examine_all(given, named))) for given in inputs]
-    files = [each for _, results in found for each in results if isinstance(each, LogFile)]
-    siblings = {family_of(file): file for file in files if file.kind in ROTATED_KINDS}
-    skipped = []
-    for given, results in found:
-        has_named = any(path.parent == Path(given.path).absolute() for _, path in named)
-        is_wanted = not has_named and not any(isinstance(each, LogFile) for each in results)
-        for each in results:
-            if isinstance(each, LogFile):
-                continue
-            sibling = each.file and siblings.get(family_of(each.file))
-            if each.file and sibling and each.file.recognise_as(sibling):
-                files.append(each.file)
-            elif is_wanted and not (files and (sibling or is_known_neighbour(each.path.name))):
-                raise _nothing_in(given.path, results) if is_pattern(given.path) else each.error
-            else:
-                skipped.append(each)
-    return files, skipped
-
-
-def _examine_all(
-    given: Input, named: Mapping[tuple[str, Path], Input]
-) -> Iterator[LogFile | Skipped]:
-    """A file that is also named by itself is read once, and lends its options to its set."""
-    if not is_pattern(given.path):
-        yield examine(Path(given.path), context_of(given, Path(given.path)))
-        return
-    try:
-        paths = matches_of(given.path)
-    except OSError as error:
-        raise unreadable(given.path, error) from None
-    if not paths:
-        raise UnusableInput(f"{given.path}: no files there; name the logs, or their own directory")
-    for path in paths:
-        if (given.server, path.absolute()) not in named:
-            live = path.absolute().with_name(stem_of(path.name))
-            yield examine(path, context_of(named.get((given.server, live), given), path))
-
-
-def _nothing_in(pattern: str, results: Sequence[LogFile | Skipped]) -> UnusableInput:
-    faults = [each for each in results if isinstance(each, Skipped)]
-    telling = next((fault for fault in faults if fault.file is None), faults[0])
-    return UnusableInput(f"{pattern}: no usable log there. {telling.error}")
+def no_log_in(pattern: Input, fault: UnusableInput) -> UnusableInput:
+    return UnusableInput(f"{pattern.path}: no usable log there. {fault}")

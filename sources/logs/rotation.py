@@ -2,47 +2,36 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from math import inf
 from pathlib import Path
 from sys import maxsize
-from typing import NamedTuple
 
-from lagscope.sources.logs.file import LogFile, same_beginning
+from lagscope.sources.logs.file import same_beginning
 from lagscope.sources.logs.generations import (
-    READ_BYTES,
-    Carrier,
     Generation,
+    OpenLogFile,
     Replaced,
     Signature,
     identity_of,
     signature_of,
 )
-from lagscope.sources.logs.names import is_compressed_name
+from lagscope.sources.logs.names import FollowedPath, is_compressed_name
+from lagscope.sources.logs.seek import Start
 from lagscope.sources.logs.streams import Chunk, reason_of
-from lagscope.sources.logs.targets import Target
 
 _SCAN_EVERY_S = 2
 _TIMESTAMP_GRAIN_S = 1
 _DRAIN_S = 20  # an old file stays open this long after it last grew
 _MAX_DRAINING = 8
 _MAX_REMEMBERED = 1000
-_POLL_BYTES = 8 << 20
-
-
-class Start(NamedTuple):
-    """Where to begin in a file that is already there."""
-
-    file: LogFile
-    offset: int = 0
-    mid_line: bool = False
 
 
 class Rotation:
-    def __init__(self, target: Target, starts: Sequence[Start]) -> None:
+    def __init__(self, followed: FollowedPath, starts: Sequence[Start]) -> None:
         """Whatever else is there already counts as read."""
-        self.target = target
+        self.followed = followed
         self.generations: list[Generation] = []  # oldest first
         self.live: Generation | None = None
         self.trouble = ""  # why there is no live file
@@ -52,9 +41,9 @@ class Rotation:
         self._seen: set[Signature] = set()
         self._directories: dict[Path, int | None] = {}
         self._scanned_at = -inf
-        members = target.members()
-        self._horizon = max((status.st_mtime for status in members.values()), default=-inf)
-        self._take_stock(members, starts)
+        files = followed.files()
+        self._newest_at_start = max((status.st_mtime for status in files.values()), default=-inf)
+        self._start(files, starts)
 
     @property
     def has_more(self) -> bool:
@@ -64,25 +53,22 @@ class Rotation:
         news, self._news = self._news, []
         return news
 
-    def read(self, now: float) -> Iterator[tuple[Generation, Chunk]]:
-        """What is new, oldest first, up to a bounded amount."""
+    def read(self, now: float, size: Callable[[], int]) -> Iterator[tuple[Generation, Chunk]]:
+        """What is new, oldest first, in chunks of about `size`. The caller may stop early."""
         self._check_all()
         if self._has_changed(now):
             self._scan(now)
-        budget = _POLL_BYTES
         for generation in self._open():
-            while budget > 0 and generation.carrier:
+            while generation.opened:
                 try:
-                    chunk = generation.read(now)
+                    chunk = generation.read(now, size())
                 except (Replaced, OSError):
-                    self._lose(generation)
+                    self._mark_lost(generation)
                     self._scan(now)
                     return  # what was found is read next time, in order
                 yield generation, chunk
                 if not generation.has_more:
-                    budget -= chunk.size
                     break
-                budget -= READ_BYTES
         for generation in self._drained(now):
             yield generation, generation.retire()
 
@@ -91,25 +77,25 @@ class Rotation:
             generation.detach()
 
     def _open(self) -> list[Generation]:
-        return [generation for generation in self.generations if generation.carrier]
+        return [generation for generation in self.generations if generation.opened]
 
-    def _take_stock(self, members: Mapping[Path, os.stat_result], starts: Sequence[Start]) -> None:
+    def _start(self, files: Mapping[Path, os.stat_result], starts: Sequence[Start]) -> None:
         begun: dict[int, Generation] = {}
-        live = self.target.live(members)
+        live = self.followed.live(files)
         places = {start.file.path.resolve(): index for index, start in enumerate(starts)}
-        for path in {identity_of(status): path for path, status in members.items()}.values():
+        for path in {identity_of(status): path for path, status in files.items()}.values():
             with suppress(OSError):
-                carrier = Carrier(path)
-                generation, index = Generation(carrier), places.get(path.resolve())
-                if index is not None and same_beginning(carrier.head, starts[index].file.head):
+                opened = OpenLogFile(path)
+                generation, index = Generation(opened), places.get(path.resolve())
+                if index is not None and same_beginning(opened.head, starts[index].file.head):
                     generation.file, offset, mid_line = starts[index]
-                    generation.skip_to(offset, carrier, mid_line=mid_line)
-                    generation.attach(carrier)
+                    generation.skip_to(offset, opened, mid_line=mid_line)
+                    generation.attach(opened)
                     begun[index] = generation
                 elif live and path.resolve() == live.resolve():
-                    carrier.close()  # new since it was examined: the first scan takes it up
+                    opened.close()  # new since it was examined: the first scan takes it up
                 else:
-                    self._pass_over(generation, carrier)
+                    self._count_as_read(generation, opened)
         # A copy of something that is still to be read must not stand in for it.
         self.generations = [
             passed
@@ -118,35 +104,35 @@ class Rotation:
         ]
         self.generations += (begun[index] for index in sorted(begun))
 
-    def _pass_over(self, generation: Generation, carrier: Carrier) -> None:
-        generation.offset = maxsize if carrier.is_compressed else carrier.opened_as.st_size
+    def _count_as_read(self, generation: Generation, opened: OpenLogFile) -> None:
+        generation.offset = maxsize if opened.is_compressed else opened.stat.st_size
         generation.is_complete = True
-        self._dismiss(carrier)
+        self._ignore(opened)
         if generation.head:
             self.generations.append(generation)
 
-    def _dismiss(self, carrier: Carrier) -> None:
-        self._seen.add(signature_of(carrier.opened_as))
-        carrier.close()
+    def _ignore(self, opened: OpenLogFile) -> None:
+        self._seen.add(signature_of(opened.stat))
+        opened.close()
 
     def _check_all(self) -> None:
         for generation in self._open():
             try:
                 generation.check()
             except (Replaced, OSError):
-                self._lose(generation)
+                self._mark_lost(generation)
 
-    def _lose(self, generation: Generation) -> None:
+    def _mark_lost(self, generation: Generation) -> None:
         generation.detach()
         self._scanned_at = -inf
         if generation is self.live:
             self.live, self._lost[generation] = None, None
 
     def _has_changed(self, now: float) -> bool:
-        if abs(now - self._scanned_at) >= _SCAN_EVERY_S or not self.live or not self.live.carrier:
+        if abs(now - self._scanned_at) >= _SCAN_EVERY_S or not self.live or not self.live.opened:
             return True
         try:
-            return identity_of(self.live.carrier.path.stat()) != self.live.identity or any(
+            return identity_of(self.live.opened.path.stat()) != self.live.identity or any(
                 path.stat().st_mtime_ns != modified for path, modified in self._directories.items()
             )
         except OSError:
@@ -154,21 +140,23 @@ class Rotation:
 
     def _scan(self, now: float) -> None:
         self._scanned_at = now
-        self._directories = {path: _settled_time(path) for path in self.target.directories()}
-        members = self.target.members()
-        self._seen &= set(map(signature_of, members.values()))
-        previous, live_path = self.live, self.target.live(members)
+        self._directories = {
+            name.parent: _settled_time(name.parent) for name in self.followed.names()
+        }
+        files = self.followed.files()
+        self._seen &= set(map(signature_of, files.values()))
+        previous, live_path = self.live, self.followed.live(files)
         self._find_live(live_path)
-        self._adopt_all(members)
+        self._match_all(files)
         if self.live:
             self.generations.remove(self.live)
             self.generations.append(self.live)
-            self._announce(self.live, previous)
-        self._announce_lost(now)
+            self._report_rotation(self.live, previous)
+        self._report_lost(now)
         self.generations = [
             generation
             for age, generation in enumerate(self.generations, -len(self.generations))
-            if generation.carrier or (generation.head and -age <= _MAX_REMEMBERED)
+            if generation.opened or (generation.head and -age <= _MAX_REMEMBERED)
         ]
 
     def _find_live(self, path: Path | None) -> None:
@@ -176,87 +164,87 @@ class Rotation:
         if path is None:
             return
         try:
-            carrier = Carrier(path)
-            self.live = self._generation_in(carrier)
+            opened = OpenLogFile(path)
+            self.live = self._generation_in(opened)
             self.trouble = ""
         except FileNotFoundError:
             pass
         except OSError as error:
             self.trouble = f"cannot be read: {reason_of(error)}"
 
-    def _generation_in(self, carrier: Carrier) -> Generation:
+    def _generation_in(self, opened: OpenLogFile) -> Generation:
         """A new file under the live name is new content, unless the old one is gone."""
         for generation in reversed(self.generations):
-            held = generation.carrier
-            if held and held.identity == carrier.identity:
-                held.path = carrier.path
-                carrier.close()
+            held = generation.opened
+            if held and held.identity == opened.identity:
+                held.path = opened.path
+                opened.close()
                 return generation
         for generation in reversed(self.generations):
-            if _may_have_moved(generation, carrier) and generation.continues_in(carrier):
+            if _may_have_moved(generation, opened) and generation.continues_in(opened):
                 break
         else:
-            generation = Generation(carrier)
+            generation = Generation(opened)
             self.generations.append(generation)
-        generation.attach(carrier)
+        generation.attach(opened)
         return generation
 
-    def _adopt_all(self, members: Mapping[Path, os.stat_result]) -> None:
+    def _match_all(self, files: Mapping[Path, os.stat_result]) -> None:
         known = len(self.generations)
-        for path in sorted(members, key=is_compressed_name):
-            status = members[path]
+        for path in sorted(files, key=is_compressed_name):
+            status = files[path]
             if signature_of(status) not in self._seen and not self._holds(identity_of(status)):
                 with suppress(OSError):
-                    self._adopt(Carrier(path))
+                    self._match(OpenLogFile(path))
         self.generations[known:] = sorted(self.generations[known:], key=lambda each: each.modified)
 
     def _holds(self, identity: tuple[int, int]) -> bool:
         return any(generation.identity == identity for generation in self._open())
 
-    def _adopt(self, carrier: Carrier) -> None:
+    def _match(self, opened: OpenLogFile) -> None:
         """A file beside the live one: a known generation under a new name, or one never seen."""
         self._check_all()  # only now, so that a copy is never ahead of what is known of its source
-        generation = self._matching(carrier)
-        if self._holds(carrier.identity) or (generation and generation.carrier):
-            carrier.close()  # it may be wanted yet
+        generation = self._generation_like(opened)
+        if self._holds(opened.identity) or (generation and generation.opened):
+            opened.close()  # it may be wanted yet
         elif generation:
             self._lost.pop(generation, None)
-            if carrier.is_compressed and not generation.is_complete:
-                self._seen.add(signature_of(carrier.opened_as))
-                generation.attach(carrier)
-            elif not carrier.is_compressed and carrier.opened_as.st_size > generation.offset:
-                generation.attach(carrier)
+            if opened.is_compressed and not generation.is_complete:
+                self._seen.add(signature_of(opened.stat))
+                generation.attach(opened)
+            elif not opened.is_compressed and opened.stat.st_size > generation.offset:
+                generation.attach(opened)
             else:
-                self._dismiss(carrier)
-        elif not carrier.head or carrier.opened_as.st_mtime < self._horizon:
-            self._pass_over(Generation(carrier), carrier)
+                self._ignore(opened)
+        elif not opened.head or opened.stat.st_mtime < self._newest_at_start:
+            self._count_as_read(Generation(opened), opened)
         else:
-            if carrier.is_compressed:
-                self._seen.add(signature_of(carrier.opened_as))
-            self.generations.append(Generation(carrier))
-            self.generations[-1].attach(carrier)
+            if opened.is_compressed:
+                self._seen.add(signature_of(opened.stat))
+            self.generations.append(Generation(opened))
+            self.generations[-1].attach(opened)
 
-    def _matching(self, carrier: Carrier) -> Generation | None:
+    def _generation_like(self, opened: OpenLogFile) -> Generation | None:
         def rank(generation: Generation) -> tuple[bool, bool]:
-            return generation.identity == carrier.identity, _is_orphan(generation)
+            return generation.identity == opened.identity, _is_lost(generation)
 
         # Files may open with the same banner, so more is accepted only of one that lost track.
         matches = [
             generation
             for generation in reversed(self.generations)
-            if same_beginning(generation.head, carrier.head)
-            and (len(carrier.head) <= len(generation.head) or any(rank(generation)))
+            if same_beginning(generation.head, opened.head)
+            and (len(opened.head) <= len(generation.head) or any(rank(generation)))
         ]
         return max(matches, key=rank, default=None)
 
-    def _announce(self, live: Generation, previous: Generation | None) -> None:
+    def _report_rotation(self, live: Generation, previous: Generation | None) -> None:
         self._lost.pop(live, None)
         if self._had_live and live is not previous and live.grew_at is None:
-            moved = live.path.name != self.target.path.name
+            moved = live.path.name != self.followed.path.name
             self._news.append(f"carries on in {live.path.name}" if moved else "was rotated")
         self._had_live = True
 
-    def _announce_lost(self, now: float) -> None:
+    def _report_lost(self, now: float) -> None:
         """Not at once: a scan can miss a copy while the files are being renamed."""
         for generation, since in list(self._lost.items()):
             if since is None:
@@ -280,15 +268,15 @@ class Rotation:
         ]
 
 
-def _is_orphan(generation: Generation) -> bool:
-    return not generation.carrier and not generation.is_complete
+def _is_lost(generation: Generation) -> bool:
+    return not generation.opened and not generation.is_complete
 
 
-def _may_have_moved(generation: Generation, carrier: Carrier) -> bool:
+def _may_have_moved(generation: Generation, opened: OpenLogFile) -> bool:
     """After a stale handle, a link pointed back, or a fuller copy moved over it as by rsync."""
-    if generation.carrier:
-        return generation.carrier.status().st_nlink == 0
-    return generation.identity == carrier.identity or _is_orphan(generation)
+    if generation.opened:
+        return generation.opened.status().st_nlink == 0
+    return generation.identity == opened.identity or _is_lost(generation)
 
 
 def _settled_time(directory: Path) -> int | None:

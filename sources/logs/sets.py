@@ -1,13 +1,12 @@
 """Which files are one log, in what order, and where one is missing."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import pairwise
 from math import inf
 from pathlib import Path
 
 from lagscope.model.inputs import Window
-from lagscope.model.observations import Coverage, Observation
 from lagscope.parsers.detect import detect_log
 from lagscope.sources.logs.file import PROBE_LINES, ROTATED_KINDS, SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.names import rotation_number, stem_of
@@ -108,15 +107,3 @@ def gap_between(earlier: LogFile, later: LogFile, reached: float | None = None) 
 
 def gaps_in(files: Sequence[LogFile]) -> list[Window]:
     return [gap for pair in pairwise(files) if (gap := gap_between(*pair))]
-
-
-def without_gap(observations: Iterable[Observation], gap: Window) -> Iterator[Observation]:
-    """The same, but claiming no coverage inside the gap."""
-    for seen in observations:
-        if not isinstance(seen, Coverage) or seen.end <= gap.start or seen.start >= gap.end:
-            yield seen
-            continue
-        if seen.start < gap.start:
-            yield seen._replace(end=gap.start)
-        if seen.end > gap.end:
-            yield seen._replace(start=gap.end)

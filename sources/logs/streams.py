@@ -23,9 +23,6 @@ class Chunk(NamedTuple):
     def joined(self) -> bytes:
         return b"".join(self.pieces)
 
-    def warning(self, path: object) -> str:
-        return f"{path}: {self.trouble}; read as far as it goes"
-
 
 def chunks_of(
     blocks: Iterable[bytes],
@@ -60,12 +57,12 @@ class ReadAhead:
     """Reads and decompresses in a thread, and waits while `depth` chunks are untaken."""
 
     def __init__(
-        self, chunks: Iterator[Chunk], depth: int, on_chunk: Callable[[], None] = lambda: None
+        self, chunks: Iterator[Chunk], depth: int, on_chunk: Callable[[], None] | None = None
     ) -> None:
         self.ended = False
         self._queue: Queue[Chunk | Exception | None] = Queue(depth)
         self._closed = False
-        self._on_chunk = on_chunk
+        self._on_chunk = on_chunk or (lambda: None)
         threading.Thread(target=self._run, args=(chunks,), name="log reader", daemon=True).start()
 
     @property

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lagscope.model.inputs import Input
 from lagscope.recording import MAGIC, SUFFIX
-from lagscope.sources.logs.faults import ZIP_MAGIC
+from lagscope.sources.logs.errors import ZIP_MAGIC
 from lagscope.sources.logs.resolve import is_pattern, matches_of
 
 

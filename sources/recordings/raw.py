@@ -24,9 +24,9 @@ from lagscope.sources.logs.compression import (
 )
 from lagscope.sources.logs.duplicates import without_copies
 from lagscope.sources.logs.file import LogFile
+from lagscope.sources.logs.names import rotated_files_of
 from lagscope.sources.logs.raw import RawFiles, raw_log_from
 from lagscope.sources.logs.resolve import examine
-from lagscope.sources.logs.rotated_files import rotated_files_of
 from lagscope.sources.protocol import RawLog
 
 MAX_INNER_BYTES = 100_000_000

@@ -10,7 +10,7 @@ from lagscope.model.text import printable
 from lagscope.recording.dumps import open_dump
 from lagscope.recording.frames import Damaged
 from lagscope.recording.reader import Listing, Recording, list_files
-from lagscope.sources.logs.faults import unreadable
+from lagscope.sources.logs.errors import unreadable
 from lagscope.sources.logs.replay import open_archives
 from lagscope.sources.protocol import Archive
 from lagscope.sources.recordings.archive import RecordingArchive

@@ -196,6 +196,8 @@ class Watcher:
         return self
 
     def __exit__(self, *error):
+        for follower in self.followers:
+            follower.close()
         self.following.close()
 
     @property

@@ -10,7 +10,7 @@ import pytest
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input, Window
 from lagscope.model.observations import Origin, Source, Tally
-from lagscope.sources.logs import seeking
+from lagscope.sources.logs import seek
 from lagscope.sources.logs.names import stem_of
 from lagscope.sources.logs.replay import open_archives
 from tests.logs.logs import (
@@ -251,7 +251,7 @@ LOGS = {
 
 @pytest.mark.parametrize("log", LOGS)
 def test_seeking_gives_what_a_full_read_gives(tmp_path, monkeypatch, log):
-    monkeypatch.setattr(seeking, "CHEAP_BYTES", 0)
+    monkeypatch.setattr(seek, "CHEAP_BYTES", 0)
     path = write(tmp_path / "access", LOGS[log]())
     full = replay(path)
     for start in (-100, 0, 295, 440, 590, 9000):

@@ -3,16 +3,19 @@ import gzip
 import os
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import ALL_TIME
-from lagscope.model.observations import Source, Tally
-from lagscope.sources.logs import announcer
-from lagscope.sources.logs.pipes import Spool
+from lagscope.model.inputs import ALL_TIME, Input
+from lagscope.model.observations import Bookmark, Source, Tally
+from lagscope.sources.logs import watcher as file_watcher
+from lagscope.sources.logs.follow import follow_logs
+from lagscope.sources.logs.pipe import Spool
 from lagscope.sources.logs.streams import Chunk
 from tests.logs.logs import (
+    OPTIONS,
     T0,
     Watcher,
     append,
@@ -214,7 +217,7 @@ def test_following_needs_no_inotify(tmp_path, monkeypatch):
     def refused():
         raise OSError(errno.EMFILE, "inotify instance limit reached")
 
-    monkeypatch.setattr(announcer, "Observer", refused)
+    monkeypatch.setattr(file_watcher, "Observer", refused)
     path = write(tmp_path / "access", ldap(0, 10))
     with Watcher(path) as watcher:
         path.rename(tmp_path / "access.1")
@@ -327,3 +330,35 @@ def test_text_and_json_of_a_server_that_has_just_started_count_once(tmp_path):
         watcher.poll(3)
         assert ops_by_source(watcher.poll(3)) == {"access": 50}
     assert "audit.json: left out" in notes(watcher.seen)[0]
+
+
+def test_a_long_backlog_comes_in_short_batches_each_with_its_bookmark(tmp_path):
+    given = Input(str(write(tmp_path / "access", ldap(0, 3000, rate=1 / 10))), options=OPTIONS)
+    following = follow_logs([given], since=T0, wake=lambda: None)
+    [follower], batches = following.followers(T0 + 30_000), []
+    while follower.behind:
+        batches.append(follower.poll(T0 + 30_000))
+    follower.close()
+    following.close()
+    assert sum(map(ops, batches)) == 3000
+    for batch in filter(ops, batches):
+        assert max(seconds(batch)) - min(seconds(batch)) < 2000
+        assert isinstance(batch[-1], Bookmark)
+
+
+def test_a_log_that_hangs_in_open_holds_up_no_other(tmp_path, monkeypatch):
+    hung, other = write(tmp_path / "hung", ldap(0, 10)), write(tmp_path / "other", http(0, 10))
+    answers, real_open = threading.Event(), Path.open
+
+    def slow_open(path, *arguments, **keywords):
+        assert path != hung or answers.wait(120)
+        return real_open(path, *arguments, **keywords)
+
+    monkeypatch.setattr(Path, "open", slow_open)
+    with Watcher(hung, other, now=T0 + 1) as watcher:
+        assert any("hung does not open" in each.waiting for each in of_type(watcher.seen, Source))
+        append(other, http(10, 10))
+        wait_until(lambda: ops_by_source(watcher.poll(0)) == {"other": 10})
+        answers.set()
+        append(hung, ldap(10, 20))
+        wait_until(lambda: ops_by_source(watcher.poll(0)) == {"other": 10, "hung": 20})

@@ -70,6 +70,7 @@ def test_a_named_format_tells_how_long_the_server_buffers(tmp_path):
     following = follow_logs([given], since=None, wake=lambda: None)
     (follower,) = following.followers(T0)
     assert of_type(follower.poll(T0), Source)[-1].buffer_s == 10
+    follower.close()
     following.close()
 
 

@@ -2,7 +2,8 @@
 
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import ReadOptions
-from lagscope.sources.logs.streams import reason_of
+from lagscope.sources.logs.file import LogFile
+from lagscope.sources.logs.streams import Chunk, reason_of
 
 ZIP_MAGIC = b"PK\x03\x04"
 _OTHER_FILES = (
@@ -13,8 +14,16 @@ _OTHER_FILES = (
 )
 
 
-def other_kind_of_file(head: bytes) -> str | None:
-    return next((words for at, magic, words in _OTHER_FILES if head.startswith(magic, at)), None)
+def unusable(file: LogFile) -> UnusableInput:
+    """For a file that could be read, and was not recognised."""
+    kinds = [words for at, magic, words in _OTHER_FILES if file.head.startswith(magic, at)]
+    if kinds or file.head.strip():
+        reason = kinds[0] if kinds else unrecognised(file.context.options)
+    elif trouble := next(file.chunks(), Chunk([])).trouble:
+        reason = f"{trouble} and nothing could be read; fetch it again"
+    else:
+        reason = "empty; name a log that has lines, or follow this one with `lagscope watch`"
+    return UnusableInput(f"{file.path}: {reason}")
 
 
 def unrecognised(options: ReadOptions) -> str:

@@ -1,16 +1,13 @@
-"""Where following begins: at the end, some time back, or at a bookmark."""
+"""How far a followed log has been read, so that a recorder can carry on there."""
 
 from collections.abc import Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 from zlib import crc32
 
-from lagscope.model.inputs import Window
-from lagscope.parsers.protocol import MAX_LINE_BYTES
 from lagscope.sources.logs.file import LogFile
 from lagscope.sources.logs.generations import Generation
-from lagscope.sources.logs.rotation import Start
-from lagscope.sources.logs.seeking import spans_of
+from lagscope.sources.logs.seek import Start
 
 Position = Mapping[str, int | float | str]
 
@@ -25,27 +22,11 @@ class _Mark(NamedTuple):
     is_complete: int
 
 
-def at_the_end(live: LogFile) -> Start:
-    """After the last whole line."""
-    begin = max(live.start, live.size - MAX_LINE_BYTES)
-    begin -= begin % len(live.encoding.newline)
-    whole = live.encoding.whole_lines(b"".join(live.blocks(begin, live.size)))
-    return Start(live, begin + whole, mid_line=not whole and begin > live.start)
-
-
-def back_in_time(files: Sequence[LogFile], since: float) -> list[Start]:
-    """A GC log's records depend on those before them, so its files are read whole."""
-    return [
-        Start(file) if file.kind == "gc" else Start(file, offset, mid_line=True)
-        for file, offset, _ in spans_of(files, Window(since))
-    ]
-
-
 def position_of(generations: Sequence[Generation], clock: float | None, name: str) -> Position:
     """Names each file by a checksum of its first bytes, so that no log text is stored."""
     known = [generation for generation in generations if generation.head]
     recent = known[-_CLOSED_IN_BOOKMARK:]
-    marked = [each for each in known if each.carrier or each in recent]
+    marked = [each for each in known if each.opened or each in recent]
     return {
         "log": checksum_of(name),
         "files": " ".join(":".join(map(str, _mark_of(each))) for each in marked),

@@ -76,7 +76,7 @@ class _Watch(FileSystemEventHandler):
                     observer.schedule(self, str(directory), event_filter=self._kinds)
 
 
-class Announcer:
+class FileWatcher:
     def __init__(self, wake: Callable[[], None]) -> None:
         self._rotations = _Watch(_ROTATION_EVENTS, wake)
         self._writes = _Watch([FileModifiedEvent], wake)

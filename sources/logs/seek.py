@@ -1,4 +1,4 @@
-"""Where a span of time lies in a log, found without reading it."""
+"""Where to begin and end in a log, found without reading it through."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,6 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from lagscope.model.inputs import ALL_TIME, Window
+from lagscope.parsers.protocol import MAX_LINE_BYTES
 from lagscope.sources.logs.file import PROBE_BYTES, PROBE_LINES, SAMPLE_BYTES, LogFile, median_of
 
 # Lines are not quite in order. The margin is wide where that is cheap, and never narrow.
@@ -23,6 +24,30 @@ class Span(NamedTuple):
     @property
     def size(self) -> int:
         return (self.file.size if self.end is None else self.end) - self.start
+
+
+class Start(NamedTuple):
+    """Where to begin in a file that is already there."""
+
+    file: LogFile
+    offset: int = 0
+    mid_line: bool = False
+
+
+def at_the_end(live: LogFile) -> Start:
+    """After the last whole line."""
+    begin = max(live.start, live.size - MAX_LINE_BYTES)
+    begin -= begin % len(live.encoding.newline)
+    whole = live.encoding.whole_lines(b"".join(live.blocks(begin, live.size)))
+    return Start(live, begin + whole, mid_line=not whole and begin > live.start)
+
+
+def back_in_time(files: Sequence[LogFile], since: float) -> list[Start]:
+    """A GC log's records depend on those before them, so its files are read whole."""
+    return [
+        Start(file) if file.kind == "gc" else Start(file, offset, mid_line=True)
+        for file, offset, _ in spans_of(files, Window(since))
+    ]
 
 
 def spans_of(files: Sequence[LogFile], window: Window) -> list[Span]:

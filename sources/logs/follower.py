@@ -1,0 +1,270 @@
+"""Follows one log under whatever names rotation gives it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from math import floor, inf
+from pathlib import Path
+
+from lagscope.model.inputs import Window
+from lagscope.model.observations import Bookmark, Note, Observation, Source
+from lagscope.parsers.detect import LogParser, detect_log
+from lagscope.parsers.encodings import split_after
+from lagscope.parsers.protocol import LogContext
+from lagscope.sources.logs.banners import buffer_s_of, server_of
+from lagscope.sources.logs.bookmarks import Position, at_bookmark, position_of
+from lagscope.sources.logs.coverage import FollowerStatus, from_time, without_gap
+from lagscope.sources.logs.duplicates import without_copies
+from lagscope.sources.logs.file import HEAD_BYTES, ROTATED_KINDS, LogFile
+from lagscope.sources.logs.generations import Generation, Signature, signature_of
+from lagscope.sources.logs.names import FollowedPath, rotated_files_of
+from lagscope.sources.logs.parsing import BATCH_SIZE, DetectingParser
+from lagscope.sources.logs.raw import RawFiles
+from lagscope.sources.logs.resolve import examine
+from lagscope.sources.logs.rotation import Rotation
+from lagscope.sources.logs.seek import Start, at_the_end, back_in_time
+from lagscope.sources.logs.sets import gaps_in, in_order
+from lagscope.sources.logs.streams import Chunk
+from lagscope.sources.protocol import RawLog
+
+_POLL_BYTES = 8 << 20
+_STUDIED_BYTES = {"access": 1 << 20, "gc": 256 << 10}
+_STILL_WRITING_S = 5
+_RECHECK_S = 20
+_RECHECK_BYTES = 16 << 10
+_RECHECK_LINES = 5
+
+
+class FileFollower:
+    ended = False
+
+    def __init__(
+        self,
+        followed: FollowedPath,
+        context: LogContext,
+        live: LogFile | None,
+        since: float | None,
+        position: Position | None,
+        process_start: Callable[[str], float | None],
+    ) -> None:
+        """`live` is the live file, if it has been recognised. Only `poll` touches any file."""
+        self.followed = followed
+        self.path = context.path
+        self.origin = context.origin
+        self.read_at = -inf  # when it last had something new
+        self.behind = True
+        self._context = context
+        self._live = live
+        self._since = since
+        self._position = position
+        self._process_start = process_start
+        self._catching_up = since is not None or position is not None
+        self._covers_from: float | None = None
+        self._gaps: list[Window] = []
+        self._parsed: list[Observation] = []
+        self._examined: dict[Signature, LogFile | None] = {}
+        self._feeding: Generation | None = None
+        self._rechecked_at = -inf
+        self._had_unread = False
+        self._status = FollowerStatus(Source(context.origin, "unknown", path=context.path))
+        self._lines = DetectingParser(context)
+        self._rotation: Rotation | None = None
+
+    @property
+    def clock(self) -> float | None:
+        return self._lines.clock
+
+    @property
+    def raw_logs(self) -> list[RawLog]:
+        status = self._status
+        if status.source.kind not in ROTATED_KINDS:
+            return []
+        return [RawFiles(lambda: status.source, self._locate, lambda: status.seen)]
+
+    def poll(self, now: float) -> list[Observation]:
+        is_first = self._rotation is None
+        rotation = self._rotation = self._rotation or self._open()
+        if self._covers_from is None:
+            self._covers_from = floor(now) if self._since is None else self._since
+        has_read = self._read(rotation, now)
+        for news in rotation.take_news():
+            text = f"{self.followed.path.name} {news}"
+            self._parsed.append(Note(self.origin, "rotation", text, now))
+        parser = self._lines.parser
+        observations = self._status.report(
+            self._drain(), self._source(rotation, now), parser.gc_source if parser else None
+        )
+        if not self.behind:
+            if self._catching_up and self.clock is not None:
+                self._status.covered_to = max(self.clock, self._covers_from)
+            self._catching_up = False
+            observations += self._status.quiet_time(now)
+        if (has_read or is_first) and not self._lines.pending:
+            position = position_of(rotation.generations, self.clock, str(self.followed.key))
+            observations.append(Bookmark(self.origin, position))
+        return observations
+
+    def close(self) -> None:
+        if self._rotation:
+            self._rotation.close()
+
+    def _open(self) -> Rotation:
+        if not (live := self._live):
+            self._status.source = self._status.source._replace(buffer_s=self._buffer_s())
+        elif live.kind == "gc":
+            live.context = live.context._replace(process_start=self._process_start(str(live.path)))
+        if starts := self._starts(live, self._position):
+            parser = self._lines.parser = starts[0].file.parser(self.origin)
+            if starts[0].file.seekable and self._since is None:
+                _study_before(starts[0], parser)
+        return Rotation(self.followed, starts)
+
+    def _read(self, rotation: Rotation, now: float) -> bool:
+        """Parse one batch, bounded in bytes, observations and seconds. Whether there was any."""
+        taken, began, is_full = 0, self.clock, False
+        for generation, chunk in rotation.read(now, lambda: self._lines.step_bytes):
+            if chunk.pieces or chunk.too_long:
+                self._feed(generation, chunk, now)
+                taken, self.read_at = taken + chunk.size + 1, now
+                began = began or self.clock
+                size = max(len(self._parsed), (self.clock or 0) - (began or 0))
+                if is_full := taken >= _POLL_BYTES or size >= BATCH_SIZE:
+                    break
+        self.behind = is_full or rotation.has_more
+        return taken > 0
+
+    def _buffer_s(self) -> float:
+        """Of a log with no record yet, so that its first flush does not come as late."""
+        if named := buffer_s_of(self._context.options.format):
+            return named
+        files = map(self._examine, list(self.followed.files())[-2:])
+        return next((file.source.buffer_s for file in files if file), 0)
+
+    def _starts(self, live: LogFile | None, position: Position | None) -> list[Start]:
+        if live and live.kind not in ROTATED_KINDS:
+            return [Start(live)]  # its rows mean nothing without the header
+        if position is not None:
+            with suppress(ValueError, KeyError, TypeError):
+                return self._resumed(self._files(live), position)
+        if self._since is None:
+            self._catching_up = False
+            return [at_the_end(live)] if live else []
+        reaches_back = live and live.first is not None and live.first < self._since - 60
+        starts = back_in_time([live] if live and reaches_back else self._files(live), self._since)
+        self._gaps = gaps_in([start.file for start in starts])
+        return starts
+
+    def _resumed(self, files: Sequence[LogFile], position: Position) -> list[Start]:
+        starts, found = at_bookmark(files, position)
+        self._since = None
+        self._covers_from = clock = float(position["clock"])
+        if not found:
+            first = starts[0].file.first if starts else None
+            self._covers_from = max(first or clock, clock)
+            text = (
+                f"{self.followed.path}: the file that was being read before the restart is gone; "
+                "what was written to it since is missed"
+            )
+            self._parsed.append(Note(self.origin, "warning", text, clock or None))
+        return starts
+
+    def _files(self, live: LogFile | None = None) -> list[LogFile]:
+        """The log's files as they are now, oldest first."""
+        paths = set(map(Path.resolve, self.followed.files()))
+        if self._rotation and not self._catching_up:  # a link may have pointed elsewhere
+            earlier = {each.path for each in self._rotation.generations} - paths
+            paths.update(path for each in earlier for path in rotated_files_of(each))
+        examined = {}
+        for path in sorted(paths - {live.path.resolve()} if live else paths):
+            with suppress(OSError):
+                signature = signature_of(path.stat())
+                examined[signature] = self._examined.get(signature) or self._examine(path)
+        self._examined = examined
+        files = [file for file in (live, *examined.values()) if file]
+        ordered = in_order(without_copies(files)[0])
+        return [file for file in ordered if file.kind == (live or ordered[-1]).kind]
+
+    def _examine(self, path: Path) -> LogFile | None:
+        found = examine(path, self._context)
+        return found if isinstance(found, LogFile) else None
+
+    def _locate(self) -> list[LogFile]:
+        return [file for file in self._files() if file.kind in ROTATED_KINDS]
+
+    def _feed(self, generation: Generation, chunk: Chunk, now: float) -> None:
+        lines = self._lines
+        if lines.parser and generation is not self._feeding:
+            self._change_file(lines.parser, generation)
+        elif lines.parser and not self._catching_up:
+            self._recheck_format(lines.parser, chunk, now)
+        self._feeding = generation
+        lines.add(chunk)
+        if not lines.parser:
+            started = self._process_start(self._context.path)
+            lines.context = lines.context._replace(process_start=started)
+            lines.detect()
+        arrived = None if self._catching_up else now
+        self._parsed += lines.step(arrived)
+        while lines.parser and lines.pending:
+            self._parsed += lines.step(arrived)
+
+    def _change_file(self, parser: LogParser, generation: Generation) -> None:
+        if generation.file is None:
+            parser.next_file(self._context._replace(path=str(generation.path)))
+        elif self._feeding or not self.clock:
+            self._use(generation.file.parser_after(parser, self.origin))
+
+    def _recheck_format(self, parser: LogParser, chunk: Chunk, now: float) -> None:
+        """A server may be given a new format, with latency at last, while it is being watched."""
+        source = self._status.source
+        in_doubt = self._had_unread or source.etime_step_ms is None
+        if source.kind != "access" or not in_doubt or now - self._rechecked_at < _RECHECK_S:
+            return
+        sample = b"".join(split_after(lines, _RECHECK_BYTES)[0] for lines in chunk.pieces)
+        if sample.count(b"\n") >= _RECHECK_LINES:
+            self._rechecked_at = now
+            other = detect_log(sample, self._lines.context._replace(modified=now))
+            if other and other.source.etime_step_ms is not None and not other.reads_like(parser):
+                self._use(other)
+
+    def _use(self, parser: LogParser) -> None:
+        if self._lines.parser and self._lines.parser is not parser:
+            self._parsed += self._lines.parser.finish()
+        self._lines.parser = parser
+
+    def _drain(self) -> list[Observation]:
+        observations, self._parsed = self._parsed, []
+        if self._lines.parser:
+            observations += self._lines.parser.drain()
+        self._had_unread = any(isinstance(seen, Note) and seen.lines for seen in observations)
+        for gap in self._gaps if self._catching_up else ():
+            observations = list(without_gap(observations, gap))
+        if self._catching_up and self._since is not None:
+            return from_time(observations, self._since)
+        return list(without_gap(observations, Window(-inf, self._covers_from or -inf)))
+
+    def _source(self, rotation: Rotation, now: float) -> Source:
+        parser, waiting = self._lines.parser, ""
+        if rotation.trouble and now - self.read_at > _STILL_WRITING_S:
+            waiting = rotation.trouble
+        elif not parser:
+            waiting = "has no line yet that is recognised" if self._feeding else "is empty"
+        source = parser.source if parser else self._status.source
+        if not parser and not source.buffer_s:
+            head = b"".join(self._lines.pending)[:HEAD_BYTES]
+            source = source._replace(buffer_s=buffer_s_of(server_of(head)))
+        return source._replace(
+            path=self._context.path, waiting=waiting and f"{self._context.path} {waiting}"
+        )
+
+
+def _study_before(start: Start, parser: LogParser) -> None:
+    """Earlier lines name the clients, and tell which records a GC log has. None is counted."""
+    file = start.file
+    if file.kind in _STUDIED_BYTES:
+        begin = start.offset - _STUDIED_BYTES[file.kind]
+        if file.kind == "gc" and begin > file.start + HEAD_BYTES:
+            parser.feed(file.lines_at(0, HEAD_BYTES))
+        for chunk in file.chunks(begin, start.offset):
+            for lines in chunk.pieces:
+                parser.feed(lines)
+        parser.drain()
