@@ -146,9 +146,9 @@ def _main(seconds: int) -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     session = LiveSession(Watch([]), RunOptions(charts=True, outliers=True))
     end = int(time.time())
-    _feed(session.monitor, end - seconds, end)
-    if session.view.span != (end - seconds, end):
-        raise BenchFailed(f"only {session.view.span} was charted")
+    _feed(session.engine, end - seconds, end)
+    if session.snapshot.span != (end - seconds, end):
+        raise BenchFailed(f"only {session.snapshot.span} was charted")
     print(json.dumps(asyncio.run(_key_waits_ms(session))))
 
 

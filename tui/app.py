@@ -51,7 +51,7 @@ class LagscopeApp(DiscreetApp, inherit_bindings=False):
 
     def tick(self) -> None:
         session = self.state.session
-        if session.failure or (session.live and session.finished):
+        if self.state.quitting or session.failure or (session.live and session.finished):
             self.exit()
         elif self._news() != self._drawn:
             self.redraw()
@@ -72,7 +72,7 @@ class LagscopeApp(DiscreetApp, inherit_bindings=False):
         if state.session.live or playback.playing:
             # A little past the second, when the collector has closed it and read its last lines.
             return floor(state.clock() - _TICK_S)
-        return state.view.revision, state.session.finished, state.notice_expired
+        return state.session.snapshot.revision, state.session.finished, state.notice_expired
 
     def on_job_ended(self) -> None:
         self.redraw()

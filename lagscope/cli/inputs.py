@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Collection, Sequence
 from fnmatch import fnmatch
@@ -22,6 +23,8 @@ def inputs_of(args: Namespace, paths: Sequence[str] | None = None) -> list[Input
     inputs = [Input(path, server, options) for server, path in map(_named, paths or args.paths)]
     if sum(each.path == STANDARD_INPUT for each in inputs) > 1:
         raise UsageError("standard input can be read only once: give - a single time")
+    if any(each.path == STANDARD_INPUT for each in inputs) and sys.stdin.isatty():
+        raise UsageError("- stands for a pipe, but standard input is a terminal: pipe a log in")
     for pattern, setting in args.for_file or ():
         inputs = _with_setting(inputs, pattern, _change(setting, args))
     return inputs

@@ -10,17 +10,17 @@ from importlib import import_module
 
 from lagscope import __version__
 from lagscope.cli.grammar import parse
-from lagscope.model.errors import LagscopeError
+from lagscope.collector.signals import signals
+from lagscope.model.errors import EXIT_UNUSABLE, LagscopeError
 from lagscope.model.text import printable
 
-EXIT_UNUSABLE = 2
-EXIT_INTERRUPTED = 128 + signal.SIGINT
 # Observations are many and hold no cycles; at the default of 700 the collector keeps visiting them.
 OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def run() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    signals.install()
     _fill_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -39,7 +39,7 @@ def main(arguments: Sequence[str]) -> int:
         _discard_output()
         return _fail(f"{error.filename or 'cannot go on'}: {error.strerror or error}")
     except KeyboardInterrupt:
-        return EXIT_INTERRUPTED
+        return 128 + (signals.received or signal.SIGINT)
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
@@ -50,7 +50,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
         kernel = kernel_name()
         print(f"lagscope {__version__} ({kernel}{', the slower path' * (kernel == 'portable')})")
         return 0
-    return int(import_module(f"lagscope.cli.commands.{args.command}").run(args))
+    status = int(import_module(f"lagscope.cli.commands.{args.command}").run(args))
+    return 128 + signals.received if signals.received and signals.cut_short else status
 
 
 def _fill_closed_streams() -> None:

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -10,17 +9,18 @@ from pathlib import Path
 
 from lagscope.analysis.baselines import FLOOR_MS
 from lagscope.cli.inputs import inputs_of
-from lagscope.cli.streams import Progress, write_notice
+from lagscope.cli.streams import Progress, say, write_notice
 from lagscope.cli.window import depends_on_input, window_of
 from lagscope.collector.replay import ReplaySession
 from lagscope.collector.server import RunOptions
+from lagscope.collector.signals import signals
 from lagscope.collector.sink import Sink
-from lagscope.model.errors import UnusableInput, UsageError
+from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input
 from lagscope.outputs.notices import Notices
 
 
-def plan_of(args: Namespace) -> RunOptions:
+def run_options(args: Namespace) -> RunOptions:
     return RunOptions(
         threshold_ms=getattr(args, "threshold", None),
         filtered=bool(args.where),
@@ -32,37 +32,41 @@ def open_replay(
     args: Namespace, sinks: Iterable[Sink] = (), *, outliers: bool = False, charts: bool = False
 ) -> ReplaySession:
     inputs = inputs_of(args)
-    if any(each.path == STANDARD_INPUT for each in inputs) and sys.stdin.isatty():
-        raise UsageError("- stands for a pipe, but standard input is a terminal: pipe a log in")
     if depends_on_input(args):
         inputs = rereadable(inputs)
-    plan = plan_of(args)._replace(window=window_of(args, inputs), outliers=outliers, charts=charts)
-    return ReplaySession(inputs if charts else for_figures(inputs, plan), plan, sinks)
+    options = run_options(args)._replace(
+        window=window_of(args, inputs), outliers=outliers, charts=charts
+    )
+    return ReplaySession(inputs if charts else for_figures(inputs, options), options, sinks)
 
 
-def for_figures(inputs: Sequence[Input], plan: RunOptions) -> list[Input]:
+def for_figures(inputs: Sequence[Input], options: RunOptions) -> list[Input]:
     """Without a screen, an operation too fast to be an outlier is never shown, so not described."""
-    least_ms = min(plan.threshold_ms or FLOOR_MS, FLOOR_MS)
+    least_ms = min(options.threshold_ms or FLOOR_MS, FLOOR_MS)
     return [
         each._replace(options=each.options._replace(slowest_from_ms=least_ms)) for each in inputs
     ]
 
 
 def run_replay(session: ReplaySession, shows_progress: bool = True) -> None:
-    """To the end, with notices and progress on standard error."""
+    """To the end, with notices and progress on standard error. A signal ends the reading early."""
     progress = Progress()
-    session.monitor.sinks.append(Notices(write_notice))
+    session.engine.sinks.append(Notices(write_notice))
     if shows_progress:
         session.on_progress = progress.show
     try:
-        session.run()
+        with signals.calling(session.interrupt):
+            session.run()
     finally:
         progress.clear()
-    if session.monitor.frontier.first is None:
+    if signals.received:
+        signals.cut_short = True
+        say("interrupted: this covers only what had been read")
+    elif session.engine.watermark.first is None:
         nothing = "no operation, stop or sample with a time"
-        if session.monitor.plan.window != ALL_TIME:
+        if session.options.window != ALL_TIME:
             nothing = "nothing in that window: check the date and --tz"
-        write_notice(f"lagscope: the input has {nothing}\n")
+        say(f"the input has {nothing}")
 
 
 def rereadable(inputs: Sequence[Input]) -> list[Input]:

@@ -1,13 +1,17 @@
 """Standard output and standard error: data to one, everything else to the other."""
 
+import atexit
+import os
 import sys
 import time
-from collections import deque
-from collections.abc import Callable
-from threading import Condition, Thread
+from contextlib import suppress
 
-# About a day of lines. Past it the collector has to wait, since nothing may be dropped.
-_MOST_WAITING = 100_000
+from lagscope.collector.sink import ThreadedSink
+from lagscope.model.errors import EXIT_UNUSABLE, CannotWrite
+from lagscope.model.text import printable
+
+# About half a day of lines. Past it the collector has to wait, since nothing may be dropped.
+_MOST_WAITING_CHARACTERS = 10_000_000
 _PROGRESS_AFTER_S = 1.5
 _PROGRESS_EVERY_S = 0.25
 _ERASE_LINE = "\r\x1b[K"
@@ -21,6 +25,10 @@ def write_data(text: str) -> None:
 def write_notice(text: str) -> None:
     sys.stderr.write(_ERASE_LINE + text if sys.stderr.isatty() else text)
     sys.stderr.flush()
+
+
+def say(sentence: str) -> None:
+    write_notice(f"lagscope: {printable(sentence)}\n")
 
 
 class Progress:
@@ -43,46 +51,33 @@ class Progress:
             write_notice("")
 
 
-class Outbox:
-    """Writes from a thread of its own, so that a stalled reader cannot hold up sampling."""
+class DataOutbox(ThreadedSink):
+    """Standard output for a live run, where a stalled reader must not hold up sampling."""
 
-    def __init__(self) -> None:
-        self.on_failure: Callable[[], None] = lambda: None
-        self._waiting: deque[tuple[Callable[[str], None], str]] = deque()
-        self._changed = Condition()
-        self._failure: OSError | None = None
-        Thread(target=self._deliver, name="outbox", daemon=True).start()
+    name = "writing to standard output"
+    closes_last = True
 
-    def data(self, text: str) -> None:
-        self._post(write_data, text)
+    @property
+    def is_full(self) -> bool:
+        return self.backlog > _MOST_WAITING_CHARACTERS
 
-    def notice(self, text: str) -> None:
-        self._post(write_notice, text)
+    def write(self, text: str) -> None:
+        self.enqueue(lambda: write_data(text), len(text))
 
-    def flush(self) -> None:
-        """Wait until all is written, and raise what stopped it, if anything did."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._waiting)
-        if self._failure:
-            raise self._failure
+    def abandon(self) -> None:
+        atexit.register(os._exit, EXIT_UNUSABLE)  # or Python would try to flush it once more
+        raise CannotWrite("standard output is not being read; the last lines are lost")
 
-    def _post(self, write: Callable[[str], None], text: str) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: len(self._waiting) < _MOST_WAITING)
-            self._waiting.append((write, text))
-            self._changed.notify_all()
 
-    def _deliver(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting)
-                write, text = self._waiting[0]
-            try:
-                write(text)
-            except OSError as error:
-                if write is write_data:  # a recorder outlives the terminal that it was started in
-                    self._failure = error
-                    self.on_failure()
-            with self._changed:
-                self._waiting.popleft()
-                self._changed.notify_all()
+class NoticeOutbox(ThreadedSink):
+    """The same for standard error, whose loss ends nothing."""
+
+    closes_last = True
+
+    def write(self, text: str) -> None:
+        def deliver() -> None:
+            with suppress(OSError):  # a recorder outlives the terminal that it was started in
+                write_notice(text)
+
+        if self.backlog < _MOST_WAITING_CHARACTERS:
+            self.enqueue(deliver, len(text))

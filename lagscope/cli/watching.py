@@ -1,29 +1,50 @@
 """What `watch` and `record` have in common."""
 
-import signal
-import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 
-from lagscope.cli.gadgets import gadget_sinks
-from lagscope.cli.inputs import pids_of
-from lagscope.cli.recording import recording_sinks
-from lagscope.cli.replaying import plan_of
-from lagscope.cli.streams import Outbox
+from lagscope.cli.inputs import inputs_of, pids_of, read_options
+from lagscope.cli.replaying import run_options
+from lagscope.cli.sinks import gadget_sinks, recording_sinks
+from lagscope.cli.streams import NoticeOutbox
 from lagscope.collector.live import LiveSession, Watch
+from lagscope.collector.signals import signals
 from lagscope.collector.sink import Sink
-from lagscope.model.errors import UsageError
-from lagscope.model.inputs import STANDARD_INPUT, Input
+from lagscope.model.inputs import Input
+from lagscope.model.observations import UNNAMED_SERVER
 from lagscope.outputs.notices import Notices
 
 _SCREEN_BACKFILL_S = 900
+_HOW_TO_NAME_A_LOG = "showing the host alone; to add a server: lagscope ACCESS_LOG [GC_LOG]"
+
+
+def logs_to_watch(args: Namespace) -> tuple[list[Input], list[str]]:
+    """The inputs, and what the user should be told of how they were chosen."""
+    if args.paths:
+        return inputs_of(args), []
+    from lagscope.sources.discovery import find_servers
+
+    found, options = find_servers(), read_options(args)
+    usable = [server for server in found.servers if server.access_logs or server.gc_logs]
+    inputs: list[Input] = []
+    remarks = found.remarks
+    for server in usable:
+        logs = server.inputs(server.name if len(usable) > 1 else UNNAMED_SERVER, options)
+        inputs += logs
+        paths = ", ".join(each.path for each in logs)
+        remarks.append(f"following {server.title} (pid {server.pid}): {paths}")
+    if not usable:
+        certain = not found.servers and not found.blind_spots
+        remarks.append("no directory or web server is running: " * certain + _HOW_TO_NAME_A_LOG)
+    return inputs, remarks
 
 
 def open_watch(
     args: Namespace, inputs: Sequence[Input], sinks: Iterable[Sink] = (), *, screen: bool = False
 ) -> LiveSession:
-    if any(each.path == STANDARD_INPUT for each in inputs) and sys.stdin.isatty():
-        raise UsageError("- stands for a pipe, but standard input is a terminal: pipe a log in")
+    if not screen:
+        outbox = NoticeOutbox()
+        sinks = [*sinks, Notices(outbox.write), outbox]
     default_backfill_s = _SCREEN_BACKFILL_S if screen else 0
     recording, resume = recording_sinks(args, inputs, lambda: session, screen=screen)
     watch = Watch(
@@ -34,27 +55,15 @@ def open_watch(
         loopback=args.loopback,
         resume=resume,
     )
-    plan = plan_of(args)._replace(charts=screen, outliers=screen)
-    gadgets = gadget_sinks(args, lambda text: session.monitor.warn(text))
-    session: LiveSession = LiveSession(watch, plan, [*recording, *gadgets, *sinks])
+    options = run_options(args)._replace(charts=screen, outliers=screen)
+    gadgets = gadget_sinks(args, lambda text: session.engine.warn(text))
+    session: LiveSession = LiveSession(watch, options, [*recording, *gadgets, *sinks])
     return session
 
 
-def run_watch(session: LiveSession, outbox: Outbox, remarks: Iterable[str]) -> None:
+def run_watch(session: LiveSession, remarks: Iterable[str]) -> None:
     """Until the input ends, the reader goes away or a signal comes. Nothing read is left out."""
-    session.monitor.sinks.append(Notices(outbox.notice))
     for remark in remarks:
-        session.monitor.warn(remark)
-    outbox.on_failure = session.request_stop
-
-    def stop(number: int, _frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)  # a second one ends it at once
-        session.request_stop()
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, stop)
-    try:
+        session.engine.warn(remark)
+    with signals.calling(session.request_stop):
         session.run()
-    finally:
-        outbox.flush()

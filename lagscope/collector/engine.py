@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from math import ceil, floor, inf
-from threading import RLock
 
 from lagscope.collector.server import RunOptions, Server
 from lagscope.collector.sink import Sink
+from lagscope.collector.snapshot import Snapshot
 from lagscope.collector.watermark import Watermark
 from lagscope.model.inputs import Window
 from lagscope.model.observations import (
@@ -32,71 +32,75 @@ _WARNINGS_KEPT = 50
 
 
 class Engine:
-    """One thread feeds it. Others read it through a `View`, which takes the lock."""
+    """One thread feeds it. Others read its snapshots."""
 
-    def __init__(self, plan: RunOptions, sinks: Iterable[Sink] = ()) -> None:
+    def __init__(self, options: RunOptions, sinks: Iterable[Sink] = ()) -> None:
         self.sinks = list(sinks)
-        self.plan = plan._replace(
-            outliers=plan.outliers or any(sink.wants_outliers for sink in self.sinks)
+        self.options = options._replace(
+            outliers=options.outliers or any(sink.wants_outliers for sink in self.sinks)
         )
-        self.lock = RLock()
         self.servers: dict[str, Server] = {}
         self.warnings: deque[Note] = deque(maxlen=_WARNINGS_KEPT)
-        self.frontier = Watermark(plan.window, self._tell_of_gap)
+        self.watermark = Watermark(options.window, self._tell_of_gap)
         self.charted: Window | None = None
         self.revision = 0
         self.on_forget: Callable[[Server, Window, list[Observation]], None] | None = None
         self._forgotten_at = -inf
         self._misaligned: set[str] = set()
+        self._snapshot: Snapshot | None = None
+
+    def snapshot(self) -> Snapshot:
+        latest = self._snapshot
+        if latest is None or latest.revision != self.revision:
+            servers, warnings = self.servers, self.warnings
+            latest = Snapshot(self.revision, self.charted, servers, warnings, earlier=latest)
+            self._snapshot = latest
+        return latest
 
     def server(self, name: str) -> Server:
         if name not in self.servers:
-            self.servers[name] = Server(name, self.plan)
+            self.servers[name] = Server(name, self.options)
         return self.servers[name]
 
     def add(self, observations: Sequence[Observation]) -> None:
         if not observations:
             return
-        with self.lock:
-            for observation in observations:
-                self._file(observation)
-            for server in self.servers.values():
-                if server.silences:
-                    server.silences.forget()
-            self.revision += 1
+        for observation in observations:
+            self._file(observation)
+        for server in self.servers.values():
+            if server.silences:
+                server.silences.forget()
+        self.revision += 1
         for sink in self.sinks:
             sink.observed(observations)
 
     def warn(self, text: str) -> None:
-        """From any thread."""
+        """From any thread: it touches no timeline."""
         note = Note(OWN_ORIGIN, "warning", text)
-        with self.lock:
-            self.warnings.append(note)
-            self.revision += 1
+        self.warnings.append(note)
+        self.revision += 1
         for sink in self.sinks:
             sink.warned(text)
 
     def settle(self, until: float) -> None:
         """Make final every second that ends by then."""
         listeners = [sink for sink in self.sinks if sink.wants_seconds]
-        for epochs in self.frontier.advance(until):
-            if self.plan.charts:
+        for epochs in self.watermark.advance(until):
+            if self.options.charts:
                 self._chart(epochs)
             if listeners:
-                with self.lock:
-                    servers = self.servers.values()
-                    seconds = [server.settle(epoch) for epoch in epochs for server in servers]
+                servers = self.servers.values()
+                seconds = [server.settle(epoch) for epoch in epochs for server in servers]
                 for sink in listeners:
                     sink.settled(seconds)
 
     def revise(self, until: float, chart_from: float | None = None) -> None:
         """Work out again whatever late lines have changed, and announce finished outliers."""
-        with self.lock:
-            concluded = []
-            for server in self.servers.values():
-                server.revise(until, chart_from)
-                concluded += server.outliers.conclude(inf if until == inf else self.frontier.next)
-            self.revision += 1
+        concluded = []
+        for server in self.servers.values():
+            server.revise(until, chart_from)
+            concluded += server.outliers.conclude(inf if until == inf else self.watermark.next)
+        self.revision += 1
         for outlier in concluded:
             for sink in self.sinks:
                 sink.concluded(outlier)
@@ -114,71 +118,69 @@ class Engine:
         self.revision += 1
 
     def forget_old(self) -> None:
-        newest = self.frontier.next
+        newest = self.watermark.next
         if newest == -inf or newest - self._forgotten_at < _FORGET_EVERY_S:
             return
         self._forgotten_at = newest
-        oldest = floor(newest) - (_SCREEN_KEEPS_S if self.plan.charts else _ANALYSIS_NEEDS_S)
-        with self.lock:
-            for server in self.servers.values():
-                span = Window(server.timeline.kept_from, oldest)
-                sampled = server.timeline.forget_before(oldest)
-                server.history.forget(floor(newest))
-                if self.on_forget:
-                    self.on_forget(server, span, sampled)
+        oldest = floor(newest) - (_SCREEN_KEEPS_S if self.options.charts else _ANALYSIS_NEEDS_S)
+        for server in self.servers.values():
+            span = Window(server.timeline.kept_from, oldest)
+            sampled = server.timeline.forget_before(oldest)
+            server.history.forget(floor(newest))
+            if self.on_forget:
+                self.on_forget(server, span, sampled)
 
     def finish(self, until: float = inf) -> None:
         """Settle all that is left. What came late needs one more second to be reported in."""
         self.settle(until)
         is_printed = any(sink.wants_seconds for sink in self.sinks)
         if is_printed and any(server.lateness for server in self.servers.values()):
-            self.frontier.fill(int(self.frontier.next), int(self.frontier.next) + 1)
-            self.settle(self.frontier.next + 1)
+            self.watermark.fill(int(self.watermark.next), int(self.watermark.next) + 1)
+            self.settle(self.watermark.next + 1)
         self.revise(inf)
 
     def _chart(self, epochs: range) -> None:
-        with self.lock:
-            for server in self.servers.values():
-                server.chart(epochs)
-            # A stray stamp stands alone, and would stretch the time axis over years.
-            if len(epochs) > 1 or not any(
-                each.second(epochs[0]).is_stray for each in self.servers.values()
-            ):
-                self.extend_charts(epochs.start, epochs.stop)
+        for server in self.servers.values():
+            server.chart(epochs)
+        # A stray stamp stands alone, and would stretch the time axis over years.
+        if len(epochs) > 1 or not any(
+            each.second(epochs[0]).is_stray for each in self.servers.values()
+        ):
+            self.extend_charts(epochs.start, epochs.stop)
 
     def _file(self, observation: Observation) -> None:
         server = self.server(observation.origin.server)
         change = server.timeline.add(observation)
-        frontier = self.frontier
+        watermark = self.watermark
         match observation:
             case Tally(epoch=epoch):
-                frontier.fill(epoch, epoch + 1)
-                if epoch < frontier.next and self.plan.window.holds(epoch):
+                watermark.fill(epoch, epoch + 1)
+                if epoch < watermark.next and self.options.window.holds(epoch):
                     server.lateness.add_tally(observation)
             case HostSample(epoch=epoch, interval_s=interval_s):
-                frontier.fill(epoch, epoch + interval_s)
+                watermark.fill(epoch, epoch + interval_s)
             case SeriesSample(epoch=epoch):
-                frontier.fill(epoch, epoch + 1)
-            case Coverage(start=start, end=end) if self.plan.filtered:
+                watermark.fill(epoch, epoch + 1)
+            case Coverage(start=start, end=end) if self.options.filtered:
                 # Seconds in which nothing matched are zero, and are printed as such.
                 if any(
                     each.origin == observation.origin
                     for each in server.timeline.sources_of("access")
                 ):
-                    frontier.fill(floor(start), floor(start) + 1)
-                    frontier.fill(ceil(end) - 1, ceil(end))
+                    watermark.fill(floor(start), floor(start) + 1)
+                    watermark.fill(ceil(end) - 1, ceil(end))
             case Note(kind="warning"):
                 self.warnings.append(observation)
         if change:
             self._file_stop(server, change)
 
     def _file_stop(self, server: Server, change: StopChange) -> None:
-        stop, window = change.added, self.plan.window
+        stop, window = change.added, self.options.window
         if stop.placed:
             seconds = seconds_of(stop)
-            self.frontier.fill(seconds.start, seconds.stop)
+            self.watermark.fill(seconds.start, seconds.stop)
             server.alignment.add(stop)
-            server.lateness.add_stops(change, Window(window.start, self.frontier.next))
+            server.lateness.add_stops(change, Window(window.start, self.watermark.next))
         if window.holds(stop.end):
             for sink in self.sinks:
                 sink.stops_changed(change)

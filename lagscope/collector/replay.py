@@ -1,11 +1,11 @@
 """Replays archives as one stream, in bounded memory."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
 
-from lagscope.collector.filtering import filtered_window
 from lagscope.collector.server import RunOptions
-from lagscope.collector.session import LEAD_IN_S, LEAD_OUT_S, Session
+from lagscope.collector.session import LEAD_IN_S, LEAD_OUT_S, Session, close_all, filtered_window
 from lagscope.collector.sink import Sink
 from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window
 from lagscope.model.observations import Observation, Source
@@ -16,29 +16,31 @@ from lagscope.sources.protocol import Archive, RawLog, Recorded
 
 REPLAY_SETTLE_S = 120
 _REVISE_EVERY_S = 30
+_PUBLISH_EVERY_S = 0.2
 
 
 class ReplaySession(Session):
     live = False
 
     def __init__(
-        self, inputs: Sequence[Input], plan: RunOptions, sinks: Iterable[Sink] = ()
+        self, inputs: Sequence[Input], options: RunOptions, sinks: Iterable[Sink] = ()
     ) -> None:
         """Raises `UnusableInput` before anything is output."""
         self._inputs = inputs
-        self._archives = open_inputs(inputs, keep_stdin=plan.charts)
+        self._archives = open_inputs(inputs, keep_stdin=options.charts)
         for recorded in (each for each in self._archives if isinstance(each, Recorded)):
-            plan = plan._replace(
-                filtered=plan.filtered or recorded.filtered,
-                threshold_ms=plan.threshold_ms or recorded.threshold_ms,
+            options = options._replace(
+                filtered=options.filtered or recorded.filtered,
+                threshold_ms=options.threshold_ms or recorded.threshold_ms,
             )
-        if plan.window == ALL_TIME:
-            plan = plan._replace(window=_own_window(self._archives))
+        if options.window == ALL_TIME:
+            options = options._replace(window=_own_window(self._archives))
         else:
             for archive in self._archives:
-                archive.seek(plan.window.widened(_lead_in_s(plan), LEAD_OUT_S))
-        super().__init__(plan, sinks)
+                archive.seek(options.window.widened(_lead_in_s(options), LEAD_OUT_S))
+        super().__init__(options, sinks)
         self.on_progress: Callable[[float | None], None] | None = None
+        self._is_reading = False
 
     @property
     def progress(self) -> float | None:
@@ -52,21 +54,27 @@ class ReplaySession(Session):
 
     def observations(self, window: Window, where: Where | None = None) -> Iterator[Observation]:
         from_pipe = any(each.path == STANDARD_INPUT for each in self._inputs)
-        with self.monitor.lock:
-            timelines = [server.timeline for server in self.monitor.servers.values()]
-            in_memory = self.finished and self._holds(window)
-            kept: list[Observation] = []
-            if in_memory or from_pipe:
-                kept += [each for timeline in timelines for each in timeline.context(window)]
-                kept += [each for timeline in timelines for each in timeline.measurements(window)]
-            kept_from = max((timeline.kept_from for timeline in timelines), default=-inf)
-        if in_memory or from_pipe:
+        finished = self.finished  # before the snapshot, which is then the last
+        timelines = self.snapshot.timelines.values()
+        kept_from = max((timeline.kept_from for timeline in timelines), default=-inf)
+        if from_pipe or (finished and kept_from <= window.start):
+            kept = [each for timeline in timelines for each in timeline.context(window)]
+            kept += [each for timeline in timelines for each in timeline.measurements(window)]
             return filtered_window(kept, kept_from, self.raw_logs(), window, where)
         return filtered_window(self._read_again(window), -inf, self.raw_logs(), window, where)
 
-    def _holds(self, window: Window) -> bool:
-        servers = self.monitor.servers.values()
-        return all(server.timeline.kept_from <= window.start for server in servers)
+    def run(self) -> None:
+        try:
+            self._collect()
+        finally:
+            self._published, self.finished = None, True
+            close_all(self.engine.sinks)
+
+    def interrupt(self) -> None:
+        """For a signal handler: finish with what has been read, even if a read is blocked."""
+        self.request_stop()
+        if self._is_reading:
+            raise KeyboardInterrupt
 
     def _read_again(self, window: Window) -> Iterator[Observation]:
         archives = open_inputs(self._inputs)
@@ -76,34 +84,51 @@ class ReplaySession(Session):
             yield from batch
 
     def _collect(self) -> None:
-        monitor, plan = self.monitor, self.monitor.plan
-        settle_s = REPLAY_SETTLE_S if plan.settle_s is None else plan.settle_s
-        revised_at = -inf
-        for batch, clock in merged(self._archives, plan.window.end + max(settle_s, LEAD_OUT_S)):
-            if self._stopping:
-                return
-            monitor.add([_no_longer_waiting(each) for each in batch])
+        engine, options = self.engine, self.engine.options
+        settle_s = REPLAY_SETTLE_S if options.settle_s is None else options.settle_s
+        revised_at = published_at = -inf
+        for batch, clock in self._batches(options.window.end + max(settle_s, LEAD_OUT_S)):
+            engine.add([_no_longer_waiting(each) for each in batch])
             if -inf < clock < inf:
-                monitor.settle(clock - settle_s)
+                engine.settle(clock - settle_s)
                 if clock - revised_at >= _REVISE_EVERY_S:
                     revised_at = clock
-                    monitor.revise(clock - settle_s)
-                    monitor.forget_old()
+                    engine.revise(clock - settle_s)
+                    engine.forget_old()
             if self.on_progress:
                 self.on_progress(self.progress)
-        monitor.finish()
+            if self._thread and time.monotonic() - published_at >= _PUBLISH_EVERY_S:
+                published_at = time.monotonic()
+                self._publish()
+        engine.finish()
         self._tell_of_limits(settle_s)
-        monitor.check_alignment()
+        engine.check_alignment()
+
+    def _batches(self, until: float) -> Iterator[tuple[list[Observation], float]]:
+        batches = merged(self._archives, until)
+        while not self._stopping:
+            try:
+                self._is_reading = True
+                batch = next(batches)
+            except StopIteration:
+                return
+            except KeyboardInterrupt:
+                if not self._stopping:
+                    raise
+                return
+            finally:
+                self._is_reading = False
+            yield batch
 
     def _tell_of_limits(self, settle_s: float) -> None:
-        servers = self.monitor.servers.values()
+        servers = self.engine.servers.values()
         if late := sum(server.lateness.total_ops for server in servers):
-            self.monitor.warn(
+            self.engine.warn(
                 f"{counted(late, 'operation')} stood more than {settle_s:g} s out of order and "
                 "went into `late`: raise --settle, or name the files instead of joining them"
             )
         if dropped := sum(server.outliers.dropped for server in servers):
-            self.monitor.warn(
+            self.engine.warn(
                 f"the {dropped:,} smallest outliers are left out: narrow the window to see them"
             )
 
@@ -128,9 +153,9 @@ def _no_longer_waiting(observation: Observation) -> Observation:
     return observation._replace(waiting="") if isinstance(observation, Source) else observation
 
 
-def _lead_in_s(plan: RunOptions) -> float:
+def _lead_in_s(options: RunOptions) -> float:
     """Stalls need a shorter baseline than outliers do."""
-    return LEAD_IN_S if plan.outliers or plan.charts else 60
+    return LEAD_IN_S if options.outliers or options.charts else 60
 
 
 def _own_window(archives: Sequence[Archive]) -> Window:

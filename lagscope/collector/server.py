@@ -31,14 +31,16 @@ class RunOptions(NamedTuple):
 
 
 class Server:
-    def __init__(self, name: str, plan: RunOptions) -> None:
+    def __init__(self, name: str, options: RunOptions) -> None:
         self.timeline = Timeline(name)
-        self.silences = None if plan.filtered else Silences(self.timeline)
+        self.silences = None if options.filtered else Silences(self.timeline)
         self.history = History()
-        self.outliers = OutlierTracker(self.timeline, self.silences, plan.threshold_ms, plan.window)
+        self.outliers = OutlierTracker(
+            self.timeline, self.silences, options.threshold_ms, options.window
+        )
         self.alignment = Alignment(self.timeline)
         self.lateness = Lateness()
-        self._plan = plan
+        self._options = options
         self._charted_until = -inf
 
     def second(self, epoch: int) -> Second:
@@ -70,9 +72,9 @@ class Server:
         """Bring the outliers up to date, and from `chart_from` on the charts too."""
         revised = self.timeline.take_revision()
         # With a GC log they are needed in any case, to tell whether the two logs agree.
-        if self._plan.outliers or self.timeline.sources_of("gc"):
+        if self._options.outliers or self.timeline.sources_of("gc"):
             self.outliers.revise(revised - _AFTERMATH_S, until)
-        if self._plan.charts and chart_from is not None:
+        if self._options.charts and chart_from is not None:
             earliest = max(chart_from, self.timeline.kept_from, until - _LONGEST_REVISION_S)
             changed = max(min(revised, self._charted_until, until), earliest)
             self._chart_again(floor(changed), earliest, until)

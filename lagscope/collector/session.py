@@ -3,14 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from math import inf
 from threading import Thread
 
 from lagscope.collector.engine import Engine
 from lagscope.collector.server import RunOptions
 from lagscope.collector.sink import Sink
-from lagscope.collector.view import View
+from lagscope.collector.snapshot import Snapshot
+from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Window
-from lagscope.model.observations import Observation
+from lagscope.model.observations import Observation, Stop, Tally
+from lagscope.model.tallies import only_kinds
 from lagscope.model.where import Where
 from lagscope.sources.protocol import RawLog
 
@@ -22,13 +25,18 @@ LEAD_OUT_S = 60
 class Session(ABC):
     live: bool
 
-    def __init__(self, plan: RunOptions, sinks: Iterable[Sink]) -> None:
-        self.monitor = Engine(plan, sinks)
-        self.view = View(self.monitor)
+    def __init__(self, options: RunOptions, sinks: Iterable[Sink]) -> None:
+        self.engine = Engine(options, sinks)
+        self.options = self.engine.options
         self.failure: Exception | None = None  # what ended a run in the background
         self.finished = False
         self._stopping = False
         self._thread: Thread | None = None
+        self._published: Snapshot | None = None  # while another thread feeds the engine
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._published or self.engine.snapshot()
 
     @property
     @abstractmethod
@@ -47,18 +55,12 @@ class Session(ABC):
         """
 
     @abstractmethod
-    def _collect(self) -> None: ...
-
     def run(self) -> None:
         """Collect until the input ends or `request_stop` is called, then close the sinks."""
-        try:
-            self._collect()
-        finally:
-            self.finished = True
-            _close_all(self.monitor.sinks)
 
     def start(self) -> None:
         """Run in a thread of its own, which a stalled terminal cannot hold up."""
+        self._publish()
         self._thread = Thread(target=self._run_and_keep_failure, name="collector", daemon=True)
         self._thread.start()
 
@@ -72,11 +74,14 @@ class Session(ABC):
             # A replay can be stuck reading a pipe, and has nothing to save.
             self._thread.join(None if self.live else 1)
 
-    def revisit(self, window: Window, where: Where | None = None) -> View:
+    def revisit(self, window: Window, where: Where | None = None) -> Snapshot:
         """The window in full detail, however old, and filtered if asked. As slow as a replay."""
-        plan = self.monitor.plan
-        plan = plan._replace(window=window, filtered=plan.filtered or where is not None)
-        return examine(self.observations(window.widened(LEAD_IN_S, LEAD_OUT_S), where), plan)
+        filtered = self.options.filtered or where is not None
+        options = self.options._replace(window=window, filtered=filtered)
+        return examine(self.observations(window.widened(LEAD_IN_S, LEAD_OUT_S), where), options)
+
+    def _publish(self) -> None:
+        self._published = self.engine.snapshot()
 
     def _run_and_keep_failure(self) -> None:
         try:
@@ -86,22 +91,55 @@ class Session(ABC):
 
 
 def examine(
-    observations: Iterable[Observation], plan: RunOptions, sinks: Iterable[Sink] = ()
-) -> View:
+    observations: Iterable[Observation], options: RunOptions, sinks: Iterable[Sink] = ()
+) -> Snapshot:
     """Charts, seconds and outliers of observations in any order, all held in memory."""
-    monitor = Engine(plan._replace(charts=True, outliers=True), sinks)
+    engine = Engine(options._replace(charts=True, outliers=True), sinks)
     remaining = iter(observations)
     while batch := list(islice(remaining, 1000)):
-        monitor.add(batch)
-    monitor.finish()
-    _close_all(monitor.sinks)
-    return View(monitor)
+        engine.add(batch)
+    engine.finish()
+    close_all(engine.sinks)
+    return engine.snapshot()
 
 
-def _close_all(sinks: Sequence[Sink]) -> None:
+def close_all(sinks: Sequence[Sink]) -> None:
     """One sink's failure must not cost another its last writes."""
     if sinks:
         try:
             sinks[0].close()
         finally:
-            _close_all(sinks[1:])
+            close_all(sinks[1:])
+
+
+def filtered_window(
+    kept: Iterable[Observation],
+    kept_from: float,
+    raw_logs: Sequence[RawLog],
+    window: Window,
+    where: Where | None,
+) -> Iterator[Observation]:
+    """`kept` has the tallies and stops from `kept_from` on. The raw lines supply the others."""
+    access_logs = [log for log in raw_logs if log.source.kind == "access"]
+    needs_lines = where is not None and not where.only_kinds
+    if needs_lines and not access_logs:
+        raise UnusableInput(
+            "the raw lines are not at hand, so only the kind of operation can be filtered: "
+            "use op=..., or replay the log itself"
+        )
+    for observation in kept:
+        if not isinstance(observation, Tally) or where is None:
+            yield observation
+        elif not needs_lines and (tally := only_kinds(observation, where)):
+            yield tally
+    for log in raw_logs:
+        until = min(window.end, inf if needs_lines and log in access_logs else kept_from)
+        if until > window.start:
+            yield from _read_again(log, Window(window.start, until), where)
+
+
+def _read_again(log: RawLog, window: Window, where: Where | None) -> Iterator[Observation]:
+    for observation in log.observations(window, where):
+        match observation:
+            case Tally(epoch=time) | Stop(end=time) if window.holds(time):
+                yield observation

@@ -11,7 +11,7 @@ from lagscope.model.stops import StopChange
 from lagscope.model.tallies import distribution_of, ops_of
 
 LONGEST_GAP_S = 3600
-# Short enough that a screen waiting for the lock is not kept waiting.
+# Bounds the seconds that are held at once on their way to the sinks.
 _LONGEST_RUN_S = 100
 
 

@@ -1,5 +1,7 @@
 """Failures that are the user's to mend. Each message is one line: what, why, and the remedy."""
 
+EXIT_UNUSABLE = 2
+
 
 class LagscopeError(Exception):
     """Shown as its message alone, never as a traceback."""

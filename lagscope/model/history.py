@@ -6,6 +6,7 @@ coarse cell holds the worst second beneath it, so that zooming out loses no peak
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from itertools import pairwise
 from math import inf, nan
 
@@ -37,12 +38,22 @@ class _Tier:
         self.changed: set[int] = set()  # cells that the next tier has yet to take in
         self._keep_s = keep_s
         self._pages: dict[int, dict[str, array[float]]] = {}
+        self._shared: set[int] = set()  # pages that a copy holds too, so copied before a change
+
+    def __copy__(self) -> "_Tier":
+        twin = _Tier(self.step, self._keep_s)
+        twin.kept_from, twin._pages = self.kept_from, dict(self._pages)
+        self._shared, twin._shared = set(self._pages), set(self._pages)
+        return twin
 
     def put(self, cell: int, values: Mapping[str, float], count: int = 1) -> None:
         while count:
             number, place = divmod(cell, _PAGE_CELLS)
             within = min(count, _PAGE_CELLS - place)
             page = self._pages.setdefault(number, {})
+            if number in self._shared:
+                self._shared.remove(number)
+                page = self._pages[number] = {name: column[:] for name, column in page.items()}
             for series in values.keys() - page.keys():
                 page[series] = _EMPTY_PAGE[:]
             for series, column in page.items():
@@ -82,6 +93,12 @@ class History:
     def __init__(self) -> None:
         self._tiers = [_Tier(step, keep_s) for step, keep_s in TIERS]
         self.series: dict[str, None] = {}  # every name seen, in order of appearance
+
+    def __copy__(self) -> "History":
+        self._roll_up()
+        twin = History()
+        twin._tiers, twin.series = [copy(tier) for tier in self._tiers], dict(self.series)
+        return twin
 
     def put(self, epoch: int, values: Mapping[str, float], seconds: int = 1) -> None:
         """Set or replace one second, or several that are alike."""

@@ -29,6 +29,11 @@ class Spans:
     def __iter__(self) -> Iterator[Window]:
         return map(Window, self._starts, self._ends)
 
+    def __copy__(self) -> "Spans":
+        twin = Spans()
+        twin._starts, twin._ends = self._starts[:], self._ends[:]
+        return twin
+
     @property
     def extent(self) -> Window | None:
         return Window(self._starts[0], self._ends[-1]) if self._starts else None

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
+from copy import copy
 from math import ceil, floor, inf
 from typing import Any
 
@@ -53,6 +54,15 @@ class Timeline:
         self.kept_from = -inf
         self._revised_from = inf
 
+    def __copy__(self) -> "Timeline":
+        """One that later additions leave as it is. The observations themselves are shared."""
+        twin = Timeline(self.server)
+        vars(twin).update({name: copy(value) for name, value in vars(self).items()})
+        twin.stops.by_second = {epoch: each[:] for epoch, each in self.stops.by_second.items()}
+        twin.coverage = {origin: copy(spans) for origin, spans in self.coverage.items()}
+        twin.covered = {kind: copy(spans) for kind, spans in self.covered.items()}
+        return twin
+
     def add(self, observation: Observation) -> StopChange | None:
         """File the observation. For a stop, say what that did to the count of stops."""
         match observation:
@@ -65,7 +75,8 @@ class Timeline:
             case HostSample():
                 self._add_host(observation)
             case SeriesSample() if self._revise(observation.epoch):
-                self.series.setdefault(observation.epoch, {})[observation.origin] = observation
+                earlier = self.series.get(observation.epoch, {})  # a copy may share it
+                self.series[observation.epoch] = earlier | {observation.origin: observation}
             case ProcessScan() if self._revise(observation.start):
                 self.scans.append(observation)
             case Note():

@@ -4,16 +4,16 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import tzinfo
 from math import ceil, floor, inf
 from pathlib import Path
 
 from lagscope.collector.session import Session
-from lagscope.collector.sink import Sink
+from lagscope.collector.sink import ThreadedSink
 from lagscope.model.errors import LagscopeError
 from lagscope.model.inputs import Window
 from lagscope.model.outliers import Outlier
@@ -33,16 +33,16 @@ _COMMANDS_AT_ONCE = 2
 _MOST_WAITING = 50
 
 
-class _Reaction(Sink):
-    """Does its work in threads of its own."""
+class _Reaction(ThreadedSink):
+    """One that fails is a warning, and the run goes on."""
 
+    name = "a hook"
     wants_outliers = True
 
-    def __init__(self, session: Callable[[], Session], workers: int) -> None:
+    def __init__(self, session: Callable[[], Session], threads: int) -> None:
+        super().__init__(threads)
         self.since = -inf  # earlier outliers are history that was loaded, and set nothing off
         self._session = session
-        self._pool = ThreadPoolExecutor(workers, thread_name_prefix="hook")
-        self._jobs: list[Future[None]] = []
 
     def _start(self, work: Callable[[], None]) -> None:
         def guarded() -> None:
@@ -50,19 +50,13 @@ class _Reaction(Sink):
                 work()
             except (LagscopeError, OSError) as error:
                 self._warn(str(error))
-
-        self._jobs.append(self._pool.submit(guarded))
-
-    def _unfinished(self) -> int:
-        done, unfinished = wait(self._jobs, 0)
-        self._jobs = list(unfinished)
-        for job in done:
-            if error := job.exception():
+            except Exception as error:  # noqa: BLE001 - the next outlier may fare better
                 self._warn(f"reacting to an outlier failed: {error!r}")
-        return len(self._jobs)
+
+        self.enqueue(guarded)
 
     def _warn(self, text: str) -> None:
-        self._session().monitor.warn(text)
+        self._session().engine.warn(text)
 
 
 class AutoDump(_Reaction):
@@ -77,7 +71,7 @@ class AutoDump(_Reaction):
         redact: bool,
         zone: tzinfo | None,
     ) -> None:
-        super().__init__(session, workers=1)
+        super().__init__(session, threads=1)
         self._over_ms, self._directory, self._redact, self._zone = over_ms, directory, redact, zone
         self._window: Window | None = None
         self._worst_ms = 0.0
@@ -101,18 +95,20 @@ class AutoDump(_Reaction):
 
     def ticked(self, now: float) -> None:
         allowed_at = max(self._dumped_at[-1] + DUMP_EVERY_S, self._dumped_at[0] + 86_400)
-        if self._unfinished() or not self._window or now < allowed_at:
+        if self.backlog or not self._window or now < allowed_at:
             return
         # Seconds are final once their lines have had time to arrive. An idle log has none.
-        if self._session().monitor.frontier.next >= self._window.end:
+        if self._session().engine.watermark.next >= self._window.end:
             self._dumped_at.append(now)
             self._dump(self._window)
 
     def close(self) -> None:
         if self._window:
             self._dump(self._window)
-        self._pool.shutdown()
-        self._unfinished()
+        super().close()
+
+    def abandon(self) -> None:
+        self._warn("--dump-over had no time to finish its dump")
 
     def _dump(self, window: Window) -> None:
         worst = duration_text(self._worst_ms)
@@ -142,11 +138,13 @@ class OutlierCommand(_Reaction):
         super().__init__(session, _COMMANDS_AT_ONCE)
         self._command, self._key, self._zone, self._timeout_s = command, key, zone, timeout_s
         self._skipping = False
+        self._starts_until = inf
+        self._running: set[int] = set()  # process groups
 
     def concluded(self, outlier: Outlier) -> None:
         if outlier.end <= self.since:
             return
-        if self._unfinished() < _MOST_WAITING:
+        if self.backlog < _MOST_WAITING:
             self._skipping = False
             self._start(lambda: self._run(outlier))
         elif not self._skipping:
@@ -154,10 +152,18 @@ class OutlierCommand(_Reaction):
             self._warn(f"--on-outlier is {_MOST_WAITING} outliers behind: skipping new ones")
 
     def close(self) -> None:
-        wait(self._jobs, self._timeout_s)
-        self._pool.shutdown(cancel_futures=True)
+        self._starts_until = time.monotonic() + self._timeout_s
+        super().close()
+
+    def abandon(self) -> None:
+        self._starts_until = -inf
+        for group in self._running.copy():
+            _kill(group)
+        self._warn("--on-outlier was still running, and was ended")
 
     def _run(self, outlier: Outlier) -> None:
+        if time.monotonic() > self._starts_until:
+            return
         if self._key:
             outlier = judged_again(self._session(), outlier, Redactor(self._key))
         line = whole_table("jsonl", OUTLIER_COLUMNS, [outlier_row(outlier, self._zone)])
@@ -173,16 +179,23 @@ class OutlierCommand(_Reaction):
                 start_new_session=True,
             ) as child,
         ):
+            self._running.add(child.pid)
             try:
                 child.communicate(line.encode(), self._timeout_s)
             except subprocess.TimeoutExpired:
-                with suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
+                _kill(child.pid)
                 self._warn(f"--on-outlier took more than {self._timeout_s:g} s, and was ended")
                 return
-            if child.returncode:
+            finally:
+                self._running.discard(child.pid)
+            if child.returncode and self._starts_until > -inf:
                 said.seek(0)
                 words = said.read(200).decode(errors="replace").strip()
                 self._warn(
                     f"--on-outlier ended with status {child.returncode}: {words}".rstrip(": ")
                 )
+
+
+def _kill(group: int) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)

@@ -1,22 +1,26 @@
 """Hands observations to a thread that writes them, so that collection never waits for the disk."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from threading import Event, Thread
 
-from lagscope.collector.sink import Sink
+from lagscope.collector.sink import ThreadedSink
+from lagscope.model.errors import CannotWrite
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Observation
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.recording.store import Caps
 from lagscope.recording.writer import FRAME_OBSERVATIONS, Writer
 
-_WAITING_OBSERVATIONS = 50_000  # kept in memory for a disk that does not answer
+# In observations. Past the first, the logs wait for the recorder, unless its disk does not answer.
+# What comes then is kept in memory, up to the second.
+_FULL, _MOST_KEPT = 2 * FRAME_OBSERVATIONS, 50_000
+_NO_ANSWER_S = 10
 
 
-class Recorder(Sink):
+class Recorder(ThreadedSink):
+    name = "the recorder"
+
     def __init__(
         self,
         directory: Path,
@@ -37,50 +41,44 @@ class Recorder(Sink):
             warn=lambda text: self.warn(text),
         )
         self.bookmarks = self._writer.bookmarks()
-        self._waiting: deque[Sequence[Observation]] = deque()
-        self._queued = self._taken = self._dropped = 0
-        self._due = Event()
-        self._closing = False
-        self._thread = Thread(target=self._run, name="recorder", daemon=True)
-        self._thread.start()
+        self._directory = directory
+        self._unwritten = 0
+        self._is_dropping = False
+        super().__init__()
+
+    @property
+    def is_full(self) -> bool:
+        return self.backlog > _FULL and not self._is_stuck()
 
     def observed(self, observations: Sequence[Observation]) -> None:
-        waiting = self._queued - self._taken
-        if waiting > _WAITING_OBSERVATIONS:
-            if not self._dropped:
-                self.warn(
-                    f"{self._writer.store.directory}: the disk does not answer; not recording"
-                )
-            self._dropped += 1
-            return
-        self._dropped = 0
-        self._queued += len(observations)
-        self._waiting.append(observations)
-        if waiting > FRAME_OBSERVATIONS:
-            self._due.set()
+        was_dropping = self._is_dropping
+        self._is_dropping = self.backlog > _MOST_KEPT and self._is_stuck()
+        if not self._is_dropping:
+            self.enqueue(lambda: self._add(observations), len(observations))
+        elif not was_dropping:
+            self.warn(f"{self._directory}: the disk does not answer; not recording")
 
     def ticked(self, now: float) -> None:
-        self._due.set()
+        if not self._is_stuck():
+            self.enqueue(self._write)
 
     def close(self) -> None:
-        self._closing = True
-        self._due.set()
-        self._thread.join()
-        try:
-            self._take()
-        finally:
-            self._writer.close()
+        self.enqueue(self._writer.close)
+        super().close()
 
-    def _run(self) -> None:
-        while not self._closing:
-            self._due.wait(1.2)
-            self._due.clear()
-            self._take()
-            self._writer.write()
+    def abandon(self) -> None:
+        raise CannotWrite(f"{self._directory}: the disk is too slow; the recording lacks its end")
 
-    def _take(self) -> None:
+    def _is_stuck(self) -> bool:
+        return self.backlog > 0 and time.monotonic() - self.worked_at > _NO_ANSWER_S
+
+    def _add(self, observations: Sequence[Observation]) -> None:
         """Batches stay whole, so a bookmark shares its frame with what it vouches for."""
-        for _ in range(len(self._waiting)):
-            batch = self._waiting.popleft()
-            self._taken += len(batch)
-            self._writer.add(batch)
+        self._writer.add(observations)
+        self._unwritten += len(observations)
+        if self._unwritten >= FRAME_OBSERVATIONS:
+            self._write()
+
+    def _write(self) -> None:
+        self._unwritten = 0
+        self._writer.write()

@@ -1,5 +1,6 @@
 """The live collector on real files, with a clock that the test moves."""
 
+import itertools
 import json
 
 import pytest
@@ -31,15 +32,11 @@ class ScriptedClock:
     def monotonic(self):
         return self.elapsed
 
-    def wake(self):
-        pass
-
     def sleep(self, seconds):
         self.elapsed += max(seconds, 1e-4)
         self.script.sort(key=lambda step: step[0])
         while self.script and self.script[0][0] <= self.elapsed:
             self.script.pop(0)[1]()
-        return False
 
 
 class Listener(Sink):
@@ -60,6 +57,7 @@ class Stage:
         self.access, self.gc = folder / "access", folder / "gc.log"
         self.access.touch()
         self.clock, self.listener = ScriptedClock(), Listener()
+        self.is_blocked = lambda worker: False
 
     def write(self, moment, text, path=None):
         def append():
@@ -84,11 +82,31 @@ class Stage:
         printed = []
         inputs = [Input(str(path)) for path in (self.access, self.gc) if path.exists()]
         sinks = [SecondLines("jsonl", None, printed.append), self.listener]
-        self.session = LiveSession(
-            Watch(inputs, duration_s=seconds), RunOptions(**plan), sinks, self.clock
-        )
-        self.session.run()
+        self.follow(seconds, Watch(inputs), RunOptions(**plan), sinks)
         return [json.loads(line) for line in "".join(printed).splitlines()]
+
+    def follow(self, seconds, watch, options, sinks=()):
+        """In the supervisor's place: the workers take their steps in turn, twice a second."""
+        clock = self.clock
+        self.session = LiveSession(watch, options, sinks, clock.now, clock.monotonic)
+        following = self.session.following
+        for half_second in itertools.count():
+            self._step(following)
+            if half_second % 2 == 0:
+                following.tick(clock.now())
+            if clock.elapsed >= seconds:
+                break
+            clock.sleep(0.501 - clock.elapsed % 0.5)
+        following.finish(clock.now())
+        for each in (*following.workers, *sinks):
+            each.close()
+
+    def _step(self, following):
+        due = list(following.workers)
+        for worker in due:
+            if not self.is_blocked(worker) and (report := worker.step(self.clock.now(), 0)):
+                following.add(worker, report, self.clock.now())
+                due += [*report.new_workers, *[worker] * report.behind]
 
 
 @pytest.fixture
@@ -168,10 +186,10 @@ def test_a_verdict_is_revised_when_the_gc_line_comes_late(stage):
 
     stage.watch(40, charts=True)
 
-    [announced], [revised] = stage.listener.outliers, stage.session.view.outliers()
+    [announced], [revised] = stage.listener.outliers, stage.session.snapshot.outliers()
     assert announced.verdict.cause != "gc"
     assert revised.verdict.cause == "gc"
-    assert stage.session.view.cells("", "gc_pct", START + 15, 1, 2) == pytest.approx(
+    assert stage.session.snapshot.cells("", "gc_pct", START + 15, 1, 2) == pytest.approx(
         [80, 10], abs=0.1
     )
 
@@ -211,11 +229,11 @@ def test_a_long_replay_forgets_old_seconds_and_can_bring_them_back(stage):
     stage.access.write_bytes(server.log())
     session = ReplaySession([Input(str(stage.access))], RunOptions(charts=True, outliers=True))
     session.run()
-    session.monitor.forget_old()
+    session.engine.forget_old()
 
-    assert session.view.detail_from("") > START + 200
-    assert [each.peak_ms for each in session.view.outliers()] == [3000]
-    again = session.revisit(session.view.span._replace(end=START + 200))
+    assert session.snapshot.detail_from("") > START + 200
+    assert [each.peak_ms for each in session.snapshot.outliers()] == [3000]
+    again = session.revisit(session.snapshot.span._replace(end=START + 200))
     assert again.second("", START + 100).figures["peak_ms"] == 3000
 
 
@@ -235,7 +253,7 @@ def test_a_stray_stamp_is_counted_but_does_not_stretch_the_time_axis(stage):
     session = ReplaySession([Input(str(stage.access))], RunOptions(charts=True))
     session.run()
 
-    assert session.view.span == (START, START + 20)
+    assert session.snapshot.span == (START, START + 20)
     assert counted(records("replay", stage.access)) == len(lines)
 
 
@@ -248,7 +266,7 @@ def test_hours_of_following_keep_the_counters_around_an_outlier(stage, monkeypat
 
     stage.watch(90, charts=True)
 
-    assert stage.session.view.detail_from("") > START + 30
+    assert stage.session.snapshot.detail_from("") > START + 30
     again = stage.session.revisit(Window(START + 5, START + 20))
     assert again.second("", START + 12).figures["peak_ms"] == 900
     assert again.second("", START + 12).host is not None
@@ -263,17 +281,55 @@ def test_quiet_seconds_are_charted_as_zero_and_those_outside_the_log_as_unknown(
     )
     session.run()
 
-    cells = session.view.cells("", "ops", START, 1, 900)
+    cells = session.snapshot.cells("", "ops", START, 1, 900)
     assert cells == [1, 1, *[0] * 498, 1, 1, *[None] * 398]
 
 
 def test_a_backlog_that_has_not_settled_is_charted_at_once(stage):
     stage.access.write_text("".join(result_line(START - each) for each in range(20, 0, -1)))
-    watch = Watch([Input(str(stage.access))], backfill_s=900, duration_s=5)
-    session = LiveSession(watch, RunOptions(charts=True, settle_s=30), clock=stage.clock)
+    watch = Watch([Input(str(stage.access))], backfill_s=900)
     seen = []
-    stage.clock.at(2.5, lambda: seen.extend(session.view.cells("", "ops", START - 20, 1, 20)))
+    stage.clock.at(2.5, lambda: seen.append(stage.session.snapshot))
 
-    session.run()
+    stage.follow(5, watch, RunOptions(charts=True, settle_s=30))
 
-    assert seen == [1] * 20
+    assert seen[0].cells("", "ops", START - 20, 1, 20) == [1] * 20
+
+
+def test_a_snapshot_stays_as_it_was(stage):
+    stage.write(1.2, result_line(START + 1.2))
+    stage.write(8.2, result_line(START + 1.3, etime_ms=900))
+    stage.safepoint(0.5, 0.5, 0.001)
+    stage.safepoint(8.2, 0.9, 0.3)
+    seen = []
+    stage.clock.at(5.2, lambda: seen.append(stage.session.snapshot))
+
+    stage.watch(12, charts=True, threshold_ms=500)
+
+    def answers(snapshot):
+        return (
+            snapshot.second("", START + 1).figures["ops"],
+            snapshot.cells("", "ops", START + 1, 1, 1),
+            len(snapshot.stops("", Window(START, START + 2))),
+            any(each.peak_ms == 900 for each in snapshot.outliers()),
+            snapshot.sources("")[-1].covered.end > START + 6,
+        )
+
+    assert answers(seen[0]) == (1, [1], 1, False, False)
+    assert answers(stage.session.snapshot) == (2, [2], 2, True, True)
+
+
+def test_seconds_go_on_without_a_blocked_log_and_its_lines_are_counted_later(stage):
+    server = Simulation(seconds=40, rate=50)
+    stage.play(server)
+    stage.is_blocked = lambda worker: worker.reads_log and 10 < stage.clock.elapsed < 30
+
+    rows = stage.watch(45)
+
+    assert {row["ops"] for row in rows[12:25]} == {None}
+    assert all(row["context_switches"] is not None for row in rows[12:25])
+    assert counted(rows) == len(server.results)
+    assert stage.listener.outliers == []
+    blocked, again = stage.listener.warnings
+    assert "is blocked" in blocked
+    assert "works again" in again

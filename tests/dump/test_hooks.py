@@ -19,7 +19,7 @@ def finished(log, text):
     log.write_text(text)
     session = ReplaySession([Input(str(log))], RunOptions(outliers=True, charts=True))
     session.run()
-    return session, sorted(session.view.outliers(), key=lambda each: each.start)
+    return session, sorted(session.snapshot.outliers(), key=lambda each: each.start)
 
 
 def run_command(session, outliers, command, key=None, patient=True, **options):
@@ -29,7 +29,7 @@ def run_command(session, outliers, command, key=None, patient=True, **options):
     if patient:
         tick_until_idle(hook, T0)
     hook.close()
-    return [note.text for note in session.view.warnings()]
+    return [note.text for note in session.snapshot.warnings()]
 
 
 def test_the_command_gets_the_outlier_as_json_and_log_text_is_no_shell_word(
@@ -75,7 +75,7 @@ def test_a_storm_of_outliers_does_not_pile_up_commands(log):
 
 def tick_until_idle(hook, now):
     hook.ticked(now)
-    while hook._unfinished():
+    while hook.backlog:
         time.sleep(0.01)
 
 
@@ -92,10 +92,10 @@ def test_dumps_wait_for_the_window_and_for_the_rate_limit(log, tmp_path):
     hook.concluded(later._replace(peak_ms=499))
     hook.concluded(first)
     hook.concluded(near)
-    session.monitor.frontier.next = T0 + 90
+    session.engine.watermark.next = T0 + 90
     tick_until_idle(hook, T0 + 95)
     assert dumped() == []
-    session.monitor.frontier.next = T0 + 300
+    session.engine.watermark.next = T0 + 300
     tick_until_idle(hook, T0 + 100)
     hook.concluded(later)
     tick_until_idle(hook, T0 + 99 + DUMP_EVERY_S)

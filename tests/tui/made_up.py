@@ -6,7 +6,6 @@ from datetime import UTC
 from lagscope.analysis.series import series_of
 from lagscope.collector.server import RunOptions
 from lagscope.collector.session import Session
-from lagscope.collector.view import View
 from lagscope.model.etimes import table_of
 from lagscope.model.observations import (
     Coverage,
@@ -140,13 +139,6 @@ def everything(server=""):
     yield Note(Origin(server, "access"), "rotation", "logs/access was rotated", START + 95)
 
 
-class FixedView(View):
-    found = ()
-
-    def outliers(self):
-        return self.found
-
-
 class RawLines:
     def __init__(self, source):
         self.source = source
@@ -166,15 +158,20 @@ class MadeUp(Session):
     def __init__(self, observations=None, outliers=None, live=False):
         super().__init__(RunOptions(charts=True, filtered=True), ())
         self.live, self.finished = live, not live
-        self.view = FixedView(self.monitor)
         self.kept = list(everything() if observations is None else observations)
-        self.monitor.add(self.kept)
-        self.monitor.finish()
+        self.engine.add(self.kept)
+        self.engine.finish()
         self._draw_stalls()
         self.find([outlier(*each) for each in SPIKES] if outliers is None else outliers)
 
+    @property
+    def snapshot(self):
+        snapshot = super().snapshot
+        snapshot.outliers = lambda: self.found
+        return snapshot
+
     def find(self, outliers):
-        self.view.found = sorted(outliers, key=lambda each: -each.size_ms)
+        self.found = sorted(outliers, key=lambda each: -each.size_ms)
 
     def raw_logs(self):
         return [RawLines(each) for each in self.kept if isinstance(each, Source)]
@@ -182,11 +179,11 @@ class MadeUp(Session):
     def observations(self, window, where=None):
         return iter(self.kept)
 
-    def _collect(self):
+    def run(self):
         pass
 
     def _draw_stalls(self):
-        for server in self.monitor.servers.values():
+        for server in self.engine.servers.values():
             for epoch in range(START, END):
                 if "ops" in (values := series_of(server.second(epoch))):
                     server.history.put(epoch, values | {"stall_ms": 1000 * (epoch in STANDSTILL)})

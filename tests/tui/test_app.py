@@ -97,14 +97,14 @@ async def test_only_the_terminals_own_colours_are_used(monkeypatch):
 async def test_a_second_of_the_fullest_charts_fits_the_bandwidth(monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
     session = MadeUp(live=True)
-    history = session.monitor.server("").history
+    history = session.engine.server("").history
     for epoch in range(START, END + 1):
         history.put(epoch, dict.fromkeys(history.series, 1000 if epoch % 20 else 1))
     app = LagscopeApp(state_of(session))
     async with app.run_test(size=SIZE) as pilot:
         await pilot.pause()
         before = list(app.canvas.lines)
-        session.monitor.extend_charts(START, END + 1)
+        session.engine.extend_charts(START, END + 1)
         app.redraw()
         rows = zip(written(app).splitlines(), before, app.canvas.lines, strict=True)
         sent = "\n".join(row for row, old, new in rows if old != new)
@@ -116,7 +116,7 @@ async def test_a_crash_is_kept_for_the_caller_and_prints_no_variables(capsys):
     app = LagscopeApp(state_of(MadeUp()))
     with pytest.raises(TypeError):
         async with app.run_test() as pilot:
-            app.state.view.found = None
+            app.state.session.found = None
             await pilot.press("left")
     with pytest.raises(TypeError):
         app.raise_crash()

@@ -39,7 +39,7 @@ def test_a_log_scale_gives_each_decade_about_the_same_height():
 def test_zero_a_gap_and_unwritten_seconds_all_differ():
     log = [*access_log(end=START + 90), *access_log(start=START + 100, end=END - 10)]
     session = MadeUp(log, live=True)
-    session.monitor.extend_charts(START, END)
+    session.engine.extend_charts(START, END)
     user = User(session)
     baseline = user.row(" 0┤")
     assert baseline.count(ZERO) == 3
@@ -111,7 +111,7 @@ def test_the_status_line_gives_lag_unread_lines_and_waiting():
 
 def test_a_new_warning_is_shown_once_and_stays_listed():
     user = User(MadeUp(live=True))
-    user.session.monitor.warn("the recording's disk is full")
+    user.session.engine.warn("the recording's disk is full")
     assert "disk is full" in user.look()
     assert "disk is full" not in user.press("left")
     assert "disk is full" in user.press("i")

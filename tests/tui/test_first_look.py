@@ -108,7 +108,7 @@ def test_a_log_that_is_read_but_not_yet_charted_is_not_called_fully_loaded():
 
 def test_a_second_that_the_server_still_holds_back_is_not_said_to_be_empty():
     session = MadeUp(access_log(end=END - 20, buffer_s=30), outliers=[], live=True)
-    session.monitor.extend_charts(START, END)
+    session.engine.extend_charts(START, END)
     assert "not been written this far" in User(session).look()
 
 

@@ -111,7 +111,7 @@ def test_capital_d_asks_for_range_place_and_redaction(user, tmp_path):
     user.press("D", "ctrl+u", *"09:01:00", "tab", "ctrl+u", *"09:00:30", "tab", "ctrl+u")
     assert "From must be before To" in user.press(*str(target), "tab", " ", "enter")
     user.press("up", "up", "ctrl+u", *"09:02:00", "enter")
-    assert replayed(target).view.span == Window(START + 60, START + 120)
+    assert replayed(target).snapshot.span == Window(START + 60, START + 120)
     with zipfile.ZipFile(target) as dump:
         assert not any(b"uid=ada" in dump.read(name) for name in dump.namelist())
 

@@ -56,7 +56,7 @@ def test_servers(looks_the_same, size):
 
 def test_following_a_buffered_log_alone(looks_the_same):
     session = MadeUp(access_log(end=END - 12, buffer_s=30), live=True)
-    session.monitor.extend_charts(START, END)
+    session.engine.extend_charts(START, END)
     assert looks_the_same(state_of(session), [], SMALL)
 
 

@@ -22,7 +22,7 @@ def test_a_replay_opens_on_all_of_it_with_the_worst_outlier_under_the_cursor():
 def test_a_gc_log_that_begins_earlier_is_left_out_until_asked_for():
     gc = Origin("", "gc")
     session = MadeUp([*everything(), Coverage(gc, START - 3000, START)])
-    session.monitor.extend_charts(START - 3000, END)
+    session.engine.extend_charts(START - 3000, END)
     user = User(session)
     assert "09:00:00–09:02:30" in user.look()
     user.press("a")
@@ -79,7 +79,7 @@ def test_pausing_holds_the_picture_while_time_goes_on():
     assert "LIVE" in user.look()
     user.press(" ")
     held = user.row("│ peak etime")
-    session.monitor.extend_charts(START, END + 30)
+    session.engine.extend_charts(START, END + 30)
     assert "PAUSED" in user.look()
     assert user.row("│ peak etime") == held
     assert "LIVE" in user.press("l")
@@ -120,11 +120,11 @@ def eight_days():
     """The incident, then a second of traffic every half hour. The detail is forgotten."""
     later = [tally("", epoch) for epoch in range(START + 1800, START + 8 * DAY, 1800)]
     session = MadeUp(access_log())
-    server = session.monitor.server("")
+    server = session.engine.server("")
     for each in later:
         server.history.put(each.epoch, {"ops": 300, "ops_min": 300, "peak_ms": 5})
-    session.monitor.add([Coverage(Origin("", "access"), START, START + 8 * DAY)])
-    session.monitor.extend_charts(START, START + 8 * DAY)
+    session.engine.add([Coverage(Origin("", "access"), START, START + 8 * DAY)])
+    session.engine.extend_charts(START, START + 8 * DAY)
     server.history.forget(START + 8 * DAY)
     server.timeline.forget_before(START + 8 * DAY - 3600)
     return session
@@ -139,7 +139,7 @@ def test_eight_days_fit_on_a_small_screen_without_losing_the_peak_or_the_dip(eig
 
 def test_zooming_into_forgotten_time_restores_its_seconds(eight_days):
     user = User(eight_days)
-    assert eight_days.view.finest_step("", START) == 60
+    assert eight_days.snapshot.finest_step("", START) == 60
     while user.state.viewport.axis.step > 1:
         user.press("+")
     assert user.value("peak etime") == "3.2 s"

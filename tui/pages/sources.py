@@ -1,6 +1,6 @@
 """What is being read, what was assumed about it, and how the host is set up."""
 
-from lagscope.collector.view import SourceStatus
+from lagscope.collector.snapshot import SourceStatus
 from lagscope.model.inputs import ALL_TIME
 from lagscope.model.text import counted, duration_text
 from lagscope.outputs.times import local_time

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import floor
 
-from lagscope.collector.view import SourceStatus
+from lagscope.collector.snapshot import SourceStatus
 from lagscope.model.text import counted, duration_text
 from lagscope.tui.drawing.lines import Line, Span, Target, aimed, joined, span, width_of
 from lagscope.tui.drawing.palette import BAD, GOOD, KEY, WARNING

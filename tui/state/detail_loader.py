@@ -6,7 +6,7 @@ from math import ceil, floor
 from typing import NamedTuple
 
 from lagscope.collector.session import Session
-from lagscope.collector.view import View
+from lagscope.collector.snapshot import Snapshot
 from lagscope.model.errors import LagscopeError
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Operation
@@ -40,7 +40,7 @@ class Filter(Where):
 
 class _Pass(NamedTuple):
     window: Window
-    view: View | None  # None: it failed
+    view: Snapshot | None  # None: it failed
 
 
 class DetailLoader:
@@ -54,14 +54,14 @@ class DetailLoader:
         self.where: Filter | None = None
         self.cut_short = False  # the visible window is too much to read at once
         self._session = session
-        self._view = session.view
+        self.view = session.snapshot
         self._jobs = jobs
         self._clock = clock
         self._complain = complain
         self._last: _Pass | None = None
         self._rest_until = 0.0
         # Moving the cursor over a week must not add the week up again for each key.
-        self._cells = lru_cache(maxsize=256)(lambda _revision, *place: self._view.cells(*place))
+        self._cells = lru_cache(maxsize=256)(lambda _revision, *place: self.view.cells(*place))
 
     @property
     def busy(self) -> bool:
@@ -111,40 +111,40 @@ class DetailLoader:
     def cells(self, server: str, series: str, axis: Axis, filtered: bool) -> list[float | None]:
         """`filtered` says whether this series depends on which operations are counted."""
         place = (server, series, axis.start, axis.step, axis.cells)
-        usual: list[float | None] = self._cells(self._view.revision, *place)
+        usual: list[float | None] = self._cells(self.view.revision, *place)
         again = self._again(server)
         if self.where and filtered:
             if not again:
                 return [None] * axis.cells
             found = again.cells(*place)
             return self._with_zeros(found, usual, axis) if series in _COUNTS else found
-        if again and self._view.finest_step(server, axis.start) > axis.step:
+        if again and self.view.finest_step(server, axis.start) > axis.step:
             pairs = zip(again.cells(*place), usual, strict=True)
             return [coarse if fine is None else fine for fine, coarse in pairs]
         return usual
 
-    def detail(self, server: str, window: Window) -> View | None:
+    def detail(self, server: str, window: Window) -> Snapshot | None:
         """A view that has the window's tallies and stops, if there is one."""
-        if not self.where and window.start >= self._view.detail_from(server):
-            return self._view
+        if not self.where and window.start >= self.view.detail_from(server):
+            return self.view
         return self._again(server) if self.window and self.window.touches(*window) else None
 
     def outliers(self) -> Sequence[Outlier]:
         if not self.where:
-            return self._view.outliers()
+            return self.view.outliers()
         return self._last.view.outliers() if self._last and self._last.view else ()
 
     @property
     def _job_name(self) -> str:
         return f"revisit {self.where.text if self.where else ''}"
 
-    def _again(self, server: str) -> View | None:
+    def _again(self, server: str) -> Snapshot | None:
         view = self._last.view if self._last else None
         return view if view and server in view.servers() else None
 
     def _written(self, server: str, span: Window) -> Window:
         """Lines that a server still holds back would be missed for good."""
-        logs = (each for each in self._view.sources(server) if each.source.kind == "access")
+        logs = (each for each in self.view.sources(server) if each.source.kind == "access")
         ends = [floor(each.covered.end) for each in logs if each.covered and self._session.live]
         return within(Window(span.start, max(ends, default=span.end)), span)
 
@@ -152,12 +152,12 @@ class DetailLoader:
         return self._last is not None and within(window, self._last.window) == window
 
     def _lacks_detail(self, server: str, time: float, step: int) -> bool:
-        if step <= _CLOSE_STEP_S and time < self._view.detail_from(server):
+        if step <= _CLOSE_STEP_S and time < self.view.detail_from(server):
             return True
-        return self._view.finest_step(server, time) > step
+        return self.view.finest_step(server, time) > step
 
     def _affordable_s(self, server: str, axis: Axis) -> int:
-        rates = self._view.cells(server, "ops", axis.start, axis.step, axis.cells)
+        rates = self.view.cells(server, "ops", axis.start, axis.step, axis.cells)
         known = [rate for rate in rates if rate] or [1]
         seconds = ceil(_MOST_OPERATIONS * len(known) / sum(known))
         return max(_LEAST_SECONDS, min(seconds, _MOST_SECONDS))
@@ -176,7 +176,7 @@ class DetailLoader:
     def _read(self, window: Window) -> None:
         where, began = self.where, self._clock()
 
-        def done(view: View | None) -> None:
+        def done(view: Snapshot | None) -> None:
             if where is self.where:
                 self._last = _Pass(window, view)
                 now = self._clock()

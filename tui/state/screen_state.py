@@ -40,7 +40,7 @@ class State:
         self, session: Session, options: ScreenOptions, clock: Callable[[], float] = time.time
     ) -> None:
         self.session = session
-        self.view = session.view
+        self.view = session.snapshot
         self.options = options
         self.zone = options.zone
         self.clock = clock
@@ -110,6 +110,7 @@ class State:
 
     def catch_up(self, columns: int) -> None:
         """Take in what the collector, the clock and the jobs have done since the last frame."""
+        self.view = self.loader.view = self.session.snapshot  # one frame shows one moment
         self.jobs.deliver()
         self._pass_on_warning()
         now = self.clock()

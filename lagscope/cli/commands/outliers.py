@@ -3,8 +3,8 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from lagscope.cli.replaying import open_replay, run_replay
-from lagscope.cli.streams import write_data, write_notice
-from lagscope.collector.view import View
+from lagscope.cli.streams import say, write_data
+from lagscope.collector.snapshot import Snapshot
 from lagscope.model.outliers import Outlier
 from lagscope.outputs.rows import OUTLIER_COLUMNS, outlier_row
 from lagscope.outputs.tables import whole_table
@@ -28,7 +28,7 @@ _TERMINAL_COLUMNS = ("start", "peak_ms", "stall_ms", "slow_ops", "cause", "confi
 def run(args: Namespace) -> int:
     session = open_replay(args, outliers=True)
     run_replay(session)
-    outliers = session.view.outliers()
+    outliers = session.snapshot.outliers()
     if args.output in ("csv", "jsonl"):
         rows = [outlier_row(each, args.tz) for each in outliers]
         write_data(whole_table(args.output, OUTLIER_COLUMNS, rows))
@@ -37,14 +37,14 @@ def run(args: Namespace) -> int:
     else:
         _write_text(outliers, args)
     if not outliers:
-        _say_why_none(session.view)
+        _say_why_none(session.snapshot)
     return 0
 
 
-def _say_why_none(view: View) -> None:
-    kinds = {each.source.kind for server in view.servers() for each in view.sources(server)}
+def _say_why_none(snapshot: Snapshot) -> None:
+    kinds = {each.source.kind for server in snapshot.servers() for each in snapshot.sources(server)}
     remedy = "--threshold MS lowers the bar" if "access" in kinds else "add the access log"
-    write_notice(f"lagscope: no outliers; {remedy}\n")
+    say(f"no outliers; {remedy}")
 
 
 def _write_text(outliers: Sequence[Outlier], args: Namespace) -> None:
@@ -54,4 +54,4 @@ def _write_text(outliers: Sequence[Outlier], args: Namespace) -> None:
         columns.insert(-1, "server")
     write_data(whole_table("text", columns, [outlier_row(each, args.tz) for each in outliers]))
     if for_a_person and outliers:
-        write_notice("lagscope: --explain gives the evidence\n")
+        say("--explain gives the evidence")

@@ -9,8 +9,8 @@ from lagscope.outputs.tables import Row, text_cell, whole_table
 
 def run(args: Namespace) -> int:
     session = open_replay(args)
-    summary, runs = Summary(session.monitor.plan.window), Runs()
-    session.monitor.sinks += [summary, runs]
+    summary, runs = Summary(session.options.window), Runs()
+    session.engine.sinks += [summary, runs]
     run_replay(session)
     rows = summary.rows(args.tz)
     for row in rows:

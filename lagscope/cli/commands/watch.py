@@ -1,19 +1,18 @@
 from argparse import Namespace
 
-from lagscope.cli.finding import logs_to_watch
 from lagscope.cli.screen import show, wants_screen
-from lagscope.cli.streams import Outbox
-from lagscope.cli.watching import open_watch, run_watch
+from lagscope.cli.streams import DataOutbox
+from lagscope.cli.watching import logs_to_watch, open_watch, run_watch
 from lagscope.outputs.lines import SecondLines
 
 
 def run(args: Namespace) -> int:
     screen = wants_screen(args)
     inputs, remarks = logs_to_watch(args)
-    outbox = Outbox()
     if screen:
         show(open_watch(args, inputs, screen=True), args, remarks)
     else:
-        lines = SecondLines(args.output or "text", args.tz, outbox.data)
-        run_watch(open_watch(args, inputs, [lines]), outbox, remarks)
+        outbox = DataOutbox()
+        lines = SecondLines(args.output or "text", args.tz, outbox.write)
+        run_watch(open_watch(args, inputs, [lines, outbox]), remarks)
     return 0

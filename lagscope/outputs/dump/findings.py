@@ -19,8 +19,8 @@ def find_facts(
     profiles = Profiles()
     sinks = [SecondLines("csv", zone, write_seconds), profiles]
     session = ReplaySession([Input(str(dump))], RunOptions(outliers=True), sinks)
-    window, view = session.monitor.plan.window, session.view
-    session.monitor.sinks.append(summary := Summary(window))
+    window, view = session.options.window, session.snapshot
+    session.engine.sinks.append(summary := Summary(window))
     session.run()
     totals = {row["server"] or "": row for row in summary.rows(zone)}
     servers = [

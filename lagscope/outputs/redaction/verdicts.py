@@ -10,7 +10,7 @@ def judged_again(session: Session, outlier: Outlier, redactor: Redactor) -> Outl
     """From redacted observations, because a verdict's sentences quote what they were made from."""
     window = Window(outlier.start, outlier.end + 0.001)
     observations = session.observations(window.widened(LEAD_IN_S, LEAD_OUT_S))
-    plan = session.monitor.plan._replace(window=window)
+    plan = session.options._replace(window=window)
     server, verdict = redactor.host(outlier.server), outlier.verdict
     for found in examine(map(redactor.observation, observations), plan).outliers():
         if found.server == server:

@@ -2,7 +2,7 @@
 
 import tracemalloc
 
-from lagscope.collector import shelf
+from lagscope.collector import host_cache
 from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.observations import HostSample, Origin
 from lagscope.model.outliers import Outlier, Verdict
@@ -11,7 +11,7 @@ BLOCK_S = 120
 
 
 def filled(blocks, outliers=()):
-    kept = shelf.HostSampleCache()
+    kept = host_cache.HostSampleCache()
     for start in range(0, blocks * BLOCK_S, BLOCK_S):
         epochs = range(start, start + BLOCK_S)
         samples = [
@@ -46,8 +46,8 @@ def test_what_was_taken_is_not_changed_by_later_blocks():
     assert [each.epoch for each in taken] == list(range(3 * BLOCK_S))
 
 
-def test_a_full_shelf_keeps_the_newest_and_those_near_an_outlier(monkeypatch):
-    monkeypatch.setattr(shelf, "SHELF_BYTES", 10_000)
+def test_a_full_cache_keeps_the_newest_and_those_near_an_outlier(monkeypatch):
+    monkeypatch.setattr(host_cache, "MOST_BYTES", 10_000)
     outlier = Outlier("", 180, 181, 900, None, 1, Verdict("unknown", "low", ""))
 
     epochs = {each.epoch for each in filled(100, [outlier]).take(ALL_TIME)}

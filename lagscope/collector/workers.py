@@ -1,0 +1,142 @@
+"""The workers of a live session. Each runs in a thread of its own, so it may block.
+
+To add one, subclass `Worker` and hand it to `Following`, or name it in another worker's report.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from math import floor, inf
+from queue import SimpleQueue
+from typing import NamedTuple
+
+from lagscope.model.observations import Observation, Tally
+from lagscope.sources.host.sampler import HostSampler
+from lagscope.sources.logs.follow import LogFollowing
+from lagscope.sources.protocol import Follower, RawLog
+
+_BUSY_SAMPLE_S = 0.1
+_BUSY_POLL_S = 0.5
+# Sampling stays fine for this long after the last operation: a freeze looks like idleness.
+BUSY_FOR_S = 30
+
+
+class Report(NamedTuple):
+    """What one step of a worker brought."""
+
+    time: float  # when the step began: unless `behind`, all that happened before is told
+    observations: Sequence[Observation] = ()
+    clock: float | None = None  # how far a log's own stamps reach
+    behind: bool = False  # more is waiting, so the next step comes at once
+    ended: bool = False
+    raw_logs: Sequence[RawLog] = ()
+    new_workers: Sequence["Worker"] = ()
+
+
+class Worker(ABC):
+    name: str  # for messages
+    reads_log = False
+    restartable = False  # whether a step after a failed one starts afresh
+    most_queued = 2  # reports that the engine has yet to take; then the worker waits
+
+    def __init__(self) -> None:
+        self.wakeups: SimpleQueue[None] = SimpleQueue()  # one brings the next step forward
+
+    @abstractmethod
+    def step(self, now: float, late_s: float) -> Report | None:
+        """`late_s` is by how much the wait for this step overran. Report once a second or more."""
+
+    def period_s(self, now: float) -> float:
+        """Steps come just after each multiple of this on the wall clock."""
+        return 1
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class HostWorker(Worker):
+    name = "the host sampler"
+    restartable = True
+    most_queued = 3600  # counters cannot be read later, as a log can
+
+    def __init__(self, sampler: HostSampler, busy_until: float) -> None:
+        super().__init__()
+        # These two are set from the engine's thread.
+        self.busy_until = busy_until
+        self.saw_slow_operation = False
+        self._sampler = sampler
+        self._reported_second: int | None = None
+
+    def step(self, now: float, late_s: float) -> Report | None:
+        if self.saw_slow_operation:
+            self.saw_slow_operation = False
+            self._sampler.slow_hint()
+        try:
+            observations = self._sampler.sample(now, late_s)
+        except Exception:
+            self._sampler.close()
+            raise
+        if not observations and floor(now) == self._reported_second:
+            return None
+        self._reported_second = floor(now)
+        return Report(now, observations)
+
+    def period_s(self, now: float) -> float:
+        return _BUSY_SAMPLE_S if now < self.busy_until else 1
+
+    def close(self) -> None:
+        self._sampler.close()
+
+
+class LogReader(Worker):
+    reads_log = True
+
+    def __init__(self, follower: Follower) -> None:
+        super().__init__()
+        self.name = f"reading {getattr(follower, 'path', 'a log')}"
+        self.withdrawn = False  # set by the finder: the next step is the last
+        self._follower = follower
+        self._busy_until = -inf
+
+    def step(self, now: float, late_s: float) -> Report:
+        follower, withdrawn = self._follower, self.withdrawn
+        observations = follower.poll(now)
+        if any(isinstance(each, Tally) for each in observations):
+            self._busy_until = now + BUSY_FOR_S
+        ended = follower.ended or withdrawn
+        return Report(now, observations, follower.clock, follower.behind, ended, follower.raw_logs)
+
+    def period_s(self, now: float) -> float:
+        return _BUSY_POLL_S if now < self._busy_until else 1
+
+    def close(self) -> None:
+        self._follower.close()
+
+
+class LogFinder(Worker):
+    """Starts a reader for each log, as logs turn up."""
+
+    name = "looking for logs"
+
+    def __init__(self, follow: Callable[[Callable[[], None]], LogFollowing]) -> None:
+        """`follow` is given the function to call when a file changes. Raises `UnusableInput`."""
+        super().__init__()
+        self._readers: dict[Follower, LogReader] = {}  # replaced whole, since `_wake` reads it
+        self._logs = follow(self._wake)
+
+    def step(self, now: float, late_s: float) -> Report:
+        earlier = self._readers
+        self._readers = {
+            each: earlier.get(each) or LogReader(each) for each in self._logs.followers(now)
+        }
+        for follower in earlier.keys() - self._readers.keys():
+            earlier[follower].withdrawn = True
+        new = [reader for each, reader in self._readers.items() if each not in earlier]
+        return Report(now, new_workers=new)
+
+    def close(self) -> None:
+        self._logs.close()
+
+    def _wake(self) -> None:
+        for worker in (self, *self._readers.values()):
+            if worker.wakeups.empty():
+                worker.wakeups.put(None)
