@@ -3,7 +3,7 @@
 It neither waits nor starts threads: the supervisor calls it, with the time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import floor, inf
 
@@ -17,7 +17,7 @@ from lagscope.sources.protocol import RawLog
 LEAST_SETTLE_S = 2
 # Seconds stop waiting for a worker that has not reported in this many ticks. They are counted in
 # ticks because after a suspension every worker looks overdue by the clock.
-_BLOCKED_TICKS = 4
+_BLOCKED_TICKS = 3
 # Going on without a log that is catching up makes its whole backlog late, so it is given longer.
 _BLOCKED_TICKS_WHEN_BEHIND = 12
 # Standard input that is further behind than this is an old log, read by its own clock.
@@ -94,8 +94,8 @@ class Following:
                 self._notice_traffic(tally, now)
         self._close_seconds(now, at_once=report.behind or earlier.behind)
 
-    def tick(self, now: float, reports_waiting: bool = False) -> None:
-        """Once a second. While reports are waiting, nobody is to blame for not being heard."""
+    def tick(self, now: float, working: Collection[Worker] = ()) -> None:
+        """Once a second. `working` are those that may be slow, but are not blocked."""
         if (back_s := self._ticked_at - now) > _CLOCK_STEP_S:
             self.engine.warn(
                 f"the clock was set back by {duration_text((back_s + 1) * 1000)}: seconds already "
@@ -103,7 +103,7 @@ class Following:
             )
         self._ticked_at = now
         for worker, progress in self.workers.items():
-            if not reports_waiting and not progress.latest.ended:
+            if worker not in working and not progress.latest.ended:
                 progress.missed_ticks += 1
                 if progress.missed_ticks == _BLOCKED_TICKS:
                     self.engine.warn(f"{worker.name} is blocked; its figures are unknown meanwhile")

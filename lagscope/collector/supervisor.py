@@ -4,13 +4,14 @@ Its event loop is its own. Textual's would stand still whenever the terminal doe
 """
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from math import inf
 from queue import Empty
-from threading import Semaphore, Thread
+from threading import Semaphore, Thread, get_ident
 
 from lagscope.collector.following import Following
 from lagscope.collector.sink import Sink
@@ -21,6 +22,8 @@ from lagscope.model.errors import LagscopeError
 _LAST_STEP_S, _WORKERS_S, _SINKS_S, _LAST_SINKS_S = 0.7, 1.2, 3.0, 3.3
 _TICK_PHASE_S = 0.15  # past the second, when the workers have reported
 _FULL_SINK_PAUSE_S = 0.01
+# A sample reads hundreds of small files, and waits this long after each while the engine is busy.
+_THREAD_SWITCH_S = 0.0005
 _MOST_FAILURES, _FAILURES_WITHIN_S = 3, 60
 
 _Message = Report | Exception | None  # None: the worker has ended
@@ -33,6 +36,15 @@ class _WorkerThread:
         self.room = Semaphore(worker.most_queued)  # its share of the queue
         self._worker, self._post = worker, post
         self._ends_by: float | None = None
+        self._cpu_clock: int | None = None
+        self._cpu_s = 0.0
+
+    def has_run(self) -> bool:
+        """Since this was last asked. It tells a slow step from a blocked one."""
+        before = self._cpu_s
+        with suppress(OSError):  # it has just ended
+            self._cpu_s = time.clock_gettime(self._cpu_clock) if self._cpu_clock else 0
+        return self._cpu_s > before
 
     def start(self) -> None:
         Thread(target=self._run, name=self._worker.name, daemon=True).start()
@@ -43,6 +55,8 @@ class _WorkerThread:
         self._worker.wakeups.put(None)
 
     def _run(self) -> None:
+        if sys.platform == "linux":
+            self._cpu_clock = time.pthread_getcpuclockid(get_ident())
         try:
             with closing(self._worker):
                 self._take_steps()
@@ -103,6 +117,7 @@ class Supervisor:
         When the input or `duration_s` ends, logs and sinks get all the time that they need.
         """
         self._loop = asyncio.get_running_loop()
+        sys.setswitchinterval(_THREAD_SWITCH_S)
         if self._stopped_at < inf:
             self._begin_stopping()
         if self._duration_s is not None:
@@ -135,7 +150,9 @@ class Supervisor:
     async def _tick(self) -> None:
         while not self._workers_have_ended():
             await asyncio.sleep(1 - (time.time() - _TICK_PHASE_S) % 1)
-            self._following.tick(time.time(), reports_waiting=not self._queue.empty())
+            unheard = not self._queue.empty()  # then nobody is to blame for not being heard
+            working = [each for each, thread in self._threads.items() if thread.has_run() or unheard]
+            self._following.tick(time.time(), working)
             self._on_change(False)
             for sink in self._engine.sinks:
                 if sink.failure:

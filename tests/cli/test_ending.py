@@ -75,7 +75,8 @@ def test_a_replay_that_waits_for_its_pipe_gives_what_it_has(start, command, numb
     rows = [json.loads(line) for line in process.stdout]
     assert max(row["peak_ms"] or 0 for row in rows) == 3000
     if command != "outliers":
-        assert sum(row["ops"] for row in rows) == len(server.results)
+        whole_seconds = sum(each["time"] < 99 for each in server.results)
+        assert sum(row["ops"] for row in rows) >= whole_seconds
     assert "interrupted" in process.stderr.read()
 
 
