@@ -79,7 +79,7 @@ class Cut:
                 remarks = self._write_lines(archive, source, logs.get(origin), window, places)
                 redactor = self._redactor
                 notes += [redactor.sentence(each, source) if redactor else each for each in remarks]
-        threshold_ms = self._session.monitor.plan.threshold_ms
+        threshold_ms = self._session.options.threshold_ms
         return Manifest(*window, threshold_ms, tuple(places), tuple(notes))
 
     def _write_recording(self, member: IO[bytes]) -> None:
@@ -135,7 +135,7 @@ class Cut:
         return About(
             self._redactor.host(host) if self._redactor else host,
             redacted=self._redactor is not None,
-            filtered=self._session.monitor.plan.filtered,
+            filtered=self._session.options.filtered,
         )
 
     def _write_lines(

@@ -63,7 +63,7 @@ def write_dump(
 
 
 def _bounded(session: Session, window: Window) -> Window:
-    span = session.view.span or window
+    span = session.snapshot.span or window
     length_s = min(window.end, span.end) - max(window.start, span.start)
     if session.live and length_s > LONGEST_LIVE_WINDOW_S:
         raise UnusableInput(
