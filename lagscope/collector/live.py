@@ -110,7 +110,7 @@ class LiveSession(Session):
         return filtered_window(chain(*parts), kept_from, self.raw_logs(), window, where)
 
     def run(self) -> None:
-        self._publish()
+        self.publish()
         try:
             asyncio.run(self.supervisor.run())
         finally:
@@ -127,7 +127,7 @@ class LiveSession(Session):
         is_due = second != published_until and (age_s >= _PUBLISH_EVERY_S or not following.loading)
         if is_due or age_s > 1 or is_last:
             self._published_at, self._settle_s = (now, second), following.settle_s
-            self._publish()
+            self.publish()
         if not self.ready.is_set() and following.has_begun:
             self.ready.set()
 

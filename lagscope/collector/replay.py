@@ -99,7 +99,7 @@ class ReplaySession(Session):
                 self.on_progress(self.progress)
             if self._thread and time.monotonic() - published_at >= _PUBLISH_EVERY_S:
                 published_at = time.monotonic()
-                self._publish()
+                self.publish()
         engine.finish()
         self._tell_of_limits(settle_s)
         engine.check_alignment()

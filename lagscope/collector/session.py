@@ -38,6 +38,10 @@ class Session(ABC):
     def snapshot(self) -> Snapshot:
         return self._published or self.engine.snapshot()
 
+    def publish(self) -> None:
+        """Bring `snapshot` up to date. Only on the engine's thread."""
+        self._published = None if self.finished else self.engine.snapshot()
+
     @property
     @abstractmethod
     def progress(self) -> float | None:
@@ -60,7 +64,7 @@ class Session(ABC):
 
     def start(self) -> None:
         """Run in a thread of its own, which a stalled terminal cannot hold up."""
-        self._publish()
+        self.publish()
         self._thread = Thread(target=self._run_and_keep_failure, name="collector", daemon=True)
         self._thread.start()
 
@@ -79,9 +83,6 @@ class Session(ABC):
         filtered = self.options.filtered or where is not None
         options = self.options._replace(window=window, filtered=filtered)
         return examine(self.observations(window.widened(LEAD_IN_S, LEAD_OUT_S), where), options)
-
-    def _publish(self) -> None:
-        self._published = self.engine.snapshot()
 
     def _run_and_keep_failure(self) -> None:
         try:

@@ -151,7 +151,9 @@ class Supervisor:
         while not self._workers_have_ended():
             await asyncio.sleep(1 - (time.time() - _TICK_PHASE_S) % 1)
             unheard = not self._queue.empty()  # then nobody is to blame for not being heard
-            working = [each for each, thread in self._threads.items() if thread.has_run() or unheard]
+            working = [
+                each for each, thread in self._threads.items() if thread.has_run() or unheard
+            ]
             self._following.tick(time.time(), working)
             self._on_change(False)
             for sink in self._engine.sinks:

@@ -53,6 +53,7 @@ class _Reaction(ThreadedSink):
             except Exception as error:  # noqa: BLE001 - the next outlier may fare better
                 self._warn(f"reacting to an outlier failed: {error!r}")
 
+        self._session().publish()  # the work reads a snapshot, which must have the outlier
         self.enqueue(guarded)
 
     def _warn(self, text: str) -> None:

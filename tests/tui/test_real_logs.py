@@ -100,7 +100,7 @@ def test_the_breakdown_is_capped_without_losing_an_operation():
 def test_d_dumps_around_the_selected_outlier_and_else_the_visible_window(user):
     assert "Dumped to" in user.press("d")
     user.press("escape", "d")
-    around, visible = (replayed(path).view for path in user.state.dumps)
+    around, visible = (replayed(path).snapshot for path in user.state.dumps)
     assert around.span.start < START + 60 < START + 140 < around.span.end < START + SECONDS
     assert [each.peak_ms for each in around.outliers()] == [900]
     assert visible.span == Window(START, START + SECONDS)
