@@ -100,7 +100,7 @@ def test_the_breakdown_is_capped_without_losing_an_operation():
 def test_d_dumps_around_the_selected_outlier_and_else_the_visible_window(user):
     assert "Dumped to" in user.press("d")
     user.press("escape", "d")
-    around, visible = (replayed(path).view for path in user.state.dumps)
+    around, visible = (replayed(path).snapshot for path in user.state.dumps)
     assert around.span.start < START + 60 < START + 140 < around.span.end < START + SECONDS
     assert [each.peak_ms for each in around.outliers()] == [900]
     assert visible.span == Window(START, START + SECONDS)
@@ -111,7 +111,7 @@ def test_capital_d_asks_for_range_place_and_redaction(user, tmp_path):
     user.press("D", "ctrl+u", *"09:01:00", "tab", "ctrl+u", *"09:00:30", "tab", "ctrl+u")
     assert "From must be before To" in user.press(*str(target), "tab", " ", "enter")
     user.press("up", "up", "ctrl+u", *"09:02:00", "enter")
-    assert replayed(target).view.span == Window(START + 60, START + 120)
+    assert replayed(target).snapshot.span == Window(START + 60, START + 120)
     with zipfile.ZipFile(target) as dump:
         assert not any(b"uid=ada" in dump.read(name) for name in dump.namelist())
 
