@@ -7,53 +7,19 @@ since the epoch. Text that came from a log is kept as it was; whoever shows it m
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from lagscope.model.etimes import EtimeTable
+from lagscope.model.blocks import Block as Block
+from lagscope.model.operations import OTHER_SHAPE as OTHER_SHAPE
+from lagscope.model.operations import SLOTS_PER_SECOND as SLOTS_PER_SECOND
+from lagscope.model.operations import SLOWEST_KEPT as SLOWEST_KEPT
+from lagscope.model.operations import Cell as Cell
+from lagscope.model.operations import KindTally as KindTally
+from lagscope.model.operations import Operation as Operation
+from lagscope.model.operations import Origin as Origin
+from lagscope.model.operations import Renaming as Renaming
+from lagscope.model.operations import Tally as Tally
 from lagscope.model.waits import Backend, ThreadDump, Wait
 
-SLOTS_PER_SECOND = 10
-SLOWEST_KEPT = 5
 UNNAMED_SERVER = ""
-
-
-class Origin(NamedTuple):
-    server: str
-    source: str  # one name for a log and all its rotated files, unique within the server
-
-
-class Operation(NamedTuple):
-    """One completed client operation. None means that the log did not say."""
-
-    end: float
-    etime_ns: int | None
-    kind: str  # SEARCH, BIND, MODIFY, ... or the HTTP method
-    line: str  # the result line
-    result: int | None = None  # LDAP result code or HTTP status
-    request_line: str | None = None  # where the request has a line of its own
-    request: str | None = None  # what was asked, for people: `SEARCH base="..." filter="..."`
-    client: str | None = None  # address without port
-    connection: str | None = None
-    target: str | None = None  # base or entry DN; URL path without the query
-    shape: str | None = None  # filter or path with the values taken out: `(uid=?)`, `/users/?`
-    queue_ns: int | None = None
-    unindexed: bool = False
-
-
-class KindTally(NamedTuple):
-    ops: int
-    errors: int
-    server_errors: int
-    etimes: EtimeTable  # without persistent searches and WebSockets
-
-
-class Tally(NamedTuple):
-    """Operations that completed in one second. Tallies of the same second add up."""
-
-    origin: Origin
-    epoch: int
-    kinds: Mapping[str, KindTally]
-    slots: tuple[int, ...]  # completions per 100 ms; empty when stamps are whole seconds
-    slowest: tuple[Operation, ...]  # up to SLOWEST_KEPT, slowest first, ties in file order
-    first: Operation | None = None  # the first in the file: a fair sample of ordinary traffic
 
 
 StopKind = Literal["gc", "safepoint", "allocation"]
@@ -187,6 +153,7 @@ class Source(NamedTuple):
     anchor: str = ""  # gc: how stops were put on the wall clock, in words
     anchor_is_guess: bool = False  # gc: by file time or the like, which a copy spoils
     host: str = ""  # the host's name, where the source knows it
+    declaration: str = ""  # access: the TOML text of a format that is not built in
 
 
 class Coverage(NamedTuple):
@@ -209,6 +176,8 @@ class Bookmark(NamedTuple):
 
 Observation = (
     Tally
+    | Block
+    | Renaming
     | Stop
     | HostSample
     | ProcessScan

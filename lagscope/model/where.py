@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from lagscope.model.errors import UsageError
 from lagscope.model.etimes import NS_PER_MS
-from lagscope.model.observations import Operation
+from lagscope.model.operations import Operation
 
 _TEXT_FIELDS = {
     "op": "kind",
@@ -62,9 +62,14 @@ class Where:
             position = match.end()
 
     @property
+    def attributes(self) -> frozenset[str]:
+        """The fields of `Operation` that it tests."""
+        return frozenset(term.attribute for term in self._terms)
+
+    @property
     def only_kinds(self) -> bool:
         """Whether tallies are enough to apply it, without the raw lines."""
-        return all(term.attribute == "kind" for term in self._terms)
+        return self.attributes == {"kind"}
 
     def matches(self, operation: Operation) -> bool:
         for attribute, accepts in self._terms:

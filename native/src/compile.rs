@@ -44,6 +44,11 @@ impl Writer<'_> {
         index
     }
 
+    fn is_at_start(&self) -> bool {
+        let is_split = |step: &Step| matches!(step, Step::Split { .. });
+        self.steps.iter().all(is_split) && self.literal.is_empty() && !self.in_loop
+    }
+
     fn split(&mut self) -> usize {
         self.push(Step::Split { other: 0, guard: Guard::default() })
     }
@@ -93,7 +98,7 @@ impl Writer<'_> {
                 self.marked(items, Step::Refute)?;
                 self.land(&[split]);
             }
-            Node::Start if self.steps.iter().all(is_split) && self.literal.is_empty() => {}
+            Node::Start if self.is_at_start() => {}
             Node::Start => return None,
             Node::End => _ = self.push(Step::End),
         }
@@ -192,10 +197,6 @@ impl Writer<'_> {
         self.push(ending);
         Some(())
     }
-}
-
-fn is_split(step: &Step) -> bool {
-    matches!(step, Step::Split { .. })
 }
 
 fn only(items: &[Node]) -> Option<&Node> {

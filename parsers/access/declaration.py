@@ -3,10 +3,16 @@
 A text format's rules are regular expressions, tried in order from the start of the line after a
 shared prefix. A JSON format names where its fields are, and its rules test their values.
 
-Fields that the executors read: `stamp`, `fraction`, `zone` (whatever follows the fraction), `kind`,
-`result`, `etime`, `unit`, `conn`, `op`, and `untimed` (a marker: the operation stays open by
-design). Fields read only for the operations that are shown: `client`, `user`, `request`, `target`,
-`query`, `filter`, `queue`, `notes`.
+| Fields | Hold |
+|---|---|
+| `stamp`, `fraction`, `zone` | The time; `zone` is whatever follows the fraction |
+| `kind`, `result`, `etime`, `unit` | What is counted |
+| `conn`, `op` | What pairs a result with its request and its connection |
+| `untimed` | A marker: the operation stays open by design |
+| `request`, or `target` and `query`; `filter`; `statement` | What was asked |
+| `upstream`, `connect`, `header`, `queue` | Timers. A list of attempts is added up |
+| `backend` | An address, or a list of attempts |
+| `client`, `user`, `host`, `notes`, `bytes` | The rest |
 """
 
 import re
@@ -71,7 +77,7 @@ class Rule(NamedTuple):
 class Format(NamedTuple):
     name: str
     title: str
-    protocol: Literal["ldap", "http"]
+    protocol: Literal["ldap", "http", "sql"]
     rules: tuple[Rule, ...]
     prefix: str = ""  # text: what every line starts with; JSON: the shape of the stamp's value
     keys: Mapping[str, tuple[Path, ...]] = {}  # JSON: field to the places where it may be
@@ -90,3 +96,10 @@ class Format(NamedTuple):
     coarse_advice: str = ""  # the setting that makes a whole-second etime finer
     assumption: str = ""
     words: frozenset[str] = frozenset()  # fixed text of the line, which redaction leaves alone
+    # Text: for a field that a rule does not capture, a pattern with that group. It is matched from
+    # the start of the line, so labelled values may come in any order.
+    details: Mapping[str, str] = {}
+    units: Mapping[str, Unit] = {}  # of the timers whose unit is not the etime's
+    queue_outside: bool = False  # the etime leaves out the time in the queue
+    utc: bool = False  # stamps that name no zone are in UTC
+    declaration: str = ""  # the TOML text of a format that is not built in

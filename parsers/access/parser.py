@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC
 
 from lagscope.model.etimes import NS_PER_MS
 from lagscope.model.observations import (
@@ -157,7 +158,8 @@ class AccessParser:
 
     def _stamp_reader(self) -> StampReader:
         options, modified = self._context.options, self._context.modified
-        return StampReader(options.log_tz, options.year, modified, self.format.stamp_layout)
+        zone = options.log_tz or (UTC if self.format.utc else None)
+        return StampReader(zone, options.year, modified, self.format.stamp_layout)
 
     def _new_executor(self) -> Executor:
         where = self._context.options.where

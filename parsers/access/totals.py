@@ -1,0 +1,139 @@
+"""Sums over blocks: by second, by shape and period, by key, and the gaps between completions.
+
+Each function takes any blocks, overlapping or not, and the seconds from `start` up to `end`.
+"""
+
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from math import inf, nan
+from typing import Any, Literal, NamedTuple, Self
+
+from lagscope.model.blocks import Block
+from lagscope.model.etimes import BUCKET_FLOORS_NS, Distribution, EtimeTable, merge_tables
+from lagscope.model.operations import SLOTS_PER_SECOND, Cell
+
+LANES = 112
+LANE_BITS = 32
+# Four lanes for each doubling from 16 µs, after one for all that is quicker.
+LANE_FLOORS_NS = [0, *(round(16_000 * 2 ** (lane / 4)) for lane in range(LANES - 1))]
+_FIGURE_TYPES = "qQQQQdddddd"
+
+TotalKey = Literal["shape", "kind", "result", "backend"]
+
+
+class Figures(NamedTuple):
+    """One entry for each second that had an operation. NaN means that none was timed."""
+
+    epoch: "array[int]"
+    ops: "array[int]"
+    errors: "array[int]"
+    server_errors: "array[int]"
+    timed: "array[int]"
+    sum_ms: "array[float]"
+    avg_ms: "array[float]"
+    stddev_ms: "array[float]"
+    p50_ms: "array[float]"
+    p99_ms: "array[float]"
+    peak_ms: "array[float]"
+
+
+class Period(NamedTuple):
+    """One shape's response times, which include any time in the queue that etimes leave out."""
+
+    start: int
+    shape: str
+    ops: int
+    server_errors: int
+    peak_ns: int
+    histogram: int  # LANES counts of LANE_BITS each, so that two add up with one `+`
+
+
+class Total(NamedTuple):
+    ops: int
+    errors: int
+    server_errors: int
+    etimes: EtimeTable
+
+    def __add__(self, other: Self) -> "Total":  # type: ignore[override]
+        return _total_of([self, other])
+
+
+def _total_of(parts: Sequence[Cell | Total]) -> Total:
+    return Total(
+        sum(part.ops for part in parts),
+        sum(part.errors for part in parts),
+        sum(part.server_errors for part in parts),
+        merge_tables(part.etimes for part in parts),
+    )
+
+
+def _cells(blocks: Iterable[Block], start: float, end: float) -> Iterator[tuple[Block, int, Cell]]:
+    for block in blocks:
+        for at in block.places(start, end):
+            for cell in block.cells_in(at):
+                yield block, block.seconds.epoch[at], cell
+
+
+def figures(blocks: Iterable[Block], start: float = -inf, end: float = inf) -> Figures:
+    by_second: dict[int, list[Cell]] = {}
+    for _, epoch, cell in _cells(blocks, start, end):
+        by_second.setdefault(epoch, []).append(cell)
+    columns: list[array[Any]] = [array(code) for code in _FIGURE_TYPES]
+    for epoch in sorted(by_second):
+        total = _total_of(by_second[epoch])
+        etimes = Distribution([total.etimes])
+        times = (etimes.sum_ms, *etimes.figures().values()) if etimes.timed else (nan,) * 6
+        for column, value in zip(columns, (epoch, *total[:3], etimes.timed, *times), strict=True):
+            column.append(value)
+    return Figures._make(columns)
+
+
+def totals(
+    blocks: Iterable[Block], start: float = -inf, end: float = inf, by: TotalKey = "shape"
+) -> dict[str | None, Total]:
+    by_key: dict[str | None, list[Cell]] = {}
+    for _, _, cell in _cells(blocks, start, end):
+        key = getattr(cell, by)
+        by_key.setdefault(None if key is None else str(key), []).append(cell)
+    return {key: _total_of(cells) for key, cells in by_key.items()}
+
+
+def periods(blocks: Iterable[Block], start: float, end: float, step_s: int) -> list[Period]:
+    """In order of time, and then of name. Periods begin at multiples of `step_s`."""
+    found: dict[tuple[int, str], tuple[int, int, int, int]] = {}
+    for block, epoch, cell in _cells(blocks, start, end):
+        key, etimes = (epoch - epoch % step_s, cell.shape or ""), cell.etimes
+        ops, server_errors, peak_ns, histogram = found.get(key, (0, 0, 0, 0))
+        # Only the sum of a cell's queue times is known, so each operation gets the mean.
+        queued_ns = (cell.queue_ns or 0) // cell.ops if block.queue_outside else 0
+        for bucket, count in zip(etimes.buckets, etimes.counts, strict=True):
+            lane = bisect_right(LANE_FLOORS_NS, BUCKET_FLOORS_NS[bucket] + queued_ns) - 1
+            histogram += count << LANE_BITS * lane
+        if etimes.timed:
+            peak_ns = max(peak_ns, etimes.peak_ns + queued_ns)
+        found[key] = ops + cell.ops, server_errors + cell.server_errors, peak_ns, histogram
+    return [Period(*key, *found[key]) for key in sorted(found)]
+
+
+def gaps(
+    blocks: Iterable[Block], start: float, end: float, least_ms: float
+) -> list[tuple[float, float]]:
+    """The spans from one completion to the next. Under 100 ms, only those that cross a slot.
+
+    Where stamps are whole seconds, a second with an operation counts as filled throughout.
+    """
+    busy: list[tuple[int, int]] = []  # in milliseconds
+    for block in blocks:
+        seconds = block.seconds
+        for at in block.places(start, end):
+            ms, first = 1000 * seconds.epoch[at], at * SLOTS_PER_SECOND
+            edges = seconds.slot_edges
+            slots = [each for each in range(first, first + SLOTS_PER_SECOND) if seconds.slots[each]]
+            filled = [(ms + edges[2 * slot], ms + edges[2 * slot + 1]) for slot in slots]
+            busy += filled or [(ms, ms + 1000)]
+    busy.sort()
+    reached = accumulate((last for _, last in busy), max)
+    spans = zip(reached, (first for first, _ in busy[1:]), strict=False)
+    return [(low / 1000, high / 1000) for low, high in spans if high - low >= max(least_ms, 1)]
