@@ -57,6 +57,7 @@ TABLES: Mapping[str, Columns] = {
         slowest=Children(_OPERATION),
         first=OneChild(_OPERATION),
     ),
+    "renaming": Columns(model.Renaming),
     "stop": Columns(model.Stop, kind=Choice(model.StopKind, "safepoint")),
     "host": Columns(
         model.HostSample, interval_s=Plain(Annotated[int, Meta(ge=1, le=LONGEST_SAMPLE_S)])
