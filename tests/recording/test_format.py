@@ -39,6 +39,17 @@ OPERATION = unlike_defaults(
     shape="(uid=?)",
     queue_ns=5,
     unindexed=True,
+    backend="10.0.0.2:80",
+    failed_backend="10.0.0.1:80",
+    upstream_ns=7,
+    connect_ns=1,
+    header_ns=6,
+    sent_bytes=512,
+    user="cn=app",
+    host="shop.example",
+    notes="unindexed",
+    queue_outside=True,
+    server_error=True,
 )
 PROCESS = model.ProcessUse._make(
     [1, "fio", "fio --rw", 0.25, None, 4096, 5, 3, True, 7, 8][: len(model.ProcessUse._fields)]
@@ -69,6 +80,7 @@ EVERYTHING = [
         anchor="by file time",
         anchor_is_guess=True,
         host="ldap1",
+        declaration="name = 'own'",
     ),
     unlike_defaults(model.Settings, origin=HOST, time=T0, values={"k": "v"}, warnings=("w",)),
     unlike_defaults(
@@ -79,8 +91,12 @@ EVERYTHING = [
         slots=tuple(range(10)),
         slowest=(OPERATION, OPERATION._replace(etime_ns=None)),
         first=OPERATION,
+        cells=(model.Cell("BIND", "BIND", 52, "b", "a", 9, 2, 1, table_of({5: 9}), 7, 1, None),),
+        examples=(OPERATION,),
+        slot_edges=tuple(range(20)),
     ),
     tally(T0 + 1),
+    model.Renaming(ACCESS, {"GET /posts/a": "GET /posts/?"}),
     unlike_defaults(
         model.Stop,
         origin=GC,
@@ -135,8 +151,8 @@ def repacked(document, counts):
 
 
 def test_every_field_of_every_observation_comes_back():
-    assert {type(each) for each in EVERYTHING} == set(model.Observation.__args__)
-    assert set(PROCESS._fields) == set(unpacked(EVERYTHING)[0]["tables"][5]["busiest"]) - {
+    assert {type(each) for each in EVERYTHING} == set(model.Observation.__args__) - {model.Block}
+    assert set(PROCESS._fields) == set(unpacked(EVERYTHING)[0]["tables"][6]["busiest"]) - {
         "rows",
         "each",
     }
