@@ -92,7 +92,7 @@ class LogReader(Worker):
 
     def __init__(self, follower: Follower) -> None:
         super().__init__()
-        self.name = f"reading {getattr(follower, 'path', 'a log')}"
+        self.name = f"reading {follower.path}"
         self.withdrawn = False  # set by the finder: the next step is the last
         self._follower = follower
         self._busy_until = -inf

@@ -19,19 +19,20 @@ def find_facts(
     profiles = Profiles()
     sinks = [SecondLines("csv", zone, write_seconds), profiles]
     session = ReplaySession([Input(str(dump))], RunOptions(outliers=True), sinks)
-    window, view = session.options.window, session.snapshot
+    window = session.options.window
     session.engine.sinks.append(summary := Summary(window))
     session.run()
+    snapshot = session.snapshot
     totals = {row["server"] or "": row for row in summary.rows(zone)}
     servers = [
         ServerFacts(
             name,
             totals.get(name, {}),
-            [status.source for status in view.sources(name)],
-            view.settings(name),
-            view.marks(name, window),
+            [status.source for status in snapshot.sources(name)],
+            snapshot.settings(name),
+            snapshot.marks(name, window),
             profiles.of(name),
         )
-        for name in view.servers()
+        for name in snapshot.servers()
     ]
-    return Facts(window, zone, servers, view.outliers(), list(notes))
+    return Facts(window, zone, servers, snapshot.outliers(), list(notes))
