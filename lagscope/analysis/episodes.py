@@ -56,7 +56,6 @@ class Episode:
         self.end = max(symptom.end for symptom in exact)
         self.peak_s = self.operations[0].etime_s if self.operations else 0
         self.longest_silence = max(self.silences, key=lambda each: each.duration_s, default=None)
-        self.holes, self.longest_hole = self.silences, self.longest_silence
         self.stall_s = self._stall_s()
         lost_s = sum(loss.lost_s for loss in self.losses)
         # What little got through hides a silence that was there for most clients.

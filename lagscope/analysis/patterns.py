@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from statistics import median
 
+from lagscope.analysis.wording import sentences
+from lagscope.model.findings import Fact
 from lagscope.model.outliers import Outlier
-from lagscope.model.text import duration_text
 
 _LEAST_REPEATS = 4
 _LEAST_PERIOD_S = 2
@@ -22,12 +23,8 @@ def with_patterns(outliers: Sequence[Outlier]) -> list[Outlier]:
 def _marked(outlier: Outlier, period_s: float | None, also_on: tuple[str, ...]) -> Outlier:
     if period_s is None and not also_on:
         return outlier
-    evidence = list(outlier.verdict.evidence)
-    if period_s:
-        evidence.append(f"This recurs every {duration_text(1000 * period_s)}.")
-    if also_on:
-        evidence.append(f"Also seen on {', '.join(also_on)} at the same moment.")
-    verdict = outlier.verdict._replace(evidence=tuple(evidence))
+    fact = Fact("patterns", period=period_s, servers=", ".join(also_on) or None)
+    verdict = outlier.verdict._replace(evidence=(*outlier.verdict.evidence, *sentences([fact])))
     return outlier._replace(verdict=verdict, period_s=period_s, also_on=also_on)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lagscope.analysis.silence import Silence
 from lagscope.model.observations import Operation, Stop
-from lagscope.model.spans import overlap
+from lagscope.model.spans import overlap, time_within
 
 # OpenDJ's cached clock ticks every 200 ms.
 _CLOCK_TICK_S = 0.21
@@ -65,7 +65,7 @@ def place(
     possible = [
         each for each in map(caught_in, ends) if earliest <= each.end <= latest + each.stopped_s
     ]
-    best = max(possible, key=lambda each: each.stopped_s)
+    best = max(possible, key=_time_in_stops)
     if best.stopped_s >= etime_s / 2:
         return best
     for hole in holes:
@@ -73,6 +73,11 @@ def place(
         if alike and hole.start - _blur_s(stamp_step_s) <= operation.end <= hole.end + 0.2:
             return caught_in(hole.end)
     return possible[0]
+
+
+def _time_in_stops(placed: Placed) -> float:
+    spans = ((stop.start, stop.end) for stop in placed.stops)
+    return round(time_within(spans, placed.start, placed.end), 3)
 
 
 def _blur_s(stamp_step_s: float) -> float:

@@ -5,9 +5,9 @@ from math import inf
 from typing import NamedTuple
 
 from lagscope.analysis.baselines import FLOOR_MS
-from lagscope.analysis.checks import judge
 from lagscope.analysis.episodes import LONGEST_EPISODE_S, Episode, Symptom, SymptomFinder, joined
 from lagscope.analysis.silence import Silences
+from lagscope.analysis.verdicts import judge
 from lagscope.model.inputs import Window
 from lagscope.model.outliers import Outlier
 from lagscope.model.timeline import Timeline

@@ -48,7 +48,7 @@ def test_the_remedy_for_a_stop_follows_its_trigger(server, name, kind, trigger, 
 
     verdict = verdict_of(server)
     assert (verdict.cause, verdict.confidence) == (cause, "high")
-    assert verdict.evidence[0].startswith("1,105 ms: 1,098 ms of it inside ")
+    assert verdict.evidence[0].startswith("The JVM stopped for 1,098 ms, for a ")
     assert advice in verdict.next_step
 
 
@@ -65,7 +65,8 @@ def test_a_busy_disk_is_blamed_for_the_pause_that_it_stretched(server):
 
     verdict = verdict_of(server)
     assert verdict.cause == "disk"
-    assert "That stretched a JVM stop to 1,500 ms." in verdict.evidence
+    assert verdict.chain == ("disk", "gc")
+    assert "The JVM stopped for 1,500 ms, for a young GC (Pause Young)." in verdict.evidence
 
 
 def test_an_unindexed_search_is_not_blamed_on_what_it_sets_off(server):

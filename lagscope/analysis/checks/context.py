@@ -1,115 +1,97 @@
-"""What can be said of an episode whatever its cause."""
+"""An episode together with what surrounded it: all that a check may look at."""
 
 from collections import Counter
-from collections.abc import Iterator
+from functools import cached_property
+from math import floor
+from typing import NamedTuple
 
-from lagscope.analysis.checks.episode_context import EpisodeContext
-from lagscope.model.observations import Operation
-from lagscope.model.outliers import During
-from lagscope.model.text import counted, duration_text
-from lagscope.model.timeline import filled_seconds
+from lagscope.analysis.checks.counters import Counters
+from lagscope.analysis.episodes import Episode
+from lagscope.analysis.placing import Placed
+from lagscope.analysis.silence import Silence, traffic_before
+from lagscope.model.findings import Span
+from lagscope.model.observations import Stop
+from lagscope.model.spans import Spans, time_within
+from lagscope.model.timeline import Timeline, filled_seconds
 
-_EVENTS_BEFORE_S = 30
-_EVENTS_QUOTED = 3
-_SAMPLED_S = 60
-_SHARED = 0.8
-_TRAITS = {
-    "client": "came from",
-    "connection": "were on connection",
-    "target": "were under",
-    "shape": "looked like",
-}
+WRITES = frozenset(("ADD", "MODIFY", "MODIFYDN", "DELETE", "POST", "PUT", "PATCH"))
+_WAITS_KEPT = 50
 
 
-def log_evidence(scene: EpisodeContext) -> Iterator[str]:
-    episode = scene.episode
-    if hole := episode.longest_hole:
-        about = "about " if hole.estimated else ""
-        yield (
-            f"Nobody was answered for {about}{duration_text(1000 * episode.stall_s)}, "
-            f"in a log that usually has {hole.usual_rate:,.0f} results a second."
-        )
-    elif scene.traffic and (
-        inner := [each for each in scene.seconds[1:-1] if scene.timeline.knows("access", each)]
-    ):
-        least = min(scene.timeline.ops.get(epoch, 0) for epoch in inner)
-        if least < min(0.5 * scene.traffic.rate, scene.traffic.rate - 4 * scene.traffic.deviation):
-            yield f"Throughput fell from about {scene.traffic.rate:,.0f}/s to {least:,}/s."
-    if scene.slowest:
-        queued_s = (scene.slowest.operation.queue_ns or 0) / 1e9
-        if queued_s >= 0.5 * scene.slowest.etime_s > 0:
-            yield f"The slowest spent {duration_text(1000 * queued_s)} waiting for a worker thread."
-    yield from _events(scene)
+class Wait(NamedTuple):
+    """A span in which clients lost time: a slow operation, a silence, a stop or packet loss."""
+
+    start: float
+    end: float
+    density: float = 1  # the part of the span that was lost
+    placed: Placed | None = None
+    usual_s: float = 0
 
 
-def _events(scene: EpisodeContext) -> Iterator[str]:
-    start, end = scene.episode.start, scene.episode.end
-    near = []
-    for mark in reversed(scene.timeline.marks):
-        reach = _EVENTS_BEFORE_S if mark.kind == "event" else 2
-        if mark.time is not None and start - reach <= mark.time <= end + 1:
-            near.append((start - mark.time, mark))
-    for before_s, mark in sorted(near, key=lambda pair: abs(pair[0]))[:_EVENTS_QUOTED]:
-        when = f"{before_s:.0f} s before" if before_s >= 1 else "Meanwhile"
-        teller = "the error log said" if mark.kind == "event" else "lagscope noted"
-        yield f"{when}, {teller}: {mark.text}"
+class EpisodeContext:
+    def __init__(self, episode: Episode, timeline: Timeline) -> None:
+        self.episode = episode
+        self.timeline = timeline
+        self.size_s = max(episode.size_s, 0.001)
+        self.counters = Counters(episode, timeline)
+        self.slowest = episode.operations[0] if episode.operations else None
+        self.seconds = range(floor(episode.start), floor(episode.end) + 1)
+        self.traffic = traffic_before(timeline, self.seconds.start)
+        self.silent_spans = [self._silent_span(each) for each in episode.silences]
+        writes = sum(count for kind, count in episode.slow_by_kind.items() if kind in WRITES)
+        self.only_writes = writes > 0 and writes >= 0.9 * episode.slow_ops
+        silences = ((each.start, each.end) for each in episode.silences)
+        silent_s = time_within(silences, episode.start - 1, episode.end + 1)
+        # Whether the size of the episode is mostly time in which nobody was answered.
+        self.stood_still = max(episode.stall_s, silent_s) >= 0.5 * self.size_s
 
+    @cached_property
+    def kinds(self) -> Counter[str]:
+        """How many operations of each kind were answered, slow or not."""
+        tallies, counts = self.timeline.tallies, Counter[str]()
+        for epoch in filled_seconds(tallies, self.seconds.start - 1, self.seconds.stop + 1):
+            counts.update({name: kind.ops for name, kind in tallies[epoch].kinds.items()})
+        return counts
 
-def who_was_hit(scene: EpisodeContext) -> str:
-    episode = scene.episode
-    if scene.stood_still or not episode.operations:
-        return "everyone"
-    connections = {each.operation.connection for each in episode.operations}
-    if len(connections) == 1 and None not in connections:
-        return f"conn {connections.pop()}"
-    return counted(episode.slow_ops, "write" if scene.only_writes else "op")
+    @property
+    def reads_spared(self) -> bool:
+        if not self.only_writes or self.episode.slow_ops < 2 or self.episode.silences:
+            return False
+        return sum(self.kinds[kind] for kind in WRITES) <= self.kinds.total() / 2
 
+    @cached_property
+    def waits(self) -> list[Wait]:
+        """The lost time, longest first. Of waits that overlap, the longest stands for all."""
+        episode = self.episode
+        every = [
+            *(Wait(each.start, each.end, placed=each) for each in episode.operations),
+            *(Wait(*span) for span in self.silent_spans),
+            *(Wait(stop.start, stop.end) for stop in episode.long_stops),
+            *(Wait(s.start, s.end, s.loss.lost_s or 0.01) for s in episode.symptoms if s.loss),
+        ]
+        # An operation's length is exact, so it is preferred to a slightly longer silence.
+        every.sort(key=lambda w: (w.start - w.end) * w.density * (1.25 if w.placed else 1))
+        kept, taken = [], Spans()
+        for wait in every:
+            margin = (wait.end - wait.start) / 4  # stamps are blurred
+            if not taken.touch(wait.start + margin, wait.end - margin):
+                kept.append(wait)
+                taken.add(wait.start, wait.end)
+        return kept[:_WAITS_KEPT]
 
-def readings_during(scene: EpisodeContext) -> During:
-    counters, episode, timeline = scene.counters, scene.episode, scene.timeline
+    def stops_between(self, start: float, end: float) -> list[Stop]:
+        return [
+            each for each in self.timeline.stops.between(start, end) if each.kind != "allocation"
+        ]
 
-    def worst(name: str) -> float | None:
-        return counters.worst(name) if counters.has(name) else None
-
-    stops = [
-        stop
-        for stop in timeline.stops.between(episode.start, episode.end)
-        if stop.kind != "allocation"
-    ]
-    known = stops or timeline.covered["gc"].touch(episode.start, episode.end)
-    gc_ms = 1000 * max((stop.duration_s for stop in stops), default=0) if known else None
-    return During(gc_ms, worst("cpu_pct"), worst("disk_util_pct"), worst("disk_await_ms"))
-
-
-def in_common(scene: EpisodeContext) -> Iterator[str]:
-    """Traits that most slow operations share, and that ordinary ones mostly lack."""
-    episode, timeline = scene.episode, scene.timeline
-    if episode.slow_ops < 2 or (scene.stood_still and episode.slow_ops < 20):
-        return
-    every: Counter[str] = Counter()
-    for epoch in filled_seconds(timeline.tallies, scene.seconds.start - 1, scene.seconds.stop + 1):
-        every.update({name: kind.ops for name, kind in timeline.tallies[epoch].kinds.items()})
-    slow_kinds = Counter(episode.slow_by_kind)
-    yield from _standing_out(slow_kinds, every - slow_kinds, "were")
-    # The first operation of each second is a fair sample of the rest.
-    seconds = filled_seconds(timeline.tallies, episode.start - _SAMPLED_S, episode.end)
-    slow = [each.operation for each in episode.operations]
-    firsts = (timeline.tallies[epoch].first for epoch in seconds)
-    ordinary = [each for each in firsts if each and each not in slow]
-    for trait, words in _TRAITS.items():
-        yield from _standing_out(_values(slow, trait), _values(ordinary, trait), words)
-
-
-def _values(operations: list[Operation], trait: str) -> Counter[str]:
-    return Counter(getattr(operation, trait) or "" for operation in operations)
-
-
-def _standing_out(slow: Counter[str], rest: Counter[str], words: str) -> Iterator[str]:
-    if slow.total() < 2 or rest.total() < 10:
-        return
-    value, count = slow.most_common(1)[0]
-    share, rest_share = count / slow.total(), rest[value] / rest.total()
-    # By chance alone, this would be seen in fewer than one episode in fifty.
-    if value and share >= _SHARED and rest_share <= share / 2 and rest_share**count <= 0.02:
-        many = "All" if share == 1 else f"{share:.0%} of"
-        yield f"{many} the slow operations {words} {value}, against {rest_share:.0%} of the rest."
+    def _silent_span(self, silence: Silence) -> Span:
+        """A silence is known only roughly, so it is moved onto the JVM stops beside it."""
+        blur_s, error_s = (1, 0.4) if silence.estimated else (0.25, 0.1)
+        near = self.stops_between(silence.start - blur_s, silence.end + blur_s)
+        stops = [stop for stop in near if stop.duration_s >= 0.2 * silence.duration_s]
+        if not stops:
+            return silence.start, silence.end
+        first, last = stops[0].start, stops[-1].end
+        length_s = max(last - first, silence.duration_s - error_s)
+        start = min(first, max(silence.start, last - length_s))
+        return start, start + length_s

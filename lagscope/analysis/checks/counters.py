@@ -2,25 +2,32 @@
 
 from collections.abc import Callable
 from statistics import median
+from typing import NamedTuple
 
-from lagscope.analysis.checks.finding import NotChecked
 from lagscope.analysis.episodes import Episode
+from lagscope.model.findings import NotChecked, RuledOut, Span
 from lagscope.model.observations import HostSample
-from lagscope.model.text import duration_text
 from lagscope.model.timeline import Timeline
 
 _USUAL_S = 60
+
+
+class Level(NamedTuple):
+    peak: float
+    usual: float | None
 
 
 class Counters:
     def __init__(self, episode: Episode, timeline: Timeline) -> None:
         live = any(source.title in ("host", "container") for source in timeline.sources_of("host"))
         # sysstat cuts its stamps to the second, so a sample may lie up to a second later.
-        start, end = episode.start - (0.1 if live else 1), episode.end + 0.1
+        self._lag_s = 0.1 if live else 1
+        start, end = episode.start - self._lag_s, episode.end + 0.1
         self.samples = timeline.host_samples(start, end)
         self.interval_s = max((sample.interval_s for sample in self.samples), default=0)
         # A live sample is long only if lagscope was held up too, so it still fits the episode.
-        self.coarse = not live and self.interval_s > max(2, 3 * episode.size_s)
+        self._diluted = not live and self.interval_s > 3 * episode.size_s
+        self.coarse = self._diluted and self.interval_s > 2
         reach = _USUAL_S if live else max(_USUAL_S, min(4 * self.interval_s, 300))
         around = timeline.host_samples(start - reach, start)
         if len(around) < 5:
@@ -48,27 +55,32 @@ class Counters:
 
     def excess(self, name: str) -> float:
         """The amount above the usual, summed over the seconds of the episode."""
-        usual = self.usual(name) or 0
-        return sum(
-            max(0, sample.means.get(name, 0) - usual) * sample.interval_s for sample in self.samples
-        )
+        return self.total(name, above=self.usual(name) or 0)
 
-    def usually(self, name: str, unit: str = "%") -> str:
-        usual = self.usual(name)
-        return "" if usual is None else f" (usually {usual:,.0f}{unit})"
+    def total(self, name: str, above: float = 0) -> float:
+        return sum(max(0, s.means.get(name, 0) - above) * s.interval_s for s in self.samples)
+
+    def spans(self, *names: str) -> list[Span]:
+        """When one of these readings was well above its usual; if none was, all the time."""
+        usual = {name: self.usual(name) or 0 for name in names}
+        bars = {name: low + 0.1 * (self.worst(name) - low) for name, low in usual.items()}
+        high = [s for s in self.samples if any(s.means.get(n, 0) > bar for n, bar in bars.items())]
+        return [(s.epoch, s.epoch + s.interval_s + self._lag_s) for s in high or self.samples]
+
+    def level(self, name: str) -> Level | None:
+        return Level(self.peak(name), self.usual(name)) if self.has(name) else None
 
     def cannot_tell(self, subject: str, *names: str) -> NotChecked | None:
         """Why none of these readings can speak for the episode, if so."""
         if not self.samples:
-            return NotChecked(
-                f"{subject}: no host counters for that moment; add a sysstat export, "
-                "or run lagscope record."
-            )
+            return NotChecked("counters.none", subject=subject)
         if not any(map(self.has, names)):
-            return NotChecked(f"{subject}: the counters do not include it.")
-        if self.coarse:
-            return NotChecked(
-                f"{subject}: averages over {duration_text(1000 * self.interval_s)} "
-                "prove nothing about this moment."
-            )
-        return None
+            return NotChecked("counters.without", subject=subject)
+        return self._too_coarse(subject) if self.coarse else None
+
+    def unless_diluted(self, subject: str, result: RuledOut) -> RuledOut | NotChecked:
+        """A calm average cannot rule out a shortage that was much shorter than it."""
+        return self._too_coarse(subject) if self._diluted else result
+
+    def _too_coarse(self, subject: str) -> NotChecked:
+        return NotChecked("counters.coarse", subject=subject, interval=self.interval_s)

@@ -1,122 +1,101 @@
 """Was the server starved of processor? A busy CPU is not enough: something has to have waited."""
 
-from lagscope.analysis.checks.culprit import with_cpu_culprit
-from lagscope.analysis.checks.episode_context import EpisodeContext
-from lagscope.analysis.checks.finding import Finding, RuledOut
-from lagscope.model.outliers import Verdict
-from lagscope.model.text import counted, duration_text
+from collections.abc import Iterator
+
+from lagscope.analysis.checks.context import EpisodeContext
+from lagscope.analysis.checks.culprit import with_culprit
+from lagscope.model.busy import BUSY
+from lagscope.model.findings import Fact, Finding, Result, RuledOut
+from lagscope.model.observations import ProcessUse
+from lagscope.model.outliers import Confidence
+
+_HARMLESS_NICE = 10
+_NEARLY_BUSY_PCT = 75
 
 
-def check_cpu(scene: EpisodeContext) -> Finding:
-    counters = scene.counters
-    if unknown := counters.cannot_tell("CPU", "cpu_pct"):
-        return unknown
-    return _throttled(scene) or _crowded(scene) or _stolen(scene) or _calm(scene)
+def check(context: EpisodeContext) -> Iterator[Result]:
+    if unknown := context.counters.cannot_tell("CPU", "cpu_pct"):
+        yield unknown
+    else:
+        found: list[Result] = [*_throttled(context), *_crowded(context), *_stolen(context)]
+        yield from found or [context.counters.unless_diluted("CPU", _calm(context))]
 
 
-def _throttled(scene: EpisodeContext) -> Verdict | None:
-    # A quota that bites all the time leaves no excess, so its whole time counts as well.
-    counters = scene.counters
-    throttled_s = sum(
-        sample.means.get("server_throttled_ms", 0) * sample.interval_s / 1000
-        for sample in counters.samples
-    )
-    if throttled_s < 0.4 * scene.size_s:
-        return None
-    unusual = counters.excess("server_throttled_ms") / 1000 >= 0.4 * scene.size_s
-    return Verdict(
-        "cpu",
-        "high" if unusual else "medium",
-        "throttled by its cgroup's CPU quota",
-        (f"The server's cgroup was throttled for {duration_text(1000 * throttled_s)}.",),
-        next_step="Raise or remove the CPU limit of its container or unit (cpu.max, CPUQuota=).",
-    )
+def _throttled(context: EpisodeContext) -> Iterator[Finding]:
+    # A quota that bites all the time leaves no excess, so its whole time counts, less surely.
+    counters, name = context.counters, "server_throttled_ms"
+    if seconds := counters.total(name) / 1000:
+        unusual = counters.excess(name) >= 0.4 * counters.total(name)
+        fact = Fact("cpu.throttled", time=seconds)
+        yield Finding("cpu", "high" if unusual else "medium", seconds, counters.spans(name), [fact])
 
 
-def _stolen(scene: EpisodeContext) -> Verdict | None:
-    counters = scene.counters
-    steal = counters.peak("steal_pct")
-    if steal < 20 or counters.excess("steal_pct") / 100 < 0.25 * scene.size_s:
-        return None
-    return Verdict(
-        "cpu",
-        "high" if counters.worst("steal_pct") >= 40 and scene.size_s >= 0.25 else "medium",
-        f"the hypervisor took {steal:.0f}% of the CPU",
-        (f"Steal time reached {steal:.0f}%{counters.usually('steal_pct')}.",),
-        next_step="Ask who else runs on the physical host, or check the instance's CPU credits.",
-    )
+def _stolen(context: EpisodeContext) -> Iterator[Finding]:
+    counters, name = context.counters, "steal_pct"
+    # A busy virtual disk shows as steal too.
+    if counters.peak(name) >= 20 and counters.worst("disk_util_pct") < BUSY["disk_util_pct"]:
+        sure = counters.worst(name) >= 40 and context.size_s >= 0.25
+        seconds = 2 * counters.excess(name) / 100  # the mean is over idle cores too
+        fact = Fact("cpu.stolen", steal=counters.level(name))
+        yield Finding("cpu", "high" if sure else "medium", seconds, counters.spans(name), [fact])
 
 
-def _crowded(scene: EpisodeContext) -> Verdict | None:
-    counters, size_s = scene.counters, scene.size_s
+def _crowded(context: EpisodeContext) -> Iterator[Finding]:
+    counters, size_s, waited_s = context.counters, context.size_s, _waited_s(context)
     # A one-second mean dilutes a shorter episode.
     diluted = 1 if any(sample.peaks for sample in counters.samples) else min(1, max(size_s, 0.6))
-    busy = max(counters.peak("cpu_pct"), counters.peak("core_max_pct") if _waited(scene) else 0)
-    if busy < 90 * diluted or _waited(scene) is False:
-        return None
-    if _waited(scene) is None and counters.worst("nice_pct") >= 0.5 * counters.worst("cpu_pct"):
-        return None
+    busy = max(counters.peak("cpu_pct"), counters.peak("core_max_pct") if waited_s else 0)
+    if busy < BUSY["cpu_pct"] * diluted or (waited_s is None and _is_niced(context)):
+        return
+    if counters.has("cpu_pressure_pct") and counters.peak("cpu_pressure_pct") < 70 * diluted:
+        return
     queued = counters.peak("runnable") >= 3 * (counters.cores or 4)
-    if counters.has("cpu_pressure_pct"):
-        pressed = counters.peak("cpu_pressure_pct") >= 70 * diluted
-        rose = counters.excess("cpu_pressure_pct") / 100 >= 0.4 * size_s
-        # On a host that is always short of CPU, pressure has no room to rise. The queue has.
-        longer = counters.worst("runnable") >= 2 * max(counters.usual("runnable") or 0, 1)
-        if not pressed or not (rose or (longer and (queued or _waited(scene)))):
-            return None
-    elif not queued and not _waited(scene):
-        return None
-    # After a clean hole, the queue may be no more than the server catching up.
-    slowed = scene.episode.peak_s >= 0.3 * size_s
-    sure = slowed and (queued or bool(_waited(scene))) and counters.worst("cpu_pct") >= 75
-    verdict = Verdict(
-        "cpu",
-        "high" if sure else "medium" if queued or size_s >= 0.25 else "low",
-        _crowd_headline(scene),
-        tuple(_crowd_evidence(scene)),
-        next_step="Run batch work under nice or a CPU quota, or give the server more cores.",
+    name = "cpu_pressure_pct" if counters.has("cpu_pressure_pct") else "cpu_pct"
+    seconds = counters.excess(name) / 100 if name != "cpu_pct" else 0
+    # On a host that is always short of CPU, pressure has no room to rise. The queue has.
+    longer = counters.worst("runnable") >= 2 * max(counters.usual("runnable") or 0, 1)
+    if (queued or waited_s) and (longer or name == "cpu_pct"):
+        seconds = counters.total(name) / 100
+    # The server's wait is summed over its threads, so it is only an upper limit.
+    if not (seconds := seconds if waited_s is None else min(seconds, waited_s)):
+        return
+    # After a clean silence, the queue may be no more than the server catching up.
+    slowed = context.episode.peak_s >= 0.3 * size_s
+    sure = slowed and (queued or waited_s) and counters.worst("cpu_pct") >= _NEARLY_BUSY_PCT
+    confidence: Confidence = "high" if sure else "medium" if queued or size_s >= 0.25 else "low"
+    if context.reads_spared:  # a shortage of CPU would have slowed them too
+        confidence = "low"
+    fact = Fact(
+        "cpu.crowded" if counters.peak("runnable") > counters.cores > 0 else "cpu.busy",
+        cpu=counters.level("cpu_pct"),
+        runnable=counters.level("runnable"),
+        pressure=counters.level("cpu_pressure_pct"),
+        cores=counters.cores,
+        waited=waited_s,
     )
-    return with_cpu_culprit(verdict, scene)
+    spans = counters.spans("cpu_pressure_pct", "server_runq_ms", "runnable")
+    finding = Finding("cpu", confidence, seconds, spans, [fact])
+    yield with_culprit(finding, context, _competing_s, least=0.3 * size_s)
 
 
-def _waited(scene: EpisodeContext) -> bool | None:
-    """Whether the server's own threads stood in the run queue; None if that was not sampled."""
-    if not scene.counters.has("server_runq_ms"):
-        return None
-    return scene.counters.excess("server_runq_ms") / 1000 >= 0.4 * scene.size_s
+def _waited_s(context: EpisodeContext) -> float | None:
+    """How long the server's own threads stood in the run queue; None if that was not sampled."""
+    counters = context.counters
+    return counters.excess("server_runq_ms") / 1000 if counters.has("server_runq_ms") else None
 
 
-def _crowd_headline(scene: EpisodeContext) -> str:
-    counters = scene.counters
-    if counters.cores and counters.peak("runnable") > counters.cores:
-        return f"{counters.peak('runnable'):.0f} runnable on {counted(counters.cores, 'core')}"
-    return f"CPU {counters.peak('cpu_pct'):.0f}% busy"
+def _competing_s(use: ProcessUse) -> float:
+    return use.cpu_s if use.nice < _HARMLESS_NICE or use.is_server else 0
 
 
-def _crowd_evidence(scene: EpisodeContext) -> list[str]:
-    counters = scene.counters
-    text = f"CPU was {counters.peak('cpu_pct'):.0f}% busy{counters.usually('cpu_pct')}"
-    if counters.has("runnable"):
-        text += f", with up to {counters.peak('runnable'):.0f} tasks runnable"
-    sentences = [text + "."]
-    if counters.has("cpu_pressure_pct"):
-        sentences.append(
-            f"Tasks waited for a core {min(100, counters.peak('cpu_pressure_pct')):.0f}% of the "
-            f"time{counters.usually('cpu_pressure_pct')}."
-        )
-    if _waited(scene):
-        waited = duration_text(counters.excess("server_runq_ms"))
-        sentences.append(f"The server's threads stood in the run queue for {waited} in all.")
-    return sentences
+def _is_niced(context: EpisodeContext) -> bool:
+    return context.counters.worst("nice_pct") >= 0.5 * context.counters.worst("cpu_pct")
 
 
-def _calm(scene: EpisodeContext) -> RuledOut:
-    counters = scene.counters
-    busy = f"{counters.worst('cpu_pct'):.0f}% busy"
-    if counters.worst("cpu_pct") < 75:
-        return RuledOut(f"CPU: at most {busy}.")
-    if _waited(scene) is False:
-        return RuledOut(f"CPU: {busy}, but the server hardly waited for it.")
-    if counters.worst("nice_pct") >= 0.5 * counters.worst("cpu_pct"):
-        return RuledOut(f"CPU: {busy}, but with niced work, which gives way.")
-    return RuledOut(f"CPU: {busy}, but with no unusual queue for it.")
+def _calm(context: EpisodeContext) -> RuledOut:
+    busy, waited_s = context.counters.worst("cpu_pct"), _waited_s(context)
+    if busy < _NEARLY_BUSY_PCT:
+        return RuledOut("cpu.idle" if busy < 1 else "cpu.spare", busy=busy)
+    if waited_s is not None and waited_s < 0.4 * context.size_s:
+        return RuledOut("cpu.not_waited_for", busy=busy)
+    return RuledOut("cpu.niced" if _is_niced(context) else "cpu.no_queue", busy=busy)

@@ -1,15 +1,13 @@
 """Which process took the CPU, the disk or the memory."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from lagscope.analysis.checks.episode_context import EpisodeContext
-from lagscope.analysis.checks.finding import adding
-from lagscope.model.observations import ProcessUse
-from lagscope.model.outliers import Verdict
-from lagscope.model.text import bytes_text, duration_text
+from lagscope.analysis.checks.context import EpisodeContext
+from lagscope.model.findings import Fact, Finding, NotChecked
+from lagscope.model.observations import ProcessScan, ProcessUse
 
-_HARMLESS_NICE = 10
-_LEAST_BYTES = 1_000_000
+_USUAL_S = 20
 _BUSIEST_KEPT = 3
 
 
@@ -17,61 +15,62 @@ def moved_bytes(use: ProcessUse) -> int:
     return (use.read_bytes or 0) + (use.write_bytes or 0)
 
 
-def busiest(scene: EpisodeContext) -> tuple[ProcessUse, ...]:
-    by_cpu = sorted(scene.processes, key=lambda use: -use.cpu_s)[:_BUSIEST_KEPT]
-    by_disk = sorted(filter(moved_bytes, scene.processes), key=moved_bytes, reverse=True)
+def busiest(context: EpisodeContext) -> tuple[ProcessUse, ...]:
+    used = _totals(_scans(context, context.episode.start, context.episode.end)).values()
+    by_cpu = sorted(used, key=lambda use: -use.cpu_s)[:_BUSIEST_KEPT]
+    by_disk = sorted(filter(moved_bytes, used), key=moved_bytes, reverse=True)
     return tuple(dict.fromkeys(by_cpu + by_disk[:_BUSIEST_KEPT]))
 
 
-def with_cpu_culprit(verdict: Verdict, scene: EpisodeContext) -> Verdict:
-    def deed(use: ProcessUse) -> str:
-        workers = f" in {use.processes} processes" if use.processes > 1 else ""
-        nice = f" at nice {use.nice}" if use.nice else ""
-        return f"used {duration_text(1000 * use.cpu_s)} of CPU{workers}{nice}"
-
-    def weight(use: ProcessUse) -> float:
-        return use.cpu_s if use.nice < _HARMLESS_NICE or use.is_server else 0
-
-    return _blamed(verdict, scene, weight, 0.3 * scene.size_s, deed)
-
-
-def with_disk_culprit(verdict: Verdict, scene: EpisodeContext) -> Verdict:
-    def deed(use: ProcessUse) -> str:
-        read, written = use.read_bytes or 0, use.write_bytes or 0
-        return f"read {bytes_text(read)}" if read > written else f"wrote {bytes_text(written)}"
-
-    moved = sum(map(scene.counters.excess, ("disk_read_bytes", "disk_write_bytes")))
-    return _blamed(verdict, scene, moved_bytes, max(_LEAST_BYTES, 0.1 * moved), deed)
-
-
-def with_memory_culprit(verdict: Verdict, scene: EpisodeContext) -> Verdict:
-    def deed(use: ProcessUse) -> str:
-        return f"grew by {bytes_text(use.grown_bytes)}"
-
-    return _blamed(verdict, scene, lambda use: use.grown_bytes, 50 * _LEAST_BYTES, deed)
-
-
-def _blamed(
-    verdict: Verdict,
-    scene: EpisodeContext,
-    weight: Callable[[ProcessUse], float],
-    least: float,
-    deed: Callable[[ProcessUse], str],
-) -> Verdict:
-    top = max(scene.processes, key=lambda use: scene.beyond_usual(use, weight), default=None)
-    if top is None:
-        return _unnamed(verdict, "no process scan covers that moment; lagscope record keeps them")
-    if weight(top) < least:
-        return _unnamed(verdict, "none that lagscope could see used enough")
-    if top.is_server:
-        return adding(verdict, f"The server itself {deed(top)}, more than any other process.")
-    named = f"{top.name} (pid {top.pid})"
-    return adding(verdict, f"{named} {deed(top)}.")._replace(
-        headline=f"{verdict.headline}; {named} {deed(top)}",
-        next_step=f"Find out who runs {named}. {verdict.next_step}",
-        culprit=top,
+def with_culprit(
+    finding: Finding, context: EpisodeContext, amount: Callable[[ProcessUse], float], least: float
+) -> Finding:
+    """The process whose use rose most: one that was just as busy before explains nothing new."""
+    during = _scans(context, context.episode.start, context.episode.end)
+    before = _scans(context, during[0].start - _USUAL_S, during[0].start) if during else []
+    scale = (during[-1].end - during[0].start) / (before[-1].end - before[0].start) if before else 0
+    usual = {key: scale * amount(use) for key, use in _totals(before).items()}
+    used = _totals(during).values()
+    top = max(used, key=lambda use: amount(use) - usual.get((use.pid, use.name), 0), default=None)
+    if top is None or amount(top) < least:
+        unknown = NotChecked("culprit.none" if top else "culprit.no_scan", subject="Which process")
+        return replace(finding, facts=(*finding.facts, unknown))
+    fact = Fact(
+        "culprit.server" if top.is_server else "culprit.other", deed=_deed(finding, top), use=top
     )
+    return replace(finding, facts=(*finding.facts, fact), culprit=None if top.is_server else top)
 
 
-def _unnamed(verdict: Verdict, reason: str) -> Verdict:
-    return verdict._replace(not_checked=(*verdict.not_checked, f"Which process: {reason}."))
+def _deed(finding: Finding, use: ProcessUse) -> Fact:
+    read, written = use.read_bytes or 0, use.write_bytes or 0
+    if finding.cause == "disk":
+        return Fact("deed.read" if read > written else "deed.wrote", amount=max(read, written))
+    workers = use.processes if use.processes > 1 else None
+    return Fact(f"deed.{finding.cause}", use=use, workers=workers, nice=use.nice or None)
+
+
+def _scans(context: EpisodeContext, start: float, end: float) -> list[ProcessScan]:
+    return [scan for scan in context.timeline.scans if scan.start < end and scan.end > start]
+
+
+def _totals(scans: list[ProcessScan]) -> dict[tuple[int, str], ProcessUse]:
+    # The entry for a parent's short-lived children has the parent's pid, under another name.
+    used: dict[tuple[int, str], ProcessUse] = {}
+    for use in (use for scan in scans for use in scan.busiest):
+        key = use.pid, use.name
+        used[key] = _added(used[key], use) if key in used else use
+    return used
+
+
+def _added(one: ProcessUse, other: ProcessUse) -> ProcessUse:
+    def total(first: int | None, second: int | None) -> int | None:
+        return None if first is None and second is None else (first or 0) + (second or 0)
+
+    return other._replace(
+        cpu_s=one.cpu_s + other.cpu_s,
+        read_bytes=total(one.read_bytes, other.read_bytes),
+        write_bytes=total(one.write_bytes, other.write_bytes),
+        processes=max(one.processes, other.processes),
+        grown_bytes=one.grown_bytes + other.grown_bytes,
+        major_faults=one.major_faults + other.major_faults,
+    )

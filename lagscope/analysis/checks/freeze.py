@@ -1,88 +1,51 @@
-"""Did the whole server stand still?"""
+"""Did the whole server stand still? That is sure only if it was seen stopped or frozen."""
 
-from lagscope.analysis.checks.episode_context import EpisodeContext
-from lagscope.model.outliers import Verdict
-from lagscope.model.text import duration_text
+from collections.abc import Iterator
+from math import inf
 
-_LOOK_AROUND = (
-    "Look for what can freeze a process or a machine: a debugger, a snapshot, "
-    "a live migration, or a lock that every thread needs."
-)
+from lagscope.analysis.checks.context import EpisodeContext
+from lagscope.model.findings import Fact, Finding
+
 _LDAP_UPDATES_AND_BINDS = frozenset(("ADD", "MODIFY", "MODIFYDN", "DELETE", "BIND", "COMPARE"))
 
 
-def stopped_process(scene: EpisodeContext) -> Verdict | None:
-    stopped_ms = scene.counters.excess("server_stopped_ms")
-    if stopped_ms / 1000 < 0.5 * scene.size_s:
-        return None
-    return Verdict(
-        "stall",
-        "high",
-        "the process was stopped",
-        (
-            f"The server's process was stopped for about {duration_text(stopped_ms)}, "
-            "by a signal, a debugger or a cgroup freezer.",
-        ),
-        next_step="Find what sent SIGSTOP or attached to it: gdb, strace, a checkpoint, a script.",
-    )
-
-
-def frozen_host(scene: EpisodeContext) -> Verdict | None:
-    late_ms = scene.counters.worst("timer_late_ms")
-    if late_ms < 100 or late_ms / 1000 < 0.5 * scene.size_s:
-        return None
-    return Verdict(
-        "stall",
-        "high",
-        "the whole host froze",
-        (f"lagscope's own timer fired {duration_text(late_ms)} late, so it stood still too.",),
-        next_step="Ask the hypervisor's operators about a snapshot or a live migration then.",
-    )
-
-
-def silent_log(scene: EpisodeContext) -> Verdict | None:
-    hole, slowest = scene.episode.longest_hole, scene.slowest
-    if hole is None or not scene.stood_still:
-        return None
-    if slowest and slowest.etime_s >= 0.5 * hole.duration_s:
-        crowded = scene.counters.worst("cpu_pressure_pct") >= 70
-        return Verdict(
-            "stall", "medium" if crowded else "high", "nobody was answered", next_step=_LOOK_AROUND
+def check(context: EpisodeContext) -> Iterator[Finding]:
+    counters = context.counters
+    if stopped_s := counters.excess("server_stopped_ms") / 1000:
+        spans, fact = counters.spans("server_stopped_ms"), Fact("stall.stopped", time=stopped_s)
+        yield Finding("stall", "high", stopped_s, spans, [fact], exclusive=True)
+    # A crowded host delays lagscope's timer too, so any shortage explains this better.
+    if (late_s := counters.worst("timer_late_ms") / 1000) >= 0.1:
+        spans = [(start - late_s, end) for start, end in counters.spans("timer_late_ms")]
+        yield Finding(
+            "stall", "high", late_s, spans, [Fact("stall.host", time=late_s)], symptom=True
         )
-    seen = f"; etime shows only {duration_text(1000 * slowest.etime_s)}" if slowest else ""
-    count = scene.timeline.ops.get
-    after = max(count(int(hole.end) + step, 0) for step in (0, 1))
-    caught_up = after >= hole.usual_rate * (1 + 0.1 * min(hole.duration_s, 2))
-    return Verdict(
-        "stall",
-        "medium" if caught_up else "low",
-        f"the log fell silent{seen}",
-        (
-            "A burst followed, as clients that had been waiting were answered."
-            if caught_up
-            else "No operation was caught in it, so the clients may simply have paused.",
-        ),
-        next_step=_LOOK_AROUND,
-    )
+    yield from _silent_log(context) if context.episode.silences else _too_short_to_see(context)
 
 
-def too_short_to_see(scene: EpisodeContext) -> Verdict | None:
+def _silent_log(context: EpisodeContext) -> Iterator[Finding]:
+    silence = max(context.episode.silences, key=lambda each: each.duration_s)
+    peak_s, count = context.episode.peak_s, context.timeline.ops.get
+    after = max(count(int(silence.end) + step, 0) for step in (0, 1))
+    if peak_s >= 0.5 * silence.duration_s:
+        name = "stall.silent"
+    elif after >= silence.usual_rate * (1 + 0.1 * min(silence.duration_s, 2)):
+        name = "stall.burst"
+    else:
+        name = "stall.idle"
+    facts, doubtful = [Fact(name, peak=peak_s or None)], name == "stall.idle"
+    spans = context.silent_spans
+    yield Finding("stall", "low" if doubtful else "medium", inf, spans, facts, symptom=True)
+
+
+def _too_short_to_see(context: EpisodeContext) -> Iterator[Finding]:
     """Whole-second stamps hide a short freeze, except for the cheap operation that it caught."""
-    slowest, counters = scene.slowest, scene.counters
-    if slowest is None or not 0.2 <= slowest.etime_s < 1.5 or scene.episode.slow_ops > 3:
-        return None
-    tally = scene.timeline.tallies.get(int(slowest.operation.end))
-    if tally is None or tally.slots or slowest.operation.kind not in _LDAP_UPDATES_AND_BINDS:
-        return None
-    if counters.cannot_tell("", "cpu_pct") or counters.cannot_tell("", "disk_util_pct"):
-        return None
-    return Verdict(
-        "stall",
-        "low",
-        "probably a short freeze",
-        (
-            f"A {slowest.operation.kind} needs little work, and waited for neither CPU nor disk.",
-            "With stamps in whole seconds, a silence this short leaves no hole to measure.",
-        ),
-        next_step="Log milliseconds, or run lagscope record, to tell a freeze from a lock.",
-    )
+    slowest, counters = context.slowest, context.counters
+    if slowest is None or not 0.2 <= slowest.etime_s < 1.5 or context.episode.slow_ops > 3:
+        return
+    tally, kind = context.timeline.tallies.get(int(slowest.operation.end)), slowest.operation.kind
+    if tally is None or tally.slots or kind not in _LDAP_UPDATES_AND_BINDS:
+        return
+    if not (counters.cannot_tell("", "cpu_pct") or counters.cannot_tell("", "disk_util_pct")):
+        spans, fact = [(slowest.start, slowest.end)], Fact("stall.short", kind=kind)
+        yield Finding("stall", "low", inf, spans, [fact], symptom=True)

@@ -1,197 +1,117 @@
 """Did the JVM hold its threads?"""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from math import inf
 
-from lagscope.analysis.checks.episode_context import EpisodeContext
-from lagscope.analysis.checks.finding import Finding, NotChecked, RuledOut, adding, at_most
+from lagscope.analysis.checks.context import EpisodeContext
+from lagscope.model.findings import Fact, Finding, NotChecked, Result, RuledOut
 from lagscope.model.observations import Stop
-from lagscope.model.outliers import Verdict
-from lagscope.model.spans import overlap
-from lagscope.model.text import counted, duration_text
+from lagscope.model.outliers import Cause
+from lagscope.model.spans import time_within
 
 # Formats that only servers on a JVM write. Any other counts as one if it comes with a GC log.
 _JVM_FORMATS = ("opendj", "opends", "oud", "ping", "dps", "tomcat", "jetty")
-_EXPLAINS = 0.6
+# Why the JVM stopped, by the words in a stop's name or trigger. The first that fits is taken.
+_REASONS = {
+    "heap_dump": ("heapdump", "heap dump"),
+    "histogram": ("heapinspection", "heap inspection"),
+    "asked": ("system.gc", "diagnostic command", "jvmti", "explicit"),
+    "threads": ("threaddump", "printthreads", "finddeadlocks", "getallstacktr", "threadsnapshot"),
+    "metadata": ("metadata",),
+    "full": ("full", "degenerated", "concurrent mode failure", "promotion failed"),
+    "young": ("young", "parnew", "defnew", "scavenge", "collectforalloc", "allocation failure"),
+}
+_SHORT_BY_NATURE = ("young", "gc", "safepoint")
 
 
-class _Reason(NamedTuple):
-    words: tuple[str, ...]  # any of which, in lower case, marks it in a stop's name or trigger
-    title: str
-    next_step: str
-    long_by_nature: bool = True
+def check(context: EpisodeContext) -> Iterator[Result]:
+    held = dict.fromkeys(
+        stop
+        for wait in context.waits
+        for stop in (wait.placed.stops if wait.placed else context.stops_between(*wait[:2]))
+        if stop.duration_s >= 0.01 * context.size_s
+    )
+    stops = sorted(held, key=lambda stop: -stop.duration_s)
+    by_reason: dict[tuple[str, str], list[Stop]] = {}
+    for stop in stops:
+        by_reason.setdefault((stop.kind, _reason_for(stop)), []).append(stop)
+    yield from (_stopped(context, alike) for alike in by_reason.values())
+    yield from _allocation_stalls(context)
+    if (stopped_s := sum(stop.duration_s for stop in stops)) < 0.5 * context.size_s:
+        if unknown := _why_unknown(context):
+            yield NotChecked(
+                unknown, subject="Safepoints" if unknown == "jvm.gc_only" else "JVM stops"
+            )
+        elif context.timeline.sources_of("gc") and stopped_s < 0.05 * context.size_s:
+            yield RuledOut("jvm.little" if stopped_s >= 0.005 else "jvm.calm", time=stopped_s)
 
 
-_REASONS = (
-    _Reason(
-        ("heapdump", "heap dump"),
-        "a heap dump",
-        "Find who ran jmap or jcmd, and take dumps from a server that is out of rotation.",
-    ),
-    _Reason(
-        ("heapinspection", "heap inspection"),
-        "a class histogram",
-        "Find who runs jmap -histo or GC.class_histogram; monitoring scripts often do.",
-    ),
-    _Reason(
-        ("system.gc", "diagnostic command", "jvmti", "explicit"),
-        "a GC that was asked for",
-        "The heap was not full: find the caller (jcmd, RMI, a script), "
-        "or set -XX:+ExplicitGCInvokesConcurrent.",
-    ),
-    _Reason(
-        ("threaddump", "printthreads", "finddeadlocks", "getallstacktraces", "threadsnapshot"),
-        "a thread dump",
-        "Find the profiler or script that takes thread dumps, and have it do so less often.",
-    ),
-    _Reason(
-        ("metadata",),
-        "a GC for class metadata",
-        "Raise -XX:MetaspaceSize, and check that classes are not being leaked.",
-    ),
-    _Reason(
-        ("full", "degenerated", "concurrent mode failure", "promotion failed"),
-        "a full GC",
-        "The heap filled up: compare what survives with -Xmx, then enlarge the heap "
-        "or shrink the caches in it.",
-    ),
-)
-_YOUNG = _Reason(
-    ("young", "parnew", "defnew", "scavenge", "collectforallocation", "allocation failure"),
-    "a young GC",
-    "For shorter pauses lower -XX:MaxGCPauseMillis, shrink the young generation, or use ZGC.",
-    long_by_nature=False,
-)
-_OTHER_GC = _YOUNG._replace(title="a GC pause")
-_OTHER_SAFEPOINT = _Reason(
-    (), "a safepoint", "Log with -Xlog:safepoint* to see what asks for it.", long_by_nature=False
-)
-
-
-def stops_of(scene: EpisodeContext) -> tuple[list[Stop], float]:
-    """The stops behind the size of the episode, longest first, and the share that they explain."""
-    episode, slowest = scene.episode, scene.slowest
-    if slowest and slowest.etime_s >= 0.8 * episode.stall_s:
-        stops, share = list(slowest.stops), slowest.stopped_s / max(slowest.etime_s, 1e-9)
-    else:
-        stops = list(episode.long_stops)
-        if hole := episode.longest_hole:
-            blur = 1 if hole.estimated else 0.25
-            near = scene.timeline.stops.between(hole.start - blur, hole.end + blur)
-            stops = [stop for stop in near if stop.kind != "allocation"] or stops
-        share = sum(stop.duration_s for stop in stops) / scene.size_s
-        if hole and share < 1:  # a hole's length is known only roughly
-            share *= scene.size_s / max(scene.size_s - (0.4 if hole.estimated else 0.1), 0.15)
-    notable = [stop for stop in stops if stop.duration_s >= 0.01 * scene.size_s]
-    return sorted(notable, key=lambda stop: -stop.duration_s), min(share, 1)
-
-
-def was_kept_waiting(stop: Stop) -> bool:
-    """Whether the stop may have been long only because the host held the JVM up."""
-    if (stop.reaching_s or 0) >= 0.5 * stop.duration_s:
-        return True
-    if stop.cpu_s is not None:
-        # A stop that would have hurt in any case is blamed unless it hardly ran at all.
-        share = 0.15 if _reason_for(stop).long_by_nature else 0.5
-        return stop.cpu_s + 0.02 < share * stop.duration_s  # the log rounds CPU time to 10 ms
-    return not _reason_for(stop).long_by_nature
-
-
-def check_jvm(scene: EpisodeContext) -> Finding:
-    stops, share = stops_of(scene)
-    if stops and share >= _EXPLAINS:
-        return _verdict(scene, stops, share)
-    return _allocation_stall(scene) or _not_the_jvm(scene, stops)
-
-
-def _reason_for(stop: Stop) -> _Reason:
+def _reason_for(stop: Stop) -> str:
     text = f"{stop.name} {stop.trigger}".lower()
-    for reason in (*_REASONS, _YOUNG):
-        if any(word in text for word in reason.words):
-            return reason
-    return _OTHER_GC if stop.kind == "gc" else _OTHER_SAFEPOINT
+    fitting = (name for name, words in _REASONS.items() if any(word in text for word in words))
+    return next(fitting, stop.kind)
 
 
-def _verdict(scene: EpisodeContext, stops: list[Stop], share: float) -> Verdict:
-    stop, reason = stops[0], _reason_for(stops[0])
-    title = reason.title
-    if "asked for" in title and "full" in stop.name.lower():
-        title = "a full GC that was asked for"
-    names = ", ".join(filter(None, (stop.name, stop.trigger)))
-    stopped = duration_text(1000 * min(sum(each.duration_s for each in stops), scene.size_s))
-    size = duration_text(1000 * scene.size_s)
-    others = f" and {counted(len(stops) - 1, 'shorter stop')}" if len(stops) > 1 else ""
-    verdict = Verdict(
-        "gc" if stop.kind == "gc" else "safepoint",
-        "high" if share >= 0.75 else "medium",
-        title.removeprefix("a ")
-        + (f" ({stop.trigger or stop.name})" if _says_more(stop, reason) else ""),
-        (
-            f"{size}: {'all' if stopped == size else stopped} of it inside {title}"
-            f"{f' ({names})' if names else ''}{others}.",
-        ),
-        next_step=reason.next_step,
+def _stopped(context: EpisodeContext, stops: list[Stop]) -> Finding:
+    stop, reason, own = stops[0], _reason_for(stops[0]), _own_share(context, stops[0])
+    slow_to_halt = (stop.reaching_s or 0) >= 0.5 * stop.duration_s
+    starved = stop.cpu_s is not None and own < (0.5 if reason in _SHORT_BY_NATURE else 0.15)
+    may_be_starved = own < 0.5 and context.counters.cannot_tell("", "cpu_pct")
+    doubtful = slow_to_halt or starved or (may_be_starved and context.size_s >= 0.25)
+    fact = Fact(
+        "stop.asked_full"
+        if reason == "asked" and "full" in stop.name.lower()
+        else f"stop.{reason}",
+        time=sum(each.duration_s for each in stops),
+        longest=stop.duration_s,
+        others=len(stops) - 1 or None,
+        trigger=stop.trigger or None,
+        label=", ".join(filter(None, (stop.name, stop.trigger))) or None,
+        reaching=stop.reaching_s if slow_to_halt else None,
+        ran=stop.cpu_s if starved and not slow_to_halt else None,
     )
-    if (stop.reaching_s or 0) >= 0.5 * stop.duration_s:
-        reaching = duration_text(1000 * (stop.reaching_s or 0))
-        return adding(
-            at_most(verdict, "medium"), f"{reaching} went on waiting for threads to halt."
-        )
-    if stop.cpu_s is not None and was_kept_waiting(stop):
-        used = duration_text(1000 * stop.cpu_s)
-        return adding(
-            at_most(verdict, "medium"),
-            f"The collector used only {used} of CPU in that time, so it was itself kept waiting.",
-        )
-    return verdict
-
-
-def _says_more(stop: Stop, reason: _Reason) -> bool:
-    if reason is _OTHER_SAFEPOINT:
-        return bool(stop.name)
-    return bool(stop.trigger) and "GC" in reason.title and reason is not _YOUNG
-
-
-def _allocation_stall(scene: EpisodeContext) -> Verdict | None:
-    episode = scene.episode
-    near = scene.timeline.stops.between(episode.start - 1, episode.end + 1)
-    stalls = [stop for stop in near if stop.kind == "allocation"]
-    longest = max(stalls, key=lambda stop: stop.duration_s, default=None)
-    if longest is None or not 0.5 <= longest.duration_s / scene.size_s <= 2:
-        return None
-    inside = overlap(episode.start, episode.end, longest.start, longest.end)
-    return Verdict(
-        "gc",
-        "high" if inside >= 0.75 * scene.size_s else "medium",
-        "threads waited for the collector to free memory",
-        (
-            f"{counted(len(stalls), 'allocation stall')}, the longest "
-            f"{duration_text(1000 * longest.duration_s)}.",
-        ),
-        next_step="The collector cannot keep up: enlarge the heap, or raise -XX:ConcGCThreads.",
+    cause: Cause = "gc" if stop.kind == "gc" else "safepoint"
+    spans = [(each.start, each.end) for each in stops]
+    return Finding(
+        cause, "medium" if doubtful else "high", inf, spans, [fact], exclusive=True, own_share=own
     )
 
 
-def _not_the_jvm(scene: EpisodeContext, stops: list[Stop]) -> Finding:
-    timeline, episode = scene.timeline, scene.episode
-    logs = timeline.sources_of("gc")
-    if not logs:
-        formats = [source.format for source in timeline.sources_of("access")]
-        if any(name.startswith(_JVM_FORMATS) for name in formats):
-            return NotChecked("JVM stops: no GC log was given.")
-        return None
+def _own_share(context: EpisodeContext, stop: Stop) -> float:
+    """The part of the stop in which the JVM worked. For the rest, the host may have held it up."""
+    counters, ran_s = context.counters, stop.duration_s - (stop.reaching_s or 0)
+    if stop.cpu_s is not None:
+        ran_s = min(ran_s, stop.cpu_s + 0.02)  # the log rounds CPU time to 10 ms
+    elif _reason_for(stop) in _SHORT_BY_NATURE:
+        ran_s = 0
+    elif counters.has("server_cpu_pct"):
+        ran_s = min(ran_s, counters.total("server_cpu_pct") / 100)
+    return max(0, ran_s) / stop.duration_s
+
+
+def _allocation_stalls(context: EpisodeContext) -> Iterator[Finding]:
+    near = context.timeline.stops.between(context.episode.start - 1, context.episode.end + 1)
+    # One that is much longer than any operation held some other thread.
+    stalls = [s for s in near if s.kind == "allocation" and s.duration_s <= 2 * context.size_s]
+    if stalls:
+        longest_s = max(stop.duration_s for stop in stalls)
+        fact = Fact("stop.allocation", count=len(stalls), longest=longest_s)
+        spans = [
+            (stop.start - 1, stop.end + 1) for stop in stalls
+        ]  # operations' stamps are blurred
+        seconds = time_within(((stop.start, stop.end) for stop in stalls), -inf, inf)
+        yield Finding("gc", "high", seconds, spans, [fact], own_share=1)
+
+
+def _why_unknown(context: EpisodeContext) -> str | None:
+    timeline, episode = context.timeline, context.episode
+    if not (logs := timeline.sources_of("gc")):
+        formats = (source.format for source in timeline.sources_of("access"))
+        return "jvm.no_log" if any(name.startswith(_JVM_FORMATS) for name in formats) else None
     if all(log.stops == "none" for log in logs):
-        return NotChecked(
-            "JVM stops: this GC log leaves out pauses; lagscope doctor has the flags."
-        )
+        return "jvm.no_pauses"
     if not timeline.covered["gc"].contain(episode.start, episode.end):
-        return NotChecked("JVM stops: the GC log does not cover that moment.")
+        return "jvm.not_covered"
     if any(log.anchor_is_guess for log in logs):
-        return NotChecked(
-            "JVM stops: none matches, but the GC log's times are a guess (--jvm-start)."
-        )
-    if all(log.stops != "safepoint" for log in logs):
-        return NotChecked("Safepoints: no collection matches, but the GC log has no other stops.")
-    stopped_s = sum(stop.duration_s for stop in stops)
-    if stopped_s >= 0.005:
-        return RuledOut(f"JVM: stopped for only {duration_text(1000 * stopped_s)} of it.")
-    return RuledOut("JVM: no stop of that length.")
+        return "jvm.guessed"
+    return "jvm.gc_only" if all(log.stops != "safepoint" for log in logs) else None

@@ -1,65 +1,62 @@
 """Were packets lost, or a link full?"""
 
-from lagscope.analysis.checks.episode_context import EpisodeContext
-from lagscope.analysis.checks.finding import Finding, RuledOut
-from lagscope.model.outliers import Verdict
+from collections.abc import Iterator
+from math import inf
 
+from lagscope.analysis.checks.context import EpisodeContext
+from lagscope.model.busy import BUSY
+from lagscope.model.findings import Fact, Finding, Result, RuledOut
+
+_EVENTS = ("tcp_retransmits", "net_drops", "listen_overflows")
 _LEAST_EVENTS = 5
 # Linux waits at least 200 ms before it sends a lost segment again.
 _SHORTEST_DELAY_S = 0.15
-_FULL_LINK_PCT = 90
 
 
-def check_network(scene: EpisodeContext) -> Finding:
-    counters = scene.counters
-    if unknown := counters.cannot_tell("Network", "tcp_retransmits", "net_drops"):
-        return unknown
-    if (share := min(100, counters.peak("net_util_pct"))) >= _FULL_LINK_PCT:
-        return Verdict(
-            "network",
-            "medium",
-            f"a link was {share:.0f}% full",
-            (f"The busiest link was {share:.0f}% full{counters.usually('net_util_pct')}.",),
-            next_step="Find the transfer that filled the link, and limit its rate.",
-        )
-    counts = {
-        words: count
-        for name, words in (
-            ("tcp_retransmits", "TCP retransmits"),
-            ("net_drops", "dropped packets"),
-            ("listen_overflows", "listen queue overflows"),
-        )
-        if (count := _unusual(scene, name))
-    }
-    if not counts or (scene.size_s < _SHORTEST_DELAY_S and not scene.episode.losses):
-        return RuledOut("Network: no unusual retransmits or drops.")
-    listed = [f"{count:,.0f} {words}" for words, count in counts.items()]
-    return Verdict(
-        "network",
-        "low" if _may_be_an_effect(scene) else "medium",
-        listed[0],
-        (f"The host saw {' and '.join(listed)} more than usual.",),
-        next_step="Check the path to the clients for loss (ss -ti, ethtool -S), and the backlog.",
-    )
+def check(context: EpisodeContext) -> Iterator[Result]:
+    counters = context.counters
+    counts = {name: count for name in _EVENTS if (count := _unusual(context, name))}
+    unknown = counters.cannot_tell("Network", "tcp_retransmits")
+    if counters.coarse and unknown:
+        yield unknown
+    elif counters.peak("net_util_pct") >= BUSY["net_util_pct"]:
+        fact = Fact("network.full", link=counters.level("net_util_pct"))
+        seconds = counters.total("net_util_pct") / 100
+        yield Finding("network", "medium", seconds, counters.spans("net_util_pct"), [fact])
+    elif not counts:
+        yield unknown or RuledOut("network.calm")
+    elif context.size_s < _SHORTEST_DELAY_S and not context.episode.losses:
+        yield RuledOut("network.too_short")
+    elif _may_be_an_effect(context):
+        yield Fact("network.effect", **{name: counts.get(name) for name in _EVENTS})
+    else:
+        facts = [Fact(f"network.{name}", count=count) for name, count in counts.items()]
+        # A lost packet is counted when it is sent again, so the wait for it came before.
+        spans = [(start - 1, end) for start, end in counters.spans(*counts)]
+        lost_s = sum(loss.lost_s for loss in context.episode.losses)
+        sure = lost_s >= 0.5 * context.size_s and not context.episode.silences
+        yield Finding("network", "high" if sure else "medium", inf, spans, facts)
 
 
-def _unusual(scene: EpisodeContext, name: str) -> float:
-    counters = scene.counters
+def _unusual(context: EpisodeContext, name: str) -> float:
+    counters = context.counters
     stands_out = counters.worst(name) >= 4 * (counters.usual(name) or 0)
     excess = counters.excess(name)
     return excess if stands_out and excess >= _LEAST_EVENTS else 0
 
 
-def _may_be_an_effect(scene: EpisodeContext) -> bool:
+def _may_be_an_effect(context: EpisodeContext) -> bool:
     """A server that stands still draws a retransmit from each client, and its backlog overflows."""
-    if _unusual(scene, "net_drops"):
+    if _unusual(context, "net_drops"):
         return False
-    retransmits = _unusual(scene, "tcp_retransmits")
-    if scene.episode.losses and not scene.episode.holes:
+    retransmits = _unusual(context, "tcp_retransmits")
+    if context.episode.losses and not context.episode.silences:
         return False
-    if scene.stood_still:
-        was_watched = scene.counters.has("server_stopped_ms")
+    if context.stood_still:
+        was_watched = context.counters.has("server_stopped_ms")
         # Loss does not lengthen a short answer, which goes no further than the socket's buffer.
-        caught = scene.slowest is not None and scene.slowest.etime_s >= 0.5 * scene.size_s
+        caught = context.slowest is not None and context.slowest.etime_s >= 0.5 * context.size_s
         return caught or not was_watched or not retransmits
-    return scene.episode.slow_ops <= 3 and scene.traffic is not None and scene.traffic.rate >= 50
+    return (
+        context.episode.slow_ops <= 3 and context.traffic is not None and context.traffic.rate >= 50
+    )

@@ -1,0 +1,116 @@
+"""Shares an episode's lost time out among the findings.
+
+The time is cut wherever a finding begins or ends. In each piece, the findings nearest to the
+request take what they explain, and pass it on to whatever can have caused them. Unrelated
+findings split a piece, the surer one taking more. What nobody takes is unexplained.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from lagscope.analysis.checks.context import Wait
+from lagscope.model.findings import Finding
+from lagscope.model.outliers import Cause, Share
+from lagscope.model.spans import time_within
+
+CAN_CAUSE: Mapping[Cause, tuple[Cause, ...]] = {
+    "stall": ("gc", "safepoint"),
+    "memory": ("gc", "safepoint", "disk", "cpu"),
+    "disk": ("gc", "safepoint"),
+    "cpu": ("gc", "safepoint"),
+    "request": ("cpu", "disk"),
+}
+_WEIGHTS = {"high": 12, "medium": 4, "low": 1}
+_MOST_FOR_A_HINT = 0.6
+# Counters are not exact enough to tell a smaller share from none.
+LEAST_SHARE = 0.05
+
+Path = tuple[Finding, ...]  # from root to effect; empty for time that is unexplained
+Active = Mapping[Finding, float]  # the part of a piece of time that each could explain
+
+
+class Attribution(NamedTuple):
+    shares: tuple[Share, ...]
+    chain: tuple[Cause, ...]
+    findings: list[Finding]  # those behind the shares, in their order
+    effects: list[Finding]  # those that these brought about
+
+
+def attribute(waits: Sequence[Wait], findings: Sequence[Finding]) -> Attribution:
+    taken = _taken(waits, findings)
+    by_cause: dict[Cause, float] = defaultdict(float)
+    for path, seconds in taken.items():
+        by_cause[path[0].cause if path else "unknown"] += seconds
+    shares = _percentages(by_cause)
+    paths = sorted(filter(None, taken), key=lambda path: -taken[path])
+    paths = [path for share in shares for path in paths if path[0].cause == share.cause]
+    least_s = LEAST_SHARE * by_cause[shares[0].cause]
+    notable = [path for path in paths if taken[path] >= least_s]
+    main = max((path for path in notable if path[0].cause == shares[0].cause), key=len, default=())
+    chain = dict.fromkeys(each.cause for each in main if each is main[0] or not each.symptom)
+    roots = list(dict.fromkeys(path[0] for path in notable))
+    effects = dict.fromkeys(each for path in notable for each in path if each not in roots)
+    return Attribution(shares, tuple(chain), roots, list(effects))
+
+
+def _taken(waits: Sequence[Wait], findings: Sequence[Finding]) -> dict[Path, float]:
+    parts = {each: _part_explained(each, waits) for each in findings}
+    edges = {edge for each in findings for span in each.spans for edge in span}
+    taken: dict[Path, float] = defaultdict(float)
+    for wait in waits:
+        cuts = sorted({wait.start, wait.end, *(at for at in edges if wait.start < at < wait.end)})
+        for start, end in pairwise(cuts):
+            active = {
+                each: part for each, part in parts.items() if time_within(each.spans, start, end)
+            }
+            _share_out((end - start) * wait.density, active, (), taken)
+    # An operation would have taken its usual time anyway, and that needs no explaining.
+    taken[()] = max(0, taken[()] - sum(wait.usual_s for wait in waits))
+    return taken
+
+
+def _part_explained(finding: Finding, waits: Sequence[Wait]) -> float:
+    lost_s = sum(time_within(finding.spans, wait.start, wait.end) * wait.density for wait in waits)
+    most = _MOST_FOR_A_HINT if finding.confidence == "low" else 1
+    return min(most, finding.seconds / lost_s) if lost_s else 0
+
+
+def _share_out(seconds: float, active: Active, effects: Path, taken: dict[Path, float]) -> None:
+    candidates = [each for each in active if each.exclusive] or list(active)
+    nearest = [one for one in candidates if not any(_can_cause(one, each) for each in candidates)]
+    weights = {each: active[each] * _WEIGHTS[each.confidence] for each in nearest if active[each]}
+    if not active:
+        taken[effects] += seconds
+        return
+    explained_s = seconds * min(1, sum(active[each] for each in nearest))
+    for finding, weight in weights.items():
+        part_s = explained_s * weight / sum(weights.values())
+        # A doubtful cause takes only some of the time of a surer finding, and a hint takes none.
+        causes = {
+            each: part * min(1, _WEIGHTS[each.confidence] / _WEIGHTS[finding.confidence])
+            for each, part in active.items()
+            if _can_cause(each, finding)
+            and (each.confidence != "low" or finding.confidence == "low")
+        }
+        taken[finding, *effects] += part_s * finding.own_share
+        _share_out(part_s * (1 - finding.own_share), causes, (finding, *effects), taken)
+    others = {each: part for each, part in active.items() if each not in nearest}
+    _share_out(seconds - explained_s, others, effects, taken)
+
+
+def _can_cause(one: Finding, other: Finding) -> bool:
+    if one.symptom or other.culprit not in (None, one.culprit):
+        return False
+    return other.symptom or other.cause in CAN_CAUSE.get(one.cause, ())
+
+
+def _percentages(seconds: Mapping[Cause, float]) -> tuple[Share, ...]:
+    least_s = LEAST_SHARE * sum(seconds.values())
+    kept = sorted((each for each in seconds if seconds[each] > least_s), key=lambda c: -seconds[c])
+    # Rounding the running total makes the shares add up to exactly 100.
+    totals = list(accumulate((seconds[cause] for cause in kept), initial=0.0))
+    steps = pairwise(round(100 * total / (totals[-1] or 1)) for total in totals)
+    shares = [Share(cause, high - low) for cause, (low, high) in zip(kept, steps, strict=True)]
+    return tuple(sorted(shares, key=lambda share: -share.pct)) or (Share("unknown", 100),)

@@ -1,0 +1,110 @@
+"""What can be said of an episode whatever its cause."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from lagscope.analysis.checks.context import EpisodeContext
+from lagscope.model.findings import Fact
+from lagscope.model.observations import Operation
+from lagscope.model.outliers import During
+from lagscope.model.tallies import distribution_of
+from lagscope.model.text import counted
+from lagscope.model.timeline import filled_seconds
+
+_EVENTS_BEFORE_S = 30
+_EVENTS_QUOTED = 3
+_SAMPLED_S = 60
+_SHARED = 0.8
+_TRAITS = ("client", "connection", "target", "shape")
+
+
+def facts(context: EpisodeContext) -> Iterator[Fact]:
+    """What the logs show. The first is what to say if no cause is found."""
+    episode, timeline, traffic = context.episode, context.timeline, context.traffic
+    name = "log.writes" if context.only_writes and episode.slow_ops > 2 else "log.slow"
+    yield Fact(name, size=context.size_s, usual=episode.baseline.usual_peak_ms or None)
+    inner = [timeline.ops.get(s, 0) for s in context.seconds[1:-1] if timeline.knows("access", s)]
+    if silence := episode.longest_silence:
+        name = "log.about_silent" if silence.estimated else "log.silent"
+        yield Fact(name, time=min(episode.stall_s, silence.duration_s), rate=silence.usual_rate)
+    elif (
+        traffic
+        and inner
+        and min(inner) < traffic.rate - max(traffic.rate / 2, 4 * traffic.deviation)
+    ):
+        yield Fact("log.fewer", usual=traffic.rate, rate=min(inner))
+    if context.slowest:
+        queued_s = (context.slowest.operation.queue_ns or 0) / 1e9
+        if queued_s >= 0.5 * context.slowest.etime_s > 0:
+            yield Fact("log.queued", time=queued_s)
+    near = [
+        (episode.start - mark.time, mark)
+        for mark in reversed(timeline.marks)
+        if mark.time is not None
+        and -(_EVENTS_BEFORE_S if mark.kind == "event" else 2) <= mark.time - episode.start
+        and mark.time <= episode.end + 1
+    ]
+    for before_s, mark in sorted(near, key=lambda pair: abs(pair[0]))[:_EVENTS_QUOTED]:
+        when = Fact("when.before", time=before_s) if before_s >= 1 else Fact("when.meanwhile")
+        yield Fact("log.event" if mark.kind == "event" else "log.note", when=when, text=mark.text)
+
+
+def peak_ms(context: EpisodeContext) -> float | None:
+    """The largest etime, even if it was not slow: that shows what etime missed."""
+    if context.slowest:
+        return 1000 * context.slowest.etime_s
+    tallies = context.timeline.tallies
+    return distribution_of(tallies[epoch] for epoch in context.seconds if epoch in tallies).peak_ms
+
+
+def who_was_hit(context: EpisodeContext) -> str:
+    episode = context.episode
+    if context.stood_still or not episode.operations:
+        return "everyone"
+    connections = {each.operation.connection for each in episode.operations}
+    if len(connections) == 1 and None not in connections:
+        return f"conn {connections.pop()}"
+    return counted(episode.slow_ops, "write" if context.only_writes else "op")
+
+
+def readings_during(context: EpisodeContext) -> During:
+    counters, episode, timeline = context.counters, context.episode, context.timeline
+
+    def worst(name: str) -> float | None:
+        return counters.worst(name) if counters.has(name) else None
+
+    stops = context.stops_between(episode.start, episode.end)
+    known = stops or timeline.covered["gc"].touch(episode.start, episode.end)
+    gc_ms = 1000 * max((stop.duration_s for stop in stops), default=0) if known else None
+    return During(gc_ms, worst("cpu_pct"), worst("disk_util_pct"), worst("disk_await_ms"))
+
+
+def in_common(context: EpisodeContext) -> Iterator[Fact]:
+    """Traits that most slow operations share, and that ordinary ones mostly lack."""
+    episode, timeline = context.episode, context.timeline
+    if episode.slow_ops < 2 or (context.stood_still and episode.slow_ops < 20):
+        return
+    slow_kinds = Counter(episode.slow_by_kind)
+    yield from _standing_out(slow_kinds, context.kinds - slow_kinds, "kind")
+    # The first operation of each second is a fair sample of the rest.
+    seconds = filled_seconds(timeline.tallies, episode.start - _SAMPLED_S, episode.end)
+    slow = [each.operation for each in episode.operations]
+    firsts = (timeline.tallies[epoch].first for epoch in seconds)
+    ordinary = [each for each in firsts if each and each not in slow]
+    for trait in _TRAITS:
+        yield from _standing_out(_values(slow, trait), _values(ordinary, trait), trait)
+
+
+def _values(operations: list[Operation], trait: str) -> Counter[str]:
+    return Counter(getattr(operation, trait) or "" for operation in operations)
+
+
+def _standing_out(slow: Counter[str], rest: Counter[str], trait: str) -> Iterator[Fact]:
+    if slow.total() < 2 or rest.total() < 10:
+        return
+    value, count = slow.most_common(1)[0]
+    share, rest_share = count / slow.total(), rest[value] / rest.total()
+    # By chance alone, this would be seen in fewer than one episode in fifty.
+    if value and share >= _SHARED and rest_share <= share / 2 and rest_share**count <= 0.02:
+        many = Fact("many.all" if share == 1 else "many.most", share=100 * share)
+        yield Fact(f"common.{trait}", many=many, value=value, rest=100 * rest_share)

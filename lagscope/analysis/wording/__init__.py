@@ -1,0 +1,112 @@
+"""Turns facts into sentences. The words themselves are in `phrases.toml`."""
+
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, reduce
+from importlib.resources import files
+from typing import Any
+
+from lagscope.analysis.attribution import Attribution
+from lagscope.model.findings import Fact, Finding, NotChecked, Result, RuledOut
+from lagscope.model.outliers import Confidence, Verdict
+from lagscope.model.text import bytes_text, counted, duration_text
+
+_OPTIONAL = re.compile(r"\[(.*?)\]")
+_FIELD = re.compile(r"\{([\w.]+):?(.*?)\}")
+_UNITS: Mapping[str, Callable[[Any], str]] = {
+    "": lambda value: " ".join(sentences([value])) if isinstance(value, Fact) else str(value),
+    "s": lambda seconds: duration_text(1000 * seconds),
+    "ms": duration_text,
+    "bytes": bytes_text,
+    "%": lambda pct: f"{min(100, pct):.0f}%",
+    "n": lambda number: f"{number:,.0f}",
+}
+_WORTH_A_HEADLINE_PCT = 25
+
+
+def verdict(
+    found: Attribution, confidence: Confidence, results: Sequence[Result], seen: Sequence[Fact]
+) -> Verdict:
+    """`seen` is what the logs show. Its first fact stands in if no cause was found."""
+    cause = found.shares[0].cause
+    main = [] if cause == "unknown" else found.findings[:1]
+    lead = main[0].facts if main else seen[:1]
+    told = [*found.findings, *(each for each in found.effects if not each.symptom)]
+    facts = [*(() if main else lead), *(fact for each in told for fact in each.facts), *seen[1:]]
+    asides = [] if confidence == "high" else [each for each in results if type(each) is Fact]
+    asides += [
+        Fact("other.seen", what=_headline(each.facts))
+        for each in results
+        if isinstance(each, Finding) and not (each.symptom or each.exclusive)
+        if all(each.cause != one.cause for one in told)
+    ]
+    headline = _headline(lead)
+    for share in found.shares[1:2]:
+        second = next((each for each in found.findings if each.cause == share.cause), None)
+        if second and not second.symptom and share.pct >= _WORTH_A_HEADLINE_PCT:
+            headline += f"; {share.pct}% of it: {_headline(second.facts[:1])}"
+    return Verdict(
+        cause,
+        confidence,
+        headline,
+        evidence=tuple(sentences(each for each in (*facts, *asides) if type(each) is Fact)),
+        ruled_out=tuple(sentences(each for each in results if isinstance(each, RuledOut))),
+        not_checked=_folded(each for each in (*results, *facts) if isinstance(each, NotChecked)),
+        next_step=" ".join(dict.fromkeys(_worded(reversed(lead), "next"))),
+        culprit=main[0].culprit if main else None,
+        shares=found.shares,
+        chain=found.chain,
+    )
+
+
+def sentences(facts: Iterable[Fact]) -> list[str]:
+    return list(dict.fromkeys(_worded(facts, "say")))
+
+
+def _headline(facts: Sequence[Fact]) -> str:
+    return "; ".join(_worded(facts, "headline"))
+
+
+def _folded(facts: Iterable[NotChecked]) -> tuple[str, ...]:
+    """Subjects with the same reason share a sentence: `CPU, disk: no counters.`"""
+    subjects: dict[str, dict[str, None]] = {}
+    for fact in facts:
+        reason, subject = sentences([fact])[0], str(fact.values["subject"])
+        later = reason in subjects and subject not in subjects[reason] and not subject.isupper()
+        subjects.setdefault(reason, {})[subject.lower() if later else subject] = None
+    return tuple(f"{', '.join(names)}: {reason}" for reason, names in subjects.items())
+
+
+def _worded(facts: Iterable[Fact], key: str) -> Iterator[str]:
+    for fact in facts:
+        entry = _phrase(fact.name).get(key, "")
+        for template in entry.splitlines():
+            parts = [_filled(part, fact) for part in _OPTIONAL.split(template)]
+            if None not in parts[::2]:
+                yield "".join(filter(None, parts))
+
+
+@cache
+def _phrase(name: str) -> Mapping[str, str]:
+    entry = reduce(lambda table, part: table[part], name.split("."), _phrases())
+    if isinstance(entry, str):
+        return {"say": entry}
+    return {**_phrase(entry["like"]), **entry} if "like" in entry else entry
+
+
+@cache
+def _phrases() -> Any:
+    return tomllib.loads((files(__name__) / "phrases.toml").read_text("utf-8"))
+
+
+def _filled(template: str, fact: Fact) -> str | None:
+    """None if a value is unknown."""
+    texts = {}
+    for field, unit in _FIELD.findall(template):
+        name, _, attribute = field.partition(".")
+        value: Any = fact.values[name] if name in fact.values else _phrase(fact.name)[name]
+        if value is None or (attribute and (value := getattr(value, attribute)) is None):
+            return None
+        texts[field, unit] = _UNITS[unit](value) if unit in _UNITS else counted(round(value), unit)
+    return _FIELD.sub(lambda found: texts[found[1], found[2]], template)
