@@ -4,11 +4,11 @@ import pytest
 from rich.cells import cell_len
 
 from lagscope.model.observations import HostSample, Note, Origin, SeriesSample, Source
+from lagscope.outputs.scales import Scale, scale_for
 from lagscope.tui import controls
 from lagscope.tui.canvas import Canvas
 from lagscope.tui.drawing.bars import bar_rows
 from lagscope.tui.drawing.palette import GAP, UNWRITTEN, ZERO, in_ascii
-from lagscope.tui.drawing.scales import Scale, scale_for
 from lagscope.tui.frame import draw_frame
 from lagscope.tui.keys import EVERYWHERE, TABS
 from lagscope.tui.launch import needs_ascii

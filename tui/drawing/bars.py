@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from lagscope.outputs.scales import Scale
 from lagscope.tui.drawing.lines import Line, Span, Target
 from lagscope.tui.drawing.palette import BARS, GAP, UNWRITTEN, ZERO
-from lagscope.tui.drawing.scales import Scale
 
 # A value, or the character that says why there is none.
 Cell = float | str

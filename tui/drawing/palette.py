@@ -21,6 +21,17 @@ DISK = "bright_blue"
 MEMORY = "bright_magenta"
 NETWORK = "green"
 OTHER = "cyan"
+PANE_COLOURS = {
+    "traffic": TRAFFIC,
+    "request": ETIME,
+    "stall": STALL,
+    "gc": JVM,
+    "cpu": CPU,
+    "disk": DISK,
+    "memory": MEMORY,
+    "network": NETWORK,
+    "other": OTHER,
+}
 
 KEY = "bold cyan"
 GOOD = "green"

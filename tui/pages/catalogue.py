@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from lagscope.outputs.panes import core_panes, disk_panes, host_panes, link_panes
 from lagscope.tui import keys
 from lagscope.tui.drawing.boxes import Room, Section
 from lagscope.tui.pages.breakdown import draw_breakdown
@@ -13,7 +14,6 @@ from lagscope.tui.pages.latency import draw_latency
 from lagscope.tui.pages.main import beneath_peak, draw_main, draw_outliers
 from lagscope.tui.pages.servers import draw_servers
 from lagscope.tui.pages.sources import draw_sources
-from lagscope.tui.parts.panes import core_panes, disk_panes, host_panes, link_panes
 from lagscope.tui.state.screen_state import State
 
 

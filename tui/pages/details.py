@@ -5,12 +5,12 @@ from datetime import tzinfo
 from lagscope.model.observations import Operation, ProcessUse
 from lagscope.model.outliers import Outlier
 from lagscope.model.text import bytes_text, counted, duration_text
+from lagscope.outputs.scales import amount_text
 from lagscope.outputs.times import clock_text, local_time
 from lagscope.outputs.verdict import verdict_sections
 from lagscope.tui.drawing.boxes import Room, Section
 from lagscope.tui.drawing.lines import Line, labelled, span
 from lagscope.tui.drawing.palette import CAUSE_LOOKS
-from lagscope.tui.drawing.scales import amount_text
 from lagscope.tui.parts.documents import document
 from lagscope.tui.parts.verdicts import listed, operation_text, stop_text, verdict_title
 from lagscope.tui.state.screen_state import State

@@ -5,13 +5,13 @@ from math import floor
 from lagscope.analysis.gauges import Needle, Weather, weather_of
 from lagscope.model.inputs import Window
 from lagscope.model.text import duration_text
+from lagscope.outputs.scales import amount_text, tick_text
 from lagscope.outputs.times import clock_text
 from lagscope.tui.drawing import palette
 from lagscope.tui.drawing.bars import meter
 from lagscope.tui.drawing.boxes import Room, Section
 from lagscope.tui.drawing.digits import large
 from lagscope.tui.drawing.lines import Line, Span, beside, span, spread
-from lagscope.tui.drawing.scales import amount_text, tick_text
 from lagscope.tui.parts.status import lag_s
 from lagscope.tui.state.screen_state import State
 

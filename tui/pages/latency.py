@@ -7,13 +7,13 @@ from math import ceil, log1p
 from lagscope.analysis.series import HEAT_EDGES_MS
 from lagscope.model.tallies import distribution_of
 from lagscope.model.text import counted, duration_text
+from lagscope.outputs.panes import ERRORS, P50, P99, PEAK
+from lagscope.outputs.scales import Scale, count_text, tick_text
 from lagscope.tui.drawing import palette
 from lagscope.tui.drawing.bars import bar_rows, with_cursor
 from lagscope.tui.drawing.boxes import Room, Section
 from lagscope.tui.drawing.lines import Line, Span, span, spread
-from lagscope.tui.drawing.scales import Scale, count_text, tick_text
 from lagscope.tui.parts.charts import AROUND_PANES, Chart, pane_section
-from lagscope.tui.parts.panes import ERRORS, P50, P99, PEAK
 from lagscope.tui.parts.timing import TIME, moment_text
 from lagscope.tui.state.screen_state import State
 

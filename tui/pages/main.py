@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from lagscope.model.inputs import ALL_TIME
+from lagscope.outputs.panes import DEFAULT_PANES, PEAK, Pane, spare_panes, special_panes
 from lagscope.tui.drawing.boxes import Room, Section
 from lagscope.tui.parts.charts import AROUND_PANES, pane_section
-from lagscope.tui.parts.panes import DEFAULT_PANES, PEAK, Pane, spare_panes, special_panes
 from lagscope.tui.parts.table import outlier_section
 from lagscope.tui.parts.verdicts import verdict_section
 from lagscope.tui.state.screen_state import State

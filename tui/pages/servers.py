@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from lagscope.model.text import counted
+from lagscope.outputs.panes import CPU, DISK, GC, PEAK, THROUGHPUT, Pane
 from lagscope.tui.drawing.boxes import Room, Section
 from lagscope.tui.drawing.lines import Line, span
 from lagscope.tui.pages.main import table_and_verdict
 from lagscope.tui.parts.charts import Chart
-from lagscope.tui.parts.panes import CPU, DISK, GC, PEAK, THROUGHPUT, Pane
 from lagscope.tui.state.screen_state import State
 
 _AROUND_SERVERS = 2  # rows for the title and the time axis

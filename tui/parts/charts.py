@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lagscope.model.text import counted
+from lagscope.outputs.panes import Pane
+from lagscope.outputs.scales import amount_text, tick_text
 from lagscope.outputs.times import local_time
 from lagscope.tui.drawing.bars import bar_rows, with_cursor
 from lagscope.tui.drawing.boxes import Room, Section
@@ -18,9 +20,7 @@ from lagscope.tui.drawing.lines import (
     spread,
     width_of,
 )
-from lagscope.tui.drawing.palette import KEY, UNWRITTEN
-from lagscope.tui.drawing.scales import amount_text, tick_text
-from lagscope.tui.parts.panes import Pane
+from lagscope.tui.drawing.palette import KEY, PANE_COLOURS, UNWRITTEN
 from lagscope.tui.parts.timing import (
     TIME,
     axis_line,
@@ -136,7 +136,7 @@ class Chart:
         pane = self.tracer.suited(pane)
         trace = self.tracer.trace(pane)
         plots = bar_rows(trace.cells, trace.scale, height)
-        name = self._name(pane, f"bold {pane.colour}")
+        name = self._name(pane, f"bold {PANE_COLOURS[pane.subject]}")
         names = [[name], [span("log scale" if pane.log else pane.caption, "dim")]]
         if pane.log and height == 1:
             names = [[name._replace(text=name.text.removeprefix("peak ")), span(" log", "dim")]]
@@ -146,14 +146,23 @@ class Chart:
         for row, plot in enumerate(plots):
             tick = [span(f" {tick_text(ticks[row], pane.unit)}", "dim")] if row in ticks else []
             label = spread(names[row] if row < 2 else [], tick, self.gutters.left)
-            bars = with_cursor(self.axis.stretched(plot), pane.colour, self.cursor_column, TIME)
+            bars = with_cursor(
+                self.axis.stretched(plot), PANE_COLOURS[pane.subject], self.cursor_column, TIME
+            )
             label = aimed(label, self._target(pane))
             lines.append(self.row(label, "┤" if tick else "│", bars, values[row]))
         return lines
 
     def _values(self, pane: Pane, trace: Trace, height: int) -> list[Line]:
         known = not isinstance(trace.cells[trace.focus], str)
-        lines = [[span(trace.value_text(pane.unit), f"bold {pane.colour}" if known else "dim")]]
+        lines = [
+            [
+                span(
+                    trace.value_text(pane.unit),
+                    f"bold {PANE_COLOURS[pane.subject]}" if known else "dim",
+                )
+            ]
+        ]
         behind_s = self.axis.step * trace.cells[trace.focus :].count(UNWRITTEN)
         if self._state.viewport.following and known and behind_s > 2 * self.axis.step:
             lines.append([span(f"{behind_s} s ago", "dim")])

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from lagscope.model.outliers import Outlier
 from lagscope.model.text import counted
+from lagscope.outputs.scales import amount_text
 from lagscope.outputs.times import clock_text, local_time
 from lagscope.tui.drawing.boxes import Room, Section
 from lagscope.tui.drawing.lines import Line, Span, Target, aimed, highlighted, padded, span
 from lagscope.tui.drawing.palette import CAUSE_LOOKS, WARNING
-from lagscope.tui.drawing.scales import amount_text
 from lagscope.tui.state.screen_state import State
 
 

@@ -5,10 +5,10 @@ from statistics import median
 from typing import NamedTuple
 
 from lagscope.model.observations import Source
+from lagscope.outputs.panes import STALLS, THROUGHPUT, Aside, Pane
+from lagscope.outputs.scales import Scale, amount_text, scale_for
 from lagscope.tui.drawing.bars import Cell
 from lagscope.tui.drawing.palette import GAP, UNWRITTEN
-from lagscope.tui.drawing.scales import Scale, amount_text, scale_for
-from lagscope.tui.parts.panes import STALLS, THROUGHPUT, Aside, Pane
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.state.viewport import Axis
 

@@ -1,6 +1,6 @@
 """A window as one zip file.
 
-`cutting` writes the recording and the raw lines. `findings` then replays that very recording for
+`cutting` writes the recording and the raw lines. `writing` then replays that very recording for
 the tables, the summary and the report, so whoever opens the dump gets the same numbers.
 """
 

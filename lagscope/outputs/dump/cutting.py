@@ -25,6 +25,7 @@ from lagscope.model.observations import (
 )
 from lagscope.model.spans import Spans
 from lagscope.model.text import bytes_text
+from lagscope.outputs.redaction.lines import redacted_lines
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.times import local_time
 from lagscope.recording.buffer import FrameBuffer
@@ -172,8 +173,6 @@ class Cut:
     def _blocks(self, log: RawLog, window: Window) -> Iterator[bytes]:
         if not self._redactor:
             return log.lines(window)
-        from lagscope.outputs.redaction.lines import redacted_lines
-
         return redacted_lines(log.lines(window), log.source, log.options, self._redactor.stand_in)
 
 

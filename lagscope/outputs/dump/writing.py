@@ -14,12 +14,11 @@ from lagscope.model.errors import CannotWrite, UnusableInput
 from lagscope.model.inputs import Window
 from lagscope.model.text import duration_text
 from lagscope.outputs.dump.cutting import Cut, new_member
-from lagscope.outputs.dump.findings import find_facts
 from lagscope.outputs.dump.placing import draft_in, numbered, publish
-from lagscope.outputs.markdown import summary_markdown
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.redaction.standins import any_key
-from lagscope.outputs.report.facts import Facts
+from lagscope.outputs.report.facts import Facts, find_facts
+from lagscope.outputs.report.markdown import summary_markdown
 from lagscope.outputs.report.page import report_html
 from lagscope.outputs.rows import OUTLIER_COLUMNS, outlier_row
 from lagscope.outputs.tables import whole_table

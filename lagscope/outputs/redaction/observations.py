@@ -73,10 +73,9 @@ class Redactor:
         return name if _STAND_IN.fullmatch(name) else self.stand_in("host", name)
 
     def observations(self, observations: Iterable[Observation]) -> Iterator[Observation]:
-        return (self.observation(seen) for seen in observations if type(seen) in _KEPT)
-
-    def observation(self, seen: Observation) -> Observation:
-        return _rebuilt(seen, origin=self.origin(seen.origin), **self._replaced(seen))
+        for seen in observations:
+            if type(seen) in _KEPT:
+                yield _rebuilt(seen, origin=self.origin(seen.origin), **self._replaced(seen))
 
     def opened(self, bookmark: Bookmark) -> Bookmark | None:
         """A bookmark as it was before `observations` sealed it. None under another key."""

@@ -12,7 +12,7 @@ def judged_again(session: Session, outlier: Outlier, redactor: Redactor) -> Outl
     observations = session.observations(window.widened(LEAD_IN_S, LEAD_OUT_S))
     plan = session.options._replace(window=window)
     server, verdict = redactor.host(outlier.server), outlier.verdict
-    for found in examine(map(redactor.observation, observations), plan).outliers():
+    for found in examine(redactor.observations(observations), plan).outliers():
         if found.server == server:
             return found
     figures = outlier.start, outlier.end, outlier.peak_ms, outlier.stall_ms, outlier.slow_ops

@@ -1,1 +1,1 @@
-"""A dump's report: one HTML page with inline charts, and neither script nor network."""
+"""A dump's report: one HTML page with neither script nor network, and a Markdown summary."""

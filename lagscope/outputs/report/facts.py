@@ -1,14 +1,20 @@
 """What the report and the Markdown summary both say. Any of the text may come from a log."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import tzinfo
+from pathlib import Path
 from typing import NamedTuple
 
-from lagscope.model.inputs import Window
+from lagscope.collector.replay import ReplaySession
+from lagscope.collector.server import RunOptions
+from lagscope.collector.snapshot import Snapshot
+from lagscope.model.inputs import Input, Window
 from lagscope.model.observations import Note, Settings, Source
 from lagscope.model.outliers import Outlier
 from lagscope.model.text import counted, duration_text
-from lagscope.outputs.report.profile import Profile
+from lagscope.outputs.lines import SecondLines
+from lagscope.outputs.summary import Summary
 from lagscope.outputs.tables import Row
 from lagscope.outputs.times import clock_text, local_time
 
@@ -21,7 +27,6 @@ class ServerFacts(NamedTuple):
     sources: list[Source]
     settings: Settings | None
     marks: list[Note]
-    profile: Profile
 
     @property
     def title(self) -> str:
@@ -52,6 +57,7 @@ class Facts(NamedTuple):
     servers: list[ServerFacts]
     outliers: list[Outlier]  # worst first
     notes: list[str]
+    snapshot: Snapshot
 
     @property
     def title(self) -> str:
@@ -103,3 +109,27 @@ class Facts(NamedTuple):
                 sentences += (f"{name}: {each}" for each in (*source.assumptions, *guess))
             sentences += server.settings.warnings if server.settings else ()
         return sentences
+
+
+def find_facts(
+    dump: Path, notes: list[str], zone: tzinfo | None, write_seconds: Callable[[str], object]
+) -> Facts:
+    """Replays the dump's own recording, in bounded memory."""
+    seconds = SecondLines("csv", zone, write_seconds)
+    session = ReplaySession([Input(str(dump))], RunOptions(outliers=True, charts=True), [seconds])
+    window = session.options.window
+    session.engine.sinks.append(summary := Summary(window))
+    session.run()
+    snapshot = session.snapshot
+    totals = {row["server"] or "": row for row in summary.rows(zone)}
+    servers = [
+        ServerFacts(
+            name,
+            totals.get(name, {}),
+            [status.source for status in snapshot.sources(name)],
+            snapshot.settings(name),
+            snapshot.marks(name, window),
+        )
+        for name in snapshot.servers()
+    ]
+    return Facts(window, zone, servers, snapshot.outliers(), notes, snapshot)

@@ -74,12 +74,12 @@ def _overview(
         f"<div><dt>{name}</dt><dd>{each}</dd></div>" for name, each in server.figures().items()
     )
     yield f'<dl class="tiles">{"".join(tiles)}</dl>'
-    if not server.profile.columns:
-        return
     chart = Chart(facts, server)
+    if not chart.panes:
+        return
     causes = dict.fromkeys(outlier.verdict.cause for _, outlier in outliers)
     remarks = [f"<span>{_badge(cause)} {cause}</span>" for cause in causes]
-    if (step_s := server.profile.step_s) > 1:
+    if (step_s := chart.step_s) > 1:
         remarks.append(
             f"<span>Each step is the worst second of {duration_text(1000 * step_s)}.</span>"
         )

@@ -1,4 +1,4 @@
-"""The panes that there can be, and which of them a server has."""
+"""The panes that the screen and the report can draw, and which of them a server has."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from lagscope.model.observations import Note, SourceKind
 from lagscope.model.readings import DISK_READINGS, HOST_READINGS, LINK_READINGS
-from lagscope.tui.drawing import palette
 
 
 class Aside(NamedTuple):
@@ -21,7 +20,7 @@ class Pane(NamedTuple):
     name: str
     series: tuple[str, ...]  # the highest of these is drawn
     unit: str
-    colour: str
+    subject: str  # decides its colour: `traffic`, `other`, or the name of a cause
     source: SourceKind
     caption: str = ""
     log: bool = False
@@ -35,54 +34,52 @@ class Pane(NamedTuple):
 _LEAST_TOPS = {"%": 100, "ms": 10, "B/s": 100_000, "B": 4000, "/s": 10}
 
 
-def _pane(name: str, series: str, unit: str, colour: str, source: SourceKind = "host") -> Pane:
-    return Pane(name, (series,), unit, colour, source, least_top=_LEAST_TOPS.get(unit, 1))
+def _pane(name: str, series: str, unit: str, subject: str, source: SourceKind = "host") -> Pane:
+    return Pane(name, (series,), unit, subject, source, least_top=_LEAST_TOPS.get(unit, 1))
 
 
 def _etime(name: str, series: str) -> Pane:
-    pane = _pane(name, series, "ms", palette.ETIME, "access")
+    pane = _pane(name, series, "ms", "request", "access")
     return pane._replace(log=True, witness="ops")
 
 
-THROUGHPUT = _pane("throughput", "ops_min", "/s", palette.TRAFFIC, "access")._replace(
+THROUGHPUT = _pane("throughput", "ops_min", "/s", "traffic", "access")._replace(
     caption="lowest second", asides=(Aside("mean", "ops", "/s"),), weight=1.3
 )
 PEAK = _etime("peak etime", "peak_ms")._replace(
     asides=(Aside("p99", "p99_ms", "ms"), Aside("p50", "p50_ms", "ms")), weight=1.9
 )
-STALLS = _pane("stalls", "stall_ms", "ms", palette.STALL, "access")._replace(
+STALLS = _pane("stalls", "stall_ms", "ms", "stall", "access")._replace(
     caption="no answers", least_top=1000, witness="ops", weight=0.8
 )
-GC = _pane("GC", "gc_pct", "%", palette.JVM, "gc")._replace(
+GC = _pane("GC", "gc_pct", "%", "gc", "gc")._replace(
     caption="JVM stopped", asides=(Aside("stop", "gc_max_ms", "ms"),)
 )
-CPU = _pane("CPU", "cpu_pct", "%", palette.CPU)._replace(
+CPU = _pane("CPU", "cpu_pct", "%", "cpu")._replace(
     caption="all cores",
     asides=(Aside("iowait", "iowait_pct", "%"), Aside("steal", "steal_pct", "%")),
 )
-DISK = _pane("disk busy", "disk_util_pct", "%", palette.DISK)._replace(
+DISK = _pane("disk busy", "disk_util_pct", "%", "disk")._replace(
     caption="busiest disk",
     asides=(Aside("wait", "disk_await_ms", "ms"), Aside("write", "disk_write_bytes", "B/s")),
 )
-NETWORK = _pane("network", "net_rx_bytes", "B/s", palette.NETWORK)._replace(
+NETWORK = _pane("network", "net_rx_bytes", "B/s", "network")._replace(
     series=("net_rx_bytes", "net_tx_bytes"),
     caption="max in/out",
     asides=(Aside("in", "net_rx_bytes", "B/s"), Aside("out", "net_tx_bytes", "B/s")),
     weight=0.8,
 )
 P99, P50 = _etime("p99", "p99_ms"), _etime("p50", "p50_ms")
-ERRORS = _pane("errors", "errors", "/s", palette.STALL, "access")._replace(
+ERRORS = _pane("errors", "errors", "/s", "stall", "access")._replace(
     asides=(Aside("server's", "server_errors", "/s"),)
 )
 DEFAULT_PANES = (THROUGHPUT, PEAK, STALLS, GC, CPU, DISK, NETWORK)
 
-_IN_PROGRESS = _pane("in progress", "ops_in_progress", "", palette.ETIME, "access")._replace(
+_IN_PROGRESS = _pane("in progress", "ops_in_progress", "", "request", "access")._replace(
     caption="operations", witness="ops"
 )
-_PER_CPU = _pane("ops/CPU-s", "ops_per_cpu_s", "", palette.TRAFFIC, "access")._replace(
-    witness="ops"
-)
-_ALLOCATION = _pane("alloc stall", "allocation_stall_ms", "ms", palette.JVM, "gc")
+_PER_CPU = _pane("ops/CPU-s", "ops_per_cpu_s", "", "traffic", "access")._replace(witness="ops")
+_ALLOCATION = _pane("alloc stall", "allocation_stall_ms", "ms", "gc", "gc")
 _SHORT_NAMES = {
     "context_switches": "ctx switch",
     "blocked": "in I/O wait",
@@ -105,25 +102,26 @@ _SHORT_NAMES = {
     "ksm_pages_shared": "KSM shared",
     "ksm_pages_sharing": "KSM saved",
 }
-_COLOURS = (
-    (re.compile("disk|io|blocked|zfs"), palette.DISK),
-    (re.compile("mem|fault|swap|reclaim|ksm"), palette.MEMORY),
-    (re.compile("net|tcp|listen"), palette.NETWORK),
+_SUBJECTS = (
+    (re.compile("disk|io|blocked|zfs"), "disk"),
+    (re.compile("mem|fault|swap|reclaim|ksm"), "memory"),
+    (re.compile("net|tcp|listen"), "network"),
 )
 
 
 def _host_pane(series: str) -> Pane:
     label, unit = HOST_READINGS[series]
-    colour = next((colour for words, colour in _COLOURS if words.search(series)), palette.CPU)
+    subject = next((subject for words, subject in _SUBJECTS if words.search(series)), "cpu")
     witness = "disk_iops" if series in ("disk_await_ms", "disk_request_bytes") else ""
-    pane = _pane(_SHORT_NAMES.get(series, label), series, unit, colour)
+    pane = _pane(_SHORT_NAMES.get(series, label), series, unit, subject)
     return pane._replace(witness=witness, log=series == "disk_await_ms")
 
 
 _HOST_PANES = {series: _host_pane(series) for series in HOST_READINGS}
+DISK_WAIT = _HOST_PANES["disk_await_ms"]
 _SPARE_PANES = (
     _HOST_PANES["cpu_pressure_pct"],
-    _HOST_PANES["disk_await_ms"],
+    DISK_WAIT,
     _IN_PROGRESS,
     ERRORS,
     _HOST_PANES["io_pressure_pct"],
@@ -165,7 +163,7 @@ def disk_panes(series: Sequence[str]) -> list[Pane]:
 
 def link_panes(series: Sequence[str]) -> list[Pane]:
     panes = [
-        _pane(f"{name} {label}", f"link:{name}:{reading}", unit, palette.NETWORK)
+        _pane(f"{name} {label}", f"link:{name}:{reading}", unit, "network")
         for name in _devices("link", series)
         for reading, (label, unit) in LINK_READINGS.items()
     ]
@@ -175,12 +173,12 @@ def link_panes(series: Sequence[str]) -> list[Pane]:
 
 def core_panes(series: Sequence[str]) -> list[Pane]:
     cores = (name for name in series if name.startswith("core:"))
-    return [CPU, *(_pane(name.replace(":", " "), name, "%", palette.CPU) for name in cores)]
+    return [CPU, *(_pane(name.replace(":", " "), name, "%", "cpu") for name in cores)]
 
 
 def _disk_pane(name: str, reading: str) -> Pane:
     label, unit = DISK_READINGS[reading]
-    pane = _pane(f"{name} {label}", f"disk:{name}:{reading}", unit, palette.DISK)
+    pane = _pane(f"{name} {label}", f"disk:{name}:{reading}", unit, "disk")
     return pane._replace(witness=f"disk:{name}:iops", log=reading == "await_ms")
 
 
@@ -203,8 +201,8 @@ def _csv_pane(series: str, name: str) -> Pane:
     """A column does not say whether its peaks or its dips matter, so the dip is given too."""
     file = series.removeprefix("csv:").partition(".")[0]
     if name.endswith(("_ms", "(ms)", " ms")):
-        pane = _pane(name, series, "ms", palette.ETIME, "series")
+        pane = _pane(name, series, "ms", "request", "series")
         return pane._replace(caption=file, log=True, weight=0.8)
-    return _pane(name, series, "", palette.OTHER, "series")._replace(
+    return _pane(name, series, "", "other", "series")._replace(
         caption=file, least_top=0.01, weight=0.8, asides=(Aside("lowest", f"{series}_min", ""),)
     )
