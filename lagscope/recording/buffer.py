@@ -4,23 +4,31 @@ from collections.abc import Iterable, Iterator
 from math import inf
 
 from lagscope.model.observations import (
+    Block,
     Bookmark,
     Coverage,
     Observation,
     Origin,
+    Renaming,
     Settings,
     Source,
     Stop,
     Tally,
 )
 from lagscope.model.spans import Spans
-from lagscope.model.tallies import merge_tallies
+from lagscope.model.tallies import merge_tallies, renamed
 from lagscope.recording.schema import HighWaterMark
 
 # Further back than this, a log has not repeated itself: its clock was set back.
 _CLOCK_STEP_S = 3600
 
 Standing = Source | Settings | Bookmark  # every frame states the latest of each again
+
+
+def without_blocks(observations: Iterable[Observation]) -> Iterator[Observation]:
+    """A block is recorded as the tallies of its seconds."""
+    for seen in observations:
+        yield from seen.tallies() if isinstance(seen, Block) else [seen]
 
 
 class FrameBuffer:
@@ -50,6 +58,15 @@ class FrameBuffer:
                 self._coverage.setdefault(seen.origin, Spans()).add(seen.start, seen.end)
             else:
                 self._others.append(seen)
+            if isinstance(seen, Renaming):
+                self._rename(seen)
+
+    def _rename(self, renaming: Renaming) -> None:
+        """Folded shapes take less room. The renaming itself is still needed for earlier frames."""
+        for key, tally in self._tallies.items():
+            is_affected = any(cell.shape in renaming.shapes for cell in tally.cells)
+            if is_affected and tally.origin == renaming.origin:
+                self._tallies[key] = renamed(tally, renaming.shapes)
 
     def observations(self) -> list[Observation]:
         coverage = [

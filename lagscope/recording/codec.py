@@ -10,6 +10,7 @@ from msgspec import Struct, ValidationError, convert, to_builtins
 from lagscope.model.inputs import Window
 from lagscope.model.observations import (
     SLOTS_PER_SECOND,
+    Cell,
     Coverage,
     HostSample,
     Observation,
@@ -18,11 +19,13 @@ from lagscope.model.observations import (
     Stop,
     Tally,
 )
+from lagscope.model.waits import ThreadDump
 from lagscope.recording import frames
 from lagscope.recording.columns import MAX_ROWS, Table
 from lagscope.recording.counts import LaneReader, LaneWriter
 from lagscope.recording.frames import MAX_UNPACKED_BYTES, Damaged
 from lagscope.recording.schema import LONGEST_SAMPLE_S, MARKS, TABLES, About, Contents, times_of
+from lagscope.recording.seconds import StoredSecond
 
 # Every value in the tables becomes an object in memory, so their number has a limit of its own.
 MAX_VALUES = 1_000_000
@@ -50,11 +53,12 @@ def frames_of(contents: Contents, number: int, *, provisional: bool = False) -> 
 
 def encode(contents: Contents) -> bytes | None:
     """The payload of a frame, or None if that would be more than a reader accepts."""
-    grouped: dict[type, dict[Origin, list[Observation]]] = {
+    grouped: dict[type, dict[Origin, list[Any]]] = {
         columns.row_type: {} for columns in TABLES.values()
     }
     for seen in contents.observations:
-        grouped[type(seen)].setdefault(seen.origin, []).append(seen)
+        row = StoredSecond.of(seen) if isinstance(seen, Tally) and seen.cells else seen
+        grouped[type(row)].setdefault(row.origin, []).append(row)
     lanes = LaneWriter()
     tables = [
         {"type": name, "origin": origin, **columns.write(rows, lanes)}
@@ -79,7 +83,7 @@ def decode(header: frames.FrameHeader, payload: bytes) -> Contents:
         raise Damaged(f"it holds more than the limit of {MAX_VALUES:,} values")
     try:
         contents = _contents(convert(json.loads(written), _Document), counts)
-    except (ValidationError, ValueError, KeyError, RecursionError) as error:
+    except (ValidationError, ValueError, LookupError, RecursionError) as error:
         raise Damaged("its tables are malformed") from error
     if _seconds_spanned(contents.observations) > _MOST_SECONDS_SPANNED:
         raise Damaged(f"its samples last more than the limit of {_MOST_SECONDS_SPANNED:,} s")
@@ -94,7 +98,8 @@ def _contents(document: _Document, counts: bytes) -> Contents:
     observations: list[Observation] = []
     for table in document.tables:
         if columns := TABLES.get(convert(table["type"], str)):
-            observations += columns.read(table, lanes, origin=convert(table["origin"], Origin))
+            rows = columns.read(table, lanes, origin=convert(table["origin"], Origin))
+            observations += [row.tally() if isinstance(row, StoredSecond) else row for row in rows]
     reached = convert(document.about.get("reached", {}), Table)
     marks = MARKS.read(reached, lanes) if reached else []
     return Contents(convert(document.about, About), observations, tuple(marks))
@@ -112,8 +117,11 @@ def _payloads(contents: Contents) -> Iterator[tuple[Window, bytes]]:
 
 
 def _clipped(row: Any) -> Any:
-    """An observation without the end of any very long text in it."""
-    if isinstance(row, tuple):
+    """An observation without the end of any very long text in it.
+
+    Cells, sources and thread dumps have limits of their own, and are of no use cut short.
+    """
+    if isinstance(row, tuple) and not isinstance(row, Cell | Source | ThreadDump):
         return getattr(row, "_make", tuple)(map(_clipped, row))
     return row[:LONGEST_TEXT] if isinstance(row, str) else row
 

@@ -45,16 +45,16 @@ class Layout(Protocol):
 class Columns:
     """The table of one named tuple. Its origin is stored apart, once for all rows.
 
-    `layouts` is for the fields that need more than their annotation says.
+    `layouts` is for the fields that need more than their annotation says. None leaves one out.
     """
 
-    def __init__(self, row_type: Any, **layouts: Layout) -> None:
+    def __init__(self, row_type: Any, **layouts: Layout | None) -> None:
         self.row_type = row_type
         self._defaults: Mapping[str, object] = row_type._field_defaults
         self._layouts = {
             name: layouts.get(name) or _layout_for(name, hint)
             for name, hint in get_type_hints(row_type).items()
-            if name != "origin" or name in layouts
+            if layouts.get(name, name != "origin")
         }
 
     def write(self, rows: Sequence[Any], lanes: LaneWriter) -> Table:
@@ -68,7 +68,7 @@ class Columns:
 
     def read(self, table: Table, lanes: LaneReader, **shared: object) -> list[Any]:
         """`shared` has the fields that are the same in every row."""
-        rows = range(_row_count(table))
+        rows = range(row_count(table))
         columns = {
             name: layout.read(name, table, lanes)
             for name, layout in self._layouts.items()
@@ -151,7 +151,7 @@ class Keyed:
         return {name: parts}
 
     def read(self, name: str, table: Table, lanes: LaneReader) -> Sequence[object]:
-        rows: list[dict[str, object]] = [{} for _ in range(_row_count(table))]
+        rows: list[dict[str, object]] = [{} for _ in range(row_count(table))]
         for key, part in convert(table[name], dict[str, Table]).items():
             present = zip(rows, convert(part["present"], list[Count]), strict=True)
             having = [row for row, has in present if has]
@@ -168,7 +168,7 @@ class _Readings:
         return {name: columns}
 
     def read(self, name: str, table: Table, lanes: LaneReader) -> Sequence[Readings]:
-        rows: list[dict[str, float]] = [{} for _ in range(_row_count(table))]
+        rows: list[dict[str, float]] = [{} for _ in range(row_count(table))]
         for key, values in convert(table[name], dict[str, list[Number | None]]).items():
             for row, value in zip(rows, values, strict=True):
                 if value is not None:
@@ -184,7 +184,7 @@ class _ReadingsByDevice:
         return {name: devices}
 
     def read(self, name: str, table: Table, lanes: LaneReader) -> Sequence[object]:
-        rows: list[dict[str, Readings]] = [{} for _ in range(_row_count(table))]
+        rows: list[dict[str, Readings]] = [{} for _ in range(row_count(table))]
         for device, columns in convert(table[name], Table).items():
             part = {"rows": len(rows), "readings": columns}
             found = _Readings().read("readings", part, lanes) if columns else ()
@@ -201,7 +201,7 @@ class _Etimes:
         return write_etimes(values, lanes)
 
     def read(self, name: str, table: Table, lanes: LaneReader) -> Sequence[object]:
-        return read_etimes(table, _row_count(table), lanes)
+        return read_etimes(table, row_count(table), lanes)
 
 
 def _layout_for(name: str, hint: Any) -> Layout:
@@ -228,7 +228,7 @@ def _limited(hint: Any, limits: Mapping[Any, Any]) -> Any:
     return reduce(or_, parts) if container is UnionType else container[parts]
 
 
-def _row_count(table: Table) -> int:
+def row_count(table: Table) -> int:
     rows: int = convert(table["rows"], Annotated[int, Meta(ge=0, le=MAX_ROWS)])
     return rows
 

@@ -22,7 +22,7 @@ from lagscope.recording.reader import Recording, Segment, list_frames
 from lagscope.recording.schema import LogPlace
 
 FORMAT = "lagscope dump"
-VERSION = 1
+VERSION = 2
 MANIFEST_MEMBER = "manifest.json"
 RECORDING_MEMBER = "recording.lagrec"
 MAX_MANIFEST_BYTES = 1_000_000

@@ -18,7 +18,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-VERSION = 1
+VERSION = 2
 FRAME_MARK = b"\xf1LGF"
 # What the tables of one frame, and its counts, may each unpack to.
 MAX_UNPACKED_BYTES = 16 << 20

@@ -27,6 +27,7 @@ from lagscope.recording.columns import (
     OneChild,
     Plain,
 )
+from lagscope.recording.seconds import CellTables, StoredSecond
 
 LONGEST_SAMPLE_S = 86_400
 KINDS_WITH_LINES = ("access", "gc", "events")  # the sources that have a `LogPlace`
@@ -50,9 +51,20 @@ TABLES: Mapping[str, Columns] = {
         stops=Choice(Literal["safepoint", "gc", "none"], "gc"),
     ),
     "settings": Columns(model.Settings),
+    "second": Columns(
+        StoredSecond,
+        cells=CellTables(),
+        operations=Children(_OPERATION),
+        examples=_COUNT,
+        slots=Plain(tuple[Count, ...]),
+    ),
+    # Without cells, as in format 1.
     "tally": Columns(
         model.Tally,
         kinds=Keyed(_KIND),
+        cells=None,
+        examples=None,
+        slot_edges=None,
         slots=Plain(tuple[Count, ...]),
         slowest=Children(_OPERATION),
         first=OneChild(_OPERATION),
@@ -103,6 +115,7 @@ class StoredOptions(Struct, frozen=True, omit_defaults=True):
     year: Annotated[int, Meta(ge=1, le=9999)] | None = None
     shift_s: Annotated[float, Meta(ge=-1e10, le=1e10)] = 0
     jvm_start: Moment | None = None
+    shapes: tuple[str, ...] = ()
     log_tz: str | Annotated[float, Meta(gt=-86_400, lt=86_400)] | None = None  # or seconds east
 
     @classmethod

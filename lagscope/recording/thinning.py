@@ -9,6 +9,8 @@ from lagscope.model.observations import Observation, Operation, ProcessScan, Pro
 
 KEPT_FROM_MS = 10
 _SECONDS_TO_JUDGE_BY = 50
+# A shape's slowest of a second keeps its lines when it is this far over that shape's usual one.
+_STANDS_OUT, _STANDS_OUT_BY_MS = 3, 50
 # Below all of these, each for one second, a process is to blame for nothing.
 _NOTABLE_CPU_S = 0.1
 _NOTABLE_BYTES = 1_000_000
@@ -20,39 +22,88 @@ _LEADERS_BY_CPU = 2
 
 
 def thinned(observations: Sequence[Observation]) -> list[Observation]:
-    least_ns = max(KEPT_FROM_MS * NS_PER_MS, _ordinary_peak_ns(observations))
+    operations = _Operations([seen for seen in observations if isinstance(seen, Tally)])
     scans = Counter(seen.origin for seen in observations if isinstance(seen, ProcessScan))
 
     def thin(seen: Observation) -> Observation:
         if isinstance(seen, ProcessScan):
             return _scan(seen, leaders_only=scans[seen.origin] > _SCANS_OF_LASTING_STRAIN)
-        return _tally(seen, least_ns) if isinstance(seen, Tally) else seen
+        return operations.thinned(seen) if isinstance(seen, Tally) else seen
 
     return list(map(thin, observations))
 
 
-def _ordinary_peak_ns(observations: Sequence[Observation]) -> int:
-    """On a server that is always slow, an operation below this tells nothing."""
-    tallies = (seen for seen in observations if isinstance(seen, Tally) and seen.slowest)
-    peaks = sorted(tally.slowest[0].etime_ns or 0 for tally in tallies)
-    return peaks[len(peaks) // 5] if len(peaks) >= _SECONDS_TO_JUDGE_BY else 0
+class _Operations:
+    """Decides how much is kept of each single operation in one frame's tallies."""
 
+    def __init__(self, tallies: Sequence[Tally]) -> None:
+        # On a server that is always slow, an operation below its ordinary peak tells nothing.
+        peaks = sorted(tally.slowest[0].etime_ns or 0 for tally in tallies if tally.slowest)
+        ordinary_ns = peaks[len(peaks) // 5] if len(peaks) >= _SECONDS_TO_JUDGE_BY else 0
+        self._least_ns = max(KEPT_FROM_MS * NS_PER_MS, ordinary_ns)
+        alike: dict[tuple[str | None, bool], list[Operation]] = {}
+        for example in (example for tally in tallies for example in tally.examples):
+            alike.setdefault((example.shape, example.server_error), []).append(example)
+        self._whole: set[Operation] = set()
+        for examples in alike.values():
+            examples.sort(key=_response_ns)
+            usual_ns = _response_ns(examples[len(examples) // 5])
+            bar_ns = max(_STANDS_OUT * usual_ns, usual_ns + _STANDS_OUT_BY_MS * NS_PER_MS)
+            self._whole.update(each for each in examples if _response_ns(each) >= bar_ns)
+            self._whole.add(examples[-1])
 
-def _tally(tally: Tally, least_ns: int) -> Tally:
-    """The slowest operation stays whole."""
-    others = [_without_lines(op) for op in tally.slowest[1:] if (op.etime_ns or 0) >= least_ns]
-    slowest, first = (*tally.slowest[:1], *others), tally.first
-    if first in tally.slowest[: len(slowest)]:  # a verdict knows them for one by their equality
-        first = slowest[tally.slowest.index(first)]
-    elif first:
-        first = _without_lines(first)._replace(
-            end=tally.epoch, etime_ns=None, request=None, queue_ns=None
+    def thinned(self, tally: Tally) -> Tally:
+        # An operation is the same wherever it stands, since a verdict knows it by equality.
+        kept = {each: _bare(each) for each in tally.examples if _may_be_an_outlier(each)}
+        kept |= {each: _without_lines(each) for each in tally.examples if each.server_error}
+        slow = [each for each in tally.slowest[1:] if (each.etime_ns or 0) >= self._least_ns]
+        kept |= {each: _without_lines(each) for each in slow}
+        kept |= {each: each for each in tally.examples if each in self._whole}
+        kept |= {each: each for each in tally.slowest[:1]}
+        first = tally.first
+        if first and first in kept:
+            kept[first] = _without_lines(first) if kept[first] == _bare(first) else kept[first]
+            first = kept[first]
+        elif first:
+            first = _traits(first, tally.epoch)
+        return tally._replace(
+            slowest=tuple(kept[each] for each in (*tally.slowest[:1], *slow)),
+            first=first,
+            examples=tuple(kept[each] for each in tally.examples if each in kept),
         )
-    return tally._replace(slowest=slowest, first=first)
+
+
+def _response_ns(operation: Operation) -> int:
+    return operation.response_ns or 0
+
+
+def _may_be_an_outlier(operation: Operation) -> bool:
+    return _response_ns(operation) >= KEPT_FROM_MS * NS_PER_MS
 
 
 def _without_lines(operation: Operation) -> Operation:
     return operation._replace(line="", request_line=None)
+
+
+def _bare(operation: Operation) -> Operation:
+    """When it ran and what it waited for, without who asked for what."""
+    return _without_lines(operation)._replace(
+        request=None, client=None, connection=None, target=None, user=None, sent_bytes=None
+    )
+
+
+def _traits(operation: Operation, epoch: int) -> Operation:
+    """Who asked for what, without its times: enough for a sample of ordinary traffic."""
+    return _without_lines(operation)._replace(
+        end=epoch,
+        etime_ns=None,
+        request=None,
+        queue_ns=None,
+        upstream_ns=None,
+        connect_ns=None,
+        header_ns=None,
+        sent_bytes=None,
+    )
 
 
 def _scan(scan: ProcessScan, leaders_only: bool) -> ProcessScan:

@@ -15,7 +15,7 @@ from typing import Protocol
 from lagscope.model.errors import CannotWrite
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Bookmark, Note, Observation, Origin, Source
-from lagscope.recording.buffer import FrameBuffer, HighWaterMarks
+from lagscope.recording.buffer import FrameBuffer, HighWaterMarks, without_blocks
 from lagscope.recording.codec import frames_of
 from lagscope.recording.schema import KINDS_WITH_LINES, About, Contents, LogPlace, StoredOptions
 from lagscope.recording.store import Caps, Store
@@ -87,7 +87,8 @@ class Writer:
         return {each.origin: each for each in opened if each}
 
     def add(self, observations: Sequence[Observation]) -> None:
-        kept = self._redactor.observations(observations) if self._redactor else observations
+        told = without_blocks(observations)
+        kept = self._redactor.observations(told) if self._redactor else told
         new = list(self._marks.new_parts(kept))
         self._minute.add(new)
         self._second.add(new)

@@ -131,9 +131,9 @@ def test_a_failure_says_why_and_leaves_nothing(log, dump, tmp_path):
 
 
 def test_a_newer_dump_is_refused_by_name(dump):
-    manifest = json.loads(members(dump)["manifest.json"]) | {"version": 2, "lagscope": "9.1.0"}
+    manifest = json.loads(members(dump)["manifest.json"]) | {"version": 3, "lagscope": "9.1.0"}
     rezip(dump, {"manifest.json": json.dumps(manifest)})
-    assert "lagscope 9.1.0 wrote this dump in format 2" in refusal("replay", dump)
+    assert "lagscope 9.1.0 wrote this dump in format 3" in refusal("replay", dump)
 
 
 def test_a_torn_or_damaged_dump_is_refused_in_one_line(dump):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from lagscope.model import observations as model
 from lagscope.model.etimes import table_of
 from lagscope.model.inputs import Window
+from lagscope.model.tallies import kinds_of
 from lagscope.model.waits import Backend, PileUp, ThreadDump, Wait
 from lagscope.recording import codec, frames
 from lagscope.recording.schema import About, Contents
@@ -61,6 +62,7 @@ WAIT = Wait(
 THREAD_DUMP = ThreadDump(
     T0, 7, "[::1]:1", 9, "Cart", 4, "exec-1", "Cart.add", (PileUp(4, "BLOCKED", "a", "b"),), "text"
 )
+ETIMES = table_of({0: 300, 5: 1, 10**13 + 7: 2})
 EVERYTHING = [
     unlike_defaults(
         model.Source,
@@ -87,15 +89,15 @@ EVERYTHING = [
         model.Tally,
         origin=ACCESS,
         epoch=T0,
-        kinds={"BIND": model.KindTally(9, 2, 1, table_of({0: 300, 5: 1, 10**13: 2}))},
+        kinds={"BIND": model.KindTally(309, 2, 1, ETIMES)},
         slots=tuple(range(10)),
         slowest=(OPERATION, OPERATION._replace(etime_ns=None)),
         first=OPERATION,
-        cells=(model.Cell("BIND", "BIND", 52, "b", "a", 9, 2, 1, table_of({5: 9}), 7, 1, None),),
-        examples=(OPERATION,),
-        slot_edges=tuple(range(20)),
+        cells=(model.Cell("BIND", "BIND", 52, "b", "a", 309, 2, 1, ETIMES, 7, 1, 3),),
+        examples=(OPERATION._replace(shape="BIND"), OPERATION),
+        slot_edges=(0, 0, *(100 * slot + ms for slot in range(1, 10) for ms in (3, 99))),
     ),
-    tally(T0 + 1),
+    tally(T0 + 1)._replace(first=OPERATION),
     model.Renaming(ACCESS, {"GET /posts/a": "GET /posts/?"}),
     unlike_defaults(
         model.Stop,
@@ -152,10 +154,8 @@ def repacked(document, counts):
 
 def test_every_field_of_every_observation_comes_back():
     assert {type(each) for each in EVERYTHING} == set(model.Observation.__args__) - {model.Block}
-    assert set(PROCESS._fields) == set(unpacked(EVERYTHING)[0]["tables"][6]["busiest"]) - {
-        "rows",
-        "each",
-    }
+    [scans] = [table for table in unpacked(EVERYTHING)[0]["tables"] if table["type"] == "scan"]
+    assert set(PROCESS._fields) == set(scans["busiest"]) - {"rows", "each"}
     assert decoded(codec.encode(Contents(About(), EVERYTHING))) == EVERYTHING
 
 
@@ -169,6 +169,16 @@ def test_etime_tables_come_back_exactly(seconds):
             ACCESS, T0 + n, {"GET": model.KindTally(1, 0, 0, table_of(Counter(each)))}, (), ()
         )
         for n, each in enumerate(seconds)
+    ]
+    assert decoded(codec.encode(Contents(About(), tallies))) == tallies
+    cells = [
+        model.Cell("GET", "GET /", 200, None, None, 1, 0, 0, table_of(Counter(each)))
+        for each in seconds
+    ]
+    cells = [cell._replace(ops=cell.etimes.timed + 1) for cell in cells]
+    tallies = [
+        each._replace(kinds=kinds_of([cell]), cells=(cell,))
+        for each, cell in zip(tallies, cells, strict=True)
     ]
     assert decoded(codec.encode(Contents(About(), tallies))) == tallies
 

@@ -227,9 +227,9 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
     Tape(tmp_path).run(5).close()
     [segment] = segments(tmp_path)
     whole = segment.read_bytes()
-    segment.write_bytes(whole[:8] + b"\2\0" + b"9.1.0".ljust(22, b"\0") + whole[32:])
-    assert "lagscope 9.1.0 wrote this recording in format 2" in refusal("replay", tmp_path)
-    with pytest.raises(CannotWrite, match="format 2"):
+    segment.write_bytes(whole[:8] + b"\3\0" + b"9.1.0".ljust(22, b"\0") + whole[32:])
+    assert "lagscope 9.1.0 wrote this recording in format 3" in refusal("replay", tmp_path)
+    with pytest.raises(CannotWrite, match="format 3"):
         Recorder(tmp_path)
 
 

@@ -28,7 +28,7 @@ from lagscope.model.text import bytes_text
 from lagscope.outputs.redaction.lines import redacted_lines
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.times import local_time
-from lagscope.recording.buffer import FrameBuffer
+from lagscope.recording.buffer import FrameBuffer, without_blocks
 from lagscope.recording.codec import frames_of
 from lagscope.recording.dumps import MAX_RAW_BYTES, MAX_RECORDING_BYTES, RECORDING_MEMBER, Manifest
 from lagscope.recording.frames import file_header
@@ -99,7 +99,7 @@ class Cut:
     def _buffers(self) -> Iterator[FrameBuffer]:
         wide = self._asked.widened(LEAD_IN_S, LEAD_OUT_S)
         buffer = FrameBuffer()
-        for seen in self._within(self._session.observations(wide), wide):
+        for seen in self._within(without_blocks(self._session.observations(wide)), wide):
             if len(buffer) >= _FRAME_OBSERVATIONS:
                 yield buffer
                 buffer = FrameBuffer(buffer.standing.values())
