@@ -10,7 +10,8 @@ from lab.load import http, ldap
 from lab.load.answers import wait_for_answer
 from lab.processes import LOOPBACK, PATIENCE_S
 
-_LIST_S = {"http": 0.08, "ldap": 0.1}  # how long a `list` request holds a worker in a burst
+# The kind of request in a burst, and how long each holds a worker.
+_BURSTS = {"http": ("list", 0.08), "ldap": ("report", 0.3)}
 _REGRESSION_S = 45
 
 
@@ -58,8 +59,8 @@ def _restart(target: Target, dose: Dose) -> None:
 
 def _burst(target: Target, dose: Dose) -> None:
     """Ordinary requests, but so many at once that they keep every worker busy for that long."""
-    count = 1 + round(dose.lasting() / _LIST_S[target.server.protocol])
-    _ask_at_once(target, "list", target.stack.workers * count)
+    kind, each_s = _BURSTS[target.server.protocol]
+    _ask_at_once(target, kind, target.stack.workers * (1 + round(dose.lasting() / each_s)))
 
 
 def _runaway_request(target: Target, dose: Dose) -> None:

@@ -56,6 +56,5 @@ def apply_load(server: Server, load: Load, folder: Path) -> Timings:
 
 def warm_up(server: Server, seconds: float) -> None:
     """Flat out, so that a JVM's compiler is done before anything is measured."""
-    mix = {kind: share for kind, share in mixed(server.protocol).items() if kind != "report"}
     with scratch() as folder:
-        apply_load(server, Load(seconds, None, connections=4, mix=mix), folder)
+        apply_load(server, Load(seconds, None, connections=4, mix=mixed(server.protocol)), folder)

@@ -38,17 +38,19 @@ def _search(condition: bytes) -> bytes:
     )
 
 
-def _scan(terms: int, attribute: str = "postalAddress") -> bytes:
+def _scan(terms: int) -> bytes:
     """A search that no index helps and nobody matches. Its cost grows with `terms`."""
     contains = (
-        _element(0xA4, _text(attribute), _element(0x30, _text(f"zq{term}x", 0x81)))
+        _element(0xA4, _text("postalAddress"), _element(0x30, _text(f"zq{term}x", 0x81)))
         for term in range(terms)
     )
     return _search(_element(0xA1, *contains))
 
 
-def _starting_with(attribute: str, text: str) -> bytes:
-    return _search(_element(0xA4, _text(attribute), _element(0x30, _text(text, 0x80))))
+def _starting_with(number: int, *attributes: str) -> bytes:
+    start = _element(0x30, _text(f"user.{number}", 0x80))
+    terms = [_element(0xA4, _text(attribute), start) for attribute in attributes]
+    return _search(_element(0xA1, *terms) if terms[1:] else terms[0])
 
 
 def _modify(person: int, description: str) -> bytes:
@@ -71,13 +73,13 @@ def _operation(kind: str, serial: int, person: int) -> bytes:
         case "write":
             return _modify(person, f"Change {serial}.")
         case "find":
-            return _starting_with("uid", f"user.{long_number}")
+            return _starting_with(long_number, "uid")
         case "find-slowly":
-            return _starting_with("uid", f"user.{long_number // 100}")
+            return _starting_with(long_number // 100, "uid")
         case "list":
-            return _starting_with("mail", f"user.{long_number // 1000}")
+            return _starting_with(long_number // 100, "mail")
         case "report":
-            return _scan(1, "street")
+            return _starting_with(long_number // 1000, "uid", "mail")
         case "scan":
             return _scan(1)
     return _search(_element(0xA3, _text("uid"), _text(f"user.{person}")))

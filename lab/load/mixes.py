@@ -15,7 +15,7 @@ _MIXED: Mapping[str, Mix] = {
         "read": 0.69,
         "write": 0.1,
         "find": 0.2,
-        "find-slowly": 0.005,
+        "find-slowly": 0.003,
         "list": 0.005,
         "report": 0.000125,
     },
