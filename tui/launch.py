@@ -33,12 +33,13 @@ def run_screen(session: Session, options: ScreenOptions) -> None:
         session.request_stop()
         state.quitting = True  # the app sees it at its next tick
 
-    def restore_terminal() -> None:
+    def give_up() -> None:
         with suppress(termios.error):
             if keyboard_modes:
                 termios.tcsetattr(keyboard, termios.TCSANOW, keyboard_modes)
+        os._exit(1)
 
-    with signals.calling(leave, before_giving_up=restore_terminal):
+    with signals.calling(leave, before_giving_up=give_up):
         try:
             with on_terminal() as keyboard:
                 keyboard_modes = termios.tcgetattr(keyboard)

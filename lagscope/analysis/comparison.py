@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from math import hypot, isnan
 from typing import Literal, NamedTuple
 
-from lagscope.analysis.figures import OPTIONAL_FIELDS
 from lagscope.analysis.intervals import (
     FEWEST_VALUES,
     Change,
@@ -18,6 +17,7 @@ from lagscope.analysis.intervals import (
 from lagscope.analysis.runs import PEAKS, Run
 from lagscope.model.errors import UnusableInput
 from lagscope.model.etimes import NS_PER_MS, Distribution, merge_tables
+from lagscope.model.metrics import OPTIONAL_FIELDS
 from lagscope.model.readings import HOST_READINGS
 
 _PERCENTILES = {"p50_ms": 50, "p99_ms": 99}

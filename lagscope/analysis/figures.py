@@ -7,45 +7,13 @@ from lagscope.model.observations import HostSample, Readings, Tally, series_name
 from lagscope.model.tallies import distribution_of
 from lagscope.model.timeline import Timeline
 
-ETIME_FIELDS = ("avg_ms", "stddev_ms", "p50_ms", "p99_ms", "peak_ms")
-LOG_FIELDS = ("ops", "errors", "server_errors", *ETIME_FIELDS, "stall_ms", "gc_pct", "gc_max_ms")
-HOST_FIELDS = (
-    "cpu_pct",
-    "iowait_pct",
-    "steal_pct",
-    "disk_util_pct",
-    "disk_await_ms",
-    "disk_iops",
-    "disk_read_bytes",
-    "disk_write_bytes",
-    "net_rx_bytes",
-    "net_tx_bytes",
-)
-LATE_FIELDS = ("late", "late_peak_ms", "late_gc_ms")
-TUNING_FIELDS = (
-    "ops_in_progress",
-    "ops_per_cpu_s",
-    "context_switches",
-    "disk_request_bytes",
-    "allocation_stall_ms",
-)
-# These appear only where the host has them.
-OPTIONAL_FIELDS = (
-    "zfs_arc_hit_pct",
-    "zfs_l2arc_hit_pct",
-    "zfs_zil_commits",
-    "ksm_pages_shared",
-    "ksm_pages_sharing",
-    "ksmd_cpu_pct",
-)
-
 Figures = dict[str, float]
 
 
 class Second(NamedTuple):
     server: str
     epoch: int
-    figures: Figures  # the fields above and every host reading; what is unknown is absent
+    figures: Figures  # named in model/metrics.py; what is unknown is absent
     tally: Tally | None
     host: HostSample | None
     series: Readings  # CSV columns, as `file.column`

@@ -4,20 +4,27 @@ from collections.abc import Mapping
 from math import log
 from typing import NamedTuple
 
-from lagscope.analysis.figures import ETIME_FIELDS, Second
+from lagscope.analysis.figures import Second
+from lagscope.model.metrics import ETIME_FIELDS, METRICS
 
 STALE_AFTER_S = 5
 ALARM_STALL_MS = 500
 
 
 class Gauge(NamedTuple):
-    label: str
-    unit: str
     figure: str  # a field of the per-second output
     low: float
     high: float
     logarithmic: bool = False
     alarm_at: float | None = None
+
+    @property
+    def label(self) -> str:
+        return METRICS[self.figure].label
+
+    @property
+    def unit(self) -> str:
+        return METRICS[self.figure].unit
 
     def level(self, value: float) -> float:
         """Where the needle stands, from 0 at `low` or under to 1 at `high` or over."""
@@ -28,12 +35,12 @@ class Gauge(NamedTuple):
 
 
 GAUGES: Mapping[str, Gauge] = {
-    "throughput": Gauge("Throughput", "ops/s", "ops", 1, 100_000, logarithmic=True),
-    "average": Gauge("Average etime", "ms", "avg_ms", 0.1, 1000, logarithmic=True),
-    "deviation": Gauge("Deviation", "ms", "stddev_ms", 0.1, 1000, logarithmic=True),
-    "peak": Gauge("Peak etime", "ms", "peak_ms", 1, 10_000, logarithmic=True, alarm_at=500),
-    "gc": Gauge("GC", "%", "gc_pct", 0, 100, alarm_at=25),
-    "cpu": Gauge("CPU", "%", "cpu_pct", 0, 100),
+    "throughput": Gauge("ops", 1, 100_000, logarithmic=True),
+    "average": Gauge("avg_ms", 0.1, 1000, logarithmic=True),
+    "deviation": Gauge("stddev_ms", 0.1, 1000, logarithmic=True),
+    "peak": Gauge("peak_ms", 1, 10_000, logarithmic=True, alarm_at=500),
+    "gc": Gauge("gc_pct", 0, 100, alarm_at=25),
+    "cpu": Gauge("cpu_pct", 0, 100),
 }
 
 

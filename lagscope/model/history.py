@@ -5,30 +5,18 @@ coarse cell holds the worst second beneath it, so that zooming out loses no peak
 """
 
 from array import array
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from itertools import pairwise
 from math import inf, nan
+
+from lagscope.model.metrics import combiner_for
 
 MAX_SERIES = 2000
 _PAGE_CELLS = 360
 _EMPTY_PAGE = array("f", [nan]) * _PAGE_CELLS
 # Seconds a cell, and how long that detail is kept.
 TIERS = ((1, 6 * 3600), (10, 2 * 86_400), (60, 45 * 86_400))
-
-_Combine = Callable[[list[float]], float]
-
-
-def _mean(values: list[float]) -> float:
-    return sum(values) / len(values)
-
-
-def combiner_for(series: str) -> _Combine:
-    if series.endswith(("_min", "_hit_pct", "_available_bytes")):
-        return min
-    if series in ("ops", "ops_per_cpu_s") or series.startswith(("heat:", "ops:")):
-        return _mean
-    return max
 
 
 class _Tier:

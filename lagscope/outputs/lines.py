@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 
-from lagscope.analysis.figures import HOST_FIELDS, OPTIONAL_FIELDS, Second
+from lagscope.analysis.figures import Second
 from lagscope.collector.sink import Sink
+from lagscope.model.metrics import HOST_FIELDS, OPTIONAL_FIELDS
 from lagscope.model.observations import HostSample, Observation, SeriesSample, series_name
 from lagscope.outputs.rows import SECOND_COLUMNS, TEXT_SECOND_COLUMNS, second_row
 from lagscope.outputs.tables import Row, Table, TableFormat, Value

@@ -2,13 +2,13 @@
 
 from datetime import tzinfo
 
-from lagscope.analysis.figures import (
+from lagscope.analysis.figures import Second
+from lagscope.model.metrics import (
     HOST_FIELDS,
     LATE_FIELDS,
     LOG_FIELDS,
     OPTIONAL_FIELDS,
     TUNING_FIELDS,
-    Second,
 )
 from lagscope.model.outliers import Outlier
 from lagscope.outputs.tables import Value, rounded

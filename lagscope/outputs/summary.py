@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from datetime import tzinfo
 
 from lagscope.analysis.ceiling import Ceiling, ceiling_of
-from lagscope.analysis.figures import ETIME_FIELDS, Second
+from lagscope.analysis.figures import Second
 from lagscope.analysis.runs import Run
 from lagscope.collector.sink import Sink
 from lagscope.model.etimes import Distribution, EtimeTable, merge_tables
 from lagscope.model.inputs import Window
+from lagscope.model.metrics import ETIME_FIELDS
 from lagscope.model.observations import Note, Observation, Settings, Source, Tally
 from lagscope.model.stops import StopChange
 from lagscope.outputs.tables import Value, rounded

@@ -90,6 +90,16 @@ def test_sigterm_ends_it_even_when_the_terminal_takes_no_output(log, tmp_path):
     assert records("summary", tmp_path / "kept")[0]["ops"] > 0
 
 
+def test_q_works_and_the_host_is_charted_while_a_log_does_not_open(tmp_path, leased):
+    (tmp_path / "access").write_text("a line\n")
+    leased(tmp_path / "access")
+    with in_shell(f"{LAGSCOPE} access", cwd=tmp_path) as screen:
+        screen.wait_for("does not open")
+        screen.wait_for(re.compile(r"CPU.*\d+%"))
+        screen.press("q")
+        assert_left_sane(screen)
+
+
 def test_a_log_on_standard_input_is_not_taken_for_keys(log):
     with log.path.open("ab") as file:
         file.write(b"q q q \xff\xfe\n")
