@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol, runtime_checkable
 
-from lagscope.model.inputs import ReadOptions, Window
+from lagscope.model.inputs import GroupKey, ReadOptions, Window
 from lagscope.model.observations import Observation, Operation, Source
 from lagscope.model.where import Where
 
@@ -21,13 +21,18 @@ class RawLog(Protocol):
     def options(self) -> ReadOptions:
         """What has to be said to read these lines again."""
 
+    def gone(self, window: Window) -> list[Window]:
+        """The parts of the window whose lines are gone."""
+
     def missing(self, window: Window) -> str | None:
-        """A sentence on the part of the window whose lines are gone, if any are."""
+        """A sentence on those parts, if there are any."""
 
     def lines(self, window: Window) -> Iterator[bytes]:
         """The window's lines in file order, several at a time, each with its line end."""
 
-    def observations(self, window: Window, where: Where | None = None) -> Iterator[Observation]:
+    def observations(
+        self, window: Window, where: Where | None = None, group_by: GroupKey | None = None
+    ) -> Iterator[Observation]:
         """The window parsed again. There may be a few from just outside it."""
 
     def operations(self, window: Window) -> Iterator[Operation]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from sys import maxsize
 from typing import BinaryIO
 
+from lagscope.model.inputs import GroupKey
 from lagscope.model.observations import Origin, Source
 from lagscope.model.where import Where
 from lagscope.parsers.detect import LogParser, detect_log
@@ -155,21 +156,31 @@ class LogFile:
         chunks = self.chunks(offset, max(offset, self.start) + size)
         return b"".join(piece for chunk in chunks for piece in chunk.pieces)
 
-    def parser(self, origin: Origin | None = None, where: Where | None = None) -> LogParser:
+    def parser(
+        self,
+        origin: Origin | None = None,
+        where: Where | None = None,
+        group_by: GroupKey | None = None,
+    ) -> LogParser:
         """A fresh one, for a file that was recognised."""
         context = self.context._replace(origin=origin or self.context.origin)
-        if where:
-            context = context._replace(options=context.options._replace(where=where))
-        parser = detect_log(self._sample, context)
+        options = context.options._replace(
+            where=where or context.options.where, group_by=group_by or context.options.group_by
+        )
+        parser = detect_log(self._sample, context._replace(options=options))
         assert parser, "detection depends on the sample alone"
         return parser
 
     def parser_after(
-        self, parser: LogParser | None, origin: Origin, where: Where | None = None
+        self,
+        parser: LogParser | None,
+        origin: Origin,
+        where: Where | None = None,
+        group_by: GroupKey | None = None,
     ) -> LogParser:
         """The parser of the file before, told of this one, unless the format has changed."""
         if not parser or (self.probe and not parser.reads_like(self.probe)):
-            return self.parser(origin, where)
+            return self.parser(origin, where, group_by)
         parser.next_file(self.context._replace(origin=origin))
         return parser
 

@@ -7,7 +7,7 @@ from math import inf
 from time import time as wall_time
 from typing import BinaryIO
 
-from lagscope.model.inputs import ALL_TIME, ReadOptions, Window
+from lagscope.model.inputs import ALL_TIME, GroupKey, ReadOptions, Window
 from lagscope.model.observations import Observation, Operation, Source, Tally
 from lagscope.model.where import Where
 from lagscope.parsers.detect import LogParser
@@ -50,21 +50,27 @@ class RawFiles:
     def options(self) -> ReadOptions:
         return next((file.context.options for file in self._locate()), ReadOptions())
 
-    def missing(self, window: Window) -> str | None:
-        name, files, seen = self.source.origin.source, self._locate(), self._seen()
+    def gone(self, window: Window) -> list[Window]:
+        files, seen = self._locate(), self._seen()
         if not files:
-            return f"The lines of {name} are gone, or were not kept." if seen else None
+            return [window] if seen else []
         gaps = gaps_in(files)
         if seen and (first := files[0].first) is not None and first > seen.start + _DISORDER_S:
             gaps.append(Window(seen.start, first))
         if seen and (last := files[-1].find_last()) is not None and last < seen.end - _DISORDER_S:
             gaps.append(Window(last, seen.end))
-        lost = [
-            _period_text(max(gap.start, window.start), min(gap.end, window.end))
+        return [
+            Window(max(gap.start, window.start), min(gap.end, window.end))
             for gap in sorted(gaps)
             if gap.start < window.end and gap.end > window.start
         ]
-        return f"The lines of {name} {' and '.join(lost)} are gone." if lost else None
+
+    def missing(self, window: Window) -> str | None:
+        name, gone = self.source.origin.source, self.gone(window)
+        if gone and not self._locate():
+            return f"The lines of {name} are gone, or were not kept."
+        periods = " and ".join(_period_text(*each) for each in gone)
+        return f"The lines of {name} {periods} are gone." if gone else None
 
     def lines(self, window: Window) -> Iterator[bytes]:
         files = self._locate()
@@ -74,8 +80,10 @@ class RawFiles:
         for span in self._spans(files, Window(earliest, window.end)):
             yield from filter(None, _cut(span, window, earliest, wanted))
 
-    def observations(self, window: Window, where: Where | None = None) -> Iterator[Observation]:
-        return self._observations(self._locate(), window, where)
+    def observations(
+        self, window: Window, where: Where | None = None, group_by: GroupKey | None = None
+    ) -> Iterator[Observation]:
+        return self._observations(self._locate(), window, where, group_by)
 
     def operations(self, window: Window) -> Iterator[Operation]:
         # The lead-in is there to pair requests and to learn clients.
@@ -89,12 +97,17 @@ class RawFiles:
                         yield operation
 
     def _observations(
-        self, files: Sequence[LogFile], window: Window, where: Where | None = None
+        self,
+        files: Sequence[LogFile],
+        window: Window,
+        where: Where | None = None,
+        group_by: GroupKey | None = None,
     ) -> Iterator[Observation]:
         parser = None
         is_gc = self.source.kind == "gc"  # its records depend on those before them
         for span in self._spans(files, window):
-            previous, parser = parser, span.file.parser_after(parser, self.source.origin, where)
+            previous = parser
+            parser = span.file.parser_after(parser, self.source.origin, where, group_by)
             if previous and previous is not parser:
                 yield from previous.finish()
             reach = ALL_TIME if is_gc else window.widened(WIDE_MARGIN_S, NARROW_MARGIN_S)
