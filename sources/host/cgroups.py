@@ -1,5 +1,6 @@
 """What control groups, version 1 or 2, do to a process: throttle it, limit it, freeze it."""
 
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 
 from lagscope.sources.host.counters import growth
@@ -12,6 +13,7 @@ from lagscope.sources.host.files import (
     read_number,
     read_text,
 )
+from lagscope.sources.host.kernel import stalled_totals
 
 _THROTTLING = (b"nr_throttled", b"throttled_time", b"throttled_usec")
 _USUAL_PERIOD_US = 100_000
@@ -22,14 +24,26 @@ class ControlGroups:
 
     def __init__(self, root: Path, membership: str) -> None:
         self.membership = membership  # the text of /proc/PID/cgroup
-        self._root = root
-        self._mounts = read_mounts(root / "proc/self/mountinfo")
-        self._cpu = self._lineage("cpu") or self._lineage("")
-        self._memory = self._lineage("memory") or self._lineage("")
+        lineage = partial(_lineage, root, read_mounts(root / "proc/self/mountinfo"), membership)
+        unified = lineage("")
+        self._cpu = lineage("cpu") or unified
+        self._memory = lineage("memory") or unified
+        # The top group's pressure is the host's.
+        pressures = {
+            n: unified[0] / f"{n}.pressure" for n in ("cpu", "io", "memory") if unified[1:]
+        }
+        self._pressure = {
+            f"server_{name}_pressure_pct": HeldFile(path)
+            for name, path in pressures.items()
+            if read_bytes(path)
+        }
+        self._stalled = stalled_totals(self._pressure)
         self._cpu_stats = [HeldFile(group / "cpu.stat") for group in self._cpu]
-        self._memory_events = [HeldFile(path) for path in map(_events_file, self._memory) if path]
-        states = [group / "freezer.state" for group in self._lineage("freezer")[:1]]
-        states += [group / "cgroup.events" for group in self._lineage("")[:1]]
+        self._memory_events = [
+            HeldFile(path) for each in self._memory for path in _events_files(each)
+        ]
+        states = [group / "freezer.state" for group in lineage("freezer")[:1]]
+        states += [group / "cgroup.events" for group in unified[:1]]
         self._freezers = [HeldFile(path) for path in states if read_bytes(path)]
         self._throttled = self._read_throttling()
         self._limit_hits = self._read_limit_hits()
@@ -47,7 +61,10 @@ class ControlGroups:
 
     def readings(self, seconds: float) -> dict[str, float]:
         """Since this was last called."""
-        readings = {}
+        stalled, self._stalled = self._stalled, stalled_totals(self._pressure)
+        readings = growth(stalled, self._stalled, seconds)
+        if not self.visible and _is_in_a_group(self.membership):
+            readings["server_cgroup_hidden"] = 1
         before, self._throttled = self._throttled, self._read_throttling()
         each = [
             _throttled_ms(group, growth(earlier, later, seconds))
@@ -91,19 +108,31 @@ class ControlGroups:
                 hits[str(level)] = sum(events.values())
         return hits
 
-    def _lineage(self, controller: str) -> list[Path]:
-        """The group's directory and those above it. Version 2 has the empty controller."""
-        for line in self.membership.splitlines():
-            controllers, _, group = line.partition(":")[2].partition(":")
-            if controller not in controllers.split(",") or "/.." in group:
-                continue
-            path = PurePosixPath(group)
-            for mount in self._mounts:
-                if _serves(mount, controller) and path.is_relative_to(mount.subtree):
-                    inside = path.relative_to(mount.subtree)
-                    top = self._root / mount.point.lstrip("/")
-                    return [top / level for level in (inside, *inside.parents)]
-        return []
+
+def _lineage(root: Path, mounts: list[Mount], membership: str, controller: str) -> list[Path]:
+    """The group's directory and those above it. Version 2 has the empty controller."""
+    for line in membership.splitlines():
+        controllers, _, group = line.partition(":")[2].partition(":")
+        if controller not in controllers.split(",") or "/.." in group:
+            continue
+        path = PurePosixPath(group)
+        for mount in mounts:
+            if _serves(mount, controller) and path.is_relative_to(mount.subtree):
+                inside = path.relative_to(mount.subtree)
+                top = root / mount.point.lstrip("/")
+                return [top / level for level in (inside, *inside.parents)]
+    return []
+
+
+@lru_cache(maxsize=256)
+def unified_group(root: Path, membership: str) -> Path | None:
+    return next(
+        iter(_lineage(root, read_mounts(root / "proc/self/mountinfo"), membership, "")), None
+    )
+
+
+def _is_in_a_group(membership: str) -> bool:
+    return any(not line.endswith(":/") for line in membership.splitlines())
 
 
 def _serves(mount: Mount, controller: str) -> bool:
@@ -112,10 +141,12 @@ def _serves(mount: Mount, controller: str) -> bool:
     return mount.type == "cgroup" and controller in mount.options
 
 
-def _events_file(group: Path) -> Path | None:
+def _events_files(group: Path) -> list[Path]:
     # The local file leaves out what happened to the group's other children.
-    names = ("memory.events.local", "memory.events", "memory.failcnt")
-    return next((group / name for name in names if read_bytes(group / name)), None)
+    version_2 = [group / name for name in ("memory.events.local", "memory.events")]
+    # Where swap is barred, version 1 counts the hits under memory plus swap.
+    version_1 = [group / name for name in ("memory.failcnt", "memory.memsw.failcnt")]
+    return list(filter(read_bytes, version_2))[:1] or list(filter(read_bytes, version_1))
 
 
 def _cpu_quota(group: Path) -> tuple[int | None, int]:

@@ -1,6 +1,7 @@
 """The kernel's counters: from /proc and /sys on Linux, and from psutil elsewhere."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,15 @@ from lagscope.sources.host.files import HeldFile, numbers_after, read_bytes, rea
 
 SECTOR_BYTES = 512  # in /proc and /sys, whatever the device's own
 _SCHEDULER = (b"ctxt", b"procs_running", b"procs_blocked")
+_NVME_PATH = re.compile(r"(?<=\d)c\d+(?=n\d+$)")
 _TABLES = {
     "vmstat": {
         b"pgmajfault": "major_faults",
-        b"pgscan_direct": "direct_reclaim_pages",
+        # Before Linux 4.8 there is one for each zone of memory.
+        **{
+            b"pgscan_direct" + zone: "direct_reclaim_pages"
+            for zone in (b"", b"_dma", b"_dma32", b"_normal", b"_high", b"_movable")
+        },
         b"pswpin": "swap_in_pages",
         b"pswpout": "swap_out_pages",
     },
@@ -44,13 +50,15 @@ class LinuxCounters:
         }
         self._tables = [(HeldFile(root / "proc" / file), names) for file, names in _TABLES.items()]
         self._disks: dict[str, HeldFile] = {}
+        self._paths: dict[str, list[str]] = {}  # of multipath disks that count nothing themselves
         self._links: dict[str, dict[str, HeldFile]] = {}
 
     def follow(self, disks: Iterable[str], links: Iterable[str]) -> None:
         """Choose the devices that `quick` reads."""
         self._disks = {
             name: self._disks.get(name) or HeldFile(self._root / "sys/block" / name / "stat")
-            for name in disks
+            for disk in disks
+            for name in self._paths.get(disk, [disk])
         }
         self._links = {name: self._links.get(name) or self._link_files(name) for name in links}
 
@@ -58,16 +66,14 @@ class LinuxCounters:
         """The few that are read every 100 ms."""
         stat = self._stat.read()
         scheduler = numbers_after(stat[stat.rfind(b"\nctxt ") :], _SCHEDULER)
-        totals: dict[str, float] = {}
+        totals = stalled_totals(self._pressure)
         levels: dict[str, float] = {}
         if len(scheduler) == len(_SCHEDULER):
             totals["context_switches"] = scheduler[b"ctxt"]
             levels["runnable"] = max(scheduler[b"procs_running"] - 1, 0)  # less the reader itself
             levels["blocked"] = scheduler[b"procs_blocked"]
-        for name, file in self._pressure.items():
-            if (stalled_us := file.read().partition(b"\n")[0].rpartition(b"=")[2]).isdigit():
-                totals[name] = int(stalled_us) / 10_000
         disks = {name: _disk_counts(file.read().split()) for name, file in self._disks.items()}
+        disks = self._with_paths_added_up(disks)
         links = {
             name: {key: int(count) for key, file in files.items() if (count := file.read())}
             for name, files in self._links.items()
@@ -85,14 +91,28 @@ class LinuxCounters:
         disks = {
             row[2].decode().replace("/", "!"): _disk_counts(row[3:]) for row in rows if row[3:]
         }
+        self._paths = {}
+        for name in disks:
+            disk = _NVME_PATH.sub("", name)
+            if disk != name and disk in disks and not any(disks[disk].values()):
+                self._paths.setdefault(disk, []).append(name)
+        disks = self._with_paths_added_up(disks)
         totals = {**quick.totals, **tcp_totals(proc / "net")}
         for file, names in self._tables:
-            totals |= {names[label]: n for label, n in numbers_after(file.read(), names).items()}
+            for label, count in numbers_after(file.read(), names).items():
+                totals[names[label]] = totals.get(names[label], 0) + count
         levels = _ksm_levels(self._root / "sys/kernel/mm/ksm")
         if available := memory_sizes(self._root, b"MemAvailable:"):
             levels["memory_available_bytes"] = available[0]
         links = _link_counts(read_bytes(proc / "net/dev"))
         return Counters(quick.time, quick.cpu, cores, disks, links, totals, levels)
+
+    def _with_paths_added_up(self, disks: dict[str, Readings]) -> dict[str, Readings]:
+        """On older kernels only the hidden `nvme0c0n1` counts, and `nvme0n1` stays at zero."""
+        for disk, names in self._paths.items():
+            if paths := [counts for name in names if (counts := disks.pop(name, None))]:
+                disks[disk] = {key: sum(path[key] for path in paths) for key in paths[0]}
+        return disks
 
     def _link_files(self, name: str) -> dict[str, HeldFile]:
         statistics = self._root / "sys/class/net" / name / "statistics"
@@ -117,6 +137,13 @@ def portable_counters(time: float) -> Counters:
     cpu, *cores = map(_portable_cpu_times, [psutil.cpu_times(), *psutil.cpu_times(percpu=True)])
     levels = {"memory_available_bytes": psutil.virtual_memory().available}
     return Counters(time, cpu, tuple(cores), disks, links, {}, levels)
+
+
+def stalled_totals(pressure: Mapping[str, HeldFile]) -> dict[str, float]:
+    """From the `some` line of each pressure file."""
+    lines = {name: file.read().partition(b"\n")[0] for name, file in pressure.items()}
+    stalled_us = {name: line.rpartition(b"=")[2] for name, line in lines.items()}
+    return {name: int(us) / 10_000 for name, us in stalled_us.items() if us.isdigit()}
 
 
 def tcp_totals(net: Path) -> dict[str, float]:

@@ -1,8 +1,10 @@
 """Programs known by name: the servers, and those that merely start others or carry their logs."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
+from lagscope.sources.host.files import is_regular, read_bytes
 from lagscope.sources.host.processes import Process, ProcessTable
 
 # The kernel cuts a name to 15 characters.
@@ -21,6 +23,8 @@ CARRIERS = SYSLOGS | {
     *("fluent-bit", "fluentd", "filebeat", "vector"),
 }
 _INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|java|php)[\d.]*")
+_CONFIGURATION = re.compile(r"(?<![^\s=])/\S+\.(?:conf|cfg|ldif|ya?ml|toml|properties)\b")
+_MOST_CONFIGURATION_BYTES = 1 << 18
 
 
 class Product(NamedTuple):
@@ -75,6 +79,13 @@ def is_interpreter(process: Process) -> bool:
 
 def is_jvm(process: Process) -> bool:
     return process.name in _JVMS
+
+
+def configuration_of(root: Path, arguments: list[str]) -> str:
+    """The text of the readable configuration files that a command line names."""
+    paths = [f"{root}{name}" for name in _CONFIGURATION.findall(" ".join(arguments))[:4]]
+    texts = (read_bytes(path, _MOST_CONFIGURATION_BYTES) for path in paths if is_regular(path))
+    return b"\n".join(texts).decode(errors="replace")
 
 
 def product_of(process: Process, table: ProcessTable) -> Product | None:

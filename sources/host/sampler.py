@@ -22,6 +22,7 @@ from lagscope.sources.host.processes import Newcomers, Process, process_table
 from lagscope.sources.host.server import Server, Watched
 from lagscope.sources.host.settings import SettingsMonitor
 from lagscope.sources.host.writers import WriterSearch
+from lagscope.sources.waits.sampler import WaitSampler
 
 __all__ = ["HostSampler", "Watched"]
 
@@ -53,15 +54,22 @@ class HostSampler:
     def sample(self, now: float, late_s: float = 0) -> list[Observation]:
         """Call just after each 100 ms of the wall clock, or each second. `late_s` is oversleep."""
         if self._sampling is None:
-            clock = self._monotonic()
-            self._sampling = _Sampling(self._watched, self._root, now, clock, self._loopback)
-            return self._sampling.settings.poll(now, clock)
+            self._sampling = _Sampling(
+                self._watched, self._root, now, self._monotonic, self._loopback
+            )
+            return self._sampling.settings.poll(now, self._monotonic())
         return self._sampling.step(now, self._monotonic(), late_s)
 
     def slow_hint(self) -> None:
         """Something was slow: look at the processes with the next sample."""
         if self._sampling:
             self._sampling.accounting.note_strain(self._monotonic())
+            self._sampling.waits.hint(self._monotonic())
+
+    @property
+    def overdue(self) -> bool:
+        """Whether something is waiting now, so that samples should come every 100 ms."""
+        return self._sampling is not None and self._sampling.waits.overdue
 
     def process_start(self, path: str) -> float | None:
         """When the process that writes this log started, by the wall clock. For any thread."""
@@ -80,8 +88,14 @@ class _Sampling:
     """Wall times are called `now` here, and monotonic ones `clock`."""
 
     def __init__(
-        self, watched: Mapping[str, Watched], root: Path, now: float, clock: float, loopback: bool
+        self,
+        watched: Mapping[str, Watched],
+        root: Path,
+        now: float,
+        monotonic: Callable[[], float],
+        loopback: bool,
     ) -> None:
+        clock = monotonic()
         self._table = process_table(root)
         devices = Devices(root, loopback=loopback)
         self._meter = HostMeter(root, devices, clock, loopback=loopback)
@@ -94,6 +108,7 @@ class _Sampling:
         for server in self._servers.values():
             server.start(clock)
         self.members = self._all_members()  # replaced whole, since other threads read it
+        self.waits = WaitSampler(self._servers, self._table, root, monotonic, now)
         self.settings = SettingsMonitor(self._servers, self._table, devices, root)
         self._epoch = floor(now)
         self._opened = self._scanned = now
@@ -105,10 +120,12 @@ class _Sampling:
         observations = self._follow_wall_clock(now, clock, late_s)
         readings = self._meter.step(clock)
         anyone_blocked = _reaches(readings, _WAITING)
+        disks_busy = readings.get("disk_util_pct", 0) >= _WAITING["disk_util_pct"]
         for server in self._servers.values():
             if server.meter:
-                server.meter.step(clock, anyone_blocked=anyone_blocked)
-        if late_s >= _STRAINED_LATE_S or _reaches(readings, BUSY):
+                server.meter.step(clock, anyone_blocked=anyone_blocked, disks_busy=disks_busy)
+        self.waits.step(now, clock, anyone_blocked=anyone_blocked, disks_busy=disks_busy)
+        if late_s >= _STRAINED_LATE_S or self.waits.overdue or _reaches(readings, BUSY):
             self.accounting.note_strain(clock)
         if floor(now) > self._epoch and now - self._opened >= _SHORTEST_SPAN_S:
             observations += self._close_span(now, clock)
@@ -153,15 +170,17 @@ class _Sampling:
         newcomers = self._newcomers.take()
         observations: list[Observation] = []
         for origin, server in self._servers.items():
-            meter = server.meter
-            events = server.refresh(newcomers, clock)
-            means = shared.means
-            if meter and meter is server.meter:
-                own = meter.close_span(server.members, clock, strained=strained)
-                means = {**means, **_rounded(own)}
+            own, events = server.close_span(newcomers, clock, strained=strained)
+            waits = self.waits.close_second(origin, newcomers, now, clock, strained=strained)
+            means = {**shared.means, **_rounded(own), **waits.readings}
             if _reaches(means, BUSY):
                 self.accounting.note_strain(clock)
-            observations.append(shared._replace(origin=origin, means=means))
+            observations.append(
+                shared._replace(
+                    origin=origin, means=means, backends=waits.backends, waits=waits.waits
+                )
+            )
+            observations += [Note(origin, "event", text, now) for text in waits.events]
             observations += [Note(origin, "restart", text, now) for text in events]
         self.members = self._all_members()
         return observations

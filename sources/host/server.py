@@ -23,6 +23,7 @@ _FIND_IT = "give its process id with --pid"
 class Watched(NamedTuple):
     log_paths: tuple[str, ...] = ()
     pid: int | None = None
+    ports: tuple[int, ...] = ()  # that it listens on, where its sockets cannot be told from others'
 
 
 class Server:
@@ -30,6 +31,7 @@ class Server:
         self.watched = watched
         self.members: dict[int, Process] = {}  # oldest first
         self.meter: ServerMeter | None = None
+        self.successor: Process | None = None  # whoever has its port, while it has no process
         self._table = table
         self._root = root
         self._logs = [path for path in watched.log_paths if path != STANDARD_INPUT]
@@ -42,6 +44,10 @@ class Server:
     @property
     def leader(self) -> Process | None:
         return next(iter(self.members.values()), None)
+
+    @property
+    def is_guess(self) -> bool:
+        return self._search.is_guess and not self._by_pid
 
     @property
     def why_unknown(self) -> str:
@@ -64,8 +70,16 @@ class Server:
         else:
             self._look(time)
 
-    def refresh(self, newcomers: Sequence[Process], time: float) -> list[str]:
-        """Read the processes again. Returns what happened to the server, in words."""
+    def close_span(
+        self, newcomers: Sequence[Process], time: float, *, strained: bool
+    ) -> tuple[dict[str, float], list[str]]:
+        """Its readings since this was last called, and what happened to it, in words."""
+        meter, events = self.meter, self._refresh(newcomers, time)
+        if meter and meter is self.meter:
+            return meter.close_span(self.members, time, strained=strained), events
+        return {}, events
+
+    def _refresh(self, newcomers: Sequence[Process], time: float) -> list[str]:
         events = []
         if leader := self.leader:
             again = ((self._table.process(pid), old) for pid, old in self.members.items())
@@ -83,6 +97,10 @@ class Server:
             if self._logs:
                 self._young.update(dict.fromkeys((each.pid for each in newcomers), time))
             self._look(time)
+            successor = self.successor and self._table.process(self.successor.pid)
+            if successor and _is_alive(successor) and not self.members:
+                self._take([successor], time)
+            self.successor = None
             if (leader := self.leader) and self._last:
                 events = [f"{leader.name} restarted: pid {self._last.pid} is now {leader.pid}"]
         return events

@@ -8,10 +8,13 @@ from lagscope.sources.host.counters import growth
 from lagscope.sources.host.files import HeldFile, names_in, read_text, status_of
 from lagscope.sources.host.kernel import tcp_totals
 from lagscope.sources.host.processes import Process, ProcessTable, ProcTable, state_in
+from lagscope.sources.host.remote_mounts import RemoteMounts
 
 _STOPPED = (b"T", b"t")
 _MOST_STATES_PER_STEP = 16
+_FEW_STATES = 2
 _LONGEST_SEEN_STEP_S = 1.5
+_MOUNTS_EVERY_S = 30
 _DORMANT_AFTER = 5  # readings without a run; such a thread is then read only that often
 _MOST_READ = 600
 _MOST_STATES = 48
@@ -45,7 +48,11 @@ class ServerMeter:
         self._root = root
         self._members = members
         self._opened = self._stepped = time
-        self._stopped, self._blocked = _Share(), _Share()
+        self.stopped = False  # at the last step
+        self.blocked_on = ""  # the remote mount that a thread waited for at the last step
+        self._stopped, self._blocked, self._mount_blocked = _Share(), _Share(), _Share()
+        self._mounts = RemoteMounts(root, table, _worker_of(members))
+        self._mounts_read = time
         self._states: dict[int, HeldFile] = {}
         self._turns: list[int] = []
         self._tcp: dict[str, float] = {}
@@ -54,14 +61,23 @@ class ServerMeter:
         self._kernel_readings(1, strained=False)
         self._adopt(members)
 
-    def step(self, time: float, *, anyone_blocked: bool) -> None:
-        """Look at the states. Threads are looked at only while something on the host waits."""
+    def step(
+        self, time: float, *, anyone_blocked: bool, disks_busy: bool, closely: bool = True
+    ) -> None:
+        """Look at the states. Threads are looked at only when one could be waiting for storage."""
         seconds, self._stepped = time - self._stepped, time
-        stopped = self._any_stopped() or (self.groups is not None and self.groups.frozen())
-        self._stopped.look(stopped, seconds)
+        frozen = self.groups is not None and self.groups.frozen()
+        self.stopped = frozen or self._any_stopped(
+            _MOST_STATES_PER_STEP if closely else _FEW_STATES
+        )
+        self._stopped.look(self.stopped, seconds)
         if self._threads:
-            blocked = anyone_blocked and not stopped and self._threads.any_blocked()
-            self._blocked.look(blocked, seconds)
+            # A wait for a network file system does not count among the host's waits for I/O.
+            may_block = (anyone_blocked or self._mounts.in_use) and not self.stopped
+            thread = self._threads.blocked() if may_block else ""
+            self.blocked_on = thread and self._mounts.waited_for(thread, disks_busy=disks_busy)
+            self._blocked.look(bool(thread) and not self.blocked_on, seconds)
+            self._mount_blocked.look(bool(self.blocked_on), seconds)
 
     def close_span(
         self, members: Mapping[int, Process], time: float, *, strained: bool
@@ -73,11 +89,15 @@ class ServerMeter:
             cpu_s += max(process.cpu_s - (before.cpu_s if before else 0), 0)
             faults += max(process.major_faults - (before.major_faults if before else 0), 0)
         self._adopt(members)
+        if time - self._mounts_read >= _MOUNTS_EVERY_S:
+            self._mounts = RemoteMounts(self._root, self._table, _worker_of(members))
+            self._mounts_read = time
         readings = {
             "server_cpu_pct": 100 * cpu_s / seconds,
             "server_major_faults": faults / seconds if self._threads else None,
             "server_stopped_ms": self._stopped.take_ms(seconds),
             "server_blocked_ms": self._blocked.take_ms(seconds),
+            "server_mount_blocked_ms": self._mount_blocked.take_ms(seconds) or None,
             **self._kernel_readings(seconds, strained=strained),
         }
         return {name: value for name, value in readings.items() if value is not None}
@@ -92,13 +112,13 @@ class ServerMeter:
             }
         self._members = members
 
-    def _any_stopped(self) -> bool:
+    def _any_stopped(self, most: int) -> bool:
         """Many workers are looked at in turns, and a stopped one keeps the first place."""
-        for place, pid in enumerate(self._turns[:_MOST_STATES_PER_STEP]):
+        for place, pid in enumerate(self._turns[:most]):
             if self._state_of(pid) in _STOPPED:
                 self._turns = self._turns[place:] + self._turns[:place]
                 return True
-        self._turns = self._turns[_MOST_STATES_PER_STEP:] + self._turns[:_MOST_STATES_PER_STEP]
+        self._turns = self._turns[most:] + self._turns[:most]
         return False
 
     def _state_of(self, pid: int) -> bytes:
@@ -110,8 +130,7 @@ class ServerMeter:
     def _kernel_readings(self, seconds: float, *, strained: bool) -> dict[str, float]:
         if not self._threads:
             return {}
-        # The newest, because a master process may be left outside its workers' limits.
-        directory = self._root / f"proc/{next(reversed(list(self._members)))}"
+        directory = self._root / f"proc/{_worker_of(self._members)}"
         readings = self._own_network(directory, seconds)
         waited_ms = self._threads.waited_ms(self._members.values(), thorough=strained)
         if waited_ms is not None:
@@ -132,8 +151,17 @@ class ServerMeter:
         return growth(before, self._tcp, seconds)
 
 
+def _worker_of(members: Mapping[int, Process]) -> int:
+    """A master may be left outside its workers' limits, and a helper may have its own."""
+    leader = next(iter(members.values()))
+    if not (workers := [each for each in members.values() if each.name == leader.name][1:]):
+        workers = [each for each in members.values() if each.parent in members]
+    return workers[-1].pid if workers else leader.pid
+
+
 class _Thread:
     def __init__(self, directory: str) -> None:
+        self.directory = directory
         self.schedstat = HeldFile(f"{directory}/schedstat")
         self.stat = HeldFile(f"{directory}/stat")
         self.seen = b""
@@ -171,13 +199,13 @@ class _Threads:
         self._active = active[:_MOST_STATES]
         return waited_ns / 1e6 if self._measurable and self._readings > 1 else None
 
-    def any_blocked(self) -> bool:
-        """Among the threads that have run lately."""
+    def blocked(self) -> str:
+        """The directory of one in uninterruptible sleep, among those that have run lately."""
         for thread in self._active:
             if state_in(thread.stat.read()) == b"D":
                 thread.quiet = 0
-                return True
-        return False
+                return thread.directory
+        return ""
 
     def _threads_of(self, process: Process) -> dict[str, _Thread]:
         known = self._threads.get(process.pid, {})

@@ -5,22 +5,33 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from os.path import commonpath
 from pathlib import Path
 from typing import NamedTuple
 
-from lagscope.sources.host.files import identity_of, is_regular, read_tail, read_text, status_of
+from lagscope.sources.host.files import (
+    identity_of,
+    is_regular,
+    names_in,
+    read_tail,
+    read_text,
+    status_of,
+)
 from lagscope.sources.host.processes import OpenFile, Process, ProcessTable, all_processes
-from lagscope.sources.host.programs import SYSLOGS, is_go_between, product_of
+from lagscope.sources.host.programs import SYSLOGS, configuration_of, is_go_between, product_of
 
 _SYSLOG_TAG = re.compile(rb"^[^\[\n]{0,120} ([\w.-]+)\[(\d{1,7})\]: ", re.MULTILINE)
-_CONTAINER_ID = re.compile(r"[0-9a-f]{64}|(?<=_)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CONTAINER_ID = re.compile(r"[0-9a-f]{64}")
+_POD_ID = re.compile(r"(?<=_)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MOST_FILES = 2000
 _LONGEST_PIPELINE = 3
+_SYSTEM_DEPTH = 2  # everything shares `/`, and much shares `/opt`
 
 
 class Writers(NamedTuple):
     processes: tuple[Process, ...] = ()  # oldest first
     carrier: str = ""  # the program that writes the file on the server's behalf
+    is_guess: bool = False  # its open files could not be seen
 
 
 class WriterSearch:
@@ -53,6 +64,8 @@ class WriterSearch:
             servers = (
                 self._named_by_tags(logs) or self._in_container(logs) or self._feeding(holders)
             )
+        if not servers and not holders and (likeliest := self._likeliest(logs)):
+            return Writers(tuple(likeliest), is_guess=True)
         servers.sort(key=lambda process: (process.started, process.pid))
         return Writers(tuple(servers), carrier)
 
@@ -97,16 +110,51 @@ class WriterSearch:
         return []
 
     def _in_container(self, logs: list[Path]) -> list[Process]:
-        """Runtimes put the id of the container or pod in the log's path, and in its cgroup."""
-        ids = {found for log in logs for found in _CONTAINER_ID.findall(str(log.resolve()))}
-        ids |= {each.replace("-", "_") for each in ids}
-        if not ids:
-            return []
-        return self._servers_among(
-            process
-            for pid, process in self._processes.items()
-            if any(map(read_text(self._root / f"proc/{pid}/cgroup").__contains__, ids))
-        )
+        """Runtimes put the id of the container or pod in the log's path, and in its cgroup.
+
+        Kubernetes has only the pod's in the file's path, and the container's in a link to it.
+        """
+        files = {log.resolve() for log in logs}
+        directory = self._root / "var/log/containers"
+        links = [name for name in names_in(directory) if (directory / name).resolve() in files]
+        paths = " ".join(map(str, (*logs, *files, *links)))
+        pods = [uid for each in _POD_ID.findall(paths) for uid in (each, each.replace("-", "_"))]
+        for ids in filter(None, (_CONTAINER_ID.findall(paths), pods)):
+            if servers := self._servers_among(
+                process
+                for pid, process in self._processes.items()
+                if any(map(read_text(self._root / f"proc/{pid}/cgroup").__contains__, ids))
+            ):
+                return servers
+        return []
+
+    def _likeliest(self, logs: list[Path]) -> list[Process]:
+        """Among the known servers whose files this user cannot see, the one that fits the log.
+
+        From best to worst: its configuration names the log, its command line names a place near
+        the log, the log's path has its name, the log is its user's. A tie gives no answer.
+        """
+        log, owner = logs[0].resolve(), status_of(logs[0])
+        fits: dict[int, tuple[bool, int, bool, bool]] = {}
+        for pid, process in self._processes.items():
+            product = product_of(process, self._table)
+            parent = self._processes.get(process.parent)
+            if not product or (parent and parent.name == process.name):
+                continue
+            arguments = self._table.arguments(pid)
+            named = map(Path, re.findall(r"/[^\s:;=]+", " ".join(arguments)))
+            depth = max((len(Path(commonpath([log, each])).parts) for each in named), default=0)
+            user = status_of(self._root / f"proc/{pid}")
+            fit = (
+                str(log) in configuration_of(self._root, arguments),
+                depth if depth > _SYSTEM_DEPTH + ("log" in log.parts[:3]) else 0,
+                product.name in str(log) or process.name in str(log),
+                bool(user and owner and user.st_uid == owner.st_uid != 0),
+            )
+            if any(fit) and self._table.open_files(pid) is None:
+                fits[pid] = fit
+        best = [pid for pid, fit in fits.items() if fit == max(fits.values())]
+        return [self._processes[pid] for pid in best] if len(best) == 1 else []
 
 
 def files_named_by(paths: Sequence[str]) -> list[Path]:
