@@ -16,7 +16,7 @@ from lagscope.sources.waits.connections import Span
 
 AGES_S = tuple(0.025 * 2**step for step in range(12))
 _NONE = (0,) * len(AGES_S)
-_LONG_POLL = AGES_S.index(6.4)
+_YOUNG_POLL, _LONG_POLL = AGES_S.index(0.8), AGES_S.index(6.4)
 _SECONDS_KEPT = 300  # in which there was any traffic
 _LEARNING_S = 3
 _YOUNG_SECONDS = 10  # with less traffic seen than this, only long waits are judged
@@ -120,7 +120,8 @@ class WaitJudge:
         if now >= self._judged_from:
             self._judge(now, spans, counts, answered)
         starts = sorted(span.start for span in waiting)
-        starts = starts[self._usual[_LONG_POLL] * self._has_answered :]
+        if self._usual[_LONG_POLL] and self._has_answered:
+            del starts[: self._usual[_YOUNG_POLL]]
         return 1000 * (now - starts[0]) if starts else 0
 
     def close_second(self) -> list[Wait]:
