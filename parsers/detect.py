@@ -19,7 +19,7 @@ from lagscope.parsers.wrappers import (
 
 # In order, and imported only when reached.
 _KINDS = ("access", "gc", "sysstat", "events", "series")
-_MAX_WRAPPERS = 3
+_MAX_WRAPPERS = 4
 # These take their stamp or their zone from the syslog prefix.
 _READ_SYSLOG_PREFIX = ("openldap", "haproxy")
 
@@ -132,9 +132,13 @@ def detect_log(sample: bytes, context: LogContext) -> LogParser | None:
     wrappers: tuple[Wrapper, ...] = ()
     layers = [(wrappers, sample)]
     while len(wrappers) < _MAX_WRAPPERS and (wrapper := wrapper_of(sample)):
+        if wrapper.is_last_resort and _is_timed(sample, context):
+            break
         wrappers, sample = (*wrappers, wrapper), wrapper.unwrapper()(sample)
         layers.append((wrappers, sample))
     for kind in _KINDS:
+        if kind not in ("access", "gc"):
+            layers = [each for each in layers if not any(one.is_last_resort for one in each[0])]
         if found := _innermost(_detector(kind), layers, context):
             parser, removed = found
             if kind == "gc" and PASTED.start in sample:  # out of a ticket or a web page
@@ -147,6 +151,11 @@ def detect_log(sample: bytes, context: LogContext) -> LogParser | None:
 def _detector(kind: str) -> Detector:
     detector: Detector = getattr(import_module(f"lagscope.parsers.{kind}"), f"detect_{kind}")
     return detector
+
+
+def _is_timed(sample: bytes, context: LogContext) -> bool:
+    parser = _detector("access")(sample, context._replace(head=b""))
+    return parser is not None and parser.source.etime_step_ms is not None
 
 
 def _gc_beside(sample: bytes, context: LogContext, removed: Sequence[Wrapper]) -> Parser | None:
@@ -167,9 +176,13 @@ def _innermost(
         if found and found[1][-1:] != (SYSLOG,):
             break
         parser = detect(lines, context._replace(tail=_unwrapped(context.tail, removed)))
-        if parser and (not found or parser.source.format in _READ_SYSLOG_PREFIX):
+        if parser and (not found or _reads_syslog_prefix(parser.source)):
             found = parser, removed
     return found
+
+
+def _reads_syslog_prefix(source: Source) -> bool:
+    return source.format in _READ_SYSLOG_PREFIX and not source.declaration
 
 
 def _unwrapped(lines: bytes, wrappers: Sequence[Wrapper]) -> bytes:

@@ -23,6 +23,7 @@ class LogContext(NamedTuple):
     tail: bytes = b""  # its last whole lines, as of `modified`; a source fills it for GC logs
     following: bool = False
     process_start: float | None = None  # of the process that has the log open for writing
+    head: bytes = b""  # its first whole lines, where a header may name the columns
 
 
 class Parser(Protocol):

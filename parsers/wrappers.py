@@ -4,8 +4,10 @@ import json
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
+from lagscope.parsers import request_records
 from lagscope.parsers.protocol import MAX_LINE_BYTES
 
 Unwrap = Callable[[bytes], bytes]
@@ -33,6 +35,12 @@ _NAMED = _COLOUR + rb"(?:(?:\d\d:\d\d:\d\d |\d+\|)?[\w.@-]+ +\||\[pod/\S+\])%s ?
     _COLOUR,
     _COLOUR,
 )
+# stern: perhaps the namespace, then the pod and its container.
+_POD = rb"(?:[a-z][a-z\d-]* )?[a-z][a-z\d-]*-(?:[a-z\d]{5}|\d+) [a-z][a-z\d-]* (?!\S+ \[\d|\[\d+/)"
+_FILE_NAME = rb"/[\w./-]+ (?=\[\d|\{)"  # Ping's containers, which print several logs as one
+_BEFORE_JSON = rb'([^{"\\\n]{1,300}[ \t])\{(?=".*\}\r?$)'
+_MESSAGE_KEYS = ("log", "message", "textPayload", "line", "_raw", "body")
+_STAMP_KEYS = ("@timestamp", "timestamp", "time", "date")
 _SUPPRESSED = rb"systemd-journald?(?:\[\d+\])?: Suppressed (\d{1,12}) messages from"
 _UNIFIED_GC_LINE = rb"(\n(?:\[[\w.,:+ -]+\])+\[(?:gc|safepoint)[\w, ]*\] .*)"
 
@@ -40,6 +48,10 @@ _UNIFIED_GC_LINE = rb"(\n(?:\[[\w.,:+ -]+\])+\[(?:gc|safepoint)[\w, ]*\] .*)"
 class Wrapper(NamedTuple):
     start: bytes  # a pattern for the start of a wrapped line
     unwrapper: Callable[[], Unwrap]  # each has its own memory of unfinished lines
+    least_share: float = 0.5  # of the lines that have it
+    # It is tried only for a log that is no timed access log as it stands, and only in the hope
+    # of an access log or a GC log.
+    is_last_resort: bool = False
 
 
 class _Pieces:
@@ -76,6 +88,31 @@ def _docker() -> Unwrap:
         return pieces.add(record["stream"] == "stdout", record["log"].encode(errors="replace"))
 
     return _from_json(convert)
+
+
+def _shipped_line(record: dict[str, Any]) -> bytes:
+    """The shipper's stamp goes first, for a line that has none of its own."""
+    texts: list[str] = [record[key] for key in _MESSAGE_KEYS if isinstance(record.get(key), str)]
+    stamps = (str(record[key]).encode() for key in _STAMP_KEYS if key in record)
+    stamp = next((stamp + b" " for stamp in stamps if re.fullmatch(_ISO, stamp)), b"")
+    return stamp + texts[0].rstrip("\n").replace("\n", "#012").encode(errors="replace") + b"\n"
+
+
+def _prefix_into_json() -> Unwrap:
+    """A console encoder writes the stamp, the level and the message as text, and then the rest."""
+    prefixed = re.compile(b"(?m)^" + _BEFORE_JSON)
+    stamp_in = re.compile(rb"\d{4}[/-]\d\d[/-]\d\d[T ][\d:.,]+(?:Z|[+-][\d:]+)?|\d{10}\.\d+").search
+
+    def opening(found: re.Match[bytes]) -> bytes:
+        stamp, cells = stamp_in(found[1]), found[1].split(b"\t")
+        message = b'"msg":"%s",' % cells[-2] if len(cells) > 2 else b""
+        return b'{"logged":"%s",%s' % (stamp[0], message) if stamp else b"{"
+
+    return lambda lines: prefixed.sub(opening, lines)
+
+
+def _without_colours() -> Unwrap:
+    return partial(re.compile(rb"\x1b\[[\d;]*m").sub, b"")
 
 
 def _journal_as_syslog(record: dict[str, Any]) -> bytes:
@@ -147,16 +184,38 @@ _WRAPPERS = (
     SYSLOG,
     Wrapper(_NAMED, lambda: _without(_NAMED)),
     Wrapper(_ISO + b" ", lambda: _without(_ISO + b" ")),
+    Wrapper(rb".*\x1b\[[\d;]*m", _without_colours),
+    Wrapper(_POD, lambda: _without(_POD)),
+    Wrapper(_FILE_NAME, lambda: _without(_FILE_NAME)),
+    Wrapper(rb'\{\s*"resourceSpans"', lambda: _from_json(request_records.server_spans), 0.1),
+    Wrapper(rb'\{.*"reqId":.*"msg":"incoming request"', request_records.fastify_requests, 0.01),
+    Wrapper(
+        request_records.RAILS_PREFIX + rb'Started [A-Z]+ "|.*Completed \d{3} [\w ]+ in [\d.]+ms \(',
+        request_records.rails_requests,
+        0.01,
+        is_last_resort=True,
+    ),
+    Wrapper(_BEFORE_JSON, _prefix_into_json, is_last_resort=True),
+    Wrapper(
+        rb"\{(?!\"duration_s\")(?=.*%s).*%s" % (request_records.START_KEY, request_records.END_KEY),
+        request_records.with_duration,
+        is_last_resort=True,
+    ),
+    Wrapper(
+        rb'\{.*"(?:%s)":\s*"' % "|".join(_MESSAGE_KEYS).encode(),
+        lambda: _from_json(_shipped_line),
+        is_last_resort=True,
+    ),
 )
 
 
 def wrapper_of(sample: bytes) -> Wrapper | None:
-    """The outermost wrapper, if most of these lines have one."""
+    """The outermost wrapper, if enough of these lines have one."""
     lines = [line for line in sample.split(b"\n") if line.strip()]
     lines = lines[:: len(lines) // _SAMPLE_LINES + 1]
     for wrapper in _WRAPPERS:
         starts = re.compile(wrapper.start).match
-        if lines and 2 * sum(1 for line in lines if starts(line)) >= len(lines):
+        if lines and sum(1 for line in lines if starts(line)) >= wrapper.least_share * len(lines):
             return wrapper
     return None
 

@@ -1,5 +1,6 @@
-"""Choosing the format that reads a sample best."""
+"""Choosing the format that reads a sample best: a built-in one, or else one inferred from it."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from lagscope.model.errors import UsageError
 from lagscope.model.inputs import ReadOptions
 from lagscope.parsers.access.declaration import Format
 from lagscope.parsers.access.fields import reader_for
-from lagscope.parsers.access.http_formats import COMBINED, HTTP_FORMATS, NAMED_ONLY
+from lagscope.parsers.access.http_formats import CADDY, HTTP_FORMATS, SERVERS
 from lagscope.parsers.access.ldap_formats import LDAP_FORMATS
 from lagscope.parsers.access.notices import is_noise
 from lagscope.parsers.access.parser import AccessParser
@@ -16,21 +17,39 @@ from lagscope.parsers.access.unfold import Unfolder, is_folded
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.timestamps import StampReader
 
-_DETECTED = (*LDAP_FORMATS, *HTTP_FORMATS)
+_BUILT_IN = (*LDAP_FORMATS, *HTTP_FORMATS)
 _ALIASES = {"opends": "opendj", "oud": "opendj", "pingds": "opendj", "tomcat11": "tomcat10"}
-_FREE_JSON = ("json", "nginx", "envoy", "apache", "haproxy", "tomcat9", "tomcat10", "jetty")
+_ALIASES |= {"iis": "w3c", "cloudfront": "w3c", "alb": "elb"}
 _LINES_JUDGED = 120
 _LEAST_SHARE_READ = 0.1  # start-up output may outnumber the first requests
+# Without one of these, inference would find nothing, and is not even imported.
+_SIGNS_OF_HTTP = (
+    rb'GET|POST|PUT|DELETE|HEAD|PATCH|OPTIONS|HTTP/|[\s",;|=:]/\w|(?i:status|code|response)'
+)
 
 
 def format_names() -> list[str]:
     """What `--format` takes, besides the path of a declaration."""
-    return sorted({*(known.name for known in (*_DETECTED, *NAMED_ONLY)), *_ALIASES, "json"})
+    return sorted({*(known.name for known in _BUILT_IN), *SERVERS, *_ALIASES})
 
 
 def formats_named(name: str) -> list[Format]:
+    """Those of a server whose lines are inferred have no rules."""
     name = _ALIASES.get(name, name)
-    return [known for known in (*_DETECTED, *NAMED_ONLY) if known.name == name]
+    built_in = [known for known in _BUILT_IN if known.name == name]
+    return built_in or [server for server in SERVERS.values() if server.name == name]
+
+
+def formats_for(name: str, declaration: str, line: bytes) -> Iterator[Format]:
+    """Those that may read a line of which only its source's format and declaration are known."""
+    if declaration:
+        from lagscope.parsers.access.user_format import declared_format
+
+        yield declared_format(declaration)
+        return
+    yield from (known for known in formats_named(name) if known.rules)
+    if name in SERVERS:
+        yield from _inferred(line, b"", name, ReadOptions())
 
 
 class _Fit(NamedTuple):
@@ -45,56 +64,75 @@ def detect_access(sample: bytes, context: LogContext) -> AccessParser | None:
         sample = Unfolder().unfolded(sample)
     lines = [line for line in split_lines(sample) if line]
     lines = lines[:: len(lines) // _LINES_JUDGED | 1]  # odd, as requests and results alternate
-    best, best_fit = None, _Fit(0, 0, 0)
-    for declared in _candidates(sample, lines, context.options):
-        fit = _fit(declared, lines, context)
-        # Without a latency field, nothing tells nginx's lines from Apache's.
-        is_neutral = declared is COMBINED and fit[:2] == best_fit[:2] and not fit.timed
-        if fit[:2] > best_fit[:2] or is_neutral:
-            best, best_fit = declared, fit
-    if best is None or not best_fit.read or best_fit.read < _LEAST_SHARE_READ * best_fit.unread:
+    options, name = context.options, _name_given(context.options)
+    fits = [(_fit(each, lines, context), each) for each in _candidates(sample, name, options)]
+    fit, best = max(fits, key=lambda each: each[0][:2], default=(_Fit(0, 0, 1), None))
+    is_described = options.declaration is not None or options.log_format
+    # A built-in format knows more than inference, even if it leaves a few odd lines unread.
+    if not is_described and fit.read <= fit.unread and (not name or name in SERVERS):
+        for inferred in _inferred(sample, context.head, name, options):
+            if (other := _fit(inferred, lines, context)).read > 2 * fit.read:
+                fit, best = other, inferred
+    if best is None or not fit.read or fit.read < _LEAST_SHARE_READ * fit.unread:
         return None
-    return AccessParser(best, context, sample, folded)
+    return AccessParser(_with_caddys_unit(best, lines), context, sample, folded)
 
 
-def _candidates(sample: bytes, lines: list[bytes], options: ReadOptions) -> Iterator[Format]:
-    if options.declaration is not None:
-        from lagscope.parsers.access.user_format import declared_format
-
-        yield declared_format(options.declaration, options.format or "the declaration")
-        return
-    name = options.format and options.format.lower()
-    if name and name not in format_names():
+def _name_given(options: ReadOptions) -> str | None:
+    if options.declaration is not None or not options.format:
+        return None
+    name = options.format.lower()
+    if name not in format_names():
         raise UsageError(
             f"unknown format {options.format!r}: use one of {', '.join(format_names())}, "
             "or the path of a TOML declaration"
         )
-    name = _ALIASES.get(name or "", name)
+    return _ALIASES.get(name, name)
+
+
+def _candidates(sample: bytes, name: str | None, options: ReadOptions) -> list[Format]:
+    if options.declaration is not None:
+        from lagscope.parsers.access.user_format import declared_format
+
+        path = None if options.format in format_names() else options.format
+        return [declared_format(options.declaration, path)]
     if options.log_format:
         from lagscope.parsers.access.format_strings import format_from_string
 
-        yield format_from_string(options.log_format, name)
-        return
+        return [format_from_string(options.log_format, name)]
     if name:
-        yield from formats_named(name)
-    else:
-        sample += b"\n"
-        yield from (known for known in _DETECTED if any(sign in sample for sign in known.signs))
-    if (not name or name in _FREE_JSON) and any(line.startswith(b"{") for line in lines):
-        from lagscope.parsers.access.free_json import guessed_format
+        return [known for known in formats_named(name) if known.rules]
+    sample += b"\n"
+    return [known for known in _BUILT_IN if any(sign in sample for sign in known.signs)]
 
-        if guessed := guessed_format(lines, name):
-            yield guessed
+
+def _inferred(sample: bytes, head: bytes, name: str | None, options: ReadOptions) -> list[Format]:
+    if not (re.search(_SIGNS_OF_HTTP, sample) or re.search(_SIGNS_OF_HTTP, head)):
+        return []
+    from lagscope.parsers.access.inference import inferred_format
+
+    inferred = inferred_format(sample, head, name, options.etime_unit)
+    return [inferred] if inferred else []
+
+
+def _with_caddys_unit(declared: Format, lines: list[bytes]) -> Format:
+    """Its seconds have a fraction. Whole numbers are ms, or ns if they are large enough."""
+    if declared is not CADDY:
+        return declared
+    read = filter(None, map(reader_for(declared).fields, lines))
+    etimes = {fields.get("etime", b"0") for _, fields in read} - {b"0"}
+    return declared._replace(unit="ms") if etimes and all(map(bytes.isdigit, etimes)) else declared
 
 
 def _fit(declared: Format, lines: list[bytes], context: LogContext) -> _Fit:
     reader = reader_for(declared)
     stamps = StampReader(None, context.options.year, context.modified, declared.stamp_layout)
     read = timed = unread = 0
-    for line, found in zip(lines, reader.counted(lines), strict=True):
-        if found and stamps.peek((found[1][0] or b"") + (found[1][2] or b"")) is not None:
+    for line, found in zip(lines, map(reader.fields, lines), strict=True):
+        fields = found[1] if found else {}
+        if found and stamps.peek(fields.get("stamp", b"") + fields.get("zone", b"")) is not None:
             read += 1
-            timed += bool(found[1][5])
+            timed += bool(fields.get("etime"))
         elif not is_noise(declared, line):
             unread += 1
     return _Fit(read, timed, unread)

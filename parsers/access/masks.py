@@ -22,6 +22,8 @@ _REQUEST = re.compile(rb"([A-Z]{3,9} )([^ ]+)( HTTP/[\d.]{1,3})?")
 _URL = re.compile(rb"(?:(\w+://)([^/?]*))?([/*][^?;#]*)?(?:([?;#])(.*))?")
 _FILTER_TERM = re.compile(rb"(\((?:[&|!]|[\w;.:-]*[~<>]?=)?|\)|\*)|[^()*]+")
 
+_MEASURES = ("queue", "upstream", "connect", "header", "bytes")
+_MEASURE = re.compile(rb"[\d.,:/ +-]*(?:(?:[mnu]|\xc2\xb5)?s)?")
 _WORD = re.compile(rb'[^\s"/,=\[\]{}<>|()]+')
 _FLAGS = re.compile(rb"[A-Za-z-]{2}(?:--|[NIDVEOU-][NIUPRD-])|[A-Z]{2,3}")  # HAProxy's, Envoy's
 
@@ -76,8 +78,12 @@ class Masks:
             return (
                 text if re.fullmatch(rb"[A-Z_]{3,12}|\d{1,3}", text) else self.hidden("text", text)
             )
-        if name in COUNTED_FIELDS or name == "queue":
+        if name in COUNTED_FIELDS or (name in _MEASURES and _MEASURE.fullmatch(text)):
             return text
+        if name == "backend":
+            return re.sub(rb"(?!: )[^ ,]+", lambda each: self._address(each[0]), text)
+        if name == "host":
+            return self.hidden("host", text)
         if name == "client":
             return b", ".join(self._address(each.strip()) for each in text.split(b","))
         if name == "filter":

@@ -7,28 +7,32 @@ be read, or would read differently afterwards, is replaced as a whole.
 from typing import AnyStr
 
 from lagscope.parsers.access.declaration import Format
-from lagscope.parsers.access.detect import formats_named
+from lagscope.parsers.access.detect import formats_for
 from lagscope.parsers.access.fields import FieldReader, reader_for
-from lagscope.parsers.access.free_json import guessed_format
 from lagscope.parsers.access.masks import Masks, Replace
 from lagscope.parsers.access.notices import repeated_line
 from lagscope.parsers.access.parser import AccessParser
 from lagscope.parsers.access.vocabulary import VOCABULARIES
 
-_readers: dict[str, list[tuple[Format, FieldReader]]] = {}
+_MOST_READERS = 64
+_readers: dict[tuple[str, str], FieldReader] = {}  # by a format's title and declaration
 
 
-def redact_line(log: AccessParser | str, line: AnyStr, replace: Replace) -> AnyStr:
+def redact_line(
+    log: AccessParser | str, line: AnyStr, replace: Replace, declaration: str = ""
+) -> AnyStr:
     """The line with each private piece exchanged for `replace(kind, text)`. Its ending is kept.
 
-    `log` is the line's parser, or a built-in format's name. Only the parser knows a format string
-    or a declaration. Quotes, spaces and the like in a replacement become underscores.
+    `log` is the line's parser, or its source's format, with its `declaration` if it has one.
+    Only the parser knows a format string. Quotes, spaces and the like in a replacement become
+    underscores.
     """
     raw = line.encode(errors="replace") if isinstance(line, str) else line
     body = raw.rstrip(b"\r\n")
-    if isinstance(log, str) and log not in _readers:
-        _readers[log] = [(known, reader_for(known)) for known in formats_named(log)]
-    readers = _readers[log] if isinstance(log, str) else [(log.format, log.reader)]
+    if isinstance(log, str):
+        readers = [(each, _reader_of(each)) for each in formats_for(log, declaration, body)]
+    else:
+        readers = [(log.format, log.reader)]
     redacted = _redacted(readers, body, replace) + raw[len(body) :]
     return redacted.decode(errors="replace") if isinstance(line, str) else redacted
 
@@ -37,7 +41,7 @@ def _redacted(readers: list[tuple[Format, FieldReader]], line: bytes, replace: R
     if not line.strip():
         return line
     masks = Masks(replace)
-    for declared, reader in readers or _guessed_readers(line):
+    for declared, reader in readers:
         if before := _numbers(declared, reader, line):
             redacted = masks.line(declared, reader, line)
             if _numbers(declared, reader, redacted) == before:
@@ -48,9 +52,13 @@ def _redacted(readers: list[tuple[Format, FieldReader]], line: bytes, replace: R
     return masks.hidden("text", line)
 
 
-def _guessed_readers(line: bytes) -> list[tuple[Format, FieldReader]]:
-    guessed = guessed_format([line], None)
-    return [(guessed, reader_for(guessed))] if guessed else []
+def _reader_of(declared: Format) -> FieldReader:
+    key = declared.title + declared.prefix, declared.declaration
+    if key not in _readers:
+        if len(_readers) >= _MOST_READERS:
+            _readers.clear()
+        _readers[key] = reader_for(declared)
+    return _readers[key]
 
 
 def _numbers(declared: Format, reader: FieldReader, line: bytes) -> tuple[object, ...] | None:

@@ -60,8 +60,12 @@ def templated(base: Format, pieces: Iterable[Piece], source: str, escapes: bool 
         unit=fields.get("etime", TEXT).unit or base.unit,
         stamps_start=base.stamps_start if stamp.stamps_start is None else stamp.stamps_start,
         stamp_layout=stamp.layout and re.sub(r"[.,]?%f", "", stamp.layout),
-        words=frozenset(re.findall(r'[^\s"/,=\[\]{}<>|()]+', literals)),
+        words=fixed_words(literals),
     )
+
+
+def fixed_words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r'[^\s"/,=\[\]{}<>|()]+', text))
 
 
 def stamp_pattern(layout: str) -> str:
@@ -70,7 +74,8 @@ def stamp_pattern(layout: str) -> str:
     pattern = f"(?P<stamp>{layout_pattern(before or '')})"
     if after is None:
         return pattern
-    fraction = rf"{re.escape(separator or '')}(?P<fraction>\d++)"
+    # Go and Java leave out a fraction that is zero.
+    fraction = rf"(?:{re.escape(separator or '')}(?P<fraction>\d++))?"
     return f"{pattern}{fraction}(?P<zone>{layout_pattern(after)})"
 
 

@@ -7,6 +7,7 @@ from lagscope.model.observations import SLOWEST_KEPT, Source, Tally
 from lagscope.model.tallies import distribution_of
 from lagscope.parsers.access.declaration import Rule
 from lagscope.parsers.access.fields import FieldReader
+from lagscope.parsers.access.numbers import duration_ns
 from lagscope.parsers.access.plan import UNIT_WORDS, Action, Pick, ScanPlan
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.timestamps import StampReader
@@ -69,8 +70,12 @@ class Traits:
         self._stamp_step_s = 1.0
 
     def learn(self, line: bytes) -> None:
-        """Take the resolutions and the rule's remarks from a line, until one has had an etime."""
-        found = None if self.has_etime else self._reader.fields(line)
+        """Take the resolutions and the rule's remarks from a line, until one has had an etime.
+
+        A shipper may write 0.000 as 0, so one whole number of seconds does not settle it.
+        """
+        is_settled = self.has_etime and self._etime_step_ms(self._action) != 1000
+        found = None if is_settled else self._reader.fields(line)
         if not found:
             return
         rule, fields = found
@@ -85,8 +90,11 @@ class Traits:
         if (etime := fields.get("etime", b""))[:1].isdigit():
             self.has_etime = True
             self._rule, self._action = declared.rules[rule], action
-            self._unit_ns = UNIT_WORDS.get(fields.get("unit", b""))
-            self._etime_decimals = min(len(etime.partition(b".")[2]), 9)
+            suffix = etime.lstrip(b"0123456789.")
+            written_ns = duration_ns(b"1" + suffix, 0) if suffix.endswith(b"s") else None
+            self._unit_ns = written_ns or UNIT_WORDS.get(fields.get("unit", b""))
+            fraction = etime.partition(b".")[2]
+            self._etime_decimals = min(len(fraction) - len(fraction.lstrip(b"0123456789")), 9)
         elif not self._plan.format.rules[rule].unit:
             self._action = action
 
@@ -106,6 +114,7 @@ class Traits:
             etime_step_ms=step_ms,
             stamp_step_s=self._stamp_step_s,
             stamps_start=self._action.stamps_start,
+            declaration=declared.declaration,
         )
 
     def _etime_step_ms(self, action: Action) -> float | None:
@@ -122,7 +131,7 @@ class Traits:
             yield self._rule.assumption
         if self.judged_unit_ns == 1:
             yield "etime is read as nanoseconds, from its size; otherwise pass --etime-unit"
-        if stamps.lacks_zone and options.log_tz is None:
+        if stamps.lacks_zone and options.log_tz is None and not self._plan.format.utc:
             yield "the stamps name no zone and are read as local time; otherwise pass --log-tz"
         if stamps.lacks_year and options.year is None:
             yield "the stamps have no year, so it is taken from the file's; otherwise pass --year"
@@ -131,9 +140,10 @@ class Traits:
         declared = self._plan.format
         if step_ms is None:
             remedy = declared.latency_advice or "add the response time to the log's format"
-            if declared.prefix and declared.protocol == "http":
+            is_from_a_string = not (declared.prefix or declared.declaration)
+            if declared.protocol == "http" and not is_from_a_string and "--" not in remedy:
                 remedy += "; if it is there already, pass --log-format"
-            yield f"the log has no latency, so only throughput is shown: {remedy}"
+            yield f"no latency was found, so only throughput is shown: {remedy}"
         elif step_ms >= 1000 and self.has_etime:
             remedy = declared.coarse_advice or "log it in a finer unit"
             yield f"etime is in whole seconds, so nearly all read 0: {remedy}"

@@ -5,7 +5,10 @@ import sys
 import pytest
 
 from lagscope.model.errors import UsageError
+from lagscope.model.observations import Origin
 from lagscope.parsers.access import format_names, kernel_name
+from lagscope.parsers.detect import detect_log
+from lagscope.parsers.protocol import LogContext
 from tests.access.support import (
     NINE_O_ONE,
     combined,
@@ -33,7 +36,9 @@ WRAPPERS = [
     lambda line: f"<14>1 2024-03-05T09:00:04Z web1 server 917 - - {line}",
     lambda line: f"2024-03-05T09:00:04.123456789Z stdout F {line}",
     lambda line: f"web-1  | {line}",
-    lambda line: json.dumps({"log": line, "stream": "stdout", "time": "2024-03-05T09:00:04Z"}),
+    lambda line: json.dumps(
+        {"log": f"{line}\n", "stream": "stdout", "time": "2024-03-05T09:00:04Z"}
+    ),
 ]
 
 
@@ -43,9 +48,13 @@ def test_other_kinds_of_log_are_not_taken_even_when_a_format_is_named(name):
 
 
 @pytest.mark.parametrize("name", ["opendj-text", "nginx-rt-kv", "envoy", "openldap-stats"])
-def test_a_wrapped_log_is_left_for_the_source_to_unwrap(name):
+def test_a_wrapper_is_taken_off_rather_than_read_as_more_fields(name):
     lines = sample(name)[0].decode().splitlines()[3:30]
-    assert [parser_for(log(*map(wrap, lines))) for wrap in WRAPPERS] == [None] * len(WRAPPERS)
+    for wrap in WRAPPERS:
+        wrapped = log(*map(wrap, lines))
+        parser = detect_log(wrapped, LogContext(Origin("", "access")))
+        assert parser.unwrapped(wrapped) == log(*lines)
+        assert parser.source.format == parser_for(log(*lines)).source.format
 
 
 def test_an_unknown_format_name_lists_the_valid_ones():
@@ -66,13 +75,14 @@ def test_banners_and_blank_lines_are_passed_over_and_the_rest_is_counted_as_unre
     ("tail", "options", "title", "etime_ms", "flag"),
     [
         (" 0.012", {}, "nginx", 12, "--log-format"),
-        (' "-" rt=0.012 urt="0.011" 77', {}, "nginx", 12, "--log-format"),
+        (' "-" rt=0.012 urt="0.011" 77', {}, "nginx", 12, None),
         (' "-" "0.012"', {}, "nginx", 12, "--log-format"),
         (" 12000", {}, "Apache httpd", 12, "--format tomcat9"),
         (" 12", {"format": "jetty"}, "Jetty", 12, "--etime-unit us"),
         (" 12", {"format": "tomcat9"}, "Tomcat 9", 12, None),
         (" 12", {"format": "tomcat10"}, "Tomcat 10 or later", 0.012, None),
-        (" 12", {"etime_unit": "ms"}, "Apache httpd", 12, None),
+        (" 12", {"etime_unit": "ms"}, "Common or combined log", 12, None),
+        (" 12", {}, "Common or combined log", 12, "--format tomcat9"),
     ],
 )
 def test_look_alike_lines_state_what_was_assumed(tail, options, title, etime_ms, flag):

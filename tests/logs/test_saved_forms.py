@@ -15,6 +15,7 @@ from lagscope.parsers import encodings
 from lagscope.parsers.detect import detect_log
 from lagscope.parsers.encodings import Encoding, LineDecoder
 from lagscope.parsers.protocol import MAX_LINE_BYTES, LogContext
+from lagscope.parsers.request_records import rails_requests
 from lagscope.parsers.wrappers import _WRAPPERS
 from tests.logs.logs import (
     HOLE,
@@ -215,7 +216,9 @@ def test_damage_to_one_wrapped_line_costs_few_others(form, noise, place):
     "record", [b"[]", b"1", b'{"log":1,"stream":2,"MESSAGE":null}', b"[" * 9999]
 )
 def test_json_of_another_shape_is_left_as_it_is(record):
-    assert all(wrapper.unwrapper()(record + b"\n") == record + b"\n" for wrapper in _WRAPPERS)
+    # Rails's log is mostly the application's own lines, so it keeps only the requests.
+    unwrappers = [each.unwrapper() for each in _WRAPPERS if each.unwrapper is not rails_requests]
+    assert all(unwrap(record + b"\n") == record + b"\n" for unwrap in unwrappers)
 
 
 def test_a_gc_log_pasted_with_no_break_spaces_keeps_its_stops(tmp_path):

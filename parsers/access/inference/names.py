@@ -1,0 +1,109 @@
+"""What a field's name says: its role, and perhaps its unit."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from lagscope.parsers.access.declaration import Path, Unit
+
+# Best first, in lower case and without punctuation. Names joined by `|` are equally good.
+_ROLES = {
+    "stamp": "msec starttime|startedat|start|begintime|requeststart|edgestarttimestamp timestamp "
+    "time|timeiso8601|timelocal|ts|datetime|t|asctime endtime|edgeendtimestamp date|eventtime",
+    "result": "status|statuscode|responsecode|responsestatus|responsestatuscode|scstatus|"
+    "edgeresponsestatus|elbstatuscode|downstreamstatus code|response|st",
+    "request": "request|requestline|req|firstline message|msg",
+    "kind": "method|requestmethod|verb|csmethod|clientrequestmethod",
+    "target": "requesturi|originalurl|urloriginal|clientrequesturi uri|path|url|requestpath|"
+    "requesturl|urlpath|csuristem|csuri|clientrequestpath|target|urlfull request|req "
+    "endpoint|route|label|resourcepath",
+    "query": "args|querystring|query|csuriquery|urlquery",
+    "client": "remoteaddr|remoteaddress|clientip|remoteip|client|clientaddr|clientaddress|cip "
+    "remotehost|ip|sourceip|remote|downstreamremoteaddress xforwardedfor|forwardedfor|xff|fwd host",
+    "user": "remoteuser|csusername|authuser user|username",
+    "host": "vhost|virtualhost|servername|xhostheader|clientrequesthost host|requesthost|authority|"
+    "cshost|urldomain",
+    "bytes": "bodybytessent|bytessent|bytesout|scbytes|responsesize|responsebytes bytes|size",
+    "backend": "upstreamaddr|upstreamaddress|upstreamhost|ua|sentto|serviceaddr|backendaddr "
+    "upstream|backend|dyno",
+    "etime": "requesttime|requestduration|reqtime|rt|totaltime|totalduration|timetaken|"
+    "latenciesrequest|ta|eventduration duration|elapsed|elapsedtime|dur "
+    "responsetime|resptime|latency|responselatency|took|service|servetime|timetoserve|"
+    "processingtime|processtime|executiontime|exectime|runtime|cost time|d|t|total|response",
+    "upstream": "upstreamresponsetime|urt|upstreamtime|upstreamservicetime|apptime|latenciesproxy|"
+    "upstreamduration|upstreamlatency|targetprocessingtime|originresponseduration|"
+    "integrationlatency|backendtime",
+    "connect": "upstreamconnecttime|uct|connect|connecttime|tc",
+    "header": "upstreamheadertime|uht",
+    "queue": "queuetime|upstreamqueuetime|queueduration|tw",
+}
+TIMERS = ("etime", "upstream", "connect", "header", "queue")
+UNIT_WORDS: Mapping[str, Unit] = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "s"),
+    **dict.fromkeys(("ms", "msec", "msecs", "milli", "millis", "millisec", "milliseconds"), "ms"),
+    **dict.fromkeys(("us", "µs", "usec", "usecs", "micro", "micros", "microsec"), "us"),
+    **dict.fromkeys(("microsecs", "microseconds"), "us"),
+    **dict.fromkeys(("ns", "nsec", "nano", "nanos", "nanoseconds"), "ns"),
+}
+_RANKS = {
+    role: {name: rank for rank, equal in enumerate(names.split()) for name in equal.split("|")}
+    for role, names in _ROLES.items()
+}
+_UNLISTED_RANK = 3
+_SHORTENED_RANK = 5  # added where only the end of a nested key is known
+_ANY_DURATION = re.compile(r"duration|latency|elapsed|timetaken|(?:request|response)time(?!out)")
+# A timer or status with one of these in its name is of a part of the work, or of something else.
+_PARTS = re.compile(
+    r"upstream|origin|backend|target|db|sql|view|cache|redis|connect|queue|tls|ssl|dns|gc|cpu|"
+    r"session|firstbyte|ttfb|avg|mean|max|min(?!g)|p\d\d"
+)
+
+
+class Named(NamedTuple):
+    rank: int  # lower is better
+    unit: Unit | None = None
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower().replace("µ", "u"))
+
+
+def names_the_start(path: Path) -> bool | None:
+    """Of a stamp. False if it names the end, and None if neither."""
+    moment = re.search(r"(start|begin)|(?:^|edge)end|finish", plain(path[-1]) if path else "")
+    return bool(moment[1]) if moment else None
+
+
+@lru_cache(maxsize=4096)
+def roles_named(path: Path) -> Mapping[str, Named]:
+    """Every role that a field of this name may have. A nested key has several parts."""
+    parts = [plain(part) for key in path for part in key.split(".")]
+    roles: dict[str, Named] = {}
+    for dropped in range(len(parts)):
+        if _PARTS.search("".join(parts[:dropped])):
+            break
+        name = "".join(parts[dropped:])
+        for spelling in (name, name.removeprefix("http")):
+            for role, (rank, unit) in _roles_of(spelling).items():
+                roles.setdefault(role, Named(rank + _SHORTENED_RANK * dropped, unit))
+    return roles
+
+
+def _roles_of(name: str) -> dict[str, Named]:
+    roles = {role: Named(ranks[name]) for role, ranks in _RANKS.items() if name in ranks}
+    name = name.removesuffix("human")
+    stems: list[tuple[str, Unit | None]] = [(name, None)]
+    for word, unit in sorted(UNIT_WORDS.items(), key=lambda item: -len(item[0])):
+        if name.endswith(word):
+            stems.append((name.removesuffix(word).removesuffix("in"), unit))
+    for stem, unit_named in stems:
+        for role in TIMERS:
+            if stem in _RANKS[role] and (unit_named is None or len(stem) > 1):
+                roles.setdefault(role, Named(_RANKS[role][stem], unit_named))
+    if not roles and len(stems) > 1 and not stems[1][0] and name != "s":  # just `ms`
+        roles["etime"] = Named(_UNLISTED_RANK, stems[1][1])
+    if not roles and _ANY_DURATION.search(name) and not _PARTS.search(name):
+        units = [unit for stem, unit in stems if unit and len(name) - len(stem) > 1]
+        roles["etime"] = Named(_UNLISTED_RANK, units[0] if units else None)
+    return roles

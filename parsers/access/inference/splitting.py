@@ -1,0 +1,162 @@
+"""Cutting a line of text into fields, and the fixed text between them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from statistics import median_low
+from typing import NamedTuple
+
+from lagscope.parsers.access.inference.columns import ADDRESS, LIST_GAP, METHOD
+from lagscope.parsers.access.inference.names import roles_named
+from lagscope.parsers.access.inference.stamps import STAMP, is_stamp
+
+CSV_SEPARATORS = (",", ";")
+_LEAST_SEPARATORS = 3
+
+_QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*'
+_NUMBER = r"[+-]?\d+(?:\.\d+)?"
+_ATTEMPT = rf"(?:{ADDRESS}|unix:[^ ,]+|\d+(?:\.\d+)?|-)"
+_END = r"(?=[,;:]?(?:[\s\])|]|$))"
+# Each named group is one way for a field to begin. The first that fits is taken.
+_FIELD = re.compile(
+    "|".join(
+        (
+            rf"(?P<stamp>{STAMP})",
+            rf'"(?P<wrapped_stamp>\[?(?:{STAMP})\]?)"',
+            rf'"(?P<quoted>{_QUOTED})"',
+            rf"(?P<list>{_ATTEMPT}(?:(?:{LIST_GAP}){_ATTEMPT})+)(?=\s|$)",
+            r"(?P<address>\[[\da-f]*:[\da-f]*:[\da-f:.]*\](?::\d+)?)",
+            rf"(?P<numbers>(?:[A-Z_]+|{_NUMBER})(?:[/|]{_NUMBER})+){_END}",
+            r"\{(?P<braced>[^{}]*)\}",
+            r"\[(?P<empty>)\]",
+            r"\((?P<remark>[^\d()][^()]*[^\d()]|)\)",
+            r'(?P<url>(?:/|https?://)[^\s"]*[^\s"\]),])',
+            rf'(?P<word>[^\s"\[\]()|,;][^\s"]*?)(?:{_END}|(?="))',
+        )
+    )
+)
+_LABEL = re.compile(r"([A-Za-z_@][\w.-]*)(=|: ?|(?<=\w) (?=[^\s\]]+\]))")
+_HAS_STAMP = re.compile(rf"(?<![\w.])(?:{STAMP})").search
+_IS_STAMP_CELL = re.compile(rf'(?:[^/"]{{0,60}} )?"?\[?(?:{STAMP})').match
+_HAS_METHOD = re.compile(rf"\b(?:{METHOD})\b").search
+_METHOD_AND_QUOTE = re.compile(rf'(?:{METHOD}) +"').match
+_REMARKS = re.compile(rf'(?<![^\s=])"{_QUOTED}"(?![^\s])|\([^()]*\)')
+
+
+class Token(NamedTuple):
+    before: str  # punctuation and a label; a run of spaces is written as one
+    value: str
+    label: str = ""
+    kind: str = "word"  # or stamp, quoted, or end: what follows the last field
+
+
+def has_stamp(line: str) -> bool:
+    return bool(_HAS_STAMP(line))
+
+
+def separator_of(lines: Sequence[str]) -> str:
+    """What parts the fields of most of these lines."""
+    bare = [_REMARKS.sub("", line) for line in lines]
+    for separator in ("\t", "|", *CSV_SEPARATORS):
+        if median_low(line.count(separator) for line in bare) < _LEAST_SEPARATORS:
+            continue
+        # Otherwise it only parts the items of a list, late in a line that spaces divide.
+        cells = [cell for line in lines for cell in line.split(separator) if _HAS_STAMP(cell)]
+        if 2 * sum(bool(_HAS_METHOD(cell)) for cell in cells) < len(cells):
+            return separator
+    return " "
+
+
+def tokens_of(line: str, separator: str) -> list[Token]:
+    pieces = _words(line) if separator == " " else _cells(line, separator)
+    tokens, before = [], ""
+    for piece in pieces:
+        if isinstance(piece, str):
+            before += piece
+        else:
+            before += piece.before
+            tokens.append(piece._replace(before=re.sub("  +", " ", before)))
+            before = ""
+    return [*tokens, Token(before.rstrip(" "), "", kind="end")]
+
+
+def _words(text: str) -> Iterator[Token | str]:
+    position, label = 0, ""
+    while position < len(text):
+        if not label and (found := _label_at(text, position)):
+            yield found[0]
+            position, label = found.end(), found[1]
+            if text[position : position + 1] in ("", " "):
+                yield Token("", "", label)
+                label = ""
+        elif found := _FIELD.match(text, position):
+            yield from _field(found, label)
+            position, label = found.end(), ""
+        else:
+            yield text[position]
+            position += 1
+
+
+def _label_at(text: str, position: int) -> re.Match[str] | None:
+    """`name=` always is one. `name:` and `[name ` may be an address or prose, so must be known."""
+    found = _LABEL.match(text, position)
+    if not found or found[2] == "=":
+        return found
+    if found[2] == " " and text[position - 1 : position] != "[":
+        return None
+    is_known = len(found[1]) > 1 and roles_named((found[1],))
+    return found if is_known or text[found.end() - 1 : found.end() + 1] == ':"' else None
+
+
+def _field(found: re.Match[str], label: str) -> Iterator[Token | str]:
+    shape = found.lastgroup or ""
+    value = found[shape]
+    opening = found.string[found.start() : found.start(shape)]
+    closing = found.string[found.end(shape) : found.end()]
+    if shape == "numbers":
+        first, *rest = re.split("([/|])", value)
+        yield Token("", first)
+        yield from (Token(mark, part) for mark, part in zip(rest[::2], rest[1::2], strict=True))
+    elif shape == "wrapped_stamp":
+        yield from (opening, *_with_label(_words(value), label), closing)
+    else:
+        kind = shape if shape in ("stamp", "quoted") else "word"
+        yield from (Token(opening, value, label, kind), closing)
+
+
+def split_cells(line: str, separator: str) -> list[str]:
+    """A quoted cell may hold the separator. Its quotes are kept."""
+    inside = r'[^"]*+(?:""[^"]*+)*' if separator in CSV_SEPARATORS else _QUOTED
+    mark = re.escape(separator)
+    return re.findall(rf'(?:^|{mark})( *"{inside}" *(?={mark}|$)|[^{mark}]*)', line)
+
+
+def _cells(line: str, separator: str) -> Iterator[Token | str]:
+    cells = split_cells(line, separator)
+    for at in range(len(cells) - 1):  # a date and a time in two cells
+        if is_stamp(joined := separator.join(cells[at : at + 2])) and not is_stamp(cells[at]):
+            cells[at : at + 2] = [joined]
+            break
+    for at, cell in enumerate(cells):
+        text = cell.strip(" ")
+        yield separator * bool(at) + " " * cell.startswith(" ")
+        if separator in CSV_SEPARATORS and len(text) > 1 and text[0] == text[-1] == '"':
+            text = text[1:-1]  # any cell may be quoted, so that is no part of the layout
+        label = _LABEL.match(text)
+        if label and (label[2] == " " or not roles_named((label[1],))):
+            label = None
+        name, value = (label[1], text[label.end() :]) if label else ("", text)
+        yield label[0] if label else ""
+        if _IS_STAMP_CELL(value) or _METHOD_AND_QUOTE(value):
+            yield from _with_label(_words(value), name)
+        elif len(value) > 1 and value[0] == value[-1] == '"':
+            yield from (Token('"', value[1:-1], name, "quoted"), '"')
+        else:
+            yield Token("", value, name)
+        yield " " * (cell.endswith(" ") and bool(text))
+
+
+def _with_label(pieces: Iterator[Token | str], label: str) -> Iterator[Token | str]:
+    for piece in pieces:
+        if label and isinstance(piece, Token):
+            piece, label = piece._replace(label=label), ""
+        yield piece

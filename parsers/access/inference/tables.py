@@ -1,0 +1,96 @@
+"""Logs whose columns a header names: W3C's `#Fields:` line, or the first row of a CSV file."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lagscope.parsers.access.http_formats import CSV, W3C
+from lagscope.parsers.access.inference.columns import Column
+from lagscope.parsers.access.inference.conventions import Convention
+from lagscope.parsers.access.inference.layouts import Layout, Templates
+from lagscope.parsers.access.inference.names import roles_named
+from lagscope.parsers.access.inference.proposal import Proposal, general_settings, named_settings
+from lagscope.parsers.access.inference.roles import is_access_log, named_roles
+from lagscope.parsers.access.inference.splitting import CSV_SEPARATORS, has_stamp, split_cells
+from lagscope.parsers.access.inference.stamps import is_stamp
+from lagscope.parsers.access.inference.timing import Told, timing_of
+
+_FIELDS = "#Fields:"
+_TITLE_ROWS = 10
+# The standard has seconds with a fraction; IIS writes whole milliseconds.
+_W3C = Convention("", "", ("ms", "s"), False, "w3c", utc=True)
+
+
+class _Header(NamedTuple):
+    names: list[str]
+    separators: tuple[str, ...]  # that its rows may have
+    line: str
+
+
+def table_proposal(head: Sequence[str], lines: Sequence[str], told: Told) -> Proposal | None:
+    """IIS writes a new header when its fields are changed, so each has a rule."""
+    proposals = [
+        proposal
+        for header in _headers([*head, *lines])
+        if (proposal := _proposal(header, lines, told))
+    ]
+    if len(proposals) < 2:
+        return proposals[0] if proposals else None
+    timing, settings = next((each for each in proposals if each.timing.unit), proposals[0])
+    rules = [{"template": each.settings["template"]} for each in proposals]
+    general = {key: value for key, value in settings.items() if key != "template"}
+    return Proposal(timing, general | {"rules": rules})
+
+
+def _headers(lines: Sequence[str]) -> Iterator[_Header]:
+    for line in dict.fromkeys(line for line in reversed(lines) if line.startswith(_FIELDS)):
+        yield _Header(line.removeprefix(_FIELDS).split(), ("\t", " "), line)
+    for line in lines[:_TITLE_ROWS]:
+        if has_stamp(line) or line.startswith(_FIELDS):
+            continue
+        separator = max((*CSV_SEPARATORS, "\t", "|"), key=line.count)
+        names = [cell.strip(' "#') for cell in split_cells(line, separator)]
+        if sum(bool(roles_named((name,))) for name in names if name) >= 2:
+            yield _Header(names, (separator,), line)
+            return
+
+
+def _proposal(header: _Header, lines: Sequence[str], told: Told) -> Proposal | None:
+    is_w3c = header.line.startswith(_FIELDS)
+    for separator in header.separators:
+        rows = [split_cells(line.rstrip(" "), separator) for line in lines if line != header.line]
+        if rows := [row for row in rows if len(row) == len(header.names) and row[0][:1] != "#"]:
+            break
+    else:
+        return None
+    columns = list(_columns(header.names, rows, separator))
+    roles = named_roles(columns)
+    if "stamp" not in roles:
+        return None
+    told = told._replace(convention=_W3C) if is_w3c else told
+    timing = timing_of(columns, roles, told, by_place=False)
+    if not is_access_log(timing.roles):
+        return None
+    settings = named_settings(timing, told, W3C if is_w3c else CSV) | general_settings(
+        timing, separator
+    )
+    if not is_w3c:
+        first = re.sub(r"([^\w ])", r"\\\1", header.line.partition(separator)[0])
+        settings["ignore"] = f"{first}[{separator}]"
+    template = Templates(Layout(columns, "", separator), timing.roles).whole()
+    return Proposal(timing, settings | {"template": template})
+
+
+def _columns(names: list[str], rows: list[list[str]], separator: str) -> Iterator[Column]:
+    at = 0
+    while at < len(names):
+        cells, name = [row[at] for row in rows], names[at]
+        before = separator * bool(at) + " " * any(cell.startswith(" ") for cell in cells)
+        values = [cell.strip(" ") for cell in cells]
+        joined = [separator.join(row[at : at + 2]) for row in rows]
+        if is_stamp(joined[0]) and not is_stamp(values[0]):  # a date, and then a time
+            values, name, at = joined, "datetime", at + 1
+        elif separator in CSV_SEPARATORS:
+            values = [value.removeprefix('"').removesuffix('"') for value in values]
+        yield Column(values, (name,), before)
+        at += 1

@@ -1,0 +1,157 @@
+"""Lines of text: one rule or more for each layout that the sample shows."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from lagscope.parsers.access.fields import compiled
+from lagscope.parsers.access.http_formats import COMBINED, TEXT
+from lagscope.parsers.access.inference.layouts import Layout, Templates, layout_of, outline
+from lagscope.parsers.access.inference.proposal import Proposal, general_settings, named_settings
+from lagscope.parsers.access.inference.roles import is_access_log, placed_roles
+from lagscope.parsers.access.inference.splitting import Token, has_stamp, separator_of, tokens_of
+from lagscope.parsers.access.inference.timing import Timing, Told, timing_of
+from lagscope.parsers.access.separated import LinePattern
+from lagscope.parsers.access.template import stamp_pattern
+from lagscope.parsers.access.user_format import Settings
+
+_MOST_LAYOUTS = 4
+_MOST_TRIED = 8
+_MOST_FIELDS = 80
+
+_Rows = list[tuple[str, list[Token]]]
+
+
+def text_proposal(lines: Sequence[str], told: Told) -> Proposal | None:
+    is_noise = compiled(TEXT.noise).match
+    lines = [line for line in lines if has_stamp(line) and not is_noise(line.encode())]
+    if not lines:
+        return None
+    separator = separator_of(lines)
+    groups: dict[object, _Rows] = defaultdict(list)
+    for line in lines:
+        tokens = tokens_of(line, separator)
+        if len(tokens) <= _MOST_FIELDS:
+            groups[outline(tokens)].append((line, tokens))
+    rules = _Rules(lines, told)
+    for rows in sorted(groups.values(), key=lambda rows: (-len(rows), len(rows[0][1])))[
+        :_MOST_TRIED
+    ]:
+        if len(rules.layouts) < _MOST_LAYOUTS and not all(rules.is_timed(line) for line, _ in rows):
+            rules.consider(layout_of([tokens for _, tokens in rows], separator), rows[0][0])
+    return rules.proposal()
+
+
+class _Rules:
+    """Gathers the layouts, the commonest first."""
+
+    def __init__(self, lines: Sequence[str], told: Told) -> None:
+        self.layouts: list[tuple[Layout, Timing]] = []
+        self._lines = lines
+        self._told = told
+        self._closest: Timing | None = None
+        self._settings: Settings = {}
+        self._wholes: list[Settings] = []
+        self._timed: list[Settings] = []
+        self._untimed: list[Settings] = []
+
+    def is_timed(self, line: str) -> bool:
+        return any(self._reads(rule, line, "etime") for rule in self._timed)
+
+    def consider(self, layout: Layout, example: str) -> None:
+        roles = placed_roles(layout.columns)
+        if "stamp" not in roles:
+            return
+        timing = timing_of(layout.columns, roles, self._told, by_place=True)
+        self._closest = self._closest or timing
+        if not is_access_log(timing.roles):
+            return
+        is_counted = any(self._reads(rule, example) for rule in (*self._timed, *self._untimed))
+        if is_counted and (not timing.unit or self._a_client_can_add_fields()):
+            return
+        if any(self._reads(whole, example) for whole in self._wholes):
+            return
+        if not self.layouts:
+            self._settings = general_settings(timing, layout.separator)
+        templates = Templates(layout, timing.roles)
+        whole = {"template": templates.whole()}
+        if not self._reads(whole, example):  # its stamp is of another shape than the first layout's
+            return
+        self.layouts.append((layout, timing))
+        self._wholes.append(whole)
+        strict, loose = (list(templates.lenient(loose)) for loose in (False, True))
+        lenient = (
+            loose
+            if loose != strict and self._count(loose[-1]) > self._count(strict[-1])
+            else strict
+        )
+        for rule in (whole, *lenient):
+            kept = self._timed if "etime" in str(rule) else self._untimed
+            own = _own_settings(timing, self._settings) if kept is self._timed else {}
+            if rule | own not in kept:
+                kept.append(rule | own)
+
+    def proposal(self) -> Proposal | None:
+        if not self.layouts:
+            return self._closest and Proposal(self._closest, {})
+        layout, timing = next((each for each in self.layouts if each[1].unit), self.layouts[0])
+        settings, rules = self._settings, [*self._timed, *self._untimed]
+        if not self._timed and _is_common_format(layout, timing) and not timing.doubt:
+            whole, *others = self._untimed
+            rules = [whole, *self._once_latency_is_added(whole["template"]), *others]
+        family = COMBINED if _is_common_format(layout, timing, exactly=False) else TEXT
+        named = named_settings(timing, self._told, family)
+        return Proposal(
+            timing, named | settings | (rules[0] if len(rules) == 1 else {"rules": rules})
+        )
+
+    def _a_client_can_add_fields(self) -> bool:
+        """Where a header is logged without quotes, one with spaces makes a layout of its own."""
+        for layout, timing in self.layouts:
+            last = timing.roles.get("result", timing.roles["stamp"])
+            rest = layout.columns[layout.columns.index(last) + 1 :]
+            unknown = [each for each in rest if each not in timing.roles.values()]
+            if "host" in timing.roles or "client" in timing.roles:
+                unknown += [
+                    each for each in rest if each.share("host name") or each.share("address")
+                ]
+            if any(not each.is_quoted and not each.is_duration for each in unknown):
+                return True
+        return False
+
+    def _once_latency_is_added(self, template: str) -> Iterator[Settings]:
+        """The advice for a log without latency is to add it at the end; then it has to be read."""
+        server = (
+            self._told.server if self._told.server and self._told.server.name != "apache" else None
+        )
+        in_seconds = {"unit": "s", "stamp": "end", "title": "nginx"}
+        yield {"template": f"{template} {{etime:decimal}} {{...}}"} | in_seconds
+        yield {"template": f"{template} rt={{etime}} {{...}}"} | in_seconds
+        whole = {"unit": "us", "stamp": "start", "title": "Apache httpd"}
+        if server is None or server.unit != "s":
+            yield {"template": f"{template} {{etime:integer}}"} | (
+                {"unit": server.unit} if server else whole
+            )
+
+    def _count(self, rule: Settings) -> int:
+        return sum(self._reads(rule, line) for line in self._lines)
+
+    def _reads(self, rule: Settings, line: str, field: str = "stamp") -> bool:
+        layout = self._settings.get("time_format")
+        lines = LinePattern(self._settings["separator"], layout and stamp_pattern(layout))
+        found = compiled(lines.of(rule["template"], rule.get("keys", {}))).match(line.encode())
+        return bool(found and found[field])
+
+
+def _own_settings(timing: Timing, general: Settings) -> Settings:
+    """Where a later layout differs from the first."""
+    own = {"unit": timing.unit, "stamp": "start" if timing.stamps_start else "end"}
+    return {key: value for key, value in own.items() if general.get(key) != value}
+
+
+def _is_common_format(layout: Layout, timing: Timing, exactly: bool = True) -> bool:
+    """`exactly`: with nothing after its size but quoted headers."""
+    roles = timing.roles
+    if not ({"request", "result", "bytes"} <= set(roles) and roles["stamp"].before.endswith("[")):
+        return False
+    rest = layout.columns[layout.columns.index(roles["bytes"]) + 1 :]
+    return not exactly or all(column.is_quoted for column in rest)
