@@ -9,6 +9,7 @@ from lagscope.collector.server import RunOptions, Server
 from lagscope.collector.sink import Sink
 from lagscope.collector.snapshot import Snapshot
 from lagscope.collector.watermark import Watermark
+from lagscope.model.blocks import Block
 from lagscope.model.inputs import Window
 from lagscope.model.observations import (
     UNNAMED_SERVER,
@@ -157,6 +158,11 @@ class Engine:
                 watermark.fill(epoch, epoch + 1)
                 if epoch < watermark.next and self.options.window.holds(epoch):
                     server.lateness.add_tally(observation)
+            case Block():
+                watermark.fill_seconds(observation.seconds.epoch)
+                window = self.options.window
+                for at in observation.places(window.start, min(window.end, watermark.next)):
+                    server.lateness.add_tally(observation.tally(at))
             case HostSample(epoch=epoch, interval_s=interval_s):
                 watermark.fill(epoch, epoch + interval_s)
             case SeriesSample(epoch=epoch):

@@ -13,6 +13,7 @@ from lagscope.collector.watermark import Lateness
 from lagscope.model.history import History
 from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.timeline import Timeline, filled_seconds
+from lagscope.model.where import Where
 
 # Whether a second was a stall, and what caused it, also depends on the few after it.
 _AFTERMATH_S = 3
@@ -28,6 +29,8 @@ class RunOptions(NamedTuple):
     outliers: bool = False
     charts: bool = False  # keep history, and more detail, for a screen or a report
     settle_s: float | None = None  # None: what suits the inputs
+    expected: tuple[Where, ...] = ()  # requests that are never outliers
+    shown: Where | None = None  # selects outliers, and changes none
 
 
 class Server:

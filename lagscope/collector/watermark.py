@@ -1,8 +1,10 @@
 """Decides which seconds are final, and keeps count of what arrives for them afterwards."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from heapq import heappop, heappush
+from itertools import compress, count
 from math import ceil, floor, inf
+from operator import sub
 
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Stop, Tally
@@ -33,6 +35,16 @@ class Watermark:
     def fill(self, start: int, end: int) -> None:
         if end > self.next:
             heappush(self._filled, (start, end))
+
+    def fill_seconds(self, epochs: Sequence[int]) -> None:
+        """These are in order. Short gaps between them are handed out in any case."""
+        first = 0
+        if epochs[-1] - epochs[0] - len(epochs) >= LONGEST_GAP_S - 1:
+            is_long = map((LONGEST_GAP_S + 1).__lt__, map(sub, epochs[1:], epochs))
+            for beyond in compress(count(1), is_long):
+                self.fill(epochs[first], epochs[beyond - 1] + 1)
+                first = beyond
+        self.fill(epochs[first], epochs[-1] + 1)
 
     def advance(self, until: float) -> Iterator[range]:
         """Runs of the seconds that end by `until`. A gap is passed once its far side is known."""

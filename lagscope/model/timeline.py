@@ -1,11 +1,11 @@
 """Everything known about one server's recent seconds. Its past can be revised."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from copy import copy
-from math import ceil, floor, inf
-from typing import Any
+from math import floor, inf
 
+from lagscope.model.blocks import Block
 from lagscope.model.inputs import Window
 from lagscope.model.observations import (
     Coverage,
@@ -21,26 +21,22 @@ from lagscope.model.observations import (
     Stop,
     Tally,
 )
+from lagscope.model.operations import Renaming
 from lagscope.model.spans import Spans
 from lagscope.model.stops import StopChange, StopIndex, seconds_of
-from lagscope.model.tallies import merge_tallies, ops_of
+from lagscope.model.traffic import Tallies, drop_before
+from lagscope.model.traffic import filled_seconds as filled_seconds
 
 MARKS_KEPT = 10_000
 _SETTINGS_KEPT = 100
 
 
-def filled_seconds(by_second: Mapping[int, object], start: float, end: float) -> list[int]:
-    """The keys from `start` up to `end`, in order, at a cost that a long gap does not raise."""
-    if end - start > len(by_second):
-        return sorted(epoch for epoch in by_second if start <= epoch < end)
-    return [epoch for epoch in range(ceil(start), ceil(end)) if epoch in by_second]
-
-
 class Timeline:
     def __init__(self, server: str) -> None:
         self.server = server
-        self.tallies: dict[int, Tally] = {}
-        self.ops: dict[int, int] = {}
+        self.tallies = Tallies()
+        self.ops = self.tallies.ops
+        self.renamings: list[Renaming] = []  # until the baselines have taken them
         self.stops = StopIndex()
         self.host: dict[int, HostSample] = {}  # a long sample stands under each of its seconds
         self.series: dict[int, dict[Origin, SeriesSample]] = {}
@@ -58,6 +54,7 @@ class Timeline:
         """One that later additions leave as it is. The observations themselves are shared."""
         twin = Timeline(self.server)
         vars(twin).update({name: copy(value) for name, value in vars(self).items()})
+        twin.ops = twin.tallies.ops
         twin.stops.by_second = {epoch: each[:] for epoch, each in self.stops.by_second.items()}
         twin.coverage = {origin: copy(spans) for origin, spans in self.coverage.items()}
         twin.covered = {kind: copy(spans) for kind, spans in self.covered.items()}
@@ -66,8 +63,8 @@ class Timeline:
     def add(self, observation: Observation) -> StopChange | None:
         """File the observation. For a stop, say what that did to the count of stops."""
         match observation:
-            case Tally():
-                self._add_tally(observation)
+            case Block() | Tally() | Renaming():
+                self._add_operations(observation)
             case Stop():
                 return self._add_stop(observation)
             case Coverage():
@@ -91,6 +88,9 @@ class Timeline:
         """The earliest moment that has changed since this was last asked; infinite if none."""
         earliest, self._revised_from = self._revised_from, inf
         return earliest
+
+    def blocks_between(self, start: float, end: float) -> list[Block]:
+        return self.tallies.blocks_between(start, end)
 
     def sources_of(self, kind: SourceKind) -> list[Source]:
         return [source for source in self.sources.values() if source.kind == kind]
@@ -116,8 +116,9 @@ class Timeline:
         """Drop old seconds, and return what no log could supply again."""
         sampled = list(self._sampled(Window(self.kept_from, epoch)))
         self.kept_from = epoch
-        for table in (self.tallies, self.ops, self.stops.by_second, self.host, self.series):
-            _drop_before(table, epoch)
+        self.tallies.forget_before(epoch)
+        for table in (self.stops.by_second, self.host, self.series):
+            drop_before(table, epoch)
         while self.scans and self.scans[0].end < epoch:
             self.scans.popleft()
         return sampled
@@ -157,12 +158,16 @@ class Timeline:
         self._revised_from = min(self._revised_from, time)
         return True
 
-    def _add_tally(self, tally: Tally) -> None:
-        epoch = tally.epoch
-        if self._revise(epoch):
-            earlier = self.tallies.get(epoch)
-            self.tallies[epoch] = merge_tallies(earlier, tally) if earlier else tally
-            self.ops[epoch] = self.ops.get(epoch, 0) + ops_of(tally)
+    def _add_operations(self, seen: Block | Tally | Renaming) -> None:
+        if isinstance(seen, Renaming):
+            self.tallies.rename(seen)
+            self.renamings.append(seen)
+        elif isinstance(seen, Tally):
+            if self._revise(seen.epoch):
+                self.tallies.add_tally(seen)
+        elif kept := seen.cut(self.kept_from, inf):
+            self._revise(kept.start)
+            self.tallies.add_block(kept)
 
     def _add_stop(self, stop: Stop) -> StopChange:
         if stop.placed and not self._revise(stop.end):
@@ -206,8 +211,3 @@ def _joined(one: HostSample, other: HostSample) -> HostSample:
         links=one.links or other.links,
         cores=one.cores or other.cores,
     )
-
-
-def _drop_before(by_second: dict[int, Any], epoch: int) -> None:
-    for old in [key for key in by_second if key < epoch]:
-        del by_second[old]
