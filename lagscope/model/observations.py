@@ -114,7 +114,7 @@ class Settings(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-NoteKind = Literal["rotation", "restart", "device", "setting", "event", "unread", "warning"]
+NoteKind = Literal["rotation", "restart", "device", "setting", "event", "lock", "unread", "warning"]
 
 
 class Note(NamedTuple):
@@ -129,6 +129,7 @@ class Note(NamedTuple):
     text: str
     time: float | None = None
     lines: int = 0
+    wait: Wait | None = None  # from a database's log: a wait for a lock, or its time down
 
 
 SourceKind = Literal["access", "gc", "host", "series", "events", "unknown"]
@@ -154,6 +155,7 @@ class Source(NamedTuple):
     anchor_is_guess: bool = False  # gc: by file time or the like, which a copy spoils
     host: str = ""  # the host's name, where the source knows it
     declaration: str = ""  # access: the TOML text of a format that is not built in
+    slow_only: bool = False  # access: its rate is no throughput, and its silence no stall
 
 
 class Coverage(NamedTuple):

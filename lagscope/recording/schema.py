@@ -14,6 +14,7 @@ from msgspec.structs import asdict
 from lagscope.model import observations as model
 from lagscope.model.inputs import ReadOptions, Window
 from lagscope.model.observations import Observation, Origin
+from lagscope.model.waits import Wait
 from lagscope.recording.columns import (
     TIME_FIELDS,
     Children,
@@ -76,7 +77,12 @@ TABLES: Mapping[str, Columns] = {
     ),
     "scan": Columns(model.ProcessScan, busiest=Children(_PROCESS)),
     "series": Columns(model.SeriesSample),
-    "note": Columns(model.Note, kind=Choice(model.NoteKind, "event"), lines=_COUNT),
+    "note": Columns(
+        model.Note,
+        kind=Choice(model.NoteKind, "event"),
+        lines=_COUNT,
+        wait=OneChild(Columns(Wait)),
+    ),
     "coverage": Columns(model.Coverage),
     "bookmark": Columns(model.Bookmark, position=Plain(dict[str, int | Number | str | bool])),
 }

@@ -80,4 +80,20 @@ _HTTP = _vocabulary(
     {b"101": UNTIMED} | {b"%d" % status: ERROR | SERVER_ERROR for status in range(500, 1000)},
     0,
 )
-VOCABULARIES = {"ldap": _LDAP, "http": _HTTP}
+_SQL = _vocabulary(
+    {
+        "SELECT": "WITH VALUES TABLE FETCH SHOW",
+        "INSERT": "REPLACE COPY LOAD",
+        "UPDATE": "MERGE",
+        "DELETE": "TRUNCATE",
+        "BEGIN": "START",
+        "COMMIT": "END",
+        "ROLLBACK": "ABORT",
+        "CALL": "DO EXECUTE",
+        "DDL": "CREATE ALTER DROP",
+        "CONNECT": "",
+    },
+    {b"1": ERROR, b"2": ERROR | SERVER_ERROR},  # lagscope's own codes
+    0,
+)
+VOCABULARIES = {"ldap": _LDAP, "http": _HTTP, "sql": _SQL}

@@ -83,6 +83,7 @@ EVERYTHING = [
         anchor_is_guess=True,
         host="ldap1",
         declaration="name = 'own'",
+        slow_only=True,
     ),
     unlike_defaults(model.Settings, origin=HOST, time=T0, values={"k": "v"}, warnings=("w",)),
     unlike_defaults(
@@ -131,7 +132,9 @@ EVERYTHING = [
     model.HostSample(HOST, T0 + 600, 1, {"steal_pct": 2}),
     unlike_defaults(model.ProcessScan, origin=HOST, start=T0, end=T0 + 5, busiest=(PROCESS,)),
     unlike_defaults(model.SeriesSample, origin=HOST, epoch=T0, values={"rtt": 1.25}),
-    unlike_defaults(model.Note, origin=ACCESS, kind="unread", text="x", time=T0, lines=3),
+    unlike_defaults(
+        model.Note, origin=ACCESS, kind="unread", text="x", time=T0, lines=3, wait=WAIT
+    ),
     model.Coverage(ACCESS, T0, T0 + 2),
     model.Bookmark(ACCESS, {"files": "1:2:3", "clock": 1.5, "log": 7}),
 ]
