@@ -10,17 +10,22 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from lagscope.analysis.checks.context import Wait
+from lagscope.analysis.placing import Placed
 from lagscope.model.findings import Finding
 from lagscope.model.outliers import Cause, Share
 from lagscope.model.spans import time_within
 
+_WAITS: tuple[Cause, ...] = ("backend", "lock", "queue")
 CAN_CAUSE: Mapping[Cause, tuple[Cause, ...]] = {
     "stall": ("gc", "safepoint"),
-    "memory": ("gc", "safepoint", "disk", "cpu"),
-    "disk": ("gc", "safepoint"),
-    "cpu": ("gc", "safepoint"),
-    "request": ("cpu", "disk"),
+    "memory": ("gc", "safepoint", "disk", "cpu", *_WAITS),
+    "disk": ("gc", "safepoint", *_WAITS),
+    "cpu": ("gc", "safepoint", *_WAITS),
+    "request": ("cpu", "disk", *_WAITS),
+    "restart": ("cpu", "network", *_WAITS),
+    "gc": ("queue",),
+    "backend": ("lock", "queue"),
+    "lock": ("queue",),
 }
 _WEIGHTS = {"high": 12, "medium": 4, "low": 1}
 _MOST_FOR_A_HINT = 0.6
@@ -31,6 +36,16 @@ Path = tuple[Finding, ...]  # from root to effect; empty for time that is unexpl
 Active = Mapping[Finding, float]  # the part of a piece of time that each could explain
 
 
+class Delay(NamedTuple):
+    """A span in which clients lost time: a slow operation, a silence, a stop, a wait or a loss."""
+
+    start: float
+    end: float
+    density: float = 1  # the part of the span that was lost
+    placed: Placed | None = None
+    usual_s: float = 0
+
+
 class Attribution(NamedTuple):
     shares: tuple[Share, ...]
     chain: tuple[Cause, ...]
@@ -38,8 +53,8 @@ class Attribution(NamedTuple):
     effects: list[Finding]  # those that these brought about
 
 
-def attribute(waits: Sequence[Wait], findings: Sequence[Finding]) -> Attribution:
-    taken = _taken(waits, findings)
+def attribute(delays: Sequence[Delay], findings: Sequence[Finding]) -> Attribution:
+    taken = _taken(delays, findings)
     by_cause: dict[Cause, float] = defaultdict(float)
     for path, seconds in taken.items():
         by_cause[path[0].cause if path else "unknown"] += seconds
@@ -49,30 +64,39 @@ def attribute(waits: Sequence[Wait], findings: Sequence[Finding]) -> Attribution
     least_s = LEAST_SHARE * by_cause[shares[0].cause]
     notable = [path for path in paths if taken[path] >= least_s]
     main = max((path for path in notable if path[0].cause == shares[0].cause), key=len, default=())
-    chain = dict.fromkeys(each.cause for each in main if each is main[0] or not each.symptom)
+    steps = (each for each in main if each is main[0] or not each.symptom)
+    chain = dict.fromkeys(cause for each in steps for cause in _causes(each))
     roots = list(dict.fromkeys(path[0] for path in notable))
     effects = dict.fromkeys(each for path in notable for each in path if each not in roots)
     return Attribution(shares, tuple(chain), roots, list(effects))
 
 
-def _taken(waits: Sequence[Wait], findings: Sequence[Finding]) -> dict[Path, float]:
-    parts = {each: _part_explained(each, waits) for each in findings}
+def _causes(finding: Finding) -> tuple[Cause, ...]:
+    return (finding.cause, "backend") if finding.backend_cause else (finding.cause,)
+
+
+def _taken(delays: Sequence[Delay], findings: Sequence[Finding]) -> dict[Path, float]:
+    parts = {each: _part_explained(each, delays) for each in findings}
     edges = {edge for each in findings for span in each.spans for edge in span}
     taken: dict[Path, float] = defaultdict(float)
-    for wait in waits:
-        cuts = sorted({wait.start, wait.end, *(at for at in edges if wait.start < at < wait.end)})
+    for delay in delays:
+        cuts = sorted(
+            {delay.start, delay.end, *(at for at in edges if delay.start < at < delay.end)}
+        )
         for start, end in pairwise(cuts):
             active = {
                 each: part for each, part in parts.items() if time_within(each.spans, start, end)
             }
-            _share_out((end - start) * wait.density, active, (), taken)
+            _share_out((end - start) * delay.density, active, (), taken)
     # An operation would have taken its usual time anyway, and that needs no explaining.
-    taken[()] = max(0, taken[()] - sum(wait.usual_s for wait in waits))
+    taken[()] = max(0, taken[()] - sum(delay.usual_s for delay in delays))
     return taken
 
 
-def _part_explained(finding: Finding, waits: Sequence[Wait]) -> float:
-    lost_s = sum(time_within(finding.spans, wait.start, wait.end) * wait.density for wait in waits)
+def _part_explained(finding: Finding, delays: Sequence[Delay]) -> float:
+    lost_s = sum(
+        time_within(finding.spans, delay.start, delay.end) * delay.density for delay in delays
+    )
     most = _MOST_FOR_A_HINT if finding.confidence == "low" else 1
     return min(most, finding.seconds / lost_s) if lost_s else 0
 
@@ -101,7 +125,7 @@ def _share_out(seconds: float, active: Active, effects: Path, taken: dict[Path, 
 
 
 def _can_cause(one: Finding, other: Finding) -> bool:
-    if one.symptom or other.culprit not in (None, one.culprit):
+    if one.symptom or other.backend_cause or other.culprit not in (None, one.culprit):
         return False
     return other.symptom or other.cause in CAN_CAUSE.get(one.cause, ())
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from statistics import median
 
+from lagscope.analysis.tiers import followed
 from lagscope.analysis.wording import sentences
 from lagscope.model.findings import Fact
 from lagscope.model.outliers import Outlier
@@ -15,6 +16,7 @@ _SAME_MOMENT_S = 1
 
 
 def with_patterns(outliers: Sequence[Outlier]) -> list[Outlier]:
+    outliers = followed(outliers)
     periods = dict(_periods(outliers))
     others = _other_servers(outliers)
     return [_marked(each, periods.get(id(each)), others.get(id(each), ())) for each in outliers]

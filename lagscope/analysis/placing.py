@@ -12,6 +12,7 @@ from typing import NamedTuple
 from lagscope.analysis.silence import Silence
 from lagscope.model.observations import Operation, Stop
 from lagscope.model.spans import overlap, time_within
+from lagscope.model.waits import Wait
 
 # OpenDJ's cached clock ticks every 200 ms.
 _CLOCK_TICK_S = 0.21
@@ -27,7 +28,12 @@ class Placed(NamedTuple):
 
     @property
     def etime_s(self) -> float:
-        return (self.operation.etime_ns or 0) / 1e9
+        """With any time in a queue that the server's own etime leaves out."""
+        return (self.operation.response_ns or 0) / 1e9
+
+    @property
+    def queued_s(self) -> float:
+        return (self.operation.queue_ns or 0) / 1e9
 
     @property
     def stopped_s(self) -> float:
@@ -36,14 +42,14 @@ class Placed(NamedTuple):
 
 def search_span(operation: Operation, stamp_step_s: float) -> tuple[float, float]:
     """Every pause that `place` could match touches this span."""
-    etime_s = (operation.etime_ns or 0) / 1e9
+    etime_s = (operation.response_ns or 0) / 1e9
     return operation.end - etime_s - _SKEW_S, operation.end + _blur_s(stamp_step_s) + etime_s
 
 
 def place(
     operation: Operation, stamp_step_s: float, stops: Sequence[Stop], holes: Sequence[Silence]
 ) -> Placed:
-    etime_s = (operation.etime_ns or 0) / 1e9
+    etime_s = (operation.response_ns or 0) / 1e9
     as_stamped = operation.end + (stamp_step_s / 2 if stamp_step_s >= 0.1 else 0)
     earliest, latest = operation.end - _SKEW_S, operation.end + _blur_s(stamp_step_s)
     # An operation can still begin while the JVM waits for its last threads to halt.
@@ -73,6 +79,19 @@ def place(
         if alike and hole.start - _blur_s(stamp_step_s) <= operation.end <= hole.end + 0.2:
             return caught_in(hole.end)
     return possible[0]
+
+
+def onto_waits(placed: Placed, stamp_step_s: float, waits: Sequence[Wait]) -> Placed:
+    """The kernel's times are exact, so an operation is slid to where it lies most within one."""
+    if placed.stops or not waits or stamp_step_s < 0.1:
+        return placed
+    earliest, length_s = placed.operation.end, placed.etime_s
+    spans = [(wait.start, wait.end) for wait in waits]
+    ends = (min(max(end, earliest), earliest + stamp_step_s) for _, end in spans)
+    end = max(
+        (placed.end, *ends), key=lambda end: round(time_within(spans, end - length_s, end), 3)
+    )
+    return placed._replace(start=end - length_s, end=end)
 
 
 def _time_in_stops(placed: Placed) -> float:

@@ -2,7 +2,19 @@
 
 from lagscope.analysis import circumstances, wording
 from lagscope.analysis.attribution import LEAST_SHARE, Attribution, attribute
-from lagscope.analysis.checks import CHECKS
+from lagscope.analysis.checks import (
+    backend,
+    cpu,
+    disk,
+    freeze,
+    jvm,
+    lock,
+    memory,
+    network,
+    queue,
+    request,
+    restart,
+)
 from lagscope.analysis.checks.context import EpisodeContext
 from lagscope.analysis.checks.culprit import busiest
 from lagscope.analysis.episodes import Episode
@@ -10,14 +22,16 @@ from lagscope.model.findings import Finding, NotChecked, Result, RuledOut
 from lagscope.model.outliers import Confidence, Outlier
 from lagscope.model.timeline import Timeline
 
+_CHECKS = (jvm, memory, disk, cpu, network, freeze, request, backend, lock, queue, restart)
 _KEPT = 5
 _LEAST_PCT_TO_BE_SURE = 70
 
 
 def judge(episode: Episode, timeline: Timeline) -> Outlier:
     context = EpisodeContext(episode, timeline)
-    results = [_unless_negligible(result, context) for check in CHECKS for result in check(context)]
-    found = attribute(context.waits, [each for each in results if isinstance(each, Finding)])
+    results = [result for module in _CHECKS for result in module.check(context)]
+    results = [_unless_negligible(result, context) for result in results]
+    found = attribute(context.delays, [each for each in results if isinstance(each, Finding)])
     confidence = _confidence(found, results, context)
     stops = timeline.stops.between(episode.start, episode.end)
     return Outlier(
@@ -33,6 +47,7 @@ def judge(episode: Episode, timeline: Timeline) -> Outlier:
         stops=tuple(sorted(stops, key=lambda stop: -stop.duration_s)[:_KEPT]),
         processes=busiest(context),
         in_common=tuple(wording.sentences(circumstances.in_common(context))),
+        log_format=next((source.format for source in timeline.sources_of("access")), ""),
         during=circumstances.readings_during(context),
     )
 
@@ -40,7 +55,7 @@ def judge(episode: Episode, timeline: Timeline) -> Outlier:
 def _unless_negligible(result: Result, context: EpisodeContext) -> Result:
     if isinstance(result, Finding) and result.seconds < LEAST_SHARE * context.size_s:
         subject = "CPU" if result.cause == "cpu" else result.cause.capitalize()
-        return RuledOut("other.little", subject=subject, time=result.seconds)
+        return RuledOut("other.little", cause=result.cause, subject=subject, time=result.seconds)
     return result
 
 

@@ -20,6 +20,10 @@ class Fact:
 class RuledOut(Fact):
     """A measurement that could have shown a cause, and did not."""
 
+    @property
+    def cause(self) -> object:
+        return self.values.get("cause", self.name.partition(".")[0])
+
 
 class NotChecked(Fact):
     """Why nothing can be said of a `subject`."""
@@ -38,6 +42,8 @@ class Finding:
     exclusive: bool = False  # the server could do nothing else meanwhile
     own_share: float = 0  # this much of it would have been lost whatever else went on
     symptom: bool = False  # it names only the time that nothing else explains
+    path: tuple[str, ...] = ()  # the back end that it is about, after those that led there
+    backend_cause: Cause | None = None  # what was found inside that back end
 
 
 Result = Finding | Fact

@@ -36,6 +36,7 @@ class Verdict(NamedTuple):
     chain: tuple[Cause, ...] = ()  # from root to effect
     backend: str | None = None  # the address or server name that was waited for
     backend_cause: Cause | None = None  # what was wrong inside it
+    path: tuple[str, ...] = ()  # the back ends that the wait went through; the last is `backend`
 
 
 class During(NamedTuple):
@@ -68,6 +69,7 @@ class Outlier(NamedTuple):
     usual_ms: float | None = None  # its usual median
     errors: int = 0  # server errors
     ongoing: bool = False  # it had not ended when this was said
+    log_format: str = ""  # of the access log, by which peers are told from back ends
 
     @property
     def size_ms(self) -> float:

@@ -20,6 +20,7 @@ def verdict_sections(outlier: Outlier) -> Iterator[tuple[str, Sequence[str]]]:
     ]
     sections = {
         "Time lost": _time_lost(verdict),
+        "Path": _path(outlier),
         "Evidence": verdict.evidence,
         "Slowest": slowest,
         "In common": outlier.in_common,
@@ -28,6 +29,14 @@ def verdict_sections(outlier: Outlier) -> Iterator[tuple[str, Sequence[str]]]:
         "Next": [verdict.next_step] if verdict.next_step else [],
     }
     return ((heading, sentences) for heading, sentences in sections.items() if sentences)
+
+
+def _path(outlier: Outlier) -> list[str]:
+    """Nothing, if the headline says as much."""
+    verdict = outlier.verdict
+    root = f" ({verdict.backend_cause})" if verdict.backend_cause else ""
+    steps = " > ".join((outlier.server or "this server", *verdict.path))
+    return [steps + root] if len(verdict.path) + bool(root) > 1 else []
 
 
 def _time_lost(verdict: Verdict) -> list[str]:

@@ -1,49 +1,103 @@
 """An episode together with what surrounded it: all that a check may look at."""
 
+import re
 from collections import Counter
+from copy import copy
 from functools import cached_property
 from math import floor
-from typing import NamedTuple
 
+from lagscope.analysis.attribution import Delay
 from lagscope.analysis.checks.counters import Counters
 from lagscope.analysis.episodes import Episode
-from lagscope.analysis.placing import Placed
+from lagscope.analysis.placing import Placed, onto_waits
 from lagscope.analysis.silence import Silence, traffic_before
 from lagscope.model.findings import Span
-from lagscope.model.observations import Stop
+from lagscope.model.observations import Cell, Note, Stop
 from lagscope.model.spans import Spans, time_within
+from lagscope.model.tallies import cells_of
 from lagscope.model.timeline import Timeline, filled_seconds
+from lagscope.model.waits import Wait, WaitKind, latest_waits
 
 WRITES = frozenset(("ADD", "MODIFY", "MODIFYDN", "DELETE", "POST", "PUT", "PATCH"))
-_WAITS_KEPT = 50
-
-
-class Wait(NamedTuple):
-    """A span in which clients lost time: a slow operation, a silence, a stop or packet loss."""
-
-    start: float
-    end: float
-    density: float = 1  # the part of the span that was lost
-    placed: Placed | None = None
-    usual_s: float = 0
+_DELAYS_KEPT = 50
+_LOCAL = re.compile(r"127\.|\[::1\]|localhost\b|unix:")
 
 
 class EpisodeContext:
     def __init__(self, episode: Episode, timeline: Timeline) -> None:
         self.episode = episode
         self.timeline = timeline
+        self.path: tuple[str, ...] = ()  # the back ends that lead to the one being checked
         self.size_s = max(episode.size_s, 0.001)
         self.counters = Counters(episode, timeline)
-        self.slowest = episode.operations[0] if episode.operations else None
         self.seconds = range(floor(episode.start), floor(episode.end) + 1)
         self.traffic = traffic_before(timeline, self.seconds.start)
+        self.stamp_step_s = max((s.stamp_step_s for s in timeline.sources_of("access")), default=1)
+        self.waits = self._waits()
+        self.operations = [
+            onto_waits(op, self.stamp_step_s, self.waits) for op in episode.operations
+        ]
+        self.slowest = self.operations[0] if self.operations else None
         self.silent_spans = [self._silent_span(each) for each in episode.silences]
         writes = sum(count for kind, count in episode.slow_by_kind.items() if kind in WRITES)
         self.only_writes = writes > 0 and writes >= 0.9 * episode.slow_ops
         silences = ((each.start, each.end) for each in episode.silences)
         silent_s = time_within(silences, episode.start - 1, episode.end + 1)
+        stopped_s = max((stop.duration_s for stop in episode.long_stops), default=0)
         # Whether the size of the episode is mostly time in which nobody was answered.
-        self.stood_still = max(episode.stall_s, silent_s) >= 0.5 * self.size_s
+        self.stood_still = max(stopped_s, silent_s) >= 0.5 * self.size_s
+
+    @property
+    def address(self) -> str:
+        """Of the back end being checked; empty for the server itself."""
+        return self.path[-1] if self.path else ""
+
+    def inside(self, address: str) -> "EpisodeContext | None":
+        """The same episode with a back end in the server's place, if it runs on this host."""
+        known = (each for sample in self.counters.samples for each in sample.backends)
+        if not (
+            _LOCAL.match(address) or any(each.pid and each.address == address for each in known)
+        ):
+            return None
+        inner = copy(self)
+        inner.path = (*self.path, address)
+        inner.counters = Counters(self.episode, self.timeline, address)
+        return inner
+
+    def waits_of(self, *kinds: WaitKind) -> list[Wait]:
+        return [wait for wait in self.waits if wait.kind in kinds and wait.address == self.address]
+
+    def marks(self, before_s: float) -> list[Note]:
+        start, end = self.episode.start - before_s, self.episode.end + 1
+        return [m for m in self.timeline.marks if m.time is not None and start <= m.time <= end]
+
+    def usual_s(self, placed: Placed) -> float:
+        return 0
+
+    def upstream_s(self, placed: Placed) -> float:
+        """The part of its lost time that the log puts down to a back end."""
+        upstream_s = min((placed.operation.upstream_ns or 0) / 1e9, placed.etime_s)
+        return max(0, upstream_s - self.usual_s(placed))
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """The counts of all that was answered meanwhile, slow or not."""
+        seconds = filled_seconds(self.timeline.ops, self.seconds.start, self.seconds.stop)
+        return [cell for epoch in seconds for cell in cells_of(self.timeline.tallies[epoch])]
+
+    @property
+    def has_failures(self) -> bool:
+        return any(cell.server_errors or cell.failed_backend for cell in self.cells)
+
+    @property
+    def failing_backend(self) -> str | None:
+        """The one that most failures and retries came from."""
+        counts = Counter[str | None]()
+        for cell in self.cells:
+            if cell.failed_backend or cell.server_errors:
+                counts[cell.failed_backend or cell.backend] += cell.ops
+        name, count = counts.most_common(1)[0] if counts else (None, 0)
+        return name if count >= 0.7 * counts.total() else None
 
     @cached_property
     def kinds(self) -> Counter[str]:
@@ -60,29 +114,39 @@ class EpisodeContext:
         return sum(self.kinds[kind] for kind in WRITES) <= self.kinds.total() / 2
 
     @cached_property
-    def waits(self) -> list[Wait]:
-        """The lost time, longest first. Of waits that overlap, the longest stands for all."""
+    def delays(self) -> list[Delay]:
+        """The lost time, longest first. Of delays that overlap, the longest stands for all."""
         episode = self.episode
         every = [
-            *(Wait(each.start, each.end, placed=each) for each in episode.operations),
-            *(Wait(*span) for span in self.silent_spans),
-            *(Wait(stop.start, stop.end) for stop in episode.long_stops),
-            *(Wait(s.start, s.end, s.loss.lost_s or 0.01) for s in episode.symptoms if s.loss),
+            *(Delay(op.start, op.end, 1, op, self.usual_s(op)) for op in self.operations),
+            *(Delay(*span) for span in self.silent_spans),
+            *(Delay(stop.start, stop.end) for stop in episode.long_stops),
+            *(Delay(s.start, s.end, s.loss.lost_s or 0.01) for s in episode.symptoms if s.loss),
+            *(Delay(wait.start, wait.end) for wait in self.waits if wait.is_outlier),
         ]
         # An operation's length is exact, so it is preferred to a slightly longer silence.
-        every.sort(key=lambda w: (w.start - w.end) * w.density * (1.25 if w.placed else 1))
+        every.sort(key=lambda d: (d.start - d.end) * d.density * (1.25 if d.placed else 1))
         kept, taken = [], Spans()
-        for wait in every:
-            margin = (wait.end - wait.start) / 4  # stamps are blurred
-            if not taken.touch(wait.start + margin, wait.end - margin):
-                kept.append(wait)
-                taken.add(wait.start, wait.end)
-        return kept[:_WAITS_KEPT]
+        for delay in every:
+            margin = (delay.end - delay.start) / 4  # stamps are blurred
+            if not taken.touch(delay.start + margin, delay.end - margin):
+                kept.append(delay)
+                taken.add(delay.start, delay.end)
+        return kept[:_DELAYS_KEPT] or [Delay(episode.start, episode.end)]
 
     def stops_between(self, start: float, end: float) -> list[Stop]:
         return [
             each for each in self.timeline.stops.between(start, end) if each.kind != "allocation"
         ]
+
+    def _waits(self) -> list[Wait]:
+        """What the kernel, or a database's own log, saw waiting."""
+        blur_s = self.stamp_step_s / 2
+        start, end = self.episode.start - blur_s, self.episode.end + blur_s
+        told = [
+            wait for sample in self.timeline.host_samples(start, end + 2) for wait in sample.waits
+        ]
+        return [wait for wait in latest_waits(told) if wait.start < end and wait.end > start]
 
     def _silent_span(self, silence: Silence) -> Span:
         """A silence is known only roughly, so it is moved onto the JVM stops beside it."""

@@ -5,7 +5,7 @@ from statistics import median
 from typing import NamedTuple
 
 from lagscope.analysis.episodes import Episode
-from lagscope.model.findings import NotChecked, RuledOut, Span
+from lagscope.model.findings import Fact, NotChecked, RuledOut, Span
 from lagscope.model.observations import HostSample
 from lagscope.model.timeline import Timeline
 
@@ -18,7 +18,8 @@ class Level(NamedTuple):
 
 
 class Counters:
-    def __init__(self, episode: Episode, timeline: Timeline) -> None:
+    def __init__(self, episode: Episode, timeline: Timeline, backend: str = "") -> None:
+        """With a back end's address, the `server_` readings are that back end's."""
         live = any(source.title in ("host", "container") for source in timeline.sources_of("host"))
         # sysstat cuts its stamps to the second, so a sample may lie up to a second later.
         self._lag_s = 0.1 if live else 1
@@ -33,6 +34,9 @@ class Counters:
         if len(around) < 5:
             around += timeline.host_samples(end, end + _USUAL_S)
         self._others = [sample for sample in around if sample not in self.samples]
+        if backend:
+            self.samples = [_of_backend(sample, backend) for sample in self.samples]
+            self._others = [_of_backend(sample, backend) for sample in self._others]
         self.cores = max((len(sample.cores) for sample in self.samples), default=0)
 
     def has(self, name: str) -> bool:
@@ -67,6 +71,10 @@ class Counters:
         high = [s for s in self.samples if any(s.means.get(n, 0) > bar for n, bar in bars.items())]
         return [(s.epoch, s.epoch + s.interval_s + self._lag_s) for s in high or self.samples]
 
+    def own_or_hosts(self, name: str) -> str:
+        """The server's cgroup has readings of its own, which other cores do not dilute."""
+        return f"server_{name}" if self.has(f"server_{name}") else name
+
     def level(self, name: str) -> Level | None:
         return Level(self.peak(name), self.usual(name)) if self.has(name) else None
 
@@ -82,5 +90,18 @@ class Counters:
         """A calm average cannot rule out a shortage that was much shorter than it."""
         return self._too_coarse(subject) if self._diluted else result
 
+    def unless_limited_unseen(self, subject: str, result: Fact) -> Fact:
+        """A calm host says nothing of a cgroup's limits."""
+        hidden = self.worst("server_cgroup_hidden")
+        return NotChecked("counters.cgroup_hidden", subject=subject) if hidden else result
+
     def _too_coarse(self, subject: str) -> NotChecked:
         return NotChecked("counters.coarse", subject=subject, interval=self.interval_s)
+
+
+def _of_backend(sample: HostSample, address: str) -> HostSample:
+    means = {name: value for name, value in sample.means.items() if not name.startswith("server_")}
+    for backend in sample.backends:
+        if backend.address == address:
+            means |= backend.readings
+    return sample._replace(means=means)

@@ -1,6 +1,7 @@
 """Was the server starved of processor? A busy CPU is not enough: something has to have waited."""
 
 from collections.abc import Iterator
+from math import inf
 
 from lagscope.analysis.checks.context import EpisodeContext
 from lagscope.analysis.checks.culprit import with_culprit
@@ -14,11 +15,13 @@ _NEARLY_BUSY_PCT = 75
 
 
 def check(context: EpisodeContext) -> Iterator[Result]:
-    if unknown := context.counters.cannot_tell("CPU", "cpu_pct"):
+    counters = context.counters
+    if unknown := counters.cannot_tell("CPU", "cpu_pct"):
         yield unknown
     else:
         found: list[Result] = [*_throttled(context), *_crowded(context), *_stolen(context)]
-        yield from found or [context.counters.unless_diluted("CPU", _calm(context))]
+        calm = counters.unless_limited_unseen("CPU", counters.unless_diluted("CPU", _calm(context)))
+        yield from found or [calm]
 
 
 def _throttled(context: EpisodeContext) -> Iterator[Finding]:
@@ -47,21 +50,29 @@ def _crowded(context: EpisodeContext) -> Iterator[Finding]:
     busy = max(counters.peak("cpu_pct"), counters.peak("core_max_pct") if waited_s else 0)
     if busy < BUSY["cpu_pct"] * diluted or (waited_s is None and _is_niced(context)):
         return
-    if counters.has("cpu_pressure_pct") and counters.peak("cpu_pressure_pct") < 70 * diluted:
+    name = counters.own_or_hosts("cpu_pressure_pct")
+    # Pinned to a few full cores, it waits although the host as a whole has room.
+    pinned = (
+        name == "cpu_pressure_pct"
+        and counters.worst("cpu_pct") < 50
+        and (waited_s or 0) >= 0.4 * size_s
+    )
+    pressure = max(counters.peak(name), counters.peak("cpu_pressure_pct"))
+    if counters.has(name) and pressure < 70 * diluted and not pinned:
         return
     queued = counters.peak("runnable") >= 3 * (counters.cores or 4)
-    name = "cpu_pressure_pct" if counters.has("cpu_pressure_pct") else "cpu_pct"
-    seconds = counters.excess(name) / 100 if name != "cpu_pct" else 0
+    seconds = inf if pinned else counters.excess(name) / 100
     # On a host that is always short of CPU, pressure has no room to rise. The queue has.
     longer = counters.worst("runnable") >= 2 * max(counters.usual("runnable") or 0, 1)
-    if (queued or waited_s) and (longer or name == "cpu_pct"):
-        seconds = counters.total(name) / 100
+    if (queued or waited_s) and (longer or not counters.has(name)) and not pinned:
+        seconds = counters.total(name if counters.has(name) else "cpu_pct") / 100
     # The server's wait is summed over its threads, so it is only an upper limit.
     if not (seconds := seconds if waited_s is None else min(seconds, waited_s)):
         return
     # After a clean silence, the queue may be no more than the server catching up.
     slowed = context.episode.peak_s >= 0.3 * size_s
-    sure = slowed and (queued or waited_s) and counters.worst("cpu_pct") >= _NEARLY_BUSY_PCT
+    full = max(counters.worst("cpu_pct"), counters.worst("server_cpu_pressure_pct"))
+    sure = slowed and (queued or waited_s) and full >= _NEARLY_BUSY_PCT
     confidence: Confidence = "high" if sure else "medium" if queued or size_s >= 0.25 else "low"
     if context.reads_spared:  # a shortage of CPU would have slowed them too
         confidence = "low"
@@ -69,11 +80,11 @@ def _crowded(context: EpisodeContext) -> Iterator[Finding]:
         "cpu.crowded" if counters.peak("runnable") > counters.cores > 0 else "cpu.busy",
         cpu=counters.level("cpu_pct"),
         runnable=counters.level("runnable"),
-        pressure=counters.level("cpu_pressure_pct"),
+        pressure=counters.level(name),
         cores=counters.cores,
         waited=waited_s,
     )
-    spans = counters.spans("cpu_pressure_pct", "server_runq_ms", "runnable")
+    spans = counters.spans(name, "server_runq_ms", "runnable")
     finding = Finding("cpu", confidence, seconds, spans, [fact])
     yield with_culprit(finding, context, _competing_s, least=0.3 * size_s)
 

@@ -14,6 +14,15 @@ _BUSY_PCT = BUSY["disk_util_pct"]
 
 
 def check(context: EpisodeContext) -> Iterator[Result]:
+    yield from _local_disks(context)
+    counters, name = context.counters, "server_mount_blocked_ms"
+    if seconds := counters.excess(name) / 1000:
+        mount = next((wait.detail for wait in context.waits_of("blocked")), None)
+        fact = Fact("disk.mount", mount=mount or "a network file system", time=seconds)
+        yield Finding("disk", "high", seconds, counters.spans(name), [fact])
+
+
+def _local_disks(context: EpisodeContext) -> Iterator[Result]:
     counters = context.counters
     unknown = counters.cannot_tell("Disk", "disk_util_pct")
     # A long average can only hint, and only where the log points the same way.
@@ -31,6 +40,10 @@ def check(context: EpisodeContext) -> Iterator[Result]:
         calm = RuledOut("disk.idle" if busy < 1 else "disk.calm", busy=busy, wait=wait_ms or None)
         yield unknown or counters.unless_diluted("Disk", calm)
         return
+    spans = counters.spans("disk_util_pct", "io_pressure_pct", "server_blocked_ms")
+    if counters.total("disk_util_pct") / 100 < 0.25 * seconds:  # too idle to be what it waited for
+        yield Finding("disk", "medium", seconds, spans, [Fact("disk.elsewhere", time=seconds)])
+        return
     read, written = (sample.means.get(f"disk_{way}_bytes", 0) for way in ("read", "write"))
     fact = Fact(
         "disk.busy",
@@ -44,7 +57,6 @@ def check(context: EpisodeContext) -> Iterator[Result]:
         blocked=round(counters.excess("server_blocked_ms")) or None,
         interval=counters.interval_s if unknown else None,
     )
-    spans = counters.spans("disk_util_pct", "io_pressure_pct", "server_blocked_ms")
     finding = Finding("disk", "low" if unknown else confidence, seconds, spans, [fact])
     moved = sum(map(counters.excess, ("disk_read_bytes", "disk_write_bytes")))
     yield with_culprit(finding, context, moved_bytes, least=max(1e6, 0.1 * moved))

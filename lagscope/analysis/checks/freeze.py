@@ -9,11 +9,22 @@ from lagscope.model.findings import Fact, Finding
 _LDAP_UPDATES_AND_BINDS = frozenset(("ADD", "MODIFY", "MODIFYDN", "DELETE", "BIND", "COMPARE"))
 
 
+def stopped(context: EpisodeContext) -> Iterator[Finding]:
+    seconds = context.counters.excess("server_stopped_ms") / 1000
+    spans = context.counters.spans("server_stopped_ms")
+    if waits := context.waits_of("stopped"):  # these have the times, and not only the seconds
+        seconds, spans = (
+            sum(w.duration_s for w in waits),
+            [(w.start - 0.1, w.end + 0.1) for w in waits],
+        )
+    if seconds:
+        fact = Fact("stall.stopped", time=seconds)
+        yield Finding("stall", "high", seconds + 0.1 * len(waits), spans, [fact], exclusive=True)
+
+
 def check(context: EpisodeContext) -> Iterator[Finding]:
     counters = context.counters
-    if stopped_s := counters.excess("server_stopped_ms") / 1000:
-        spans, fact = counters.spans("server_stopped_ms"), Fact("stall.stopped", time=stopped_s)
-        yield Finding("stall", "high", stopped_s, spans, [fact], exclusive=True)
+    yield from stopped(context)
     # A crowded host delays lagscope's timer too, so any shortage explains this better.
     if (late_s := counters.worst("timer_late_ms") / 1000) >= 0.1:
         spans = [(start - late_s, end) for start, end in counters.spans("timer_late_ms")]

@@ -27,8 +27,8 @@ _SHORT_BY_NATURE = ("young", "gc", "safepoint")
 def check(context: EpisodeContext) -> Iterator[Result]:
     held = dict.fromkeys(
         stop
-        for wait in context.waits
-        for stop in (wait.placed.stops if wait.placed else context.stops_between(*wait[:2]))
+        for delay in context.delays
+        for stop in (delay.placed.stops if delay.placed else context.stops_between(*delay[:2]))
         if stop.duration_s >= 0.01 * context.size_s
     )
     stops = sorted(held, key=lambda stop: -stop.duration_s)

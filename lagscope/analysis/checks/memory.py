@@ -21,26 +21,28 @@ def check(context: EpisodeContext) -> Iterator[Result]:
         round(counters.excess(name)) or None
         for name in ("server_memory_limit_hits", "swap_in_pages", "direct_reclaim_pages")
     )
-    whose = "server_major_faults" if counters.has("server_major_faults") else "major_faults"
+    whose = counters.own_or_hosts("major_faults")
     faults = counters.excess(whose) if limit_hits or swapped or scanned else 0
     # Pressure is averaged over the cores that had work, so it understates one thread's wait.
-    pressed_s = 2 * counters.excess("memory_pressure_pct") / 100
+    pressure = counters.own_or_hosts("memory_pressure_pct")
+    pressed_s = 2 * counters.excess(pressure) / 100
     faulted_s = _FAULT_S * faults if faults >= _LEAST_FAULTS else 0
     if not (seconds := max(pressed_s, faulted_s)):
         if any(map(counters.has, _RECLAIM)):
-            yield RuledOut("memory.little" if limit_hits or swapped or scanned else "memory.calm")
+            calm = RuledOut("memory.little" if limit_hits or swapped or scanned else "memory.calm")
+            yield counters.unless_limited_unseen("Memory", calm)
         else:
             yield NotChecked("memory.swap_only", subject="Memory")
         return
     fact = Fact(
         "memory.limit" if limit_hits else "memory.short",
-        pressure=counters.level("memory_pressure_pct") if pressed_s else None,
+        pressure=counters.level(pressure) if pressed_s else None,
         limit_hits=limit_hits,
         swapped=swapped,
         scanned=scanned,
         **dict.fromkeys(("server_major_faults", "major_faults")) | {whose: round(faults) or None},
     )
     sure = pressed_s >= 0.25 * context.size_s and (faulted_s or limit_hits)
-    spans = counters.spans("memory_pressure_pct", whose)
+    spans = counters.spans(pressure, whose)
     finding = Finding("memory", "high" if sure else "medium", seconds, spans, [fact])
     yield with_culprit(finding, context, lambda use: use.grown_bytes, least=50e6)

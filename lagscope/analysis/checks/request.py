@@ -1,6 +1,7 @@
 """Was the operation expensive in itself, while others were served as usual?"""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from math import ceil, floor, inf
 
 from lagscope.analysis.checks.context import EpisodeContext
@@ -10,26 +11,75 @@ from lagscope.model.observations import SLOTS_PER_SECOND
 from lagscope.model.outliers import Confidence
 
 _LEAST_OTHERS = 3
+_LEVELS: tuple[Confidence, ...] = ("low", "medium", "high")
 
 
 def check(context: EpisodeContext) -> Iterator[Finding]:
-    episode, slow = context.episode, context.slowest
-    answered = sum(context.timeline.ops.get(epoch, 0) for epoch in context.seconds)
-    few = not context.stood_still and episode.slow_ops <= max(3, 0.05 * answered)
-    if marked := [each for each in episode.operations if each.operation.unindexed]:
+    slow = context.slowest
+    if marked := [each for each in context.operations if each.operation.unindexed]:
+        answered = sum(cell.ops for cell in context.cells)
+        few = not context.stood_still and context.episode.slow_ops <= max(3, 0.05 * answered)
         others = _others_served(context, marked[0])
         name = "request.unindexed_alone" if few and others else "request.unindexed"
         facts = [Fact(name, time=marked[0].etime_s), *filter(None, [others])]
         spans = [(each.start, each.end) for each in marked]
         yield Finding("request", "high" if few else "medium", inf, spans, facts)
-    elif slow and few and (others := _others_served(context, slow)):
+    elif slow and _is_slow_client(context, slow):
+        operation = slow.operation
+        upstream_s = (operation.upstream_ns or 0) / 1e9
+        fact = Fact("network.client", operation=operation, upstream=upstream_s, size=slow.etime_s)
+        spans = [
+            (each.start, each.end) for each in context.operations if _is_slow_client(context, each)
+        ]
+        yield Finding("network", "medium", inf, spans, [fact], symptom=True)
+    elif slow and (others := served_meanwhile(context) or _nobody_to_compare(context, slow)):
         worked_s = context.counters.excess("server_cpu_pct") / 100
         worked = worked_s >= 0.5 * slow.etime_s
-        fact = Fact("request.alone", kind=slow.operation.kind, worked=worked_s if worked else None)
-        spans = [(slow.start + (slow.operation.queue_ns or 0) / 1e9, slow.end)]
+        fact = Fact(
+            "request.only" if others.name == "log.quiet" else "request.alone",
+            kind=slow.operation.kind,
+            worked=worked_s if worked else None,
+            upstream=(context.upstream_s(slow) and (slow.operation.upstream_ns or 0) / 1e9) or None,
+            backend=slow.operation.backend or "its back end",
+        )
+        level = _LEVELS[(others.name != "log.quiet") + worked]
+        spans = [(each.start + each.queued_s, each.end) for each in _comparable(context, slow)]
+        path = (
+            (slow.operation.backend,) if slow.operation.backend and context.upstream_s(slow) else ()
+        )
         # Unless the server was seen working on it, any shortage explains it better.
-        confidence: Confidence = "high" if worked else "medium"
-        yield Finding("request", confidence, inf, spans, [fact, others], symptom=not worked)
+        yield Finding("request", level, inf, spans, [fact, others], symptom=not worked, path=path)
+
+
+def served_meanwhile(context: EpisodeContext) -> Fact | None:
+    """The proof that one request was slow while others were served as usual, if there is any."""
+    slow = context.slowest
+    if slow is None or not _is_alone(context, slow):
+        return None
+    return _others_served(context, slow) or _others_would_have_shown(context, slow)
+
+
+def _comparable(context: EpisodeContext, slow: Placed) -> list[Placed]:
+    return [each for each in context.operations if each.etime_s >= slow.etime_s / 3]
+
+
+def _is_alone(context: EpisodeContext, slow: Placed) -> bool:
+    """The same request may be sent again and again, but those held up by one thing end together."""
+    alike = sorted(_comparable(context, slow), key=lambda each: each.end)
+    same = all(each.operation.shape == slow.operation.shape for each in alike)
+    apart = all(one.end <= other.start + other.etime_s / 4 for one, other in pairwise(alike))
+    answered = sum(cell.ops for cell in context.cells)
+    few = context.episode.slow_ops <= max(3, 0.2 * answered)
+    return same and apart and few and not context.stood_still
+
+
+def _is_slow_client(context: EpisodeContext, slow: Placed) -> bool:
+    """The back end was quick, and so were other clients: the time went on sending or receiving."""
+    upstream_ns, client = slow.operation.upstream_ns, slow.operation.client
+    if upstream_ns is None or upstream_ns / 1e9 + slow.queued_s > slow.etime_s / 2:
+        return False
+    clients = {each.operation.client for each in _comparable(context, slow)}
+    return clients == {client} and not context.stood_still
 
 
 def _others_served(context: EpisodeContext, slow: Placed) -> Fact | None:
@@ -40,6 +90,24 @@ def _others_served(context: EpisodeContext, slow: Placed) -> Fact | None:
     if answered < max(_LEAST_OTHERS, 0.5 * context.traffic.rate * length_s):
         return None
     return Fact("log.others", rate=answered / length_s, usual=context.traffic.rate)
+
+
+def _others_would_have_shown(context: EpisodeContext, slow: Placed) -> Fact | None:
+    """A proxy times every request that its back end holds up, and the kernel shows unread ones."""
+    looks = context.counters.worst("socket_looks") * slow.etime_s
+    is_watched = looks >= 2 and not context.waits_of("accept", "unread", "stopped")
+    if context.episode.silences or not (is_watched or context.upstream_s(slow)):
+        return None
+    others = sum(cell.ops for cell in context.cells if cell.backend == slow.operation.backend) - 1
+    # So many would have arrived while it ran.
+    if others * slow.etime_s / len(context.seconds) < _LEAST_OTHERS - 1:
+        return None
+    return Fact("log.others_around", count=others)
+
+
+def _nobody_to_compare(context: EpisodeContext, slow: Placed) -> Fact | None:
+    is_quiet = context.traffic is None or context.traffic.rate * slow.etime_s < 2 * _LEAST_OTHERS
+    return Fact("log.quiet") if is_quiet and context.episode.slow_ops == 1 else None
 
 
 def _answered_within(context: EpisodeContext, slow: Placed) -> tuple[int, float]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from lagscope.analysis.attribution import Attribution
 from lagscope.model.findings import Fact, Finding, NotChecked, Result, RuledOut
-from lagscope.model.outliers import Confidence, Verdict
+from lagscope.model.outliers import Confidence, Outlier, Verdict
 from lagscope.model.text import bytes_text, counted, duration_text
 
 _OPTIONAL = re.compile(r"\[(.*?)\]")
@@ -22,6 +22,7 @@ _UNITS: Mapping[str, Callable[[Any], str]] = {
     "%": lambda pct: f"{min(100, pct):.0f}%",
     "n": lambda number: f"{number:,.0f}",
 }
+_QUOTED = 3
 _WORTH_A_HEADLINE_PCT = 25
 
 
@@ -41,6 +42,12 @@ def verdict(
         if isinstance(each, Finding) and not (each.symptom or each.exclusive)
         if all(each.cause != one.cause for one in told)
     ]
+    suspected = {each.cause for each in results if isinstance(each, Finding)}
+    cleared = [
+        each for each in results if isinstance(each, RuledOut) and each.cause not in suspected
+    ]
+    waited_for = next((each for each in told if each.path or each.backend_cause), None)
+    path = waited_for.path if waited_for else ()
     headline = _headline(lead)
     for share in found.shares[1:2]:
         second = next((each for each in found.findings if each.cause == share.cause), None)
@@ -51,12 +58,33 @@ def verdict(
         confidence,
         headline,
         evidence=tuple(sentences(each for each in (*facts, *asides) if type(each) is Fact)),
-        ruled_out=tuple(sentences(each for each in results if isinstance(each, RuledOut))),
+        ruled_out=tuple(sentences(cleared)),
         not_checked=_folded(each for each in (*results, *facts) if isinstance(each, NotChecked)),
         next_step=" ".join(dict.fromkeys(_worded(reversed(lead), "next"))),
         culprit=main[0].culprit if main else None,
         shares=found.shares,
         chain=found.chain,
+        backend=path[-1] if path else None,
+        path=path,
+        backend_cause=waited_for.backend_cause if waited_for else None,
+    )
+
+
+def followed(outer: Verdict, inner: Outlier) -> Verdict:
+    """The words for a wait that was followed into the next server, which had its own outlier."""
+    theirs, server = inner.verdict, inner.server
+    is_known = theirs.cause != "unknown"
+    lead = Fact(
+        "tier", server=server, what=theirs.headline if is_known else None, size=inner.size_ms
+    )
+    slowest = inner.operations[0].request if inner.operations else None
+    quoted = [Fact("tier_evidence", server=server, text=text) for text in theirs.evidence[:_QUOTED]]
+    quoted.append(Fact("tier_slowest", server=server, request=slowest))
+    own = outer.headline if outer.cause == "request" else ""
+    return outer._replace(
+        headline="; ".join(filter(None, (own, _headline([lead])))),
+        evidence=(*outer.evidence, *sentences([lead, *quoted])),
+        next_step=theirs.next_step,
     )
 
 
@@ -105,7 +133,7 @@ def _filled(template: str, fact: Fact) -> str | None:
     texts = {}
     for field, unit in _FIELD.findall(template):
         name, _, attribute = field.partition(".")
-        value: Any = fact.values[name] if name in fact.values else _phrase(fact.name)[name]
+        value: Any = {"who": "server", **_phrase(fact.name), **fact.values}[name]
         if value is None or (attribute and (value := getattr(value, attribute)) is None):
             return None
         texts[field, unit] = _UNITS[unit](value) if unit in _UNITS else counted(round(value), unit)

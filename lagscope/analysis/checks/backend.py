@@ -1,0 +1,154 @@
+"""Did the server wait for another service, and what held that up in turn?
+
+The wait shows in the log's upstream timers, or in the kernel's sockets. A back end on this host
+is then put through the same checks as the server.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from math import inf
+
+from lagscope.analysis.attribution import attribute
+from lagscope.analysis.checks import cpu, disk, freeze, lock, memory, queue, restart
+from lagscope.analysis.checks.context import EpisodeContext
+from lagscope.analysis.checks.request import served_meanwhile
+from lagscope.model.findings import Fact, Finding, Result, RuledOut
+from lagscope.model.outliers import Cause, Confidence
+from lagscope.model.spans import time_within
+
+# When one of these held a back end up, it is the cause. Anything else is its `backend_cause`.
+_ROOTS: tuple[Cause, ...] = ("cpu", "disk", "memory", "queue", "restart")
+_MOST_TIERS = 4
+_MOSTLY = 0.7
+
+
+def check(context: EpisodeContext) -> Iterator[Result]:
+    timed, seen = None if context.path else _by_timers(context), _by_sockets(context)
+    if found := timed or seen:
+        waited, address = found
+        if seen and not any(wait.address == address for wait in context.waits):
+            address = seen[1]  # the log may know it by a name, and the kernel only by its address
+        inner = _inside(context, address, waited) if len(context.path) < _MOST_TIERS else []
+        if not context.path and served_meanwhile(context):
+            # One slow request among quick ones is its own cause, wherever it spent the time.
+            yield from (each for each in inner if each.confidence == "high" and _is_trouble(each))
+        else:
+            rest_s = waited.seconds - sum(each.seconds for each in inner)
+            yield from [*inner, replace(waited, seconds=rest_s)] if rest_s > 0.001 else inner
+    elif _was_watched(context):
+        yield RuledOut("backend.calm")
+
+
+def _is_trouble(finding: Finding) -> bool:
+    return finding.culprit is not None or finding.backend_cause in ("stall", "lock", "restart")
+
+
+def _was_watched(context: EpisodeContext) -> bool:
+    """A wait shorter than the time between two looks at the sockets can pass unseen."""
+    counters = context.counters
+    is_seen = counters.worst("socket_looks") * context.size_s >= 2
+    return (
+        is_seen
+        and counters.has("server_backend_wait_ms")
+        and any(s.backends for s in counters.samples)
+    )
+
+
+def _by_timers(context: EpisodeContext) -> tuple[Finding, str] | None:
+    lost_s: dict[str, float] = defaultdict(float)
+    for each in context.operations:
+        lost_s[each.operation.backend or ""] += context.upstream_s(each)
+    timed = [d for d in context.delays if d.placed and context.upstream_s(d.placed)]
+    if not timed or not (slowest := timed[0].placed):
+        return None
+    address = max(lost_s, key=lost_s.__getitem__)
+    # With several equally slow, to name one would mislead.
+    named = address if address and lost_s[address] >= _MOSTLY * sum(lost_s.values()) else None
+    operation = slowest.operation
+    connect_s = (operation.connect_ns or 0) / 1e9
+    facts = [
+        Fact(
+            "backend.timed" if named or len(lost_s) == 1 else "backend.all",
+            backend=named or "its back end",
+            count=len(lost_s),
+            time=(operation.upstream_ns or 0) / 1e9,
+            size=slowest.etime_s,
+            connect=connect_s if connect_s >= 0.25 * slowest.etime_s else None,
+            first=operation.failed_backend,
+        ),
+        *(_beside_the_others(context, named) if named else ()),
+    ]
+    seconds = sum(context.upstream_s(each.placed) for each in timed if each.placed)
+    spans = [(each.start, each.end) for each in timed]
+    # A proxy that is itself held up reads the answer late, and counts that as upstream time.
+    sure = len(context.operations) > 1 or any(wait.kind == "backend" for wait in context.waits)
+    return Finding(
+        "backend",
+        "high" if sure else "medium",
+        seconds,
+        spans,
+        facts,
+        path=(named,) if named else (),
+    ), address
+
+
+def _beside_the_others(context: EpisodeContext, address: str) -> Iterator[Fact]:
+    cells = [cell for cell in context.cells if cell.backend and cell.upstream_ns is not None]
+    groups = [[cell for cell in cells if (cell.backend == address) == own] for own in (True, False)]
+    if all(groups):
+        own_s, others_s = (
+            sum(cell.upstream_ns or 0 for cell in group) / sum(cell.ops for cell in group) / 1e9
+            for group in groups
+        )
+        count = len({cell.backend for cell in groups[1]})
+        yield Fact("backend.compared", backend=address, own=own_s, count=count, others=others_s)
+
+
+def _by_sockets(context: EpisodeContext) -> tuple[Finding, str] | None:
+    waits = [w for w in context.waits if w.kind == "backend" and w.via == context.address]
+    waits = [wait for wait in waits if wait.address not in context.path]
+    if not waits:
+        return None
+    worst = max(waits, key=lambda wait: wait.longest_ms * wait.waiting**0.5)
+    spans = [(wait.start, wait.end) for wait in waits if wait.address == worst.address]
+    # One overdue query among many answered may be a report that has nothing to do with it.
+    sure = worst.waiting > 1 or not worst.answered or context.episode.slow_ops <= 1
+    confidence: Confidence = "high" if sure else "medium"
+    fact = Fact("backend.sockets", backend=worst.address, wait=worst)
+    seconds = time_within(spans, -inf, inf)
+    return Finding(
+        "backend", confidence, seconds, spans, [fact], path=(worst.address,)
+    ), worst.address
+
+
+def _inside(context: EpisodeContext, address: str, waited: Finding) -> list[Finding]:
+    """The part of the wait that each trouble in the back end explains."""
+    if not (inner := context.inside(address)):
+        return []
+    checks = (memory.check, disk.check, cpu.check, freeze.stopped, restart.check, lock.check)
+    results = [result for each in (*checks, queue.check, check) for result in each(inner)]
+    findings = [each for each in results if isinstance(each, Finding) and each.confidence != "low"]
+    delays = [each for each in context.delays if time_within(waited.spans, each.start, each.end)]
+    found = attribute(delays, findings)
+    first = {each.cause: each for each in reversed(found.findings)}
+    return [
+        _seen_from_outside(first[cause], waited, address, pct / 100)
+        for cause, pct in found.shares
+        if cause in first
+    ]
+
+
+def _seen_from_outside(inner: Finding, waited: Finding, address: str, share: float) -> Finding:
+    facts = [type(fact)(fact.name, **fact.values | {"who": "back end"}) for fact in inner.facts]
+    is_root = inner.cause in _ROOTS
+    return replace(
+        waited,
+        cause=inner.cause if is_root else "backend",
+        confidence=inner.confidence if is_root else waited.confidence,
+        seconds=share * waited.seconds,
+        facts=[*waited.facts, *facts],
+        culprit=inner.culprit,
+        path=(address, *inner.path),
+        backend_cause=inner.backend_cause or (None if inner.cause == "backend" else inner.cause),
+    )
