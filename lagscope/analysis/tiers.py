@@ -18,15 +18,15 @@ _KEPT_AS_CAUSE: tuple[Cause, ...] = ("queue", "restart")
 
 
 def followed(outliers: Sequence[Outlier]) -> list[Outlier]:
-    """`outliers` are those of the first server, then those of the second, and so on."""
-    by_server: dict[str, list[Outlier]] = {}
-    for outlier in sorted(outliers, key=_is_database):
-        by_server.setdefault(outlier.server, []).append(outlier)
+    """Servers count as named in the order in which their first outliers stand."""
+    servers = dict.fromkeys(each.server for each in sorted(outliers, key=_is_database))
+    result = list(outliers)
     behind: list[Outlier] = []  # nearest tier first, each already followed to its own root
-    for own in reversed(by_server.values()):
+    for server in reversed(servers) if len(servers) > 1 else ():
         near = _by_minute(behind)
-        behind = [_followed(each, near) for each in own] + behind
-    return behind
+        result = [_followed(each, near) if each.server == server else each for each in result]
+        behind = [each for each in result if each.server == server] + behind
+    return result
 
 
 def _by_minute(outliers: Sequence[Outlier]) -> dict[int, list[Outlier]]:
