@@ -57,6 +57,16 @@ COMMANDS = {
         (o.table, o.warm_up, o.window, o.reading),
         ("lagscope summary logs/ sar.csv", "lagscope summary logs/access --where op=SEARCH"),
     ),
+    "top": Command(
+        "where the time goes: by request, client, status or another key",
+        _PATHS,
+        (o.ranking, o.window, o.reading),
+        (
+            "lagscope top logs/access",
+            "lagscope top logs/access --by client --sort errors --from -1m",
+            "lagscope top logs/access --by all",
+        ),
+    ),
     "dump": Command(
         "save a window as one zip file, for a ticket",
         _PATHS,
@@ -79,8 +89,8 @@ COMMANDS = {
             "+",
             "the run before, then the later ones: a log, directory, recording or dump each",
         ),
-        (o.table, o.warm_up, o.reading),
-        ("lagscope compare before/ after/",),
+        (o.table, o.comparing, o.warm_up, o.window, o.reading),
+        ("lagscope compare before/ after/", "lagscope compare logs/access --split -1m --by shape"),
     ),
     "doctor": Command(
         "what was detected, what is missing, and the setting that adds it",

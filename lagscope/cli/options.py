@@ -2,12 +2,26 @@
 
 from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
+from typing import get_args
 
 from lagscope.cli import values
+from lagscope.model.inputs import GroupKey
 
 TABLE_FORMATS = ("text", "csv", "jsonl")
 ETIME_UNITS = ("s", "ms", "us", "ns")
 STAMP_MARKS = ("start", "end")
+SORT_FIELDS = {
+    **{name: f"{name}_ms" for name in ("total", "avg", "p50", "p95", "p99", "peak")},
+    **{name: name for name in ("ops", "errors", "key")},
+}
+# The headings of the table for people, and the names that other tools use.
+_SORT_SYNONYMS = {
+    "count": "ops",
+    "mean": "avg",
+    "median": "p50",
+    "max": "peak",
+    **dict.fromkeys(("sum", "share", "share_pct"), "total"),
+}
 
 
 def common(parser: ArgumentParser) -> None:
@@ -27,6 +41,48 @@ def common(parser: ArgumentParser) -> None:
 
 def table(parser: ArgumentParser) -> None:
     parser.add_argument("--output", choices=TABLE_FORMATS, help="default: text")
+
+
+def ranking(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--output",
+        choices=(*TABLE_FORMATS, "brief"),
+        help="default: brief, the table for people, on a terminal; otherwise text",
+    )
+    parser.add_argument(
+        "--by",
+        type=values.group_keys,
+        default=["shape"],
+        metavar="KEY",
+        help=f"{', '.join(get_args(GroupKey))}; several with commas, or all (default: shape)",
+    )
+    parser.add_argument(
+        "--sort",
+        type=lambda text: _SORT_SYNONYMS.get(text) or text.removesuffix("_ms"),
+        choices=SORT_FIELDS,
+        default="total",
+        help="largest first (default: total)",
+    )
+    _limit(parser)
+
+
+def _limit(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--limit",
+        type=values.count,
+        metavar="N",
+        help="at most N rows, or 0 for all (default: a screenful for people, all for programs)",
+    )
+
+
+def comparing(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--split", metavar="T", help="compare the time before T with the time from T on"
+    )
+    parser.add_argument(
+        "--by", choices=get_args(GroupKey), help="list the shapes, or other keys, that changed"
+    )
+    _limit(parser)
 
 
 def screen(parser: ArgumentParser) -> None:

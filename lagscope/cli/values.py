@@ -3,6 +3,9 @@
 import re
 from argparse import ArgumentTypeError
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from typing import get_args
+
+from lagscope.model.inputs import GroupKey
 
 _SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
@@ -30,6 +33,19 @@ def milliseconds(text: str) -> float:
     if value <= 0:
         raise ArgumentTypeError(f"{text!r} must be more than zero")
     return value
+
+
+def count(text: str) -> int:
+    if not re.fullmatch(r"\d{1,9}", text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def group_keys(text: str) -> list[str]:
+    known = (*get_args(GroupKey), "all")
+    if unknown := [key for key in text.split(",") if key not in known]:
+        raise ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(known)}")
+    return text.split(",")
 
 
 def positive_number(text: str) -> float:

@@ -37,6 +37,12 @@ def window_of(args: Namespace, inputs: Sequence[Input]) -> Window:
     return Window(start, end)
 
 
+def moment_of(flag: str, text: str, inputs: Sequence[Input], zone: tzinfo | None) -> int:
+    """Any other option's time, which is written as for --from."""
+    input_end = _end_of(inputs) if text.startswith("-") or _TIME_OF_DAY.fullmatch(text) else inf
+    return floor(_moment(flag, text, input_end - 1, input_end, zone))
+
+
 def _moment(flag: str, text: str, latest: float, input_end: float, zone: tzinfo | None) -> float:
     try:
         if text.startswith("-"):

@@ -34,7 +34,7 @@ class ReplaySession(Session):
                 threshold_ms=options.threshold_ms or recorded.threshold_ms,
             )
         if options.window == ALL_TIME:
-            options = options._replace(window=_own_window(self._archives))
+            options = options._replace(window=own_window(self._archives))
         else:
             for archive in self._archives:
                 archive.seek(options.window.widened(_lead_in_s(options), LEAD_OUT_S))
@@ -158,7 +158,7 @@ def _lead_in_s(options: RunOptions) -> float:
     return LEAD_IN_S if options.outliers or options.charts else 60
 
 
-def _own_window(archives: Sequence[Archive]) -> Window:
+def own_window(archives: Sequence[Archive]) -> Window:
     """Dumps show the window that they were cut for, unless other inputs come with them."""
     windows = [archive.own_window for archive in archives if archive.own_window]
     if not windows or len(windows) < len(archives):

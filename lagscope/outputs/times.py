@@ -2,6 +2,9 @@
 
 from datetime import UTC, datetime, tzinfo
 
+from lagscope.model.inputs import Window
+from lagscope.model.text import duration_text
+
 
 def local_time(time: float, zone: tzinfo | None) -> datetime:
     return datetime.fromtimestamp(time, UTC).astimezone(zone)
@@ -19,3 +22,11 @@ def clock_text(time: float, zone: tzinfo | None, tenths: bool = False) -> str:
     """`05:34:02`, or `05:34:02.5`."""
     text = local_time(time, zone).strftime("%H:%M:%S.%f")
     return text[:10] if tenths else text[:8]
+
+
+def period_text(window: Window, zone: tzinfo | None) -> str:
+    """`2026-03-05 09:00:00 to 10:00:00 UTC (60 min)`."""
+    start, end = (local_time(each, zone) for each in window)
+    until = f"{end:%H:%M:%S}" if start.date() == end.date() else f"{end:%Y-%m-%d %H:%M:%S}"
+    length = duration_text(1000 * (window.end - window.start))
+    return f"{start:%Y-%m-%d %H:%M:%S} to {until} {end:%Z} ({length})"

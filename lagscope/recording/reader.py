@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from math import inf
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -119,6 +120,15 @@ class Recording:
         }
         self.frames = [final[key] for key in sorted(final)]
         self.frames += [journal[key] for key in sorted(journal)]
+        numbers = {frame.header.number for frame in self.frames}
+        # The oldest frames go to keep within the caps. Any others were deleted, or damaged.
+        self.after_a_gap = {number for number in numbers if number and number - 1 not in numbers}
+        for before, after in pairwise(self.frames if not self.faults else ()):
+            if after.header.number > before.header.number + 1:
+                self.complain(
+                    f"{name}: a part is missing before {Path(after.segment.name).name}, "
+                    "and that time is unknown"
+                )
         spans = [frame.header.span for frame in self.frames]
         self.extent = Window(
             min((span.start for span in spans), default=inf),
@@ -143,6 +153,10 @@ class Recording:
         )
         return list(filter(None, [opening, *self.read(journal[:1] + journal[1:][-1:])]))
 
+    def complain(self, fault: str) -> None:
+        if fault not in self.faults:
+            self.faults.append(fault)
+
     def touching(self, window: Window) -> list[Frame]:
         return [
             frame
@@ -165,9 +179,7 @@ class Recording:
                     yield decode(frame.header, _payload(frame, file))
                 except (Damaged, OSError) as error:
                     reason = error.strerror if isinstance(error, OSError) else None
-                    fault = f"{frame.segment.name}: passed over a frame: {reason or error}"
-                    if fault not in self.faults:
-                        self.faults.append(fault)
+                    self.complain(f"{frame.segment.name}: passed over a frame: {reason or error}")
                     yield None
         finally:
             if file:

@@ -1,9 +1,9 @@
 """Plays one recording, by itself or from a dump."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate
-from math import inf
+from math import ceil, floor, inf
 from pathlib import Path
 
 from lagscope.model.errors import UnusableInput
@@ -12,14 +12,17 @@ from lagscope.model.observations import (
     UNNAMED_SERVER,
     Bookmark,
     Coverage,
+    HostSample,
     Note,
     Observation,
     Origin,
+    Renaming,
     Settings,
     Source,
+    Stop,
     Tally,
 )
-from lagscope.model.tallies import only_kinds
+from lagscope.model.selection import Selection
 from lagscope.recording.dumps import Dump
 from lagscope.recording.reader import Frame, Recording
 from lagscope.recording.schema import shifted
@@ -36,7 +39,10 @@ class RecordingArchive:
         self.ended = False
         self.threshold_ms = dump.manifest.threshold_ms if dump else None
         self._dump = dump
-        self._where = given.options.where
+        self._selection = Selection(given.options)
+        self._shapes = given.options.shapes
+        # Where raw lines take the place of its tallies: the spans for which they are at hand.
+        self._with_lines: dict[Origin, list[Window]] | None = None
         self._shift_s = round(given.options.shift_s)
         if self._shift_s != given.options.shift_s:
             raise UnusableInput(f"{recording.name}: a recording shifts by whole seconds only")
@@ -73,7 +79,9 @@ class RecordingArchive:
             if place.origin in sources:
                 source = sources[place.origin]._replace(origin=self._named(place.origin))
                 options = place.options.for_reading()
-                options = options._replace(shift_s=options.shift_s + self._shift_s)
+                options = options._replace(
+                    shift_s=options.shift_s + self._shift_s, shapes=self._shapes or options.shapes
+                )
                 host = self.recording.about.host
                 logs.append(
                     log_in_dump(dump, source, place.path, options)
@@ -83,20 +91,48 @@ class RecordingArchive:
         return [log for log in logs if log]
 
     def filtered_lines(self) -> list[Archive]:
-        """What takes the place of its tallies under a condition that they cannot answer."""
-        if self._where is None or self._where.only_kinds:
+        """What takes the place of its tallies, if they cannot answer the condition or the key."""
+        selection, recording = self._selection, self.recording
+        if not selection.needs_cells:
+            return []
+        if not selection.needs_lines and self._has_cells(recording.frames):
             return []
         logs = [log for log in self.raw_logs if log.source.kind == "access"]
         if not logs:
-            absent = f"{self.recording.name}: its raw lines are not at hand"
-            raise UnusableInput(
-                f"{(self.recording.faults or [absent])[-1]}, so only the kind of "
-                "operation can be filtered: use --where op=..., or replay the log itself"
-            )
+            self._check_that_cells_will_do()
+            return []
         span = self.own_window or self.extent
-        self.recording.faults += filter(None, (log.missing(span) for log in logs))
-        self.recording.faults += self._dump.manifest.notes if self._dump else ()
-        return [FilteredLines(log, self._where, span, self.own_window) for log in logs]
+        self._with_lines = {log.source.origin: _without(span, log.gone(span)) for log in logs}
+        recording.faults += filter(None, (log.missing(span) for log in logs))
+        recording.faults += self._dump.manifest.notes if self._dump else ()
+        recording.faults += (
+            f"{recording.name}: {origin.source} is left out, because its lines are not at hand"
+            for origin, source in recording.sources.items()
+            if source.kind == "access" and self._named(origin) not in self._with_lines
+        )
+        if self.filtered:
+            recording.faults.append(
+                f"{recording.name}: this is counted from its raw lines, without the --where "
+                "that it was made with"
+            )
+        return [FilteredLines(log, selection, span, self.own_window) for log in logs]
+
+    def _has_cells(self, frames: Iterable[Frame]) -> bool:
+        """Whether the first tally in them has. One recording may go from format 1 to format 2."""
+        told = (seen for each in self.recording.read(frames) if each for seen in each.observations)
+        return next((bool(seen.cells) for seen in told if isinstance(seen, Tally)), True)
+
+    def _check_that_cells_will_do(self) -> None:
+        selection, recording = self._selection, self.recording
+        has_cells = self._has_cells(reversed(recording.frames))
+        kinds_will_do = selection.group_by == "shape" and not selection.tests_cells
+        if selection.needs_lines or not (has_cells or kinds_will_do):
+            absent = f"{recording.name}: its raw lines are not at hand"
+            fields = "op, shape, status and backend" if has_cells else "op"
+            raise UnusableInput(
+                f"{(recording.faults or [absent])[-1]}, so only {fields} can be used to filter "
+                "or to group; for the others, name the log itself"
+            )
 
     def last_time(self) -> float | None:
         """Within its last second."""
@@ -135,13 +171,15 @@ class RecordingArchive:
         # therefore the oldest time of which any frame still to come has something to tell.
         starts = [frame.header.span.start for frame in reversed(self._frames)]
         to_come = list(accumulate(starts, min, initial=inf))[:-1]
+        lost = _LostFrames()
         for frame, contents in zip(self._frames, self.recording.read(self._frames), strict=True):
             self._done_bytes += frame.header.length
             self.clock = min(to_come.pop(), self.recording.extent.end) + self._shift_s
             self.ended = not to_come
-            placed = map(self._placed, contents.observations if contents else ())
-            wanted = (self._wanted(each) for each in placed if self._is_news(each))
-            yield [each for each in wanted if each]
+            if contents is None or frame.header.number in self.recording.after_a_gap:
+                lost.begin(frame.header.number)
+            placed = map(self._placed, lost.vouched_for(contents.observations if contents else []))
+            yield list(self._selected(list(filter(self._is_news, placed))))
         self.ended = True
 
     def _first_server(self) -> str:
@@ -165,16 +203,68 @@ class RecordingArchive:
             return seen != earlier
         return not isinstance(seen, Bookmark) and self.is_new(seen)
 
-    def _wanted(self, seen: Observation) -> Observation | None:
-        if self._where is None:
-            return seen
-        if isinstance(seen, Tally):
-            return only_kinds(seen, self._where) if self._where.only_kinds else None
-        if isinstance(seen, Coverage) and not self._where.only_kinds and self.own_window:
-            # A dump has raw lines for its own window only.
-            source = self._described.get((Source, seen.origin))
-            if isinstance(source, Source) and source.kind == "access":
-                start, end = self.own_window
-                seen = Coverage(seen.origin, max(seen.start, start), min(seen.end, end))
-                return seen if seen.start < seen.end else None
-        return seen
+    def _selected(self, observations: list[Observation]) -> Iterator[Observation]:
+        """Where operations cannot be counted, their coverage goes too: unknown is not zero."""
+        selection, known = self._selection, self._with_lines
+        lacks_cells = any(isinstance(seen, Tally) and not seen.cells for seen in observations)
+        if known is None and selection.needs_cells and lacks_cells:
+            known = {} if selection.tests_cells else None
+            outcome = "is left out" if selection.tests_cells else "is known by operation only"
+            self.recording.complain(
+                f"{self.recording.name}: what was recorded in format 1 has no shapes, statuses "
+                f"or back ends, and {outcome}"
+            )
+        for seen in observations:
+            if isinstance(seen, Tally | Renaming) and known is not None:
+                continue
+            if isinstance(seen, Tally):
+                yield from filter(None, [selection.of(seen)])
+            elif isinstance(seen, Coverage) and known is not None and self._is_access(seen.origin):
+                for start, end in known.get(seen.origin, ()):
+                    if max(start, seen.start) < min(end, seen.end):
+                        yield Coverage(seen.origin, max(start, seen.start), min(end, seen.end))
+            else:
+                yield seen
+
+    def _is_access(self, origin: Origin) -> bool:
+        source = self._described.get((Source, origin))
+        return isinstance(source, Source) and source.kind == "access"
+
+
+class _LostFrames:
+    """A log's coverage is recorded some seconds after its lines, so it may outlive them.
+
+    After a frame that is gone, coverage therefore counts only from the first thing that is told.
+    """
+
+    def __init__(self) -> None:
+        self._number: int | None = None
+        self._told_from: dict[Origin | None, float] = {}  # None: the host's own clock
+
+    def begin(self, number: int) -> None:
+        if number != self._number:
+            self._number, self._told_from = number, {}
+
+    def vouched_for(self, observations: list[Observation]) -> Iterator[Observation]:
+        for seen in observations:  # in a frame, coverage comes after what it covers
+            if self._number is not None and isinstance(seen, Tally | Stop | HostSample):
+                time = seen.end if isinstance(seen, Stop) else seen.epoch
+                self._told_from.setdefault(
+                    None if isinstance(seen, HostSample) else seen.origin, time
+                )
+            if self._number is None or not isinstance(seen, Coverage):
+                yield seen
+                continue
+            known = min(self._told_from.get(each, inf) for each in (seen.origin, None))
+            if known < seen.end:
+                yield seen._replace(start=max(seen.start, known))
+
+
+def _without(span: Window, gaps: Iterable[Window]) -> list[Window]:
+    """`gaps` lie inside the span, in order. A second that is partly gone is gone."""
+    edges = [
+        span.start,
+        *(edge for start, end in gaps for edge in (floor(start), ceil(end))),
+        span.end,
+    ]
+    return list(map(Window, edges[::2], edges[1::2]))

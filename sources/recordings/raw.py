@@ -1,6 +1,7 @@
 """The lines behind a recording: in its dump, or in the logs if they are still where they were."""
 
 import socket
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -10,10 +11,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from lagscope.model.inputs import ReadOptions, Window
-from lagscope.model.observations import Observation, Source, Stop, Tally
+from lagscope.model.observations import Observation, Renaming, Source, Stop, Tally
+from lagscope.model.selection import Selection
 from lagscope.model.text import bytes_text
-from lagscope.model.where import Where
 from lagscope.parsers.protocol import LogContext
+from lagscope.recording.buffer import without_blocks
 from lagscope.recording.dumps import Dump, open_member
 from lagscope.sources.logs.compression import (
     BLOCK_BYTES,
@@ -33,28 +35,29 @@ MAX_INNER_BYTES = 100_000_000
 _BATCH = 100
 
 
+Told = Callable[[Window], Iterable[Observation]]
+
+
 def log_in_dump(dump: Dump, source: Source, member: str, options: ReadOptions) -> RawLog | None:
     opener = partial(open_member, dump.path, member)
     try:
         with opener() as file:
-            _check_inner_size(file)
+            _read_through(file)
     except OSError as error:
         dump.recording.faults.append(f"{dump.path}: its raw lines are left unread: {error}")
         return None
     return raw_log_from(source, opener, options)
 
 
-def _check_inner_size(member: BinaryIO) -> None:
-    """The zip does not say how large a member is that has been compressed once more."""
-    if not compression_of(head := member.read(MAGIC_BYTES)):
-        return
+def _read_through(member: BinaryIO) -> None:
+    """Damage shows only in the checksum at the end, and so does the size of inner compression."""
+    head = member.read(MAGIC_BYTES)
     stored = chain([head], iter(partial(member.read, BLOCK_BYTES), b""))
     with suppress(CutOff):
-        for size in accumulate(map(len, decompressed(stored, BLOCK_BYTES))):
-            if size > MAX_INNER_BYTES:
-                raise OSError(
-                    f"they unpack to more than the limit of {bytes_text(MAX_INNER_BYTES)}"
-                )
+        inner = decompressed(stored, BLOCK_BYTES) if compression_of(head) else ()
+        if any(size > MAX_INNER_BYTES for size in accumulate(map(len, inner))):
+            raise OSError(f"they unpack to more than the limit of {bytes_text(MAX_INNER_BYTES)}")
+    deque(stored, maxlen=0)
 
 
 def log_on_disk(
@@ -62,7 +65,7 @@ def log_on_disk(
     source: Source,
     path: Path,
     options: ReadOptions,
-    told: Callable[[Window], Iterable[Observation]],
+    told: Told,
 ) -> RawLog | None:
     """On another host the same path is another server's log."""
     if host != socket.gethostname() or not _files_of(path):
@@ -86,12 +89,12 @@ class _RecordedLog(RawFiles):
         self,
         source: Source,
         locate: Callable[[], list[LogFile]],
-        told: Callable[[Window], Iterable[Observation]],
+        told: Told,
     ) -> None:
         super().__init__(lambda: source, locate)
         self._told = told
 
-    def missing(self, window: Window) -> str | None:
+    def gone(self, window: Window) -> list[Window]:
         times = [
             time
             for seen in self._told(window)
@@ -100,7 +103,7 @@ class _RecordedLog(RawFiles):
             if window.holds(time)
         ]
         seen_span = Window(min(times), max(times)) if times else None
-        return RawFiles(lambda: self.source, self._locate, lambda: seen_span).missing(window)
+        return RawFiles(lambda: self.source, self._locate, lambda: seen_span).gone(window)
 
 
 def _files_of(path: Path) -> list[Path]:
@@ -111,16 +114,18 @@ def _files_of(path: Path) -> list[Path]:
 
 
 class FilteredLines:
-    """An archive of the tallies that a condition leaves of raw lines."""
+    """An archive of raw lines, counted again under a condition or by a key."""
 
     progress = (0, 0)
 
-    def __init__(self, log: RawLog, where: Where, span: Window, own_window: Window | None) -> None:
+    def __init__(
+        self, log: RawLog, selection: Selection, span: Window, own_window: Window | None
+    ) -> None:
         self.own_window = own_window
         self.raw_logs: list[RawLog] = []
         self.clock: float | None = None
         self.ended = False
-        self._log, self._where, self._span = log, where, span
+        self._log, self._selection, self._span = log, selection, span
         self._tallies = self._read_all()
 
     def last_time(self) -> float | None:
@@ -132,14 +137,17 @@ class FilteredLines:
     def read(self) -> list[Observation]:
         batch = list(islice(self._tallies, _BATCH))
         self.ended = not batch
-        if batch:
-            self.clock = batch[len(batch) // 2].epoch
-        return list(batch)
+        if epochs := [seen.epoch for seen in batch if isinstance(seen, Tally)]:
+            self.clock = epochs[len(epochs) // 2]
+        return batch
 
     def close(self) -> None:
         self.ended = True
 
-    def _read_all(self) -> Iterator[Tally]:
-        for seen in self._log.observations(self._span, self._where):
-            if isinstance(seen, Tally) and self._span.holds(seen.epoch):
+    def _read_all(self) -> Iterator[Observation]:
+        where, group_by = self._selection.where, self._selection.group_by
+        for seen in without_blocks(self._log.observations(self._span, where, group_by)):
+            if isinstance(seen, Renaming) or (
+                isinstance(seen, Tally) and self._span.holds(seen.epoch)
+            ):
                 yield seen

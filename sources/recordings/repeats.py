@@ -10,6 +10,7 @@ from typing import Any, cast
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Note, Observation, ProcessScan, Stop, Tally
 from lagscope.model.tallies import ops_of
+from lagscope.recording.buffer import without_blocks
 from lagscope.sources.protocol import Archive, RawLog
 from lagscope.sources.recordings.archive import RecordingArchive
 
@@ -40,17 +41,19 @@ class _Sifted:
     def __init__(self, archive: Archive, repeats: "_Repeats") -> None:
         self._archive = archive
         self._is_new = partial(repeats.is_new, archive)
+        self._shares_seconds = bool(repeats.outdone[archive])
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._archive, name)
 
     def read(self) -> list[Observation]:
-        return list(filter(self._is_new, self._archive.read()))
+        batch = self._archive.read()
+        return list(filter(self._is_new, without_blocks(batch) if self._shares_seconds else batch))
 
 
 class _Repeats:
     def __init__(self) -> None:
-        self._outdone: defaultdict[Archive, set[_Second]] = defaultdict(set)
+        self.outdone: defaultdict[Archive, set[_Second]] = defaultdict(set)
         self._tellers: dict[int, Archive] = {}
 
     def share_out(self, one: RecordingArchive, other: RecordingArchive) -> None:
@@ -61,7 +64,7 @@ class _Repeats:
             ours, theirs = _contents(one.tallies(both)), _contents(other.tallies(both))
             if _are_alike(ours, theirs):
                 for second in ours.keys() & theirs.keys():
-                    self._outdone[other if ours[second] >= theirs[second] else one].add(second)
+                    self.outdone[other if ours[second] >= theirs[second] else one].add(second)
 
     def prefer(self, recording: RecordingArchive, archive: Archive) -> None:
         """If it is a recording of that log. Its first and last second may be only a part."""
@@ -74,13 +77,13 @@ class _Repeats:
         if _are_alike(sample, theirs):
             seconds = sorted(_contents(recording.tallies(Window(-inf, end + 1))))
             edges = _contents(_tallies_in(logs[0], seconds[:1])).keys() | theirs.keys()
-            self._outdone[recording] |= edges
-            self._outdone[archive] |= set(seconds) - edges
+            self.outdone[recording] |= edges
+            self.outdone[archive] |= set(seconds) - edges
 
     def is_new(self, archive: Archive, seen: Observation) -> bool:
         match seen:
             case Tally():
-                return (seen.origin.server, seen.epoch) not in self._outdone[archive]
+                return (seen.origin.server, seen.epoch) not in self.outdone[archive]
             case Stop():
                 key = (seen.origin.server, seen.identity, seen.replaces, seen.name, round(seen.end))
                 return self._first_teller(key, archive) is None
@@ -106,7 +109,7 @@ def _tallies_in(log: RawLog, seconds: Iterable[_Second]) -> list[Tally]:
     if not (epochs := [epoch for _, epoch in seconds]):
         return []
     window = Window(min(epochs), max(epochs) + 1)
-    tallies = (seen for seen in log.observations(window) if isinstance(seen, Tally))
+    tallies = (seen for seen in without_blocks(log.observations(window)) if isinstance(seen, Tally))
     return [tally for tally in tallies if window.holds(tally.epoch)]
 
 

@@ -1,61 +1,151 @@
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from lagscope.analysis.comparison import compare
 from lagscope.analysis.runs import Run
+from lagscope.analysis.top import Top
+from lagscope.analysis.top_changes import KeyChange, key_changes
+from lagscope.cli.commands.top import read_top
 from lagscope.cli.inputs import inputs_of
-from lagscope.cli.replaying import for_figures, run_options, run_replay
-from lagscope.cli.streams import say, write_data
+from lagscope.cli.replaying import for_figures, rereadable, run_options, run_replay
+from lagscope.cli.streams import say, write_data, write_notice
+from lagscope.cli.window import depends_on_input, moment_of, window_of
 from lagscope.collector.replay import ReplaySession
 from lagscope.collector.signals import signals
-from lagscope.model.errors import UsageError
-from lagscope.model.inputs import Input
+from lagscope.collector.top import TopReading
+from lagscope.model.errors import UnusableInput, UsageError
+from lagscope.model.inputs import GroupKey, Input, Window
 from lagscope.model.observations import UNNAMED_SERVER
+from lagscope.model.text import printable
 from lagscope.outputs.comparison import COMPARISON_COLUMNS, comparison_rows, comparison_text
+from lagscope.outputs.notices import Notices
 from lagscope.outputs.summary import Runs
 from lagscope.outputs.tables import whole_table
+from lagscope.outputs.times import clock_text
+from lagscope.outputs.top_changes import KEY_CHANGE_COLUMNS, key_change_row, key_changes_text
+
+
+class _Side(NamedTuple):
+    """What one run is read from."""
+
+    label: str
+    inputs: list[Input]
+    window: Window
 
 
 def run(args: Namespace) -> int:
-    groups = _grouped(inputs_of(args))
-    if len(groups) < 2:
-        raise UsageError("compare needs two runs or more: lagscope compare BEFORE AFTER")
-    runs = [_read(inputs, args) for inputs in groups if not signals.received]
-    if len(runs) < 2:
-        raise KeyboardInterrupt  # there is nothing to compare the first run with
-    comparisons = compare(runs, args.warm_up)
-    if args.output in (None, "text"):
-        ascii_only = not (sys.stdout.encoding or "").lower().startswith("utf")
-        write_data("\n".join(comparison_text(each, ascii_only) for each in comparisons))
-        return 0
-    for warning in dict.fromkeys(text for each in comparisons for text in each.warnings):
-        say(warning)
-    rows = [row for each in comparisons for row in comparison_rows(each)]
-    write_data(whole_table(args.output, COMPARISON_COLUMNS, rows))
+    sides = _halves(args) if args.split else _runs(args)
+    for_people = args.output in (None, "text")
+    if not args.by:
+        _compare_metrics(sides, args, for_people)
+    elif for_people:
+        for side, changes in _compare_keys(sides, args.by, Notices(write_notice)):
+            write_data(f"before  {printable(sides[0].label)}\nafter   {printable(side.label)}\n\n")
+            write_data(key_changes_text(changes, args.by, args.limit))
+    else:
+        rows = [
+            key_change_row(change, sides[0].label, side.label)
+            for side, changes in _compare_keys(sides, args.by, Notices(write_notice))
+            for change in changes[: args.limit or None]
+        ]
+        write_data(whole_table(args.output, KEY_CHANGE_COLUMNS, rows))
     return 0
 
 
-def _grouped(inputs: Sequence[Input]) -> list[list[Input]]:
+def _runs(args: Namespace) -> list[_Side]:
     """Each argument is a run, except that those with the same NAME= are one together."""
     groups: dict[str | int, list[Input]] = {}
-    for position, each in enumerate(inputs):
+    given = inputs_of(args)
+    for position, each in enumerate(rereadable(given) if depends_on_input(args) else given):
         groups.setdefault(each.server or position, []).append(each)
-    return list(groups.values())
+    if len(groups) < 2:
+        raise UsageError(
+            "compare needs two runs or more: lagscope compare BEFORE AFTER, or LOG --split TIME"
+        )
+    return [
+        _Side(
+            inputs[0].server or inputs[0].path,
+            [each._replace(server=UNNAMED_SERVER) for each in inputs],
+            window_of(args, inputs),
+        )
+        for inputs in groups.values()
+    ]
 
 
-def _read(inputs: Sequence[Input], args: Namespace) -> Run:
-    label = inputs[0].server or inputs[0].path
-    runs = Runs(label, keeps_etimes=True)
-    unnamed = [each._replace(server=UNNAMED_SERVER) for each in inputs]
-    options = run_options(args)
-    run_replay(ReplaySession(for_figures(unnamed, options), options, [runs]))
-    busiest = max(runs.by_server, key=lambda name: _operations(runs.of(name)), default="")
-    if len(runs.by_server) > 1:
-        notice = f"{label} holds several servers; the busiest, {busiest or 'unnamed'}, is compared"
-        say(notice)
-    return runs.of(busiest)
+def _halves(args: Namespace) -> list[_Side]:
+    inputs = rereadable(inputs_of(args))
+    start, end = window_of(args, inputs)
+    split = moment_of("--split", args.split, inputs, args.tz)
+    if not start < split < end:
+        raise UsageError(f"--split {args.split} must lie between --from and --to")
+    when = clock_text(split, args.tz)
+    return [
+        _Side(f"until {when}", inputs, Window(start, split)),
+        _Side(f"from {when}", inputs, Window(split, end)),
+    ]
+
+
+def _compare_metrics(sides: Sequence[_Side], args: Namespace, for_people: bool) -> None:
+    runs = [_read(side, args) for side in sides if not signals.received]
+    if len(runs) < 2:
+        raise KeyboardInterrupt  # there is nothing to compare the first run with
+    # A server that was already running has no warm-up, and the first seconds of a change count.
+    comparisons = compare(runs, 0 if args.split and args.warm_up is None else args.warm_up)
+    if args.split:  # where it was split says nothing about how long any work took
+        [halves] = comparisons
+        halves.rows[:] = [row for row in halves.rows if row.metric != "elapsed_s"]
+    if not for_people:
+        for warning in dict.fromkeys(text for each in comparisons for text in each.warnings):
+            say(warning)
+        rows = [row for each in comparisons for row in comparison_rows(each)]
+        write_data(whole_table(args.output, COMPARISON_COLUMNS, rows))
+        return
+    ascii_only = not (sys.stdout.encoding or "").lower().startswith("utf")
+    write_data("\n".join(comparison_text(each, ascii_only) for each in comparisons))
+    if args.split and all(map(_operations, runs)) and not signals.received:
+        [(_, changes)] = _compare_keys(sides, "shape", Notices(lambda _said_already: None))
+        write_data("\n" + key_changes_text(changes, "shape", args.limit))
+
+
+def _read(side: _Side, args: Namespace) -> Run:
+    runs = Runs(side.label, keeps_etimes=True)
+    options = run_options(args)._replace(window=side.window)
+    run_replay(ReplaySession(for_figures(side.inputs, options), options, [runs]))
+    operations = {server: _operations(run) for server, run in runs.by_server.items()}
+    return runs.of(_busiest(side, operations))
 
 
 def _operations(run: Run) -> float:
     return sum(run.known("ops", range(len(run)))) * run.step_s
+
+
+def _busiest(side: _Side, operations: Mapping[str, float]) -> str:
+    busiest = max(operations, key=operations.__getitem__, default="")
+    if len(operations) > 1:
+        say(f"{side.label} holds several servers; the busiest, {busiest or 'unnamed'}, is compared")
+    return busiest
+
+
+def _compare_keys(
+    sides: Sequence[_Side], by: GroupKey, notices: Notices
+) -> list[tuple[_Side, list[KeyChange]]]:
+    """Each later run against the first."""
+    tops: list[Top] = []
+    step_ms = 0.0
+    for side in sides:
+        read_top(reading := TopReading(side.inputs, by, side.window), notices)
+        if signals.received:
+            raise KeyboardInterrupt
+        operations = {
+            name: sum(row.ops for row in top.rows()) for name, top in reading.tops.items()
+        }
+        if not any(operations.values()):
+            raise UnusableInput(f"{side.label}: it has no operations; check the time and --tz")
+        server = _busiest(side, operations)
+        tops.append(reading.tops[server])
+        step_ms = max(step_ms, reading.sources[server].etime_step_ms or 0)
+    notices.close()
+    later = zip(sides[1:], tops[1:], strict=True)
+    return [(side, key_changes(tops[0], top, step_ms)) for side, top in later]

@@ -74,7 +74,9 @@ class Chart:
             self._series[name] = {epoch: value for epoch, value in steps if value is not None}
 
     def absent(self) -> list[str]:
-        return [pane.name for pane in _PANES if pane not in self.panes]
+        """Without a GC log, nothing says that the server has a JVM at all."""
+        has_jvm = any(source.kind == "gc" for source in self._server.sources)
+        return [pane.name for pane in _PANES if pane not in self.panes and (pane != GC or has_jvm)]
 
     def svg(self, outliers: Sequence[tuple[str, Outlier]]) -> str:
         """`outliers` come worst first, each with the place on the page that its mark links to."""

@@ -1,22 +1,26 @@
 """What the report and the Markdown summary both say. Any of the text may come from a log."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import tzinfo
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from lagscope.analysis.top import Top, TopRow
 from lagscope.collector.replay import ReplaySession
 from lagscope.collector.server import RunOptions
+from lagscope.collector.sink import Sink
 from lagscope.collector.snapshot import Snapshot
 from lagscope.model.inputs import Input, Window
-from lagscope.model.observations import Note, Settings, Source
+from lagscope.model.observations import Note, Observation, Settings, Source
 from lagscope.model.outliers import Outlier
 from lagscope.model.text import counted, duration_text
 from lagscope.outputs.lines import SecondLines
 from lagscope.outputs.summary import Summary
 from lagscope.outputs.tables import Row
-from lagscope.outputs.times import clock_text, local_time
+from lagscope.outputs.times import clock_text, local_time, period_text
+from lagscope.outputs.top import figure_cells, key_text
 
 OUTLIER_HEADINGS = ("Start", "Size", "Who", "Cause", "Confidence", "Why")
 
@@ -27,6 +31,7 @@ class ServerFacts(NamedTuple):
     sources: list[Source]
     settings: Settings | None
     marks: list[Note]
+    top: list[TopRow]  # by shape
 
     @property
     def title(self) -> str:
@@ -34,6 +39,12 @@ class ServerFacts(NamedTuple):
         product = next((each.title for each in self.sources if each.kind == "access"), "")
         host = self.name or next((each.host for each in self.sources if each.host), "")
         return " on ".join(filter(None, (product, host))) or "Unnamed server"
+
+    def top_table(self, limit: int) -> list[tuple[str, ...]]:
+        """The shapes that took the most time, after a row of headings."""
+        rows = self.top[:limit]
+        columns = {"shape": [key_text(row.key, "shape") for row in rows], **figure_cells(rows)}
+        return [tuple(columns), *zip(*columns.values(), strict=True)]
 
     def figures(self) -> dict[str, str]:
         """The totals that are known, by label."""
@@ -65,10 +76,7 @@ class Facts(NamedTuple):
 
     @property
     def period(self) -> str:
-        start, end = (local_time(each, self.zone) for each in self.window)
-        until = f"{end:%H:%M:%S}" if start.date() == end.date() else f"{end:%Y-%m-%d %H:%M:%S}"
-        length = duration_text(1000 * (self.window.end - self.window.start))
-        return f"{start:%Y-%m-%d %H:%M:%S} to {until} {end:%Z} ({length})"
+        return period_text(self.window, self.zone)
 
     @property
     def lead(self) -> str:
@@ -111,6 +119,15 @@ class Facts(NamedTuple):
         return sentences
 
 
+class _Tops(Sink):
+    def __init__(self, window: Window) -> None:
+        self.of: Callable[[str], Top] = cache(lambda _server: Top(window))
+
+    def observed(self, observations: Sequence[Observation]) -> None:
+        for seen in observations:
+            self.of(seen.origin.server).add([seen])
+
+
 def find_facts(
     dump: Path, notes: list[str], zone: tzinfo | None, write_seconds: Callable[[str], object]
 ) -> Facts:
@@ -119,6 +136,7 @@ def find_facts(
     session = ReplaySession([Input(str(dump))], RunOptions(outliers=True, charts=True), [seconds])
     window = session.options.window
     session.engine.sinks.append(summary := Summary(window))
+    session.engine.sinks.append(tops := _Tops(window))
     session.run()
     snapshot = session.snapshot
     totals = {row["server"] or "": row for row in summary.rows(zone)}
@@ -129,6 +147,7 @@ def find_facts(
             [status.source for status in snapshot.sources(name)],
             snapshot.settings(name),
             snapshot.marks(name, window),
+            tops.of(name).rows(),
         )
         for name in snapshot.servers()
     ]

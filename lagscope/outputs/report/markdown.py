@@ -11,6 +11,7 @@ from lagscope.outputs.verdict import verdict_sections
 
 _MOST_ROWS = 15
 _MOST_VERDICTS = 5
+_MOST_SHAPES = 10
 _LONGEST_TEXT = 500
 _MARKUP = re.compile(r"[\\`*_\[\]|~$#!]|^[-+=]|(?<=^\d)[.)](?= )")
 # Trackers make links of these, and notify whoever is named, even without markup.
@@ -37,6 +38,10 @@ def _blocks(facts: Facts) -> Iterator[str]:
         yield f"outliers.csv has {counted(more, 'smaller one')} as well."
     for outlier in facts.outliers[:_MOST_VERDICTS]:
         yield from _verdict(facts, outlier)
+    for server in (each for each in facts.servers if each.top):
+        yield f"## Where the time went{_text(server.name) and f' on {_text(server.name)}'}"
+        headings, *rows = server.top_table(_MOST_SHAPES)
+        yield _table(headings, rows)
     if caveats := facts.caveats():
         yield "## Notes"
         yield "\n".join(f"- {_text(each)}" for each in caveats)

@@ -16,6 +16,7 @@ from lagscope.outputs.verdict import verdict_sections
 _MOST_OUTLIERS = 100
 _OPEN_AT_FIRST = 1
 _MOST_EVENTS = 200
+_MOST_SHAPES = 20
 _LONGEST_LINE = 2000
 
 
@@ -56,6 +57,8 @@ def _body(facts: Facts) -> Iterator[str]:
         yield "</div>"
     if more := len(facts.outliers) - len(shown):
         yield f'<p class="quiet">outliers.csv has {counted(more, "smaller one")} as well.</p>'
+    for server in (each for each in facts.servers if each.top):
+        yield from _top(server)
     if caveats := facts.caveats():
         yield f"<h2>Notes</h2><ul>{_each('li', caveats)}</ul>"
     yield "<h2>What was read</h2>"
@@ -101,6 +104,18 @@ def _verdict(facts: Facts, outlier: Outlier, anchor: str, *, is_open: bool) -> I
         lines = [each[:_LONGEST_LINE] for each in (operation.request_line, operation.line) if each]
         yield f"<dt>In the log</dt><dd>{_each('pre', lines)}</dd>"
     yield "</dl></details>"
+
+
+def _top(server: ServerFacts) -> Iterator[str]:
+    headings, *rows = server.top_table(_MOST_SHAPES)
+    yield f"<h2>Where the time went{server.name and f' on {safe(server.name)}'}</h2>"
+    yield f'<div class="card top"><table><tr>{_each("th", (*headings, ""))}</tr>'
+    for cells, row in zip(rows, server.top, strict=False):
+        bar = f'<svg viewBox="0 0 100 8"><rect width="{row.share_pct or 0:.1f}" height="8"/></svg>'
+        yield f"<tr>{_each('td', cells)}<td>{bar}</td></tr>"
+    yield "</table></div>"
+    if more := len(server.top) - len(rows):
+        yield f'<p class="quiet"><code>lagscope top</code> lists {more:,} more.</p>'
 
 
 def _background(facts: Facts, server: ServerFacts) -> Iterator[str]:
