@@ -29,8 +29,6 @@ CAN_CAUSE: Mapping[Cause, tuple[Cause, ...]] = {
 }
 _WEIGHTS = {"high": 12, "medium": 4, "low": 1}
 _MOST_FOR_A_HINT = 0.6
-# Counters are not exact enough to tell a smaller share from none.
-LEAST_SHARE = 0.05
 
 Path = tuple[Finding, ...]  # from root to effect; empty for time that is unexplained
 Active = Mapping[Finding, float]  # the part of a piece of time that each could explain
@@ -61,14 +59,19 @@ def attribute(delays: Sequence[Delay], findings: Sequence[Finding]) -> Attributi
     shares = _percentages(by_cause)
     paths = sorted(filter(None, taken), key=lambda path: -taken[path])
     paths = [path for share in shares for path in paths if path[0].cause == share.cause]
-    least_s = LEAST_SHARE * by_cause[shares[0].cause]
-    notable = [path for path in paths if taken[path] >= least_s]
+    largest = {path[0].cause: taken[path] for path in reversed(paths)}
+    notable = [path for path in paths if taken[path] >= largest[path[0].cause] / 5]
     main = max((path for path in notable if path[0].cause == shares[0].cause), key=len, default=())
     steps = (each for each in main if each is main[0] or not each.symptom)
     chain = dict.fromkeys(cause for each in steps for cause in _causes(each))
     roots = list(dict.fromkeys(path[0] for path in notable))
     effects = dict.fromkeys(each for path in notable for each in path if each not in roots)
     return Attribution(shares, tuple(chain), roots, list(effects))
+
+
+def least_told_s(lost_s: float) -> float:
+    """Counters are too rough to tell less than 5% from nothing, unless that is half a second."""
+    return min(0.05 * lost_s, max(0.5, 0.02 * lost_s))
 
 
 def _causes(finding: Finding) -> tuple[Cause, ...]:
@@ -102,8 +105,9 @@ def _part_explained(finding: Finding, delays: Sequence[Delay]) -> float:
 
 
 def _share_out(seconds: float, active: Active, effects: Path, taken: dict[Path, float]) -> None:
-    candidates = [each for each in active if each.exclusive] or list(active)
-    nearest = [one for one in candidates if not any(_can_cause(one, each) for each in candidates)]
+    nearest = [each for each in active if each.exclusive] or [
+        one for one in active if not any(_can_cause(one, each) for each in active)
+    ]
     weights = {each: active[each] * _WEIGHTS[each.confidence] for each in nearest if active[each]}
     if not active:
         taken[effects] += seconds
@@ -131,7 +135,7 @@ def _can_cause(one: Finding, other: Finding) -> bool:
 
 
 def _percentages(seconds: Mapping[Cause, float]) -> tuple[Share, ...]:
-    least_s = LEAST_SHARE * sum(seconds.values())
+    least_s = least_told_s(sum(seconds.values()))
     kept = sorted((each for each in seconds if seconds[each] > least_s), key=lambda c: -seconds[c])
     # Rounding the running total makes the shares add up to exactly 100.
     totals = list(accumulate((seconds[cause] for cause in kept), initial=0.0))

@@ -1,7 +1,7 @@
 """Judges an episode: runs every check, shares the lost time out, and has the result worded."""
 
 from lagscope.analysis import circumstances, wording
-from lagscope.analysis.attribution import LEAST_SHARE, Attribution, attribute
+from lagscope.analysis.attribution import Attribution, attribute, least_told_s
 from lagscope.analysis.checks import (
     backend,
     cpu,
@@ -53,7 +53,7 @@ def judge(episode: Episode, timeline: Timeline) -> Outlier:
 
 
 def _unless_negligible(result: Result, context: EpisodeContext) -> Result:
-    if isinstance(result, Finding) and result.seconds < LEAST_SHARE * context.size_s:
+    if isinstance(result, Finding) and result.seconds < least_told_s(context.size_s):
         subject = "CPU" if result.cause == "cpu" else result.cause.capitalize()
         return RuledOut("other.little", cause=result.cause, subject=subject, time=result.seconds)
     return result

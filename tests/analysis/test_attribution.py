@@ -100,3 +100,20 @@ def test_evidence_never_says_both_that_others_and_that_nobody_was_answered(serve
     evidence = " ".join(verdict_of(server).evidence)
     assert "Nobody was answered for" in evidence
     assert "Others were answered" not in evidence
+
+
+def test_a_freeze_inside_a_full_gc_has_a_share_of_it(server):
+    server.stop(30, 3, "Pause Full", cpu_s=4)
+    server.host(31, 32, server_stopped_ms=1000)
+
+    assert [share.cause for share in verdict_of(server).shares] == ["gc", "stall"]
+
+
+def test_packet_loss_beside_a_throttled_server_is_not_taken_for_its_effect(server):
+    server.idle(30.2, 30.9)
+    server.freeze(31, 1)
+    server.host(30, 31, tcp_retransmits=100)
+    server.host(31, 32, server_throttled_ms=1000)
+    server.host(0, 30, server_throttled_ms=0)
+
+    assert {"cpu", "network"} <= dict(verdict_of(server).shares).keys()

@@ -30,7 +30,8 @@ def _throttled(context: EpisodeContext) -> Iterator[Finding]:
     if seconds := counters.total(name) / 1000:
         unusual = counters.excess(name) >= 0.4 * counters.total(name)
         fact = Fact("cpu.throttled", time=seconds)
-        yield Finding("cpu", "high" if unusual else "medium", seconds, counters.spans(name), [fact])
+        confidence: Confidence = "high" if unusual else "medium"
+        yield Finding("cpu", confidence, seconds, counters.spans(name), [fact], exclusive=unusual)
 
 
 def _stolen(context: EpisodeContext) -> Iterator[Finding]:

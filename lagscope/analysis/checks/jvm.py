@@ -53,7 +53,9 @@ def _reason_for(stop: Stop) -> str:
 
 
 def _stopped(context: EpisodeContext, stops: list[Stop]) -> Finding:
-    stop, reason, own = stops[0], _reason_for(stops[0]), _own_share(context, stops[0])
+    stop, reason = stops[0], _reason_for(stops[0])
+    stopped_s = sum(each.duration_s for each in stops)
+    own = sum(_ran_s(context, each) for each in stops) / stopped_s
     slow_to_halt = (stop.reaching_s or 0) >= 0.5 * stop.duration_s
     starved = stop.cpu_s is not None and own < (0.5 if reason in _SHORT_BY_NATURE else 0.15)
     may_be_starved = own < 0.5 and context.counters.cannot_tell("", "cpu_pct")
@@ -62,7 +64,7 @@ def _stopped(context: EpisodeContext, stops: list[Stop]) -> Finding:
         "stop.asked_full"
         if reason == "asked" and "full" in stop.name.lower()
         else f"stop.{reason}",
-        time=sum(each.duration_s for each in stops),
+        time=stopped_s,
         longest=stop.duration_s,
         others=len(stops) - 1 or None,
         trigger=stop.trigger or None,
@@ -77,8 +79,8 @@ def _stopped(context: EpisodeContext, stops: list[Stop]) -> Finding:
     )
 
 
-def _own_share(context: EpisodeContext, stop: Stop) -> float:
-    """The part of the stop in which the JVM worked. For the rest, the host may have held it up."""
+def _ran_s(context: EpisodeContext, stop: Stop) -> float:
+    """How long the JVM worked during the stop. For the rest, the host may have held it up."""
     counters, ran_s = context.counters, stop.duration_s - (stop.reaching_s or 0)
     if stop.cpu_s is not None:
         ran_s = min(ran_s, stop.cpu_s + 0.02)  # the log rounds CPU time to 10 ms
@@ -86,7 +88,7 @@ def _own_share(context: EpisodeContext, stop: Stop) -> float:
         ran_s = 0
     elif counters.has("server_cpu_pct"):
         ran_s = min(ran_s, counters.total("server_cpu_pct") / 100)
-    return max(0, ran_s) / stop.duration_s
+    return max(0, ran_s)
 
 
 def _allocation_stalls(context: EpisodeContext) -> Iterator[Finding]:

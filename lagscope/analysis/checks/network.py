@@ -1,7 +1,6 @@
 """Were packets lost, or a link full?"""
 
 from collections.abc import Iterator
-from math import inf
 
 from lagscope.analysis.checks.context import EpisodeContext
 from lagscope.model.busy import BUSY
@@ -11,6 +10,8 @@ _EVENTS = ("tcp_retransmits", "net_drops", "listen_overflows")
 _LEAST_EVENTS = 5
 # Linux waits at least 200 ms before it sends a lost segment again.
 _SHORTEST_DELAY_S = 0.15
+# Each holds up one client of several.
+_LOST_PER_EVENT_S = 0.05
 
 
 def check(context: EpisodeContext) -> Iterator[Result]:
@@ -35,7 +36,8 @@ def check(context: EpisodeContext) -> Iterator[Result]:
         spans = [(start - 1, end) for start, end in counters.spans(*counts)]
         lost_s = sum(loss.lost_s for loss in context.episode.losses)
         sure = lost_s >= 0.5 * context.size_s and not context.episode.silences
-        yield Finding("network", "high" if sure else "medium", inf, spans, facts)
+        seconds = _LOST_PER_EVENT_S * sum(counts.values())
+        yield Finding("network", "high" if sure else "medium", seconds, spans, facts)
 
 
 def _unusual(context: EpisodeContext, name: str) -> float:
@@ -50,10 +52,12 @@ def _may_be_an_effect(context: EpisodeContext) -> bool:
     if _unusual(context, "net_drops"):
         return False
     retransmits = _unusual(context, "tcp_retransmits")
-    if context.episode.losses and not context.episode.silences:
-        return False
+    was_watched = context.counters.has("server_stopped_ms")
+    if context.episode.losses:
+        is_own = was_watched and not _unusual(context, "listen_overflows")
+        if is_own or not context.episode.silences:
+            return False
     if context.stood_still:
-        was_watched = context.counters.has("server_stopped_ms")
         # Loss does not lengthen a short answer, which goes no further than the socket's buffer.
         caught = context.slowest is not None and context.slowest.etime_s >= 0.5 * context.size_s
         return caught or not was_watched or not retransmits

@@ -23,7 +23,7 @@ _UNITS: Mapping[str, Callable[[Any], str]] = {
     "n": lambda number: f"{number:,.0f}",
 }
 _QUOTED = 3
-_WORTH_A_HEADLINE_PCT = 25
+_LARGE_SHARE_PCT = 25
 
 
 def verdict(
@@ -39,7 +39,7 @@ def verdict(
     asides += [
         Fact("other.seen", what=_headline(each.facts))
         for each in results
-        if isinstance(each, Finding) and not (each.symptom or each.exclusive)
+        if isinstance(each, Finding) and not each.symptom and each.cause not in ("gc", "safepoint")
         if all(each.cause != one.cause for one in told)
     ]
     suspected = {each.cause for each in results if isinstance(each, Finding)}
@@ -48,10 +48,11 @@ def verdict(
     ]
     waited_for = next((each for each in told if each.path or each.backend_cause), None)
     path = waited_for.path if waited_for else ()
+    large = {cause, *(each.cause for each in found.shares if each.pct >= _LARGE_SHARE_PCT)}
     headline = _headline(lead)
     for share in found.shares[1:2]:
         second = next((each for each in found.findings if each.cause == share.cause), None)
-        if second and not second.symptom and share.pct >= _WORTH_A_HEADLINE_PCT:
+        if second and not second.symptom and share.cause in large:
             headline += f"; {share.pct}% of it: {_headline(second.facts[:1])}"
     return Verdict(
         cause,
@@ -61,7 +62,7 @@ def verdict(
         ruled_out=tuple(sentences(cleared)),
         not_checked=_folded(each for each in (*results, *facts) if isinstance(each, NotChecked)),
         next_step=" ".join(dict.fromkeys(_worded(reversed(lead), "next"))),
-        culprit=main[0].culprit if main else None,
+        culprit=next((e.culprit for e in found.findings if e.culprit and e.cause in large), None),
         shares=found.shares,
         chain=found.chain,
         backend=path[-1] if path else None,
