@@ -1,55 +1,231 @@
-"""The figures of one second, under the names of the machine-readable output."""
+"""The figures of seconds, under the names of the machine-readable output.
 
+They come as columns for many seconds at once. A second that only an access log has anything in
+costs no Python of its own, and one that nothing has anything in costs nothing at all.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress, pairwise
+from math import ceil, floor, inf, nan
+from operator import sub
 from typing import NamedTuple
 
-from lagscope.analysis.silence import Silences
-from lagscope.model.observations import HostSample, Readings, Tally, series_name
-from lagscope.model.tallies import distribution_of
-from lagscope.model.timeline import Timeline
+from lagscope.analysis.silence import LONGEST_SILENCE_S, Silences
+from lagscope.model.metrics import ETIME_FIELDS, LATE_FIELDS
+from lagscope.model.observations import HostSample, Readings, SourceKind, series_name
+from lagscope.model.timeline import Timeline, filled_seconds
+from lagscope.parsers.access import totals
+
+_COUNTS = ("ops", "errors", "server_errors")
+_JVM = ("gc_pct", "gc_max_ms", "allocation_stall_ms")
+_FEW_SECONDS = 8
 
 Figures = dict[str, float]
+Columns = Mapping[str, Sequence[float]]  # NaN is unknown
 
 
 class Second(NamedTuple):
     server: str
     epoch: int
     figures: Figures  # named in model/metrics.py; what is unknown is absent
-    tally: Tally | None
-    host: HostSample | None
-    series: Readings  # CSV columns, as `file.column`
-    is_stray: bool = False  # only a stamp far from all others puts anything here
+
+
+class Stretch(NamedTuple):
+    """Seconds that the same logs cover."""
+
+    span: range
+    zeros: tuple[str, ...]  # the figures of a second in it that has no row; the others are unknown
+
+
+class Seconds(NamedTuple):
+    """A span of one server's seconds. It has a row only for those that have something in them."""
+
+    timeline: Timeline
+    span: range
+    epochs: Sequence[int]  # of the rows, in order
+    columns: Columns
+    series: Columns  # CSV columns, as `file.column`
+    stretches: Sequence[Stretch]  # together they are the span
+
+    @property
+    def server(self) -> str:
+        return self.timeline.server
+
+    def second(self, epoch: int) -> Second:
+        row = bisect_left(self.epochs, epoch)
+        if row < len(self.epochs) and self.epochs[row] == epoch:
+            return Second(self.server, epoch, _known(self.columns, row))
+        zeros = next(each.zeros for each in self.stretches if epoch in each.span)
+        return Second(self.server, epoch, dict.fromkeys(zeros, 0))
+
+    def total(self, name: str) -> float | None:
+        """None if no second has that figure."""
+        known = [each for each in self.columns.get(name, ()) if each == each]
+        has_zeros = any(name in zeros for _, zeros in self.stretches)
+        return sum(known) if known or has_zeros else None
+
+    def extent(self) -> range:
+        """From the first second of which anything is known to the last."""
+
+        def has_data(epoch: int) -> bool:
+            known = self.second(epoch).figures.keys() - LATE_FIELDS or epoch in self.timeline.series
+            return bool(known) and not is_stray(self.timeline, epoch)
+
+        ends = [
+            *(
+                end
+                for span, zeros in self.stretches
+                if set(zeros) - set(LATE_FIELDS)
+                for end in (span[0], span[-1])
+            ),
+            *(next(filter(has_data, rows), None) for rows in (self.epochs, reversed(self.epochs))),
+        ]
+        known = [each for each in ends if each is not None]
+        return range(min(known), max(known) + 1) if known else range(0)
+
+
+def is_stray(timeline: Timeline, epoch: int) -> bool:
+    """Whether only a stamp far from all others puts anything in this second."""
+    return epoch in timeline.ops and not (epoch in timeline.host or timeline.knows("access", epoch))
 
 
 def second_of(timeline: Timeline, silences: Silences | None, epoch: int) -> Second:
-    """`silences` is None when only part of the traffic is counted, so that holes mean nothing."""
-    tally, host = timeline.tallies.get(epoch), timeline.host.get(epoch)
-    figures: Figures = dict(host.means) if host else {}
-    if tally:
-        _add_operations(figures, tally)
-    elif timeline.knows("access", epoch):
-        figures["ops"] = figures["errors"] = figures["server_errors"] = 0
-    if silences and "ops" in figures and (stall_ms := silences.stall_ms(epoch)) is not None:
-        figures["stall_ms"] = stall_ms
-    if epoch in timeline.stops.by_second:
-        _add_stops(figures, timeline, epoch)
-    elif timeline.knows("gc", epoch):
-        figures["gc_pct"] = figures["gc_max_ms"] = figures["allocation_stall_ms"] = 0
-    if host and "ops" in figures and (cores := _busy_cores(host)):
-        figures["ops_per_cpu_s"] = figures["ops"] / cores
-    is_stray = tally is not None and host is None and not timeline.knows("access", epoch)
-    return Second(timeline.server, epoch, figures, tally, host, _series(timeline, epoch), is_stray)
+    return seconds_of(timeline, silences, range(epoch, epoch + 1), {}).second(epoch)
 
 
-def _add_operations(figures: Figures, tally: Tally) -> None:
-    ops = errors = server_errors = 0
-    for kind in tally.kinds.values():
-        ops += kind.ops
-        errors += kind.errors
-        server_errors += kind.server_errors
-    figures.update(ops=ops, errors=errors, server_errors=server_errors)
-    etimes = distribution_of((tally,))
-    if etimes.timed:
-        figures.update(etimes.figures(), ops_in_progress=etimes.sum_ms / 1000)
+def seconds_of(
+    timeline: Timeline, silences: Silences | None, span: range, late: Readings
+) -> Seconds:
+    """`silences` is None when only part of the traffic is counted, so that gaps mean nothing.
+
+    The `late` figures go to the first second.
+    """
+    logged_epochs, logged = _logged(timeline, span, with_stalls=silences is not None)
+    others = _sampled(timeline, span)
+    for epoch, stall_ms in _stalls(timeline, silences, span) if silences else ():
+        others[epoch]["stall_ms"] = stall_ms
+    if any(late.values()):
+        others[span.start].update(late)
+    series = {
+        each: _series(timeline, each) for each in filled_seconds(timeline.series, *_ends(span))
+    }
+    more = {each for each in (*others, *series) if each not in timeline.ops}
+    epochs = sorted([*logged_epochs, *more]) if more else logged_epochs
+
+    of_access = (*_COUNTS, "stall_ms") if silences else _COUNTS
+    always = tuple(name for name in late if name != "late_peak_ms")
+    stretches = list(_stretches(timeline, span, {"access": of_access, "gc": _JVM}, always))
+    columns: dict[str, list[float]] = defaultdict(lambda: [nan] * len(epochs))
+    for stretch, zeros in stretches:
+        low, high = (bisect_left(epochs, each) for each in _ends(stretch))
+        for name in zeros:
+            columns[name][low:high] = [0] * (high - low)
+    csv_columns: dict[str, list[float]] = defaultdict(lambda: [nan] * len(epochs))
+    if more:
+        rows = [bisect_left(epochs, each) for each in logged_epochs]
+        for name, values in logged.items():
+            for row, value in zip(rows, values, strict=True):
+                columns[name][row] = value
+    else:
+        columns.update(logged)
+    for table, by_second in ((columns, others), (csv_columns, series)):
+        for epoch, figures in by_second.items():
+            row = bisect_left(epochs, epoch)
+            for name, value in figures.items():
+                table[name][row] = value
+    return Seconds(timeline, span, epochs, dict(columns), dict(csv_columns), stretches)
+
+
+def rows_of(columns: Columns, count: int) -> Iterator[Figures]:
+    return (_known(columns, row) for row in range(count))
+
+
+def _known(columns: Columns, row: int) -> Figures:
+    return {name: value for name, column in columns.items() if (value := column[row]) == value}
+
+
+def _ends(span: range) -> tuple[int, int]:
+    return span.start, span.stop
+
+
+def _logged(
+    timeline: Timeline, span: range, with_stalls: bool
+) -> tuple[list[int], dict[str, list[float]]]:
+    start = max(span.start, timeline.kept_from)
+    if not (blocks := timeline.blocks_between(start, span.stop)):
+        return [], {}
+    found = totals.figures(blocks, start, span.stop)
+    is_timed = any(found.timed)
+    columns = {name: getattr(found, name).tolist() for name in _COUNTS + ETIME_FIELDS * is_timed}
+    if is_timed:
+        columns["ops_in_progress"] = [each / 1000 for each in found.sum_ms]
+    if with_stalls:
+        columns["stall_ms"] = [0] * len(found.epoch)
+    return found.epoch.tolist(), columns
+
+
+def _stretches(
+    timeline: Timeline,
+    span: range,
+    zeros: Mapping[SourceKind, Iterable[str]],
+    always: Iterable[str],
+) -> Iterator[Stretch]:
+    covered = (each for kind in zeros for each in timeline.covered[kind].within(*_ends(span)))
+    edges = {edge for start, end in covered for edge in (floor(start), ceil(end)) if edge in span}
+    for start, end in pairwise(sorted({*edges, *_ends(span)})):
+        known = (name for kind in zeros if timeline.knows(kind, start) for name in zeros[kind])
+        yield Stretch(range(start, end), (*known, *always))
+
+
+def _sampled(timeline: Timeline, span: range) -> defaultdict[int, Figures]:
+    """From the host and the JVM."""
+    found: defaultdict[int, Figures] = defaultdict(dict)
+    for epoch in filled_seconds(timeline.host, *_ends(span)):
+        host = timeline.host[epoch]
+        found[epoch].update(host.means)
+        if (epoch in timeline.ops or timeline.knows("access", epoch)) and (
+            cores := _busy_cores(host)
+        ):
+            found[epoch]["ops_per_cpu_s"] = timeline.ops.get(epoch, 0) / cores
+    for epoch in filled_seconds(timeline.stops.by_second, *_ends(span)):
+        _add_stops(found[epoch], timeline, epoch)
+    return found
+
+
+def _stalls(timeline: Timeline, silences: Silences, span: range) -> Iterator[tuple[int, float]]:
+    """The seconds whose `stall_ms` is not plainly zero."""
+    suspects: Iterable[int] = span
+    if len(span) > _FEW_SECONDS:
+        reaches = [*_silent(timeline, silences, span), *_undecided(timeline, span)]
+        clipped = (range(max(floor(a), span.start), min(ceil(b), span.stop)) for a, b in reaches)
+        suspects = set().union(*clipped)
+    for epoch in suspects:
+        is_logged = epoch in timeline.ops or timeline.knows("access", epoch)
+        if is_logged and (stall_ms := silences.stall_ms(epoch)) != 0:
+            yield epoch, nan if stall_ms is None else stall_ms
+
+
+def _silent(timeline: Timeline, silences: Silences, span: range) -> Iterator[tuple[float, float]]:
+    """A silence belongs to the second in which traffic came back, which may be after the span."""
+    resumed = filled_seconds(timeline.ops, span.stop, span.stop + LONGEST_SILENCE_S)[:1]
+    for _, silence in silences.between(span.start, max([span.stop, *resumed]) + 2):
+        yield silence.start, silence.end
+
+
+def _undecided(timeline: Timeline, span: range) -> Iterator[tuple[float, float]]:
+    """After traffic that has not come back by the time that the log's coverage ends."""
+    reach = LONGEST_SILENCE_S
+    covered = timeline.covered["access"]
+    start, end = span.start - reach, span.stop + reach
+    if covered.contain(span.start, end + 1):
+        return
+    busy = filled_seconds(timeline.ops, start, end)
+    is_last = map(float(reach - 1).__le__, map(sub, [*busy[1:], inf], busy))
+    for last in compress(busy, is_last):
+        if not covered.contain(last, last + 2 * reach + 1):
+            yield last, last + reach
 
 
 def _add_stops(figures: Figures, timeline: Timeline, epoch: int) -> None:

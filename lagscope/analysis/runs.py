@@ -1,15 +1,20 @@
 """A benchmark run: its figures second by second, and which of those seconds were under load."""
 
 from array import array
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate, zip_longest
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import accumulate, pairwise, zip_longest
 from math import ceil, isnan, nan
-from statistics import fmean, median
+from operator import add, sub
+from statistics import median
 
-from lagscope.analysis.figures import Second
+from lagscope.analysis.figures import Columns, Seconds
 from lagscope.model.etimes import NO_ETIMES, EtimeTable, merge_tables
 from lagscope.model.readings import busiest_disk
+from lagscope.model.timeline import filled_seconds
+from lagscope.parsers.access.totals import totals
 
 # A longer run keeps half as many rows of twice the length, as often as it takes.
 MOST_ROWS = 8192
@@ -42,34 +47,64 @@ class Run:
     def __len__(self) -> int:
         return len(self.epochs)
 
-    def add(self, second: Second) -> None:
-        if self._in_row % self.step_s == 0:
-            self._begin_row(second.epoch)
-        self._in_row += 1
-        figures = {**second.figures, **second.series}
-        if (host := second.host) is not None:
+    def add(self, seconds: Seconds) -> None:
+        columns = {**seconds.columns, **seconds.series, **self._host_columns(seconds)}
+        start, end = seconds.span.start, seconds.span.stop
+        while start < end:
+            left_s = -self._in_row % self.step_s  # in the last row
+            if not left_s and len(self) == MOST_ROWS:
+                self._halve()
+            until = min(end, start + left_s + (MOST_ROWS - len(self)) * self.step_s)
+            begins = range(start + left_s, until, self.step_s)  # of the new rows
+            self._add_rows(seconds, columns, [start, *begins, until])
+            self._in_row = until - begins[-1] if begins else self._in_row + until - start
+            start = until
+
+    def _host_columns(self, seconds: Seconds) -> Columns:
+        columns: dict[str, list[float]] = defaultdict(lambda: [nan] * len(seconds.epochs))
+        samples = seconds.timeline.host
+        for epoch in filled_seconds(samples, seconds.span.start, seconds.span.stop):
+            host, row = samples[epoch], bisect_left(seconds.epochs, epoch)
             self.host_interval_s = max(self.host_interval_s, host.interval_s)
             if host.cores:
-                figures.update(cores=len(host.cores), host_cpu_pct=sum(host.cores))
+                columns["cores"][row], columns["host_cpu_pct"][row] = (
+                    len(host.cores),
+                    sum(host.cores),
+                )
             disk = busiest_disk(host.disks)
             if disk and (disk in self.disk_load or len(self.disk_load) < _MOST_DEVICES):
                 self.disk_load[disk] += round(host.disks[disk].get("util_pct", 0))
-        for name, value in figures.items():
-            if name in self.columns or self._new_column(name, name in second.series):
-                self._put(name, value)
-        if self._keeps_etimes and second.tally:
-            tables = [kind.etimes for kind in second.tally.kinds.values()]
-            self.etimes[-1] = merge_tables([self.etimes[-1], *tables])
+        return columns
 
-    def _begin_row(self, epoch: int) -> None:
-        if len(self) == MOST_ROWS:
-            self._halve()
-        self._in_row = 0
-        self._known_in_row.clear()
-        self.epochs.append(epoch)
-        self.etimes.append(NO_ETIMES)
-        for column in self.columns.values():
-            column.append(nan)
+    def _add_rows(self, seconds: Seconds, columns: Columns, edges: list[int]) -> None:
+        """The seconds between the first two edges, if any, complete the last row."""
+        places = [bisect_left(seconds.epochs, each) for each in edges]
+        parts = list(map(slice, places, places[1:]))
+        blank_counts = cache(lambda spans: _blank_counts(seconds.epochs, spans, edges))
+        known_before, self._known_in_row = self._known_in_row, Counter()
+        for name in dict.fromkeys([*columns, *self.columns]):
+            zeros = blank_counts(tuple(span for span, names in seconds.stretches if name in names))
+            values, counts = _combined(columns.get(name, ()), parts, zeros, name in PEAKS)
+            if name in self.columns or (
+                any(counts) and self._new_column(name, name in seconds.series)
+            ):
+                column, before = self.columns[name], known_before[name]
+                if counts[0] and before and name in PEAKS:
+                    column[-1] = max(column[-1], values[0])
+                elif counts[0]:
+                    so_far = column[-1] if before else 0
+                    column[-1] = so_far + (values[0] - so_far) * (counts[0] / (before + counts[0]))
+                column.extend(values[1:])
+                self._known_in_row[name] = counts[-1] + (before if len(parts) == 1 else 0)
+        self.epochs.extend(edges[1:-1])
+        self.etimes += [NO_ETIMES] * (len(parts) - 1)
+        for row, (start, end) in (
+            enumerate(pairwise(edges), -len(parts)) if self._keeps_etimes else ()
+        ):
+            if kinds := totals(seconds.timeline.blocks_between(start, end), start, end, "kind"):
+                self.etimes[row] = merge_tables(
+                    [self.etimes[row], *(each.etimes for each in kinds.values())]
+                )
 
     def _new_column(self, name: str, from_csv: bool) -> bool:
         if from_csv:
@@ -79,26 +114,18 @@ class Run:
         self.columns[name] = array("d", [nan]) * len(self)
         return True
 
-    def _put(self, name: str, value: float) -> None:
-        column = self.columns[name]
-        if self.step_s > 1:
-            known = self._known_in_row[name] = self._known_in_row.get(name, 0) + 1
-            if known > 1:
-                so_far = column[-1]
-                value = max(so_far, value) if name in PEAKS else so_far + (value - so_far) / known
-        column[-1] = value
-
     def _halve(self) -> None:
         self.step_s *= 2
+        self._in_row = 0
         self.epochs = self.epochs[::2]
         pairs = zip_longest(self.etimes[::2], self.etimes[1::2], fillvalue=NO_ETIMES)
         self.etimes = [merge_tables(pair) for pair in pairs]
         for name, column in self.columns.items():
-            join: Callable[[Sequence[float]], float] = max if name in PEAKS else fmean
+            is_peak = name in PEAKS
             self.columns[name] = array(
                 "d",
                 (
-                    other if isnan(one) else one if isnan(other) else join((one, other))
+                    _joined(one, other, is_peak)
                     for one, other in zip(column[::2], column[1::2], strict=True)
                 ),
             )
@@ -147,6 +174,35 @@ class Run:
             return range(max(rows.start, self.after(loaded, warm_up_s).start), rows.stop)
         signs = [name for name in (self.work, *_WARMING_SIGNS) if name]
         return rows[max(_warm_up(self.known(name, rows)) for name in signs) :]
+
+
+def _joined(one: float, other: float, is_peak: bool) -> float:
+    if isnan(one) or isnan(other):
+        return other if isnan(one) else one
+    return max(one, other) if is_peak else (one + other) / 2
+
+
+def _blank_counts(epochs: Sequence[int], spans: Sequence[range], edges: Sequence[int]) -> list[int]:
+    """Between each two edges: the seconds of the spans that are not among `epochs`."""
+    reached = [0] * len(edges)
+    for span in spans:
+        within = (min(max(edge, span.start), span.stop) for edge in edges)
+        reached = list(map(add, reached, (each - bisect_left(epochs, each) for each in within)))
+    return list(map(sub, reached[1:], reached))
+
+
+def _combined(
+    column: Sequence[float], parts: Sequence[slice], zeros: Sequence[int], is_peak: bool
+) -> tuple[list[float], list[int]]:
+    """For each part, with that many zeros besides: its peak or mean, and how many were known."""
+    known: list[Sequence[float]] = list(map(column.__getitem__, parts))
+    if isnan(sum(map(sum, known))):
+        known = [[value for value in part if value == value] for part in known]
+    counts = list(map(add, map(len, known), zeros))
+    pairs = zip(known, counts, strict=True)
+    if is_peak:
+        return [max(part) if part else 0 if count else nan for part, count in pairs], counts
+    return [sum(part) / count if count else nan for part, count in pairs], counts
 
 
 def _warm_up(values: Sequence[float]) -> int:

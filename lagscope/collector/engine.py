@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from math import ceil, floor, inf
 
+from lagscope.analysis.figures import is_stray
 from lagscope.collector.server import RunOptions, Server
 from lagscope.collector.sink import Sink
 from lagscope.collector.snapshot import Snapshot
@@ -90,8 +91,7 @@ class Engine:
             if self.options.charts:
                 self._chart(epochs)
             if listeners:
-                servers = self.servers.values()
-                seconds = [server.settle(epoch) for epoch in epochs for server in servers]
+                seconds = [server.settle(epochs) for server in self.servers.values()]
                 for sink in listeners:
                     sink.settled(seconds)
 
@@ -145,7 +145,7 @@ class Engine:
             server.chart(epochs)
         # A stray stamp stands alone, and would stretch the time axis over years.
         if len(epochs) > 1 or not any(
-            each.second(epochs[0]).is_stray for each in self.servers.values()
+            is_stray(each.timeline, epochs[0]) for each in self.servers.values()
         ):
             self.extend_charts(epochs.start, epochs.stop)
 

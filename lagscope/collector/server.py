@@ -1,11 +1,10 @@
 """All that is kept about one server."""
 
-from itertools import groupby
 from math import floor, inf
 from typing import NamedTuple
 
 from lagscope.analysis.alignment import Alignment
-from lagscope.analysis.figures import Second, second_of
+from lagscope.analysis.figures import Seconds, seconds_of
 from lagscope.analysis.series import series_of
 from lagscope.analysis.silence import Silences
 from lagscope.analysis.tracker import OutlierTracker
@@ -46,27 +45,18 @@ class Server:
         self._options = options
         self._charted_until = -inf
 
-    def second(self, epoch: int) -> Second:
-        return second_of(self.timeline, self.silences, epoch)
+    def chart(self, span: range) -> None:
+        if span:
+            for alike, values in series_of(seconds_of(self.timeline, self.silences, span, {})):
+                self.history.put(alike.start, values, len(alike))
+        self._charted_until = max(self._charted_until, span.stop)
 
-    def chart(self, epochs: range) -> None:
-        for is_blank, members in groupby(epochs, self.timeline.is_blank):
-            run = list(members)
-            # A quiet server's log is mostly such runs: days of them must not take minutes to open.
-            if is_blank and len(run) > 2 and self._is_uniform(run[0], run[-1]):
-                self.history.put(run[0], series_of(self.second(run[0])), len(run))
-            else:
-                for epoch in run:
-                    self.history.put(epoch, series_of(self.second(epoch)))
-        self._charted_until = max(self._charted_until, epochs.stop)
-
-    def settle(self, epoch: int) -> Second:
-        second = self.second(epoch)
+    def settle(self, span: range) -> Seconds:
         sources = self.timeline.sources.values()
         has_access_log = any(source.kind == "access" for source in sources)
         has_gc_log = any(source.stops != "none" for source in sources)
-        second.figures.update(self.lateness.take(has_access_log, has_gc_log))
-        return second
+        late = self.lateness.take(has_access_log, has_gc_log)
+        return seconds_of(self.timeline, self.silences, span, late)
 
     def misalignment(self) -> str | None:
         return self.alignment.complaint(self.outliers.outliers())
@@ -87,10 +77,3 @@ class Server:
             changed = self.silences.previous_busy(changed) or changed  # a hole may have ended
         self.chart(range(floor(max(changed - _AFTERMATH_S, earliest)), floor(until)))
         self._charted_until = until
-
-    def _is_uniform(self, first: int, last: int) -> bool:
-        """Whether a run of blank seconds has the same values throughout."""
-        spans = self.timeline.covered.values()
-        if any(each.touch(first, last + 1) != each.contain(first, last + 1) for each in spans):
-            return False
-        return self.second(first).figures == self.second(last).figures

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from queue import Queue
 from threading import Lock, Thread
 
-from lagscope.analysis.figures import Second
+from lagscope.analysis.figures import Seconds
 from lagscope.model.observations import Observation
 from lagscope.model.outliers import Outlier
 from lagscope.model.stops import StopChange
@@ -35,8 +35,8 @@ class Sink:
     def stops_changed(self, change: StopChange) -> None:
         """A stop in the window now counts, in place of those that it contains."""
 
-    def settled(self, seconds: Sequence[Second]) -> None:
-        """Seconds that are final, each once for each server, in order."""
+    def settled(self, servers: Sequence[Seconds]) -> None:
+        """The next seconds that are final: the same span for each server."""
 
     def concluded(self, outlier: Outlier) -> None:
         """An episode is over and its seconds have settled. Told once."""

@@ -14,7 +14,7 @@ from lagscope.model.tallies import distribution_of, ops_of
 
 LONGEST_GAP_S = 3600
 # Bounds the seconds that are held at once on their way to the sinks.
-_LONGEST_RUN_S = 100
+_LONGEST_RUN_S = 6 * 3600
 
 
 class Watermark:

@@ -35,6 +35,7 @@ class _Tier:
         return twin
 
     def put(self, cell: int, values: Mapping[str, float], count: int = 1) -> None:
+        self.changed.update((cell, cell + count - 1))  # the next tier is given the rest directly
         while count:
             number, place = divmod(cell, _PAGE_CELLS)
             within = min(count, _PAGE_CELLS - place)
@@ -49,17 +50,16 @@ class _Tier:
                     column[place] = values.get(series, nan)
                 else:
                     column[place : place + within] = array("f", [values.get(series, nan)]) * within
-            self.changed.update(range(cell, cell + within))
             cell, count = cell + within, count - within
 
     def combined(self, first: int, count: int) -> dict[str, float]:
         """Every series over a few cells of one page."""
         number, place = divmod(first, _PAGE_CELLS)
-        return {
-            series: combiner_for(series)(known)
-            for series, column in self._pages.get(number, {}).items()
-            if (known := _known(column[place : place + count]))
-        }
+        found = {}
+        for series, column in self._pages.get(number, {}).items():
+            if known := [value for value in column[place : place + count] if value == value]:
+                found[series] = known[0] if len(known) == 1 else combiner_for(series)(known)
+        return found
 
     def known(self, series: str, start: int, end: int) -> list[float]:
         first, beyond = start // self.step, -(-end // self.step)
@@ -90,13 +90,16 @@ class History:
 
     def put(self, epoch: int, values: Mapping[str, float], seconds: int = 1) -> None:
         """Set or replace one second, or several that are alike."""
-        for series in values:
-            if series not in self.series and len(self.series) < MAX_SERIES:
+        for series in () if values.keys() <= self.series.keys() else values:
+            if len(self.series) < MAX_SERIES:
                 self.series[series] = None
         if len(self.series) == MAX_SERIES:
             values = {name: value for name, value in values.items() if name in self.series}
         if epoch >= self._tiers[0].kept_from:
-            self._tiers[0].put(epoch, values, seconds)
+            for tier in self._tiers if seconds > 1 else self._tiers[:1]:
+                first, beyond = -(-epoch // tier.step), (epoch + seconds) // tier.step
+                if first < beyond:
+                    tier.put(first, values, beyond - first)
 
     def forget(self, newest: int) -> None:
         """Let go of the detail that has grown too old."""

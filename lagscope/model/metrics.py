@@ -4,6 +4,7 @@ The host's are listed in `readings.py`. The tuples below are the public columns,
 """
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from lagscope.model.readings import HOST_READINGS, Reading
 
@@ -51,6 +52,7 @@ TUNING_FIELDS = (
 OPTIONAL_FIELDS = tuple(name for name in HOST_READINGS if name.startswith(("zfs_", "ksm")))
 
 
+@lru_cache(maxsize=4096)
 def combiner_for(series: str) -> Callable[[list[float]], float]:
     """The worst second stands for all, except where that would overstate a rate."""
     if series.endswith(("_min", "_hit_pct", "_available_bytes")):

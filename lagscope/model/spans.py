@@ -46,6 +46,11 @@ class Spans:
         self._starts[first:beyond] = [start]
         self._ends[first:beyond] = [end]
 
+    def within(self, start: float, end: float) -> Iterator[Window]:
+        """Those that touch the span, whole."""
+        places = slice(bisect_right(self._ends, start), bisect_left(self._starts, end))
+        return map(Window, self._starts[places], self._ends[places])
+
     def touch(self, start: float, end: float) -> bool:
         index = bisect_right(self._ends, start)
         return index < len(self._starts) and self._starts[index] < end

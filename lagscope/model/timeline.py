@@ -99,15 +99,6 @@ class Timeline:
         """Whether a second without results, or without stops, is zero rather than unknown."""
         return self.covered[kind].touch(epoch, epoch + 1)
 
-    def is_blank(self, epoch: int) -> bool:
-        """Whether nothing was observed in it, which leaves only zeros and unknowns."""
-        return not (
-            epoch in self.ops
-            or epoch in self.host
-            or epoch in self.stops.by_second
-            or epoch in self.series
-        )
-
     def host_samples(self, start: float, end: float) -> list[HostSample]:
         found = (self.host[epoch] for epoch in filled_seconds(self.host, floor(start), end))
         return list({sample.epoch: sample for sample in found}.values())

@@ -1,21 +1,11 @@
-"""The public fields of seconds and outliers. Names and order are promises: only add at the end."""
+"""The public fields of outliers. Names and order are promises: only add at the end."""
 
 from datetime import tzinfo
 
-from lagscope.analysis.figures import Second
-from lagscope.model.metrics import (
-    HOST_FIELDS,
-    LATE_FIELDS,
-    LOG_FIELDS,
-    OPTIONAL_FIELDS,
-    TUNING_FIELDS,
-)
 from lagscope.model.outliers import Outlier
 from lagscope.outputs.tables import Value, rounded
-from lagscope.outputs.times import iso_millisecond, iso_second
+from lagscope.outputs.times import iso_millisecond
 
-TEXT_SECOND_COLUMNS = ("time", "epoch", *LOG_FIELDS, *HOST_FIELDS, *LATE_FIELDS)
-SECOND_COLUMNS = (*TEXT_SECOND_COLUMNS, "server", *TUNING_FIELDS)
 OUTLIER_COLUMNS = (
     "start",
     "end",
@@ -48,22 +38,6 @@ OUTLIER_COLUMNS = (
     "backend",
     "backend_cause",
 )
-
-_BLANK_SECOND: dict[str, Value] = dict.fromkeys(SECOND_COLUMNS)
-_FIGURE_COLUMNS = frozenset((*SECOND_COLUMNS, *OPTIONAL_FIELDS))
-
-
-def second_row(second: Second, zone: tzinfo | None) -> dict[str, Value]:
-    row = _BLANK_SECOND.copy()
-    row["time"] = iso_second(second.epoch, zone)
-    row["epoch"] = second.epoch
-    row["server"] = second.server or None
-    for name, value in second.figures.items():
-        if name in _FIGURE_COLUMNS:
-            row[name] = round(round(value, 3)) if name.endswith("_bytes") else rounded(value)
-    for name, value in second.series.items():
-        row[name] = rounded(value)
-    return row
 
 
 def outlier_row(outlier: Outlier, zone: tzinfo | None) -> dict[str, Value]:

@@ -1,20 +1,23 @@
 """Sums up a whole input: its totals, and its seconds as a run that may have a ceiling."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 
 from lagscope.analysis.ceiling import Ceiling, ceiling_of
-from lagscope.analysis.figures import Second
+from lagscope.analysis.figures import Seconds
 from lagscope.analysis.runs import Run
 from lagscope.collector.sink import Sink
+from lagscope.model.blocks import Block
 from lagscope.model.etimes import Distribution, EtimeTable, merge_tables
 from lagscope.model.inputs import Window
 from lagscope.model.metrics import ETIME_FIELDS
-from lagscope.model.observations import Note, Observation, Settings, Source, Tally
+from lagscope.model.observations import KindTally, Note, Observation, Settings, Source, Tally
 from lagscope.model.stops import StopChange
 from lagscope.outputs.tables import Value, rounded
 from lagscope.outputs.times import iso_second
+from lagscope.parsers.access.totals import Total
+from lagscope.parsers.access.totals import totals as totals_of
 
 _TABLES_PER_MERGE = 200
 
@@ -27,9 +30,9 @@ class _Totals:
         self.has_operations = self.has_stops = False
         self.stopped_s = self.longest_stop_s = self.longest_allocation_stall_s = 0.0
 
-    def add_tally(self, tally: Tally) -> None:
-        self.has_operations = True
-        for kind in tally.kinds.values():
+    def add_operations(self, kinds: Iterable[KindTally | Total]) -> None:
+        for kind in kinds:
+            self.has_operations = True
             self.counts["ops"] += kind.ops
             self.counts["errors"] += kind.errors
             self.counts["server_errors"] += kind.server_errors
@@ -60,7 +63,9 @@ class Summary(Sink):
         for each in observations:
             totals = self._servers[each.origin.server]
             if isinstance(each, Tally) and self.window.holds(each.epoch):
-                totals.add_tally(each)
+                totals.add_operations(each.kinds.values())
+            elif isinstance(each, Block):
+                totals.add_operations(totals_of([each], *self.window, by="kind").values())
             elif isinstance(each, Note) and each.kind == "unread":
                 totals.counts["unread_lines"] += each.lines
             elif isinstance(each, Source):
@@ -69,14 +74,14 @@ class Summary(Sink):
     def stops_changed(self, change: StopChange) -> None:
         self._servers[change.added.origin.server].add_stops(change)
 
-    def settled(self, seconds: Sequence[Second]) -> None:
-        for second in seconds:
-            has_data = second.figures.keys() - {"late", "late_gc_ms"} or second.series
-            if has_data and not second.is_stray:
-                totals = self._servers[second.server]
-                start = totals.span.start if totals.span else second.epoch
-                totals.span = Window(start, second.epoch + 1)
-                totals.has_stops |= "gc_pct" in second.figures
+    def settled(self, servers: Sequence[Seconds]) -> None:
+        for seconds in servers:
+            if extent := seconds.extent():
+                totals = self._servers[seconds.server]
+                totals.span = Window(
+                    totals.span.start if totals.span else extent.start, extent.stop
+                )
+                totals.has_stops = totals.has_stops or seconds.total("gc_pct") is not None
 
     def rows(self, zone: tzinfo | None) -> list[dict[str, Value]]:
         """One for each server."""
@@ -130,9 +135,9 @@ class Runs(Sink):
             if isinstance(each, Settings):  # the last: a server may start after its recording
                 self.of(each.origin.server).settings = each.values
 
-    def settled(self, seconds: Sequence[Second]) -> None:
-        for second in seconds:
-            self.of(second.server).add(second)
+    def settled(self, servers: Sequence[Seconds]) -> None:
+        for seconds in servers:
+            self.of(seconds.server).add(seconds)
 
 
 def ceiling_fields(run: Run, warm_up_s: float | None, zone: tzinfo | None) -> dict[str, Value]:

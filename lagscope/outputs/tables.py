@@ -62,6 +62,13 @@ def whole_table(form: TableFormat, columns: Sequence[str], rows: Sequence[Row]) 
     return table.header() + table.lines(rows)
 
 
+def cell_text(form: TableFormat, value: str) -> str:
+    """As it stands in a line of that form."""
+    if form == "jsonl":
+        return _encode_json(value)
+    return Table(form, [""]).lines([{"": value}]).removesuffix("\n")
+
+
 def text_cell(value: Value) -> str:
     if value is None or value == "":
         return "-"

@@ -5,6 +5,8 @@ from datetime import UTC, datetime, tzinfo
 from lagscope.model.inputs import Window
 from lagscope.model.text import duration_text
 
+_SECONDS = [f"{each:02}" for each in range(60)]
+
 
 def local_time(time: float, zone: tzinfo | None) -> datetime:
     return datetime.fromtimestamp(time, UTC).astimezone(zone)
@@ -12,6 +14,15 @@ def local_time(time: float, zone: tzinfo | None) -> datetime:
 
 def iso_second(time: float, zone: tzinfo | None) -> str:
     return local_time(time, zone).isoformat(timespec="seconds")
+
+
+def iso_seconds(span: range, zone: tzinfo | None) -> list[str]:
+    """Zones are offset, and change, by whole minutes, so each minute is worked out once."""
+    texts: list[str] = []
+    for minute in range(span.start - span.start % 60, span.stop, 60):
+        text = iso_second(minute, zone)
+        texts += map(f"{text[:17]}%s{text[19:]}".__mod__, _SECONDS)
+    return texts[span.start % 60 :][: len(span)]
 
 
 def iso_millisecond(time: float, zone: tzinfo | None) -> str:

@@ -5,7 +5,7 @@ from lagscope.analysis.gauges import GAUGES, weather_of
 
 
 def second(**figures):
-    return Second("", 1_700_000_000, figures, None, None, {})
+    return Second("", 1_700_000_000, figures)
 
 
 @pytest.mark.parametrize(

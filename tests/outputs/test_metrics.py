@@ -7,17 +7,23 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from lab.processes import LOOPBACK, free_port
-from lagscope.analysis.figures import Second
+from lagscope.analysis.figures import Seconds, Stretch
 from lagscope.model.errors import UsageError
 from lagscope.model.etimes import NS_PER_MS, table_of
 from lagscope.model.observations import KindTally, Note, Origin, Source, Stop, Tally
 from lagscope.model.outliers import Outlier, Verdict
 from lagscope.model.stops import StopChange
+from lagscope.model.timeline import Timeline
 from lagscope.outputs.metrics.exporter import Exporter, endpoint_of
 from lagscope.outputs.metrics.totals import EDGES_MS
 
 NOW = 1_700_000_000
 ACCESS, GC = Origin("ds1", "access"), Origin("ds1", "gc.log")
+
+
+def one_second(epoch, **columns):
+    span = range(epoch, epoch + 1)
+    return Seconds(Timeline("ds1"), span, span, columns, {}, [Stretch(span, ())])
 
 
 class Scraped:
@@ -72,7 +78,7 @@ def test_buckets_count_exactly_what_a_pass_over_the_lines_would(scraped, step_ms
 def test_late_lines_are_counted_and_their_peak_is_seen_for_a_minute(scraped):
     scraped.exporter.observed([tally([NS_PER_MS] * 9, errors=4)])
     scraped.now += 100
-    scraped.exporter.settled([Second("ds1", NOW + 97, {"late": 1}, None, None, {})])
+    scraped.exporter.settled([one_second(NOW + 97, late=[1])])
     scraped.exporter.observed([tally([900 * NS_PER_MS])])
     assert scraped.values("operations_total") == {"ds1": 10}
     assert scraped.values("errors_total") == {"ds1": 4}
@@ -122,7 +128,7 @@ def test_outliers_stalls_and_trouble_with_logs_are_counted(scraped):
             Note(ACCESS, "unread", "secret", lines=7),
         ]
     )
-    scraped.exporter.settled([Second("ds1", NOW, {"stall_ms": 750}, None, None, {})] * 2)
+    scraped.exporter.settled([one_second(NOW, stall_ms=[750])] * 2)
     scraped.exporter.concluded(Outlier("ds1", NOW, NOW, 9, None, 1, Verdict("gc", "high", "")))
     by_cause = scraped.values("outliers_total", by="cause")
     assert (by_cause["gc"], by_cause["disk"]) == (1, 0)

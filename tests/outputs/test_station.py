@@ -20,7 +20,7 @@ WIRING = Wiring(alarm=Pin("A", 5), bars=(Bar("peak", BAR),), servos=(Servo("cpu"
 
 
 def second(epoch=100, server="", **figures):
-    return Second(server, epoch, {"ops": 50, "cpu_pct": 50, **figures}, None, None, {})
+    return Second(server, epoch, {"ops": 50, "cpu_pct": 50, **figures})
 
 
 class Desk:
@@ -36,7 +36,7 @@ class Desk:
             self.board.plug()
         pace = Pace(beat_s=0.005, reply_s=reply_s, retry_s=0.01, clock=lambda: self.now)
         self.station = Station(str(self.path), wiring, self.warnings.append, pace)
-        self.station.settled([second(peak_ms=100)])
+        self.station.show([second(peak_ms=100)])
         self.station.ticked(0)
 
     def sees(self, lit):
@@ -64,7 +64,7 @@ def test_the_board_is_confirmed_first_and_then_shows_the_latest_second(desk):
     desk.sees(HALF_BAR)
     assert desk.board.commands[0] == "V"
     wait_for(lambda: desk.board.servos == {"A0": 5945}, "the needle at mid travel")
-    desk.station.settled([second(101, peak_ms=10, cpu_pct=0)])
+    desk.station.show([second(101, peak_ms=10, cpu_pct=0)])
     desk.sees({"B0", "B1"})
     wait_for(lambda: desk.board.servos == {"A0": 1}, "the needle at rest, yet powered")
     assert desk.board.errors == desk.warnings == []
@@ -72,9 +72,9 @@ def test_the_board_is_confirmed_first_and_then_shows_the_latest_second(desk):
 
 def test_an_alarm_is_held_long_enough_to_be_noticed(desk):
     desk.start()
-    desk.station.settled([second(101, peak_ms=900), second(102, peak_ms=100)])
+    desk.station.show([second(101, peak_ms=900), second(102, peak_ms=100)])
     desk.sees(HALF_BAR | {"A5"})
-    desk.station.settled([second(101 + ALARM_HOLDS_S, peak_ms=100)])
+    desk.station.show([second(101 + ALARM_HOLDS_S, peak_ms=100)])
     desk.sees(HALF_BAR)
 
 
@@ -89,15 +89,15 @@ def test_when_seconds_stop_coming_the_outputs_keep_moving(desk):
 def test_a_log_that_has_gone_is_not_shown_as_an_idle_server(desk):
     desk.start()
     desk.station.observed([Source(Origin("", "access"), "access", waiting="it does not exist")])
-    desk.station.settled([second(101, ops=0)])
+    desk.station.show([second(101, ops=0)])
     desk.sees_the_walking_dot()
 
 
 @pytest.mark.parametrize(("server", "lit"), [(None, HALF_BAR), ("b", {"B0", "B1"})])
 def test_the_worst_server_is_shown_unless_one_is_named(desk, server, lit):
     desk.start(wiring=WIRING._replace(server=server))
-    desk.station.settled([second(101, "", ops=0), second(101, "a", peak_ms=100)])
-    desk.station.settled([second(101, "b", peak_ms=10)])
+    desk.station.show([second(101, "", ops=0), second(101, "a", peak_ms=100)])
+    desk.station.show([second(101, "b", peak_ms=10)])
     desk.sees(lit)
 
 
@@ -180,7 +180,7 @@ def test_plugging_in_late_unplugging_and_replugging(desk):
         assert desk.warnings[-1].endswith("connected")
         desk.warnings.clear()
         desk.board.unplug()
-        desk.station.settled([second(101, peak_ms=100)])
+        desk.station.show([second(101, peak_ms=100)])
 
 
 def test_a_file_named_by_mistake_is_not_written_to(desk):
@@ -192,7 +192,7 @@ def test_a_file_named_by_mistake_is_not_written_to(desk):
 
 def test_the_example_map_works_on_a_28_pin_board(desk):
     desk.start(wiring=read_wiring(EXAMPLE)._replace(status=None))
-    desk.station.settled([second(101, ops=20_000, avg_ms=0.1, peak_ms=1, gc_pct=20, cpu_pct=0)])
+    desk.station.show([second(101, ops=20_000, avg_ms=0.1, peak_ms=1, gc_pct=20, cpu_pct=0)])
     desk.sees({"A3", "A4"})
     wait_for(lambda: desk.board.servos == {"A0": 11_890, "A1": 1, "A2": 11_890}, "the needles")
     assert desk.board.errors == []

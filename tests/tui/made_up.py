@@ -184,9 +184,10 @@ class MadeUp(Session):
 
     def _draw_stalls(self):
         for server in self.engine.servers.values():
-            for epoch in range(START, END):
-                if "ops" in (values := series_of(server.second(epoch))):
-                    server.history.put(epoch, values | {"stall_ms": 1000 * (epoch in STANDSTILL)})
+            for span, values in series_of(server.settle(range(START, END))):
+                if "ops" in values:
+                    values["stall_ms"] = 1000 * (span.start in STANDSTILL)
+                server.history.put(span.start, values, len(span))
 
 
 def two_servers():

@@ -10,8 +10,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from lagscope.analysis.figures import Second
+from lagscope.analysis.figures import Seconds
 from lagscope.collector.sink import Sink
+from lagscope.model.blocks import Block
 from lagscope.model.errors import UsageError
 from lagscope.model.observations import Note, Observation, Source, Tally
 from lagscope.model.outliers import Outlier
@@ -69,6 +70,9 @@ class Exporter(Sink, Collector):
                 match observation:
                     case Tally():
                         totals.add_tally(observation, now)
+                    case Block():
+                        for tally in observation.tallies():
+                            totals.add_tally(tally, now)
                     case Source():
                         totals.sources[observation.origin] = observation
                     case Note(kind="unread"):
@@ -78,10 +82,10 @@ class Exporter(Sink, Collector):
         with self._lock:
             self._totals(change.added.origin.server).add_stop(change, self._now())
 
-    def settled(self, seconds: Sequence[Second]) -> None:
+    def settled(self, servers: Sequence[Seconds]) -> None:
         with self._lock:
-            for second in seconds:
-                self._totals(second.server).add_second(second)
+            for seconds in servers:
+                self._totals(seconds.server).add_seconds(seconds)
 
     def concluded(self, outlier: Outlier) -> None:
         with self._lock:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from itertools import accumulate
 
-from lagscope.analysis.figures import Second
+from lagscope.analysis.figures import Seconds
 from lagscope.model.etimes import BUCKET_FLOORS_NS, NS_PER_MS, EtimeTable, bucket_of
 from lagscope.model.observations import KindTally, Origin, Source, Stop, Tally
 from lagscope.model.outliers import Cause
@@ -106,12 +106,12 @@ class ServerTotals:
         if change.added.placed and change.added.end >= self._backfilled_until:
             self.stop_peak.add(now, added_s)
 
-    def add_second(self, second: Second) -> None:
-        self.settled_until = second.epoch + 1
-        if "stall_ms" in second.figures:
-            self.stalled_s = (self.stalled_s or 0) + second.figures["stall_ms"] / 1000
-        if "late" in second.figures:
-            self.late_ops = (self.late_ops or 0) + second.figures["late"]
+    def add_seconds(self, seconds: Seconds) -> None:
+        self.settled_until = seconds.span.stop
+        if (stalled_ms := seconds.total("stall_ms")) is not None:
+            self.stalled_s = (self.stalled_s or 0) + stalled_ms / 1000
+        if (late := seconds.total("late")) is not None:
+            self.late_ops = (self.late_ops or 0) + late
 
 
 def _whole_jvm_s(stop: Stop) -> float:

@@ -10,7 +10,7 @@ from math import inf
 from threading import Event, Thread
 from typing import NamedTuple, TypeVar
 
-from lagscope.analysis.figures import Second
+from lagscope.analysis.figures import Second, Seconds
 from lagscope.analysis.gauges import weather_of
 from lagscope.collector.sink import Sink
 from lagscope.model.observations import Observation, Origin, Source
@@ -69,7 +69,10 @@ class Station(Sink):
     def observed(self, observations: Sequence[Observation]) -> None:
         self._sources.update((each.origin, each) for each in observations if type(each) is Source)
 
-    def settled(self, seconds: Sequence[Second]) -> None:
+    def settled(self, servers: Sequence[Seconds]) -> None:
+        self.show([each.second(epoch) for each in servers for epoch in each.span[-ALARM_HOLDS_S:]])
+
+    def show(self, seconds: Sequence[Second]) -> None:
         latest = dict(self._latest)
         for second in seconds:
             if self._wiring.server in (None, second.server):
