@@ -269,7 +269,7 @@ def test_hours_of_following_keep_the_counters_around_an_outlier(stage, monkeypat
     assert stage.session.snapshot.detail_from("") > START + 30
     again = stage.session.revisit(Window(START + 5, START + 20))
     assert again.second("", START + 12).figures["peak_ms"] == 900
-    assert again.second("", START + 12).host is not None
+    assert "context_switches" in again.second("", START + 12).figures
 
 
 def test_quiet_seconds_are_charted_as_zero_and_those_outside_the_log_as_unknown(stage):
