@@ -1,33 +1,210 @@
-"""How slow an operation has to be to stand out, learnt from the log's own recent past."""
+"""What is normal for each shape of request, learnt from undisturbed time.
 
-from statistics import median
+The bars stand on upper quantiles, not on a median and a deviation, because healthy requests often
+have a second, slower speed. The fewer requests a shape has had, the higher its bar.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from math import inf, sqrt
 from typing import NamedTuple
 
-from lagscope.model.etimes import NS_PER_MS
-from lagscope.model.tallies import distribution_of
-from lagscope.model.timeline import Timeline, filled_seconds
+from lagscope.analysis.periods import Period, Ranks, count_from, lane_near, lane_over
+from lagscope.model.timeline import Timeline
 
+BLOCK_S = 30
 # 2 ms among 1 ms is nothing.
 FLOOR_MS = 25
-BASELINE_S = 300
-BLOCK_S = 30
-_ENOUGH_SECONDS = 20
-_TOO_FEW = 5
+# A shape with this many requests is part of the ordinary traffic, however slow it is.
+ROUTINE = 20
+MATURE = 1000
+_FEWEST = 3
+_OVER_MEDIAN_MS = 50
+_TIMES_UPPER = (3, 8)  # for a short tail, and for the longest
 _PLAINLY_SLOW_MS = 1000
-_DISTURBING_STOP_S = 0.01
+_NEW_SHAPE_FLOOR_MS = 250
+# A history holds between one and two generations, each of at least so many blocks and requests.
+_GENERATION_BLOCKS = 60
+_GENERATION_REQUESTS = 3000
+_SHAPES_KEPT = 4000
+# Above this, errors are an outage however long they have gone on.
+_MOST_USUAL_ERRORS = 0.2
+
+
+class Level(NamedTuple):
+    """A time that a known share of ordinary requests exceed, as a lane of the histograms."""
+
+    lane: int
+    share: float
 
 
 class Baseline(NamedTuple):
-    threshold_ms: float
-    in_a_stop_ms: float  # a lower bar, for an operation that a JVM stop accounts for
-    usual_peak_ms: float | None
-    learnt_until: int  # a change before this second may change it
+    requests: int  # how many it was learnt from
+    usual_ms: float | None  # their median
+    slow_ms: float  # one request that takes this long is an outlier
+    in_a_stop_ms: float  # a lower bar, for a request that a JVM stop accounts for
+    crowd: Level | None = None  # many requests over this at once are an outlier
+    shift: Level | None = None  # most requests staying over this is a lasting slowdown
 
 
-def peak_ms(timeline: Timeline, epoch: int) -> float | None:
-    kinds = timeline.tallies[epoch].kinds.values()
-    peaks = [kind.etimes.peak_ns for kind in kinds if kind.etimes.timed]
-    return max(peaks) / NS_PER_MS if peaks else None
+def baseline_of(histogram: int, blocks: int, least_ms: float) -> Baseline:
+    ranks = Ranks(histogram)
+    count, usual = ranks.count, ranks.quantile_ms(0.5)
+    # The 99.8th percentile; on a busy server, what is exceeded twice in a block. Never the very
+    # slowest, so that an outlier that was learnt does not hide the next one.
+    rank = 2 + (count >= 100) + min(count // 500, 2 * blocks)
+    upper = ranks.slowest_ms(rank)
+    least_times, most_times = _TIMES_UPPER
+    # The further the top stands from what lies just below it, the further chance reaches beyond.
+    tail = (upper / max(ranks.slowest_ms(5 * rank), 0.001)) ** 3 if count >= MATURE else 0
+    youth = max(MATURE / count, 1) ** 0.3
+    slow_ms = max(
+        min(least_times * youth * upper, least_times * upper + _PLAINLY_SLOW_MS),
+        min(tail, most_times) * upper,
+        usual + youth * _OVER_MEDIAN_MS,
+        least_ms,
+    )
+    in_a_stop_ms = min(max(1.5 * ranks.quantile_ms(0.9), least_ms), slow_ms)
+    if count < ROUTINE:
+        return Baseline(count, usual, slow_ms, in_a_stop_ms)
+
+    def level(lane: int, least_share: float) -> Level:
+        return Level(lane, max((count_from(histogram, lane) + 2) / (count + 2), least_share))
+
+    crowd_ms = max(ranks.quantile_ms(0.95), 2 * usual, usual + 10, least_ms)
+    shift_ms = max(ranks.quantile_ms(0.75), 1.5 * usual, usual + least_ms / 5)
+    crowd, shift = level(lane_over(crowd_ms), 0.02), level(lane_near(shift_ms), 0.1)
+    return Baseline(count, usual, slow_ms, in_a_stop_ms, crowd, shift)
+
+
+class History:
+    """The recent undisturbed requests of one shape."""
+
+    __slots__ = ("_baseline", "_blocks", "_earlier", "_known", "_recent", "_stale_at", "learnt_at")
+
+    def __init__(self, histogram: int = 0, learnt_at: int = 0) -> None:
+        self._earlier = (0, 0)  # histogram and blocks
+        self._recent, self._blocks = histogram, 1
+        self._baseline: Baseline | None = None
+        self._known = self._stale_at = 0  # blocks ever added, and when to work it out again
+        self.learnt_at = learnt_at
+
+    @property
+    def histogram(self) -> int:
+        return self._earlier[0] + self._recent
+
+    def add(self, histogram: int, is_surprise: bool = False) -> None:
+        self._recent += histogram
+        self._blocks += 1
+        self._known += 1
+        if is_surprise or self._known >= self._stale_at:
+            self._baseline = None
+            is_full = count_from(self._recent) >= _GENERATION_REQUESTS
+            if is_full and self._blocks >= _GENERATION_BLOCKS:
+                self._earlier, self._recent, self._blocks = (self._recent, self._blocks), 0, 0
+
+    def baseline(self, least_ms: float) -> Baseline | None:
+        if self._baseline is None and count_from(histogram := self.histogram) >= _FEWEST:
+            self._baseline = baseline_of(histogram, self._earlier[1] + self._blocks, least_ms)
+            self._stale_at = self._known + min(self._known // 8, _GENERATION_BLOCKS // 3)
+        return self._baseline
+
+
+class Baselines:
+    """Of one server. They outlive the seconds that they were learnt from."""
+
+    def __init__(self, least_ms: float = FLOOR_MS, drafted_until: float = inf) -> None:
+        self.least_ms = least_ms
+        self._drafted_until = drafted_until  # what lies before was learnt before it was judged
+        self._shapes: dict[str, History] = {}
+        self._before_shift: dict[str, tuple[float, History]] = {}
+        self._everything = History()
+        self._first_requests = History()  # of every shape, until it has a baseline
+        self._ops = self._errors = 0.0
+
+    @property
+    def overall(self) -> Baseline | None:
+        return self._everything.baseline(self.least_ms)
+
+    @property
+    def error_share(self) -> float:
+        return min(self._errors / self._ops, _MOST_USUAL_ERRORS) if self._ops else 0
+
+    def known(self, shape: str, time: float = inf) -> Baseline | None:
+        history = self._shapes.get(shape)
+        if shape in self._before_shift and time < self._before_shift[shape][0]:
+            history = self._before_shift[shape][1]
+        return history.baseline(self.least_ms) if history else None
+
+    def of(self, period: Period, time: float = inf) -> Baseline:
+        """For a shape in a block. A new one is compared with itself, or else with the rest."""
+        if known := self.known(period.shape, time):
+            return known
+        history = self._shapes.get(period.shape)
+        is_early = period.start < self._drafted_until
+        pooled = period.histogram + (history.histogram if history and not is_early else 0)
+        if count_from(pooled) >= _FEWEST:
+            return baseline_of(pooled, 1, self.least_ms)._replace(crowd=None, shift=None)
+        overall, firsts = self.overall, self._first_requests.baseline(self.least_ms)
+        slow_ms = max(
+            _PLAINLY_SLOW_MS if is_early or not overall else _NEW_SHAPE_FLOOR_MS,
+            self.for_unindexed_ms(),
+            firsts.slow_ms if firsts else 0,
+        )
+        return Baseline(0, None, slow_ms, overall.in_a_stop_ms if overall else self.least_ms)
+
+    def for_unindexed_ms(self) -> float:
+        """The bar for a rare search that the server itself calls expensive."""
+        ranks = Ranks(self._everything.histogram)
+        upper = ranks.slowest_ms(2 + ranks.count / 100) if ranks.count >= _FEWEST else 0
+        return max(_TIMES_UPPER[0] * upper, _OVER_MEDIAN_MS, self.least_ms)
+
+    def learn(self, periods: Iterable[Period], surprises: Collection[str] = ()) -> None:
+        """One block of undisturbed time. `surprises` had a slow request, which may move the bar."""
+        everything = ops = errors = 0
+        for start, shape, shape_ops, shape_errors, _, histogram in periods:
+            if (history := self._shapes.get(shape)) is None:
+                history = self._shapes[shape] = History()
+            if start < history.learnt_at:
+                continue  # from before a shift began or ended
+            if history.baseline(self.least_ms) is None and count_from(histogram) < _FEWEST:
+                self._first_requests.add(histogram, is_surprise=True)
+            history.add(histogram, shape in surprises)
+            history.learnt_at = start
+            everything += histogram
+            ops += shape_ops
+            errors += shape_errors
+        self._everything.add(everything)
+        # Old errors fade, but only as new requests come, so that a quiet log remembers them.
+        kept = 1 - 1 / _GENERATION_BLOCKS if self._ops > _GENERATION_REQUESTS else 1
+        self._ops, self._errors = kept * self._ops + ops, kept * self._errors + errors
+        if len(self._shapes) > _SHAPES_KEPT:
+            by_age = sorted(self._shapes, key=lambda shape: self._shapes[shape].learnt_at)
+            for shape in by_age[: _SHAPES_KEPT // 4]:
+                del self._shapes[shape]
+                self._before_shift.pop(shape, None)
+
+    def accept_errors(self, share: float) -> None:
+        self._errors = share * self._ops
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Shapes have been folded into others."""
+        for old, new in names.items():
+            self._before_shift.pop(old, None)
+            if history := self._shapes.pop(old, None):
+                self._shapes.setdefault(new, History()).add(history.histogram, is_surprise=True)
+
+    def shift(self, shape: str, since: float, until: int, histogram: int) -> None:
+        """The shape is now as it was in that span."""
+        if shape in self._shapes:
+            self._before_shift[shape] = since, self._shapes[shape]
+        self._shapes[shape] = History(histogram, until)
+
+    def before_shift(self, shape: str) -> Baseline | None:
+        return self.known(shape, -inf) if shape in self._before_shift else None
+
+    def undo_shift(self, shape: str, time: int) -> None:
+        self._shapes[shape] = self._before_shift.pop(shape)[1]
+        self._shapes[shape].learnt_at = time
 
 
 def least_threshold_ms(timeline: Timeline) -> float:
@@ -36,31 +213,31 @@ def least_threshold_ms(timeline: Timeline) -> float:
     return max(FLOOR_MS, 2 * max(steps, default=0))
 
 
-def baseline_of(timeline: Timeline, block: int) -> Baseline:
-    """For the BLOCK_S seconds from `block`. Medians keep outliers from raising their own bar."""
-    seconds = filled_seconds(timeline.tallies, block - BASELINE_S, block)
-    until = block if len(seconds) >= _ENOUGH_SECONDS else block + 2 * BLOCK_S
-    seconds += filled_seconds(timeline.tallies, block, until)
-    calm = [epoch for epoch in seconds if not _was_stopped(timeline, epoch)]
-    chosen = calm if len(calm) >= _TOO_FEW else seconds
-    peaks = [peak for epoch in chosen if (peak := peak_ms(timeline, epoch)) is not None]
-    least = least_threshold_ms(timeline)
-    if len(peaks) < _TOO_FEW:
-        etimes = distribution_of(timeline.tallies[epoch] for epoch in seconds)
-        typical = etimes.percentile_ms(50) if etimes.timed >= _TOO_FEW else None
-        threshold = max(least, _PLAINLY_SLOW_MS if typical is None else 20 * typical)
-        return Baseline(threshold, threshold, None, until)
-    usual = median(peaks)
-    spread = median(abs(peak - usual) for peak in peaks)
-    # However wide the ordinary spread is, a second or more at thrice the usual is worth a look.
-    threshold = max(
-        least, min(max(4 * usual, usual + 10 * spread), max(_PLAINLY_SLOW_MS, 3 * usual))
-    )
-    # Where nearly every second has a stop, the usual peak is itself a stop.
-    in_a_stop = max(least, 1.5 * usual) if chosen is calm else least
-    return Baseline(threshold, in_a_stop, usual, until)
+def disturbed_seconds(seconds: Mapping[int, Sequence[Period]], least_ms: float) -> set[int]:
+    """Without a baseline: those with more slow or failed requests than chance puts together."""
+    histograms: dict[str, int] = {}
+    for periods in seconds.values():
+        for each in periods:
+            histograms[each.shape] = histograms.get(each.shape, 0) + each.histogram
+    usual = {shape: Ranks(each).quantile_ms(0.4) for shape, each in histograms.items() if each}
+    ops = {epoch: sum(each.ops for each in periods) for epoch, periods in seconds.items()}
+    found = _clusters({at: sum(p.server_errors for p in seconds[at]) for at in seconds}, ops)
+    for times in (3, 30):
+        lanes = {shape: lane_over(max(times * ms, least_ms)) for shape, ms in usual.items()}
+        slow = {
+            epoch: sum(count_from(each.histogram, lanes.get(each.shape, 0)) for each in periods)
+            for epoch, periods in seconds.items()
+        }
+        found |= _clusters(slow, ops)
+    return found
 
 
-def _was_stopped(timeline: Timeline, epoch: int) -> bool:
-    stops = timeline.stops.by_second.get(epoch)
-    return bool(stops and any(stop.duration_s >= _DISTURBING_STOP_S for stop in stops))
+def _clusters(counts: Mapping[int, int], ops: Mapping[int, int]) -> set[int]:
+    """Start from the calmer three quarters of the seconds, and take back all that are like them."""
+    calm = sorted(counts, key=lambda epoch: counts[epoch] / ops[epoch])
+    del calm[1 + len(calm) * 3 // 4 :]
+    for _ in range(3):
+        share = sum(counts[at] for at in calm) / max(sum(ops[at] for at in calm), 1)
+        usual = {epoch: share * ops[epoch] for epoch in counts}
+        calm = [at for at in counts if counts[at] <= 2 + 1.5 * usual[at] + 3 * sqrt(usual[at])]
+    return counts.keys() - calm

@@ -22,7 +22,7 @@ def facts(context: EpisodeContext) -> Iterator[Fact]:
     """What the logs show. The first is what to say if no cause is found."""
     episode, timeline, traffic = context.episode, context.timeline, context.traffic
     name = "log.writes" if context.only_writes and episode.slow_ops > 2 else "log.slow"
-    yield Fact(name, size=context.size_s, usual=episode.baseline.usual_peak_ms or None)
+    yield Fact(name, size=context.size_s, usual=episode.usual_ms or None)
     inner = [timeline.ops.get(s, 0) for s in context.seconds[1:-1] if timeline.knows("access", s)]
     if silence := episode.longest_silence:
         name = "log.about_silent" if silence.estimated else "log.silent"

@@ -1,193 +1,177 @@
-"""Finds the symptoms of trouble in a timeline, and joins those that belong together."""
+"""Joins the symptoms that belong together, and sums them up for the checks."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from math import floor, inf
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from math import ceil, floor, inf
 
-from lagscope.analysis.baselines import (
-    BLOCK_S,
-    Baseline,
-    baseline_of,
-    least_threshold_ms,
-    peak_ms,
+from lagscope.analysis.baselines import Baseline
+from lagscope.analysis.symptoms.errors import LEAST_ERRORS
+from lagscope.analysis.symptoms.symptom import (
+    LONGEST_EPISODE_S,
+    Slow,
+    Symptom,
+    response_ms,
+    shape_of,
 )
-from lagscope.analysis.placing import Placed, place, search_span
-from lagscope.analysis.silence import Loss, Silence, Silences, loss_in
-from lagscope.model.etimes import Distribution
-from lagscope.model.observations import Stop
+from lagscope.model.observations import Operation
+from lagscope.model.outliers import Sign
+from lagscope.model.spans import time_within
 from lagscope.model.timeline import Timeline, filled_seconds
+from lagscope.model.waits import latest_waits
 
-LONGEST_EPISODE_S = 300
-# A long download must not swallow everything that happened while it ran.
-REACH_S = 60
-# A stop this long is an outlier even if it caught no operation.
-LONG_STOP_MS = 100
-
-
-class Symptom(NamedTuple):
-    """A second with slow operations or lost packets, a silence, or a long stop."""
-
-    start: float
-    end: float
-    epoch: int  # the second in which the timeline holds it
-    placed: tuple[Placed, ...] = ()
-    slow_by_kind: Counter[str] = Counter()
-    silence: Silence | None = None
-    stop: Stop | None = None
-    loss: Loss | None = None
-    blur_s: float = 0  # how far off it may be, either way
+_TIMEOUTS_MS = (
+    *(250, 500, 1000, 1500, 2000, 2500),
+    *(1000 * s for s in (3, 4, 5, 6, 8, 10, 15, 20, 25, 30, 45, 60, 90, 120, 180, 300, 600)),
+)
+_FAILED_KEPT = 50
+# Shapes that slow down within this long of each other have one reason.
+_SAME_SHIFT_S = 30
 
 
 class Episode:
-    def __init__(self, symptoms: Sequence[Symptom], baseline: Baseline) -> None:
+    def __init__(self, symptoms: Sequence[Symptom], timeline: Timeline) -> None:
         self.symptoms = tuple(symptoms)
-        self.baseline = baseline
-        placed = (each for symptom in symptoms for each in symptom.placed)
+        placed = {each: None for symptom in symptoms for each in symptom.placed}
         self.operations = sorted(placed, key=lambda each: -each.etime_s)
-        self.silences = [symptom.silence for symptom in symptoms if symptom.silence]
-        self.long_stops = [symptom.stop for symptom in symptoms if symptom.stop]
-        self.losses = [symptom.loss for symptom in symptoms if symptom.loss]
-        self.slow_by_kind = sum((each.slow_by_kind for each in symptoms), Counter[str]())
-        self.slow_ops = self.slow_by_kind.total()
-        exact = [each for each in symptoms if not (each.silence and each.silence.estimated)]
-        exact = exact or list(symptoms)
-        self.start = min([each.start for each in exact] + [each.start for each in self.operations])
-        self.end = max(symptom.end for symptom in exact)
         self.peak_s = self.operations[0].etime_s if self.operations else 0
+        self.long_stops = [each.stop for each in symptoms if each.stop]
+        self.losses = [each.loss for each in symptoms if each.loss]
+        self.waits = latest_waits(each.wait for each in symptoms if each.wait)
+        self.shifts = sorted((s.shift for s in symptoms if s.shift), key=lambda shift: -shift.ops)
+        self.shift = self.shifts[0] if self.shifts else None
+        self.ongoing = False
+        self._count_slow()
+        self._measure_stall()
+        self.size_s = max(self.peak_s, self.stall_s)
+        self.start, self.end = self._span()
+        self._count_errors(timeline)
+        self.sign = self._sign()
+        self.shape = self._hardest_hit()
+        self.usual_ms = self._usual_ms(self.shape)
+        self.timeout_ms = self._timeout_ms()
+
+    def usual_ms_of(self, operation: Operation) -> float | None:
+        return self._usual_ms(shape_of(operation, self.baselines))
+
+    def _usual_ms(self, shape: str | None) -> float | None:
+        return self.baselines[shape].usual_ms if shape in self.baselines else None
+
+    def _count_slow(self) -> None:
+        self.baselines: dict[str, Baseline] = {}
+        slow: dict[Slow, int] = {}
+        for symptom in self.symptoms:
+            self.baselines.update(symptom.baselines)
+            # A request may be slow alone and part of a crowd too.
+            slow |= {key: max(count, slow.get(key, 0)) for key, count in symptom.slow.items()}
+        self.slow_by_kind, self.slow_by_shape = Counter[str](), Counter[str]()
+        for key, count in slow.items():
+            self.slow_by_kind[key.kind] += count
+            self.slow_by_shape[key.shape] += count
+        self.slow_ops = self.slow_by_kind.total()
+
+    def _measure_stall(self) -> None:
+        # A dip beside much longer requests is those requests missing, while others were answered.
+        self.silences = [
+            each
+            for symptom in self.symptoms
+            if (each := symptom.silence)
+            if each.proven or self.peak_s <= 1.5 * each.duration_s + 0.3
+        ]
         self.longest_silence = max(self.silences, key=lambda each: each.duration_s, default=None)
-        self.stall_s = self._stall_s()
+        self.stall_s = self._silent_s()
         lost_s = sum(loss.lost_s for loss in self.losses)
         # What little got through hides a silence that was there for most clients.
         if lost_s > 2 * max(self.peak_s, self.stall_s):
             self.stall_s = lost_s
-        self.size_s = max(self.peak_s, self.stall_s)
+        for wait in self.waits:
+            is_total = wait.kind in ("stopped", "down")
+            waited_s = wait.duration_s if is_total else wait.longest_ms / 1000
+            seen_s = self.stall_s if is_total else max(self.stall_s, self.peak_s)
+            if not seen_s or waited_s > 1.5 * seen_s:
+                self.stall_s = waited_s
 
-    def _stall_s(self) -> float:
+    def _silent_s(self) -> float:
         """The longest time without an answer. A JVM stop gives it exactly; a silence does not."""
         stopped = max((stop.duration_s for stop in self.long_stops), default=0)
         if (silence := self.longest_silence) is None:
             return stopped
-        blur = 0.7 if silence.estimated else 0.25
-        if stopped and silence.duration_s <= stopped + blur:
+        length_s, blur = silence.duration_s, 0.7 if silence.estimated else 0.25
+        if stopped and length_s <= stopped + blur:
             return stopped
         # Nor can it be longer than an operation that was caught in it.
-        is_caught = max(silence.duration_s - blur, silence.duration_s / 2) <= self.peak_s
-        return min(silence.duration_s, self.peak_s) if is_caught else silence.duration_s
+        is_caught = max(length_s - blur, length_s / 2) <= self.peak_s
+        return min(length_s, self.peak_s) if is_caught else length_s
 
+    def _span(self) -> tuple[float, float]:
+        if self.shift:  # the busiest shape dates it best
+            return next((s.start, s.end) for s in self.symptoms if s.shift is self.shift)
+        exact = [s for s in self.symptoms if s.ongoing or not (s.silence and s.silence.estimated)]
+        exact = exact or list(self.symptoms)
+        starts = [each.start for each in exact] + [each.start for each in self.operations]
+        return min(starts), max(each.end for each in exact)
 
-class SymptomFinder:
-    def __init__(
-        self, timeline: Timeline, silences: Silences | None, threshold_ms: float | None
-    ) -> None:
-        self._timeline = timeline
-        self._silences = silences
-        self._given_ms = threshold_ms
-        self._baselines: dict[int, Baseline] = {}
-        self._stamp_step_s = 1.0
-
-    def forget_from(self, time: float) -> None:
-        """The timeline has changed from there on."""
-        kept_from = self._timeline.kept_from
-        self._baselines = {
-            block: baseline
-            for block, baseline in self._baselines.items()
-            if kept_from <= block and baseline.learnt_until <= time
-        }
-
-    def baseline(self, time: float) -> Baseline:
-        block = floor(time) // BLOCK_S * BLOCK_S
-        if block not in self._baselines:
-            learnt = baseline_of(self._timeline, block)
-            if self._given_ms is not None:
-                learnt = learnt._replace(threshold_ms=self._given_ms, in_a_stop_ms=self._given_ms)
-            self._baselines[block] = learnt
-        return self._baselines[block]
-
-    def between(self, start: float, end: float) -> list[Symptom]:
-        timeline = self._timeline
-        steps = [source.stamp_step_s for source in timeline.sources_of("access")]
-        self._stamp_step_s = max(steps, default=1)
-        least_ms = self._given_ms or least_threshold_ms(timeline)
-        symptoms: list[Symptom] = []
-        for epoch in filled_seconds(timeline.tallies, start, end):
-            if (peak_ms(timeline, epoch) or 0) >= least_ms:
-                symptoms += self._slow_operations(epoch)
-            for silence in self._ending_in(epoch):
-                if 1000 * silence.duration_s >= (self._given_ms or 0):
-                    symptoms.append(Symptom(silence.start, silence.end, epoch, silence=silence))
-        for epoch in filled_seconds(timeline.stops.by_second, start, end):
-            symptoms += self._long_stops(epoch)
-        for epoch in filled_seconds(timeline.host, start, end) if self._silences else ():
-            loss = loss_in(timeline, epoch)
-            if loss and 1000 * loss.lost_s >= (self._given_ms or 0):
-                symptoms.append(Symptom(epoch, epoch + 1, epoch, loss=loss))
-        return symptoms
-
-    def _ending_in(self, epoch: int) -> tuple[Silence, ...]:
-        return self._silences.ending_in(epoch) if self._silences else ()
-
-    def _slow_operations(self, epoch: int) -> Iterator[Symptom]:
-        baseline, tally = self.baseline(epoch), self._timeline.tallies[epoch]
-        placed = []
-        for operation in tally.slowest:
-            etime_ms = (operation.etime_ns or 0) / 1e6
-            if etime_ms < min(baseline.threshold_ms, baseline.in_a_stop_ms):
-                break
-            start, end = search_span(operation, self._stamp_step_s)
-            start, end = max(start, epoch - LONGEST_EPISODE_S), min(end, epoch + LONGEST_EPISODE_S)
-            stops = self._timeline.stops.between(start, end)
-            stops = [stop for stop in stops if stop.kind != "allocation"]
-            silences = [
-                silence
-                for second in range(epoch, floor(end) + 2)
-                for silence in self._ending_in(second)
-            ]
-            each = place(operation, self._stamp_step_s, stops, silences)
-            if etime_ms >= baseline.threshold_ms or each.stopped_s >= each.etime_s / 2:
-                placed.append(each)
-        if placed:
-            bar_ms = min(baseline.threshold_ms, 1000 * placed[-1].etime_s)
-            slow = Counter[str]()
+    def _count_errors(self, timeline: Timeline) -> None:
+        self.error_codes, self._errors_by_shape = Counter[int](), Counter[str]()
+        self.failed: list[Operation] = []
+        self.errors = 0
+        for epoch in filled_seconds(timeline.ops, floor(self.start), ceil(self.end)):
+            tally = timeline.tallies[epoch]
+            self.errors += sum(kind.server_errors for kind in tally.kinds.values())
             for name, kind in tally.kinds.items():
-                slow += Counter({name: Distribution((kind.etimes,)).count_from(bar_ms)})
-            end = max(each.end for each in placed)
-            start = max(min(each.start for each in placed), end - REACH_S)
-            blur_s = self._stamp_step_s / 2
-            if all(each.stops for each in placed):
-                blur_s = 0
-            elif slow.total() > len(placed):
-                blur_s = 0.5  # those that were not kept may lie anywhere in the second
-            yield Symptom(start, end, epoch, tuple(placed), slow, blur_s=blur_s)
+                self._errors_by_shape[name] += kind.server_errors
 
-    def _long_stops(self, epoch: int) -> Iterator[Symptom]:
-        for stop in self._timeline.stops.whole_jvm(epoch):
-            stop_ms = 1000 * stop.duration_s
-            if floor(stop.end) == epoch and stop_ms >= (self._given_ms or LONG_STOP_MS):
-                baseline = self.baseline(epoch)
-                stands_out = baseline.usual_peak_ms is None or stop_ms >= baseline.in_a_stop_ms
-                if stands_out and self._was_serving(stop):
-                    yield Symptom(stop.start, stop.end, epoch, stop=stop)
+    def _sign(self) -> Sign:
+        if self.shift:
+            return "shift"
+        spans = ((each.start, each.end) for each in self.silences if each.proven)
+        silent_s = max(self.stall_s, time_within(spans, self.start - 1, self.end + 1))
+        is_unproven = self.silences and not any(each.proven for each in self.silences)
+        is_stall = silent_s >= self.size_s / 2 > 0 and not (is_unproven and self.slow_ops > 5)
+        is_burst = any(each.errors for each in self.symptoms)
+        unanswered = max((s.usual_rate * s.duration_s for s in self.silences), default=0)
+        # Requests that fail slowly are counted on both sides, and their failing matters more.
+        if is_burst and self.errors >= max(self.slow_ops / 2, unanswered / 2):
+            return "errors"
+        return "stall" if is_stall or not self.slow_ops else "slow"
 
-    def _was_serving(self, stop: Stop) -> bool:
-        """A GC log often reaches back much further than the access log beside it."""
-        timeline = self._timeline
-        if not timeline.sources_of("access"):
-            return True
-        return timeline.covered["access"].touch(stop.start - 2, stop.end)
+    def _hardest_hit(self) -> str | None:
+        if self.shift:
+            return self.shift.shape
+        if self.sign == "errors":
+            return max(self._errors_by_shape, key=self._errors_by_shape.__getitem__, default=None)
+        if not self.operations:
+            return None
+        return shape_of(self.operations[0].operation, self.baselines)
+
+    def _timeout_ms(self) -> float | None:
+        """Requests that end at different times but have one round length were cut off at it."""
+        slow = [each.operation for each in self.operations]
+        for operations, fewest in ((self.failed, 3), (slow, LEAST_ERRORS)):
+            for ms in _TIMEOUTS_MS:
+                cut = [op for op in operations if 0.995 * ms <= response_ms(op) <= 1.01 * ms + 25]
+                ends = {floor(each.end) for each in cut}
+                is_apart = len(ends) >= (2 if operations is self.failed else 3)
+                if len(cut) >= max(fewest, 0.6 * len(operations)) and is_apart:
+                    return ms
+        return None
 
 
 def joined(symptoms: Iterable[Symptom]) -> list[list[Symptom]]:
     """Symptoms that overlap, or nearly. The longer one is, the wider the gap that it bridges."""
     groups: list[list[Symptom]] = []
     end = reach = -inf
-    for symptom in sorted(symptoms, key=lambda symptom: (symptom.start, symptom.end)):
-        bridge = min(1.0, max(0.3, symptom.end - symptom.start))
-        is_near = symptom.start - symptom.blur_s <= max(reach, end + bridge)
-        if is_near and symptom.start - groups[-1][0].start < LONGEST_EPISODE_S:
-            groups[-1].append(symptom)
+    for each in sorted(symptoms, key=lambda each: (each.start, each.end)):
+        bridge = min(1.0, max(0.3, each.end - each.start))
+        is_near = each.start - each.blur_s <= max(reach, end + bridge)
+        if is_near and each.start - groups[-1][0].start < LONGEST_EPISODE_S:
+            groups[-1].append(each)
         else:
-            groups.append([symptom])
-        end = max(end, symptom.end + symptom.blur_s)
-        reach = max(reach, symptom.end + symptom.blur_s + bridge)
+            groups.append([each])
+        end = max(end, each.end + each.blur_s)
+        reach = max(reach, each.end + each.blur_s + max(bridge, each.bridge_s))
     return groups
+
+
+def is_same_shift(one: Symptom, other: Symptom) -> bool:
+    is_near = abs(one.start - other.start) <= _SAME_SHIFT_S + one.blur_s + other.blur_s
+    return is_near and one.baselines[0][0] != other.baselines[0][0]

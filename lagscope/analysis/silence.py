@@ -6,6 +6,8 @@ finer than a second it is measured from the completions per 100 ms. With whole s
 estimated from the dip and the burst. It belongs to the second in which traffic came back.
 """
 
+from collections.abc import Iterator
+from heapq import nlargest
 from itertools import pairwise
 from math import floor, sqrt
 from statistics import median
@@ -27,13 +29,18 @@ _SLOT_S = 1 / SLOTS_PER_SECOND
 _LEAST_RETRANSMITS = 20
 _LEAST_SHARE_OF_RESULTS = 0.05
 _TIMES_USUAL = 8
+_AFTERMATH_S = 3
+_LEAST_LASTING_S = 3
+_LEAST_BUSY_S = 5
+_WAITING_MS = 500
 
 
 class Silence(NamedTuple):
     start: float
     end: float
     usual_rate: float
-    estimated: bool = False
+    estimated: bool = False  # from counts per second, because the stamps are no finer
+    proven: bool = True  # False: no second was empty, so some may have been answered throughout
 
     @property
     def duration_s(self) -> float:
@@ -109,6 +116,33 @@ class Silences:
             found = [] if tally is None else self._gaps(epoch) if tally.slots else self._dip(epoch)
             self._found[epoch] = tuple(each for each in found if self._is_believed(each, epoch))
         return self._found[epoch]
+
+    def between(self, start: float, end: float) -> Iterator[tuple[int, Silence]]:
+        """With the seconds in which they ended."""
+        for epoch in filled_seconds(self._timeline.ops, start, end):
+            for silence in self.ending_in(epoch):
+                yield epoch, silence
+
+    def lasting(self, written_until: float) -> Silence | None:
+        """The silence that a busy log is in, or has left too recently to tell what it was."""
+        ops, now = self._timeline.ops, floor(written_until)
+        empty = (at for at in range(now - 1, now - 2 - _AFTERMATH_S, -1) if at not in ops)
+        if (silent := next(empty, None)) is None or (last := self.previous_busy(silent)) is None:
+            return None
+        traffic = traffic_before(self._timeline, last)
+        if traffic is None or len(filled_seconds(ops, last - BASELINE_S, last)) < _LEAST_BUSY_S:
+            return None
+        if traffic.rate < _LEAST_RATE / 2 or any(self.between(silent, now)):
+            return None
+        start = last + min(ops[last] / traffic.rate, 1)
+        silence = Silence(start, silent + 1, traffic.rate, estimated=True)
+        busy = filled_seconds(ops, last - LONGEST_SILENCE_S, last + 1)
+        # The upper gaps of clients that come in waves are usual. One earlier stall is not.
+        gaps = nlargest(3, (then - before - 1 for before, then in pairwise(busy)))
+        least_s = max(_LEAST_LASTING_S, _MISSED_OPERATIONS / traffic.rate, 2 * gaps[-1])
+        if silence.duration_s < least_s or self._nobody_waited(silence):
+            return None
+        return silence if self._timeline.knows("access", last) else None
 
     def stall_ms(self, epoch: int) -> float | None:
         """None until the log shows whether a silence was a stall or the end of the traffic."""
@@ -210,7 +244,9 @@ class Silences:
         # Waiting clients are answered at once, which hides its end in its last second.
         hidden = 0.45 if caught_up else 0.15
         start = first + shares[0]
-        return [Silence(start, min(start + missing + hidden, epoch + 1), rate, estimated=True)]
+        end = min(start + missing + hidden, epoch + 1)
+        proven = 0 in shares and not any(shares[1:-1])
+        return [Silence(start, end, rate, estimated=True, proven=proven)]
 
     def _start_of_dip(self, epoch: int) -> tuple[int, Traffic | None]:
         """Judged by the traffic before the dip, so that every second after it agrees on its end."""
@@ -233,11 +269,26 @@ class Silences:
             for second in range(floor(silence.start), epoch)
         ):
             return False
-        after = [timeline.ops.get(epoch + step, 0) for step in range(3)]
+        if self._nobody_waited(silence):
+            return False
+        after = [timeline.ops.get(epoch + step, 0) for step in range(_AFTERMATH_S)]
         if silence.duration_s <= _BELIEVED_ALONE_S and max(after[:2]) >= 0.4 * silence.usual_rate:
             return True
         burst = after[2] and max(after[:2]) >= 1.5 * max(silence.usual_rate, after[2])
         return bool(burst) or self._confirmed_s(silence, epoch) >= silence.duration_s / 2
+
+    def _nobody_waited(self, silence: Silence) -> bool:
+        """The server's sockets were watched throughout, and held no request: the clients left."""
+        if silence.duration_s < _LEAST_LASTING_S:
+            return False  # too short for the sockets to be sure to show it
+        samples = self._timeline.host_samples(silence.start + 1, silence.end)
+        return len(samples) >= silence.duration_s / 2 and all(
+            each.means.get("socket_looks")
+            and each.means.get("server_connections") is not None
+            and each.means.get("server_wait_ms", 0) < _WAITING_MS
+            and not each.waits
+            for each in samples
+        )
 
     def _confirmed_s(self, silence: Silence, epoch: int) -> float:
         """The longest of what confirms it: an operation caught in it, the JVM or the host."""

@@ -1,25 +1,47 @@
 """The outliers of one server, kept up to date as lines arrive."""
 
+from collections.abc import Iterable, Sequence
 from heapq import nlargest
 from math import inf
 from typing import NamedTuple
 
-from lagscope.analysis.baselines import FLOOR_MS
-from lagscope.analysis.episodes import LONGEST_EPISODE_S, Episode, Symptom, SymptomFinder, joined
-from lagscope.analysis.silence import Silences
+from lagscope.analysis.baselines import FLOOR_MS, MATURE, ROUTINE
 from lagscope.analysis.verdicts import judge
+from lagscope.analysis.episodes import Episode, is_same_shift, joined
+from lagscope.analysis.silence import Silences
+from lagscope.analysis.symptoms import SymptomFinder
+from lagscope.analysis.symptoms.shifts import LASTS_S
+from lagscope.analysis.symptoms.symptom import (
+    LONGEST_EPISODE_S,
+    Symptom,
+    described,
+    response_ms,
+    shape_of,
+)
 from lagscope.model.inputs import Window
+from lagscope.model.observations import Operation
 from lagscope.model.outliers import Outlier
-from lagscope.model.timeline import Timeline
+from lagscope.model.timeline import Timeline, filled_seconds
+from lagscope.model.where import Where
 
 OUTLIERS_KEPT = 5000
 # How far apart two symptoms can be and still affect each other or a verdict.
 _MARGIN_S = 3
+_STILL_GOING_S = 2
+_OPERATIONS_KEPT = 5
+_SAMPLE_KEPT = 20
 
 
 class _Entry(NamedTuple):
     outlier: Outlier
-    symptoms: tuple[Symptom, ...]
+    symptoms: tuple[Symptom, ...]  # dropped once the timeline has let go of its seconds
+    sample: tuple[Operation, ...]  # requests that it hit, for conditions to select it by
+    is_shown: bool
+    doubts: tuple[tuple[str, float], ...]  # slow requests whose shapes were hardly known yet
+
+    @property
+    def bridge_s(self) -> float:
+        return max((each.bridge_s for each in self.symptoms), default=0)
 
 
 class OutlierTracker:
@@ -29,65 +51,218 @@ class OutlierTracker:
         silences: Silences | None,
         threshold_ms: float | None,
         window: Window,
+        expected: Sequence[Where] = (),
+        shown: Where | None = None,
     ) -> None:
+        """`expected` requests are never outliers. `shown` selects rows, and changes none."""
         self.edition = 0
         self.dropped = 0  # the smallest, past OUTLIERS_KEPT
-        self.threshold_ms = threshold_ms or FLOOR_MS  # as of the latest revision
+        self.threshold_ms = threshold_ms or FLOOR_MS  # of all shapes together, as last revised
         self._timeline = timeline
-        self._finder = SymptomFinder(timeline, silences, threshold_ms)
+        self._given_ms = threshold_ms
+        self._finder = SymptomFinder(timeline, silences, threshold_ms, expected)
         self._window = window
-        self._closed: list[Outlier] = []  # their seconds have left the timeline
+        self._shown = shown
+        self._closed: list[_Entry] = []  # their seconds have left the timeline
         self._open: list[_Entry] = []  # in order of time
-        self._examined_until = -inf
-        self._announced_until = -inf
+        self._shifts: list[_Entry] = []  # apart, so that they swallow no other incident
+        self._unannounced_shifts = 0
+        self._examined_until = self._announced_until = self._doubted_at = -inf
 
-    def outliers(self) -> list[Outlier]:
-        every = (*self._closed, *(entry.outlier for entry in self._open))
-        return [each for each in every if self._window.touches(each.start, each.end)]
+    def outliers(self, where: Where | None = None) -> list[Outlier]:
+        return self._listed([*_folded([*self._closed, *self._open]), *self._shifts], where)
 
-    def revise(self, changed_from: float, until: float) -> None:
-        """Examine the seconds before `until` that are new, or changed from `changed_from` on."""
-        timeline = self._timeline
-        since = max(min(changed_from, self._examined_until), timeline.kept_from)
+    def ongoing(self) -> list[Outlier]:
+        return [each for each in self._listed(self._latest()) if each.ongoing]
+
+    def revise(self, changed_from: float, until: float, written_until: float | None = None) -> None:
+        """Examine the seconds before `until` that are new, or changed from `changed_from` on.
+
+        A followed log gives `written_until`: a silence up to then is not for want of a flush.
+        """
+        since = max(min(changed_from, self._examined_until), self._timeline.kept_from)
         self._examined_until = until
-        self._finder.forget_from(changed_from)
-        symptoms = self._finder.between(since, until)
-        reach = min([since, *(symptom.start for symptom in symptoms)])
-        reopened: list[_Entry] = []
-        while self._open and self._open[-1].outlier.end >= reach - _MARGIN_S:
-            if self._open[-1].outlier.end < since - 2 * LONGEST_EPISODE_S:
-                break
-            reopened.insert(0, self._open.pop())
-            symptoms += [symptom for symptom in reopened[0].symptoms if symptom.epoch < since]
+        since, symptoms, shifts = self._finder.between(since, until)
+        if written_until is not None:
+            symptoms += self._finder.lasting_silence(written_until)
+        reopened = self._reopen(since, min([since, *(each.start for each in symptoms)]))
+        earlier = (each for entry in reopened for each in entry.symptoms)
+        symptoms += [each for each in earlier if each.epoch < since and not each.ongoing]
         settled = [entry for entry in reopened if entry.outlier.end < since - _MARGIN_S]
-        entries = [self._entry(group, settled) for group in joined(symptoms)]
+        entries = [self._entry(group, settled, written_until) for group in joined(symptoms)]
         self._open += entries
         self.edition += entries != reopened
+        for shift in shifts:
+            self._add_shift(shift)
         self._close_old()
-        if until < inf and timeline.tallies:
-            self.threshold_ms = self._finder.baseline(until - _MARGIN_S).threshold_ms
+        self._withdraw_the_usual(until)
+        if self._given_ms is None and (overall := self._finder.baselines.overall):
+            self.threshold_ms = overall.slow_ms
 
     def conclude(self, settled_until: float) -> list[Outlier]:
         """The outliers that have ended since the last call, now that nothing more can join them."""
-        fresh = [
-            outlier
-            for outlier, _ in self._open
-            if outlier.start > self._announced_until and outlier.end + _MARGIN_S <= settled_until
-        ]
-        if fresh:
-            self._announced_until = max(outlier.end for outlier in fresh)
-        return [each for each in fresh if self._window.touches(each.start, each.end)]
+        fresh = []
+        for entry in self._latest():
+            if entry.outlier.start > self._announced_until:
+                if not self._is_over(entry, settled_until):
+                    break
+                fresh.append(entry)
+        self._announced_until = max([self._announced_until, *(e.outlier.end for e in fresh)])
+        fresh += self._shifts[len(self._shifts) - self._unannounced_shifts :]
+        self._unannounced_shifts = 0
+        return self._listed(fresh)
 
-    def _entry(self, symptoms: list[Symptom], settled: list[_Entry]) -> _Entry:
+    def _latest(self) -> list[_Entry]:
+        return _folded([*self._closed[-1:], *self._open])
+
+    def _listed(self, entries: Iterable[_Entry], where: Where | None = None) -> list[Outlier]:
+        return [
+            each.outlier
+            for each in entries
+            if each.is_shown and self._window.touches(each.outlier.start, each.outlier.end)
+            if _selects(where, each.sample)
+        ]
+
+    def _is_over(self, entry: _Entry, settled_until: float) -> bool:
+        outlier = entry.outlier
+        if settled_until == inf:
+            return True
+        if outlier.ongoing or outlier.end + max(_MARGIN_S, entry.bridge_s) > settled_until:
+            return False
+        # Slow requests may be the start of a shift, which is then announced in their place.
+        shifting_since = self._finder.shifts.likely.get(outlier.shape or "", inf)
+        may_be_shift = outlier.sign == "slow" and shifting_since <= outlier.end
+        return not may_be_shift or settled_until > outlier.end + 2 * LASTS_S
+
+    def _reopen(self, since: float, earliest: float) -> list[_Entry]:
+        """Take back the entries that new symptoms may join, or that are examined again."""
+        reopened: list[_Entry] = []
+        while self._open:
+            last = self._open[-1]
+            end = last.outlier.end + last.bridge_s
+            is_near = end >= max(earliest - _MARGIN_S, since - 2 * LONGEST_EPISODE_S)
+            if not (is_near or last.outlier.ongoing):
+                break
+            reopened.insert(0, self._open.pop())
+        return reopened
+
+    def _entry(
+        self,
+        symptoms: Sequence[Symptom],
+        settled: Sequence[_Entry] = (),
+        written_until: float | None = None,
+    ) -> _Entry:
         for entry in settled:
-            if entry.symptoms == tuple(symptoms):
+            if entry.symptoms == tuple(symptoms) and not entry.outlier.ongoing:
                 return entry
-        episode = Episode(symptoms, self._finder.baseline(min(each.epoch for each in symptoms)))
-        return _Entry(judge(episode, self._timeline), episode.symptoms)
+        episode = Episode(symptoms, self._timeline)
+        if written_until is not None:
+            reach_s = max(_STILL_GOING_S, *(each.bridge_s for each in symptoms))
+            is_recent = episode.end + reach_s > written_until
+            episode.ongoing = is_recent or any(each.ongoing for each in symptoms)
+        outlier = judge(episode, self._timeline)
+        examples = episode.failed if episode.sign == "errors" else outlier.operations
+        # `request` is to be an example of `shape`.
+        examples = sorted(examples, key=lambda each: each.shape != episode.shape)
+        outlier = outlier._replace(
+            sign=episode.sign,
+            shape=episode.shape,
+            usual_ms=episode.usual_ms,
+            errors=episode.errors,
+            ongoing=episode.ongoing,
+            operations=tuple(examples[:_OPERATIONS_KEPT]),
+        )
+        hit = self._hit_by(episode)
+        sample = {(each.shape, each.result, each.client): each for each in reversed(hit)}
+        kept = tuple(sorted(sample.values(), key=response_ms, reverse=True)[:_SAMPLE_KEPT])
+        doubts = () if self._given_ms else _doubts(episode)
+        return _Entry(outlier, episode.symptoms, kept, _selects(self._shown, hit), doubts)
+
+    def _hit_by(self, episode: Episode) -> list[Operation]:
+        """A stall also hit whoever was being served around it."""
+        hit = [*(each.operation for each in episode.operations), *episode.failed]
+        if episode.sign == "stall" or not hit:
+            timeline = self._timeline
+            for epoch in filled_seconds(timeline.ops, episode.start - 2, episode.end + 2):
+                tally = timeline.tallies[epoch]
+                hit += [*described(tally), *filter(None, [tally.first])]
+        return hit
+
+    def _add_shift(self, shift: Symptom) -> None:
+        self.edition += 1
+        for place, entry in enumerate(self._shifts):
+            if entry.symptoms and all(is_same_shift(shift, each) for each in entry.symptoms[:1]):
+                if entry.outlier.start >= self._timeline.kept_from:
+                    self._shifts[place] = self._entry([*entry.symptoms, shift])
+                return
+        self._shifts.append(self._entry([shift]))
+        self._unannounced_shifts += 1
+        if len(self._shifts) > OUTLIERS_KEPT:
+            del self._shifts[0]
+            self.dropped += 1
 
     def _close_old(self) -> None:
         while self._open and self._open[0].outlier.end < self._timeline.kept_from:
-            self._closed.append(self._open.pop(0).outlier)
+            oldest = self._open.pop(0)._replace(symptoms=())
+            self._closed[-1:] = _folded([*self._closed[-1:], oldest])
         if len(self._closed) > OUTLIERS_KEPT * 1.1:
             self.dropped += len(self._closed) - OUTLIERS_KEPT
-            self._closed = nlargest(OUTLIERS_KEPT, self._closed, key=lambda each: each.size_ms)
+            kept = nlargest(OUTLIERS_KEPT, self._closed, key=_weight)
+            self._closed = sorted(kept, key=lambda each: each.outlier.start)
+
+    def _withdraw_the_usual(self, until: float) -> None:
+        """Drop requests that stood out only because their shapes had hardly been seen."""
+        if until < self._doubted_at + LONGEST_EPISODE_S:
+            return
+        self._doubted_at = until
+        baselines = self._finder.baselines
+
+        def is_usual(shape: str, ms: float, time: float) -> bool:
+            known = baselines.known(shape, time)
+            return known is not None and known.requests >= ROUTINE and ms < known.slow_ms
+
+        for entries in (self._closed, self._open):
+            kept = [
+                entry
+                for entry in entries
+                if not (entry.doubts and all(is_usual(*d, entry.outlier.end) for d in entry.doubts))
+            ]
+            self.edition += len(kept) < len(entries)
+            entries[:] = kept
+
+
+def _selects(where: Where | None, hit: Sequence[Operation]) -> bool:
+    return where is None or not hit or any(map(where.matches, hit))
+
+
+def _doubts(episode: Episode) -> tuple[tuple[str, float], ...]:
+    is_only_slow = all(each.is_one_request for each in episode.symptoms)
+    if not is_only_slow or any(each.requests >= MATURE for each in episode.baselines.values()):
+        return ()
+    operations = [each.operation for each in episode.operations]
+    return tuple((shape_of(each, episode.baselines), response_ms(each)) for each in operations)
+
+
+def _weight(entry: _Entry) -> tuple[bool, float]:
+    return entry.outlier.sign == "errors", entry.outlier.size_ms
+
+
+def _folded(entries: Iterable[_Entry]) -> list[_Entry]:
+    """A long incident is judged LONGEST_EPISODE_S at a time, and listed under its first verdict."""
+    folded: list[_Entry] = []
+    for entry in entries:
+        first, then = (folded[-1] if folded else entry).outlier, entry.outlier
+        was_cut = folded and first.end - first.start >= LONGEST_EPISODE_S - _MARGIN_S
+        if was_cut and then.sign == first.sign and then.start <= first.end + _MARGIN_S:
+            whole = first._replace(
+                end=max(first.end, then.end),
+                peak_ms=max(first.peak_ms or 0, then.peak_ms or 0) or None,
+                stall_ms=max(first.stall_ms or 0, then.stall_ms or 0) or None,
+                slow_ops=first.slow_ops + then.slow_ops,
+                errors=first.errors + then.errors,
+                ongoing=then.ongoing,
+            )
+            folded[-1] = folded[-1]._replace(outlier=whole, symptoms=entry.symptoms)
+        else:
+            folded.append(entry)
+    return folded

@@ -1,0 +1,128 @@
+"""Goes through a timeline block by block, finds its symptoms, and learns from the calm time."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from math import floor, inf
+from typing import NamedTuple
+
+from lagscope.analysis.baselines import BLOCK_S, Baselines
+from lagscope.analysis.periods import Period, periods_of
+from lagscope.analysis.silence import Silences
+from lagscope.analysis.symptoms import stalls
+from lagscope.analysis.symptoms.errors import LONGEST_WINDOW_S, error_bursts, window_of
+from lagscope.analysis.symptoms.learning import Learner
+from lagscope.analysis.symptoms.shifts import Shifts
+from lagscope.analysis.symptoms.slow import Block, crowds, slow_requests
+from lagscope.analysis.symptoms.symptom import Evidence, Symptom, block_of
+from lagscope.model.timeline import Timeline
+from lagscope.model.where import Where
+
+
+class Examined(NamedTuple):
+    since: float  # earlier than was asked for, if a baseline has changed back to then
+    symptoms: list[Symptom]
+    shifts: list[Symptom]  # only those that are new
+
+
+class _Counts(NamedTuple):
+    ops: int
+    errors: int
+
+
+class SymptomFinder:
+    def __init__(
+        self,
+        timeline: Timeline,
+        silences: Silences | None,
+        threshold_ms: float | None,
+        expected: Sequence[Where] = (),
+    ) -> None:
+        self.shifts = Shifts()
+        self._timeline = timeline
+        self._silences = silences
+        self._given_ms = threshold_ms
+        self._expected = expected
+        self._learner = Learner(timeline)
+        self._recent: dict[int, _Counts] = {}  # by block, in order
+
+    @property
+    def baselines(self) -> Baselines:
+        return self._learner.baselines
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        self.shifts.rename(names)
+        self.baselines.rename(names)
+
+    def between(self, since: float, until: float) -> Examined:
+        timeline, learner = self._timeline, self._learner
+        blocks = self._blocks(since, until)
+        if (drafted_from := learner.draft(blocks, until)) < since:
+            since = drafted_from
+            blocks = self._blocks(since, until)
+        evidence = Evidence(timeline, self._silences, self.baselines, self._expected)
+        unlogged = self._without_the_log(evidence, since, until)
+        learner.note(unlogged)
+        symptoms: list[Symptom] = []
+        shifts: list[Symptom] = []
+        waiting, examined_from = deque(blocks.items()), since
+        while waiting:
+            start, periods = waiting.popleft()
+            learner.learn_before(evidence, start)
+            shapes = [(each, self.baselines.of(each)) for each in periods]
+            block = Block(start, max(start, examined_from), min(start + BLOCK_S, until), shapes)
+            if new := self._shifts(evidence, block):
+                # The requests since it began are judged again, by what is now usual.
+                shifts += new
+                examined_from = max(min(block.since, *(s.start for s in new)), timeline.kept_from)
+                symptoms = [each for each in symptoms if each.epoch < examined_from]
+                waiting.extendleft(reversed(self._blocks(examined_from, start + BLOCK_S).items()))
+                unlogged += self._without_the_log(evidence, examined_from, since)
+                since = min(since, examined_from)
+                continue
+            found = self._in_the_log(evidence, block)
+            learner.examined(start, periods, found)
+            symptoms += found
+        learner.learn_before(evidence, until)
+        return Examined(since, symptoms + unlogged, shifts)
+
+    def lasting_silence(self, written_until: float) -> Iterator[Symptom]:
+        silence = self._silences.lasting(written_until) if self._silences else None
+        if silence and 1000 * silence.duration_s >= (self._given_ms or 0):
+            epoch = floor(written_until)
+            yield Symptom(silence.start, silence.end, epoch, silence=silence, ongoing=True)
+
+    def _blocks(self, since: float, until: float) -> dict[int, list[Period]]:
+        """Whole ones: what the timeline holds beyond `until` may as well be looked at."""
+        start = block_of(since) if since > -inf else since
+        end = block_of(until - 1e-6) + BLOCK_S if until < inf else until
+        return periods_of(self._timeline, start, end, BLOCK_S) if since < until else {}
+
+    def _shifts(self, evidence: Evidence, block: Block) -> list[Symptom]:
+        is_looked_for = self._given_ms is None and not self._learner.is_drafting
+        return self.shifts.examine(evidence, block) if is_looked_for else []
+
+    def _in_the_log(self, evidence: Evidence, block: Block) -> list[Symptom]:
+        found: list[Symptom] = []
+        if self._given_ms or self._learner.can_judge:
+            found += slow_requests(evidence, block, self._given_ms)
+        if self._given_ms is None and self._learner.can_judge:
+            found += crowds(evidence, block)
+        recent = self._recent
+        counts = _Counts(block.ops, sum(period.server_errors for period, _ in block.shapes))
+        before = next((recent[at] for at in reversed(recent) if at < block.start), counts)
+        recent[block.start] = counts
+        while (oldest := next(iter(recent))) < block.start - LONGEST_WINDOW_S - BLOCK_S:
+            del recent[oldest]
+        rate = max(counts.ops, before.ops) / BLOCK_S
+        if counts.errors:
+            first = block.start - window_of(rate) - BLOCK_S
+            errors = sum(each.errors for at, each in recent.items() if first < at <= block.start)
+            found += error_bursts(evidence, block.since, block.until, rate, errors)
+        silent = stalls.silences(evidence, block.since, block.until, rate)
+        return found + [s for s in silent if 1000 * (s.end - s.start) >= (self._given_ms or 0)]
+
+    def _without_the_log(self, evidence: Evidence, since: float, until: float) -> list[Symptom]:
+        overall = self.baselines.overall
+        stop_ms = self._given_ms or max(stalls.LONG_STOP_MS, (overall and overall.usual_ms) or 0)
+        stops = stalls.long_stops(evidence, since, until, stop_ms)
+        return [*stops, *stalls.seen_by_the_kernel(evidence, since, until, self._given_ms or 0)]

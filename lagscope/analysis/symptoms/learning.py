@@ -1,0 +1,130 @@
+"""Decides which seconds the baselines learn from, and when."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import floor, inf
+
+from lagscope.analysis.baselines import BLOCK_S, Baselines, disturbed_seconds, least_threshold_ms
+from lagscope.analysis.periods import Period, periods_of
+from lagscope.analysis.symptoms.symptom import Evidence, Symptom
+from lagscope.model.timeline import Timeline, filled_seconds
+
+# The first minutes of a log are learnt before they are judged.
+_DRAFT_S = 3 * BLOCK_S
+_LEAST_DRAFT_S = 8
+# By this long after its start, a block's late lines and its JVM stops have come.
+_LEARNT_AFTER_S = 2 * BLOCK_S
+_DISTURBING_STOP_S = 0.01
+_STAMP_BLUR_S = 0.25
+# When most seconds have had slow requests or errors for this long, that is how things now are.
+_LASTING_BLOCKS = 6
+
+
+class Learner:
+    def __init__(self, timeline: Timeline) -> None:
+        self.baselines = Baselines()
+        self.is_drafting = True
+        self.can_judge = False  # not in a followed log's first seconds
+        self._timeline = timeline
+        self._first: int | None = None  # the block in which the log begins
+        self._drafted_s = 0.0
+        self._learnt_until = -inf
+        self._waiting: dict[int, tuple[Sequence[Period], Sequence[Symptom]]] = {}
+        self._stalled: set[int] = set()
+        self._disturbed_blocks = 0
+
+    def draft(self, blocks: Mapping[int, Sequence[Period]], until: float) -> float:
+        """Learn the log's start, anew as it grows. Returns from when the baselines have changed."""
+        if not self.is_drafting or not (blocks or self._first is not None):
+            return inf
+        timeline = self._timeline
+        first = self._first = min([*blocks, *filter(None, [self._first])])
+        busy = filled_seconds(timeline.ops, first, first + _DRAFT_S)
+        is_final = until >= first + _DRAFT_S
+        age_s = until - busy[0] if busy else 0
+        if not is_final and age_s < max(1.25 * self._drafted_s, _LEAST_DRAFT_S):
+            return inf
+        self._drafted_s, self.can_judge = age_s, True
+        self.baselines = Baselines(least_threshold_ms(timeline), first + _DRAFT_S)
+        seconds = periods_of(timeline, first, first + _DRAFT_S, 1)
+        disturbed = disturbed_seconds(seconds, self.baselines.least_ms)
+        disturbed |= self._stopped(first, first + _DRAFT_S, len(seconds))
+        for block in range(first, first + _DRAFT_S, BLOCK_S):
+            calm = _calm(seconds, block, disturbed)
+            self.baselines.learn(calm, surprises={each.shape for each in calm})
+        self.is_drafting = not is_final
+        self._learnt_until = first + _DRAFT_S
+        return max(first, timeline.kept_from)
+
+    def note(self, symptoms: Iterable[Symptom]) -> None:
+        """Of those that the access log does not show."""
+        for each in symptoms:
+            self._stalled.update(range(max(floor(each.start), each.epoch - 1), floor(each.end) + 2))
+
+    def examined(self, block: int, periods: Sequence[Period], found: Sequence[Symptom]) -> None:
+        if block >= self._learnt_until:
+            self._waiting[block] = periods, found
+
+    def learn_before(self, evidence: Evidence, time: float) -> None:
+        if self.is_drafting:
+            return
+        for block in sorted(self._waiting):
+            if block + _LEARNT_AFTER_S <= time:
+                self._learn(evidence, block, *self._waiting.pop(block))
+                self._learnt_until = block + BLOCK_S
+        if self._stalled:
+            self._stalled = {at for at in self._stalled if at >= time - 2 * _LEARNT_AFTER_S}
+
+    def _learn(
+        self, evidence: Evidence, block: int, periods: Sequence[Period], found: Sequence[Symptom]
+    ) -> None:
+        end = block + BLOCK_S
+        if not (found or self._stalled or self._timeline.stops.by_second):
+            self._disturbed_blocks = 0
+            self.baselines.learn(periods)
+            return
+        busy = len(filled_seconds(self._timeline.ops, block, end))
+        disturbed = {each.epoch for each in found if not each.is_one_request}
+        disturbed |= {key.epoch for each in found if not each.is_one_request for key in each.slow}
+        disturbed |= {each.epoch + 1 for each in found if each.silence}
+        self._disturbed_blocks = self._disturbed_blocks + 1 if 2 * len(disturbed) > busy else 0
+        if self._disturbed_blocks > _LASTING_BLOCKS:
+            disturbed = set()
+            ops, errors = sum(p.ops for p in periods), sum(p.server_errors for p in periods)
+            self.baselines.accept_errors(errors / ops)
+        disturbed |= self._stopped(block, end, busy) | self._stalled
+        if not disturbed.isdisjoint(range(block, end)):
+            periods = _calm(evidence.seconds(block, end), block, disturbed)
+        self.baselines.learn(periods, {key.shape for each in found for key in each.slow})
+
+    def _stopped(self, start: int, end: int, busy_seconds: int) -> set[int]:
+        """The seconds that a JVM stop may have touched, unless that leaves none to learn."""
+        stops = self._timeline.stops
+        seconds = {
+            second
+            for epoch in filled_seconds(stops.by_second, start - 1, end + 1)
+            for stop in stops.whole_jvm(epoch)
+            if stop.duration_s >= _DISTURBING_STOP_S
+            for second in (
+                epoch,
+                floor(stop.start - _STAMP_BLUR_S),
+                floor(stop.end + _STAMP_BLUR_S),
+            )
+        }
+        is_all = (
+            sum(start <= at < end and at in self._timeline.ops for at in seconds) >= busy_seconds
+        )
+        return set() if is_all and busy_seconds >= BLOCK_S / 2 else seconds
+
+
+def _calm(seconds: Mapping[int, Sequence[Period]], block: int, disturbed: set[int]) -> list[Period]:
+    """The block without its disturbed seconds."""
+    sums: dict[str, Period] = {}
+    for epoch in range(block, block + BLOCK_S):
+        for _, shape, ops, errors, peak_ns, histogram in (
+            () if epoch in disturbed else seconds.get(epoch, ())
+        ):
+            if known := sums.get(shape):
+                ops, errors = ops + known.ops, errors + known.server_errors
+                peak_ns, histogram = max(peak_ns, known.peak_ns), histogram + known.histogram
+            sums[shape] = Period(block, shape, ops, errors, peak_ns, histogram)
+    return list(sums.values())

@@ -1,0 +1,183 @@
+"""Slow requests: one far over its shape's bar, or many a little over at once."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from math import floor, log, sqrt
+from typing import NamedTuple
+
+from lagscope.analysis.baselines import BLOCK_S, FLOOR_MS, ROUTINE, Baseline
+from lagscope.analysis.periods import Period, count_from, edge_ms, lane_over
+from lagscope.analysis.placing import Placed
+from lagscope.analysis.symptoms.symptom import Evidence, Slow, Symptom, response_ms
+from lagscope.model.etimes import NS_PER_MS, Distribution
+from lagscope.model.timeline import filled_seconds
+
+# A long download must not swallow everything that happened while it ran.
+REACH_S = 60
+# A crowd is told from chance by the logarithm of how much likelier it is if this share is slow.
+_CROWD_SHARE = 0.4
+_CROWD_SCORE = 16
+_CROWD_LEAD_IN_S = 20
+_LEAST_CROWD = 5
+_LONGEST_BRIDGE_S = 10
+
+
+class Block(NamedTuple):
+    """The shapes of BLOCK_S seconds with their baselines, and the part of it to be examined."""
+
+    start: int
+    since: float
+    until: float
+    shapes: list[tuple[Period, Baseline]]
+
+    @property
+    def ops(self) -> int:
+        return sum(period.ops for period, _ in self.shapes)
+
+
+class _Found(NamedTuple):
+    """The slow requests of one shape in one second."""
+
+    key: Slow
+    ops: int
+    placed: list[Placed]
+    baseline: Baseline
+
+
+def slow_requests(evidence: Evidence, block: Block, given_ms: float | None) -> Iterator[Symptom]:
+    """`given_ms` is the user's own bar, for every shape."""
+    near_stops = _seconds_near_stops(evidence, block)
+    suspects, unindexed_ms = {}, None
+    for period, baseline in block.shapes:
+        least_ms = given_ms or (baseline.in_a_stop_ms if near_stops else baseline.slow_ms)
+        if baseline.requests < ROUTINE and not given_ms and period.peak_ns >= FLOOR_MS * NS_PER_MS:
+            unindexed_ms = unindexed_ms or evidence.baselines.for_unindexed_ms()
+            least_ms = min(least_ms, unindexed_ms)
+        if period.peak_ns >= least_ms * NS_PER_MS:
+            suspects[period.shape] = period, least_ms
+    if not suspects:
+        return
+    for epoch, periods in evidence.seconds(block.since, block.until).items():
+        found: list[_Found] = []
+        for period in periods:
+            whole, least_ms = suspects.get(period.shape, (None, 0))
+            if whole and period.peak_ns >= least_ms * NS_PER_MS:
+                baseline = evidence.baselines.of(whole, epoch)
+                if given_ms:
+                    baseline = baseline._replace(slow_ms=given_ms, in_a_stop_ms=given_ms)
+                elif epoch not in near_stops:
+                    baseline = baseline._replace(in_a_stop_ms=baseline.slow_ms)
+                found += _over_the_bar(evidence, period, baseline, unindexed_ms)
+        if found:
+            yield _symptom(evidence, block, epoch, found)
+
+
+def _seconds_near_stops(evidence: Evidence, block: Block) -> set[int]:
+    stops = evidence.timeline.stops
+    return {
+        second
+        for epoch in filled_seconds(stops.by_second, block.since - 2, block.until + 2)
+        if any(1000 * stop.duration_s >= FLOOR_MS / 4 for stop in stops.whole_jvm(epoch))
+        for second in range(epoch - 1, epoch + 3)
+    }
+
+
+def _over_the_bar(
+    evidence: Evidence, period: Period, baseline: Baseline, unindexed_ms: float | None
+) -> Iterator[_Found]:
+    placed = []
+    for operation in evidence.examples(period.start, period.shape):
+        ms, bar_ms = response_ms(operation), baseline.slow_ms
+        if operation.unindexed and unindexed_ms and baseline.requests < ROUTINE:
+            bar_ms = min(bar_ms, unindexed_ms)
+        if ms >= min(bar_ms, baseline.in_a_stop_ms) and not evidence.is_expected(operation):
+            each = evidence.placed(operation, period.start)
+            if ms >= bar_ms or each.stopped_s >= each.etime_s / 2:
+                placed.append(each)
+    if placed:
+        bar_ms = min(baseline.slow_ms, response_ms(placed[-1].operation))
+        count = max(len(placed), _count_from(evidence, period, bar_ms))
+        key = Slow(period.start, placed[0].operation.kind, period.shape)
+        yield _Found(key, count, placed, baseline)
+
+
+def _count_from(evidence: Evidence, period: Period, bar_ms: float) -> int:
+    """The etime tables are finer than the histogram, but may leave out time in a queue."""
+    kind = evidence.timeline.tallies[period.start].kinds[period.shape]
+    exact = Distribution([kind.etimes]).count_from(bar_ms)
+    return max(exact, count_from(period.histogram, lane_over(bar_ms)))
+
+
+def crowds(evidence: Evidence, block: Block) -> Iterator[Symptom]:
+    """Seconds in which far more requests than usual were somewhat slow for their shapes."""
+    if not _may_be_crowded(block):
+        return
+    score = 0.0
+    run: list[Period] = []
+    for epoch, periods in evidence.seconds(block.since - _CROWD_LEAD_IN_S, block.until).items():
+        gain, over = _crowd_score(evidence, epoch, periods)
+        score = min(max(score + gain, 0), _CROWD_SCORE)
+        run = run + over if score else []
+        if score == _CROWD_SCORE and over:
+            found = [each for period in run for each in _over_the_level(evidence, period)]
+            if epoch >= block.since and any(each.placed for each in found):
+                yield _symptom(evidence, block, epoch, found)
+            run = []
+
+
+def _may_be_crowded(block: Block) -> bool:
+    over, usual = 0, 0.0
+    for period, baseline in block.shapes:
+        if baseline.crowd:
+            over += count_from(period.histogram, baseline.crowd.lane)
+            usual += period.ops * baseline.crowd.share
+    # On a busy server the usual share varies by more than chance, and hides a short crowd.
+    return over >= min(
+        usual + max(_LEAST_CROWD, 2.5 * sqrt(usual)), max(100, 0.15 * block.ops / BLOCK_S)
+    )
+
+
+def _crowd_score(
+    evidence: Evidence, epoch: int, periods: list[Period]
+) -> tuple[float, list[Period]]:
+    gain, over = 0.0, []
+    for period in periods:
+        baseline = evidence.baselines.known(period.shape, epoch)
+        if baseline and (level := baseline.crowd) and not evidence.is_excused(epoch, period.shape):
+            slow = count_from(period.histogram, level.lane)
+            gain += slow * log(_CROWD_SHARE / level.share)
+            gain += (period.ops - slow) * log((1 - _CROWD_SHARE) / (1 - level.share))
+            if slow:
+                over.append(period)
+    return gain, over
+
+
+def _over_the_level(evidence: Evidence, period: Period) -> Iterator[_Found]:
+    baseline = evidence.baselines.known(period.shape, period.start)
+    if baseline and baseline.crowd:
+        examples = evidence.examples(period.start, period.shape)
+        placed = [
+            evidence.placed(each, period.start)
+            for each in examples
+            if response_ms(each) >= edge_ms(baseline.crowd.lane) and not evidence.is_expected(each)
+        ]
+        kind = examples[0].kind if examples else period.shape.partition(" ")[0]
+        count = count_from(period.histogram, baseline.crowd.lane)
+        yield _Found(Slow(period.start, kind, period.shape), count, placed, baseline)
+
+
+def _symptom(evidence: Evidence, block: Block, epoch: int, found: list[_Found]) -> Symptom:
+    placed = tuple(one for each in found for one in each.placed)
+    slow = Counter({each.key: each.ops for each in found})
+    baselines: Mapping[str, Baseline] = {each.key.shape: each.baseline for each in found}
+    end = max(each.end for each in placed)
+    start = max(min(each.start for each in placed), floor(end) - REACH_S)
+    symptom = Symptom(start, end, epoch, placed, slow, tuple(baselines.items()))
+    if all(each.stops for each in placed):
+        return symptom
+    # Those that were not described may lie anywhere in the second.
+    blur_s = 0.5 if slow.total() > len(placed) else evidence.stamp_step_s / 2
+    # An incident shows only when a request meets it, which on a quiet server is now and then.
+    few_requests_s = min(5 * BLOCK_S / block.ops, _LONGEST_BRIDGE_S)
+    bridge_s = max(min(2 * (end - start), 2), few_requests_s)
+    return symptom._replace(blur_s=blur_s, bridge_s=bridge_s)
