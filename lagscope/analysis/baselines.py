@@ -135,9 +135,14 @@ class Baselines:
             history = self._before_shift[shape][1]
         return history.baseline(self.least_ms) if history else None
 
-    def of(self, period: Period, time: float = inf) -> Baseline:
+    def of(self, period: Period, time: float = inf, slow_only: bool = False) -> Baseline:
         """For a shape in a block. A new one is compared with itself, or else with the rest."""
-        if known := self.known(period.shape, time):
+        known = self.known(period.shape, time)
+        if slow_only and not (known and known.requests >= ROUTINE):
+            # To be in a slow-query log at all is to be over the operator's own bar.
+            slow_ms = max(self.least_ms, _OVER_MEDIAN_MS)
+            return Baseline(0, None, slow_ms, slow_ms)
+        if known:
             return known
         history = self._shapes.get(period.shape)
         is_early = period.start < self._drafted_until

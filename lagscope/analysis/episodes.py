@@ -10,12 +10,14 @@ from lagscope.analysis.symptoms.symptom import (
     LONGEST_EPISODE_S,
     Slow,
     Symptom,
+    described,
     response_ms,
     shape_of,
 )
 from lagscope.model.observations import Operation
 from lagscope.model.outliers import Sign
 from lagscope.model.spans import time_within
+from lagscope.model.tallies import cells_of
 from lagscope.model.timeline import Timeline, filled_seconds
 from lagscope.model.waits import latest_waits
 
@@ -116,9 +118,13 @@ class Episode:
         self.errors = 0
         for epoch in filled_seconds(timeline.ops, floor(self.start), ceil(self.end)):
             tally = timeline.tallies[epoch]
-            self.errors += sum(kind.server_errors for kind in tally.kinds.values())
-            for name, kind in tally.kinds.items():
-                self._errors_by_shape[name] += kind.server_errors
+            for cell in (cell for cell in cells_of(tally) if cell.server_errors):
+                self.errors += cell.server_errors
+                self._errors_by_shape[cell.shape or cell.kind] += cell.server_errors
+                if cell.result is not None:
+                    self.error_codes[cell.result] += cell.server_errors
+            if len(self.failed) < _FAILED_KEPT:
+                self.failed += [each for each in described(tally) if each.server_error]
 
     def _sign(self) -> Sign:
         if self.shift:
@@ -127,6 +133,8 @@ class Episode:
         silent_s = max(self.stall_s, time_within(spans, self.start - 1, self.end + 1))
         is_unproven = self.silences and not any(each.proven for each in self.silences)
         is_stall = silent_s >= self.size_s / 2 > 0 and not (is_unproven and self.slow_ops > 5)
+        if not self.silences and self.waits and all(each.kind == "lock" for each in self.waits):
+            return "slow"  # sessions that do not need the lock are answered
         is_burst = any(each.errors for each in self.symptoms)
         unanswered = max((s.usual_rate * s.duration_s for s in self.silences), default=0)
         # Requests that fail slowly are counted on both sides, and their failing matters more.

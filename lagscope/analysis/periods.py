@@ -5,64 +5,32 @@ adding two is `+`, and calm time costs a few operations for each period and shap
 """
 
 from bisect import bisect_left
-from functools import cache
-from itertools import accumulate
-from math import ceil, floor, log2
+from itertools import accumulate, groupby
+from math import ceil, log2
+from operator import itemgetter
 from struct import unpack
-from typing import NamedTuple
 
-from lagscope.model.etimes import BUCKET_FLOORS_NS, NS_PER_MS
-from lagscope.model.timeline import Timeline, filled_seconds
+from lagscope.model.timeline import Timeline
+from lagscope.parsers.access.totals import LANE_BITS, LANE_FLOORS_NS, periods
+from lagscope.parsers.access.totals import Period as Period
 
-_LANE_BITS = 32
-_LANES = 112
 _LANES_PER_DOUBLING = 4
-_FIRST_EDGE_MS = 0.016
+_FIRST_EDGE_MS = LANE_FLOORS_NS[1] / 1e6
 # 2**32 leaves 1 when divided by this, so the remainder of a histogram is the sum of its lanes.
-_LANE_SUM = (1 << _LANE_BITS) - 1
-
-
-class Period(NamedTuple):
-    start: int
-    shape: str
-    ops: int
-    server_errors: int
-    peak_ns: int
-    histogram: int
-
-
-@cache
-def _one_in(bucket: int) -> int:
-    ms = BUCKET_FLOORS_NS[bucket] / NS_PER_MS
-    lane = 0 if ms < _FIRST_EDGE_MS else 1 + floor(4 * log2(ms / _FIRST_EDGE_MS))
-    return 1 << _LANE_BITS * min(lane, _LANES - 1)
+_LANE_SUM = (1 << LANE_BITS) - 1
 
 
 def periods_of(
     timeline: Timeline, start: float, end: float, step_s: int
 ) -> dict[int, list[Period]]:
     """By their starts, in order of time. Periods without operations are left out."""
-    found: dict[int, dict[str, Period]] = {}
-    for epoch in filled_seconds(timeline.tallies, start, end):
-        at = epoch // step_s * step_s
-        shapes = found.setdefault(at, {})
-        for shape, kind in timeline.tallies[epoch].kinds.items():
-            table, old = kind.etimes, shapes.get(shape) or Period(at, shape, 0, 0, 0, 0)
-            added = sum(_one_in(b) * n for b, n in zip(table.buckets, table.counts, strict=True))
-            shapes[shape] = Period(
-                at,
-                shape,
-                old.ops + kind.ops,
-                old.server_errors + kind.server_errors,
-                max(old.peak_ns, table.peak_ns),
-                old.histogram + added,
-            )
-    return {at: list(shapes.values()) for at, shapes in found.items()}
+    found = periods(timeline.blocks_between(start, end), start, end, step_s)
+    return {at: list(shapes) for at, shapes in groupby(found, itemgetter(0))}
 
 
 def count_from(histogram: int, lane: int = 0) -> int:
     """How many are in this lane or a slower one."""
-    return (histogram >> _LANE_BITS * lane) % _LANE_SUM
+    return (histogram >> LANE_BITS * lane) % _LANE_SUM
 
 
 def edge_ms(lane: float) -> float:
@@ -87,7 +55,7 @@ class Ranks:
     """Reads times off a histogram, to within about 10%."""
 
     def __init__(self, histogram: int) -> None:
-        lanes = ceil(histogram.bit_length() / _LANE_BITS)
+        lanes = ceil(histogram.bit_length() / LANE_BITS)
         counts = unpack(f"<{lanes}I", histogram.to_bytes(4 * lanes, "little"))
         self._running: list[int] = list(accumulate(counts))
         self.count = self._running[-1] if lanes else 0

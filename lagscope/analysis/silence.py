@@ -8,8 +8,9 @@ estimated from the dip and the burst. It belongs to the second in which traffic 
 
 from collections.abc import Iterator
 from heapq import nlargest
-from itertools import pairwise
+from itertools import pairwise, repeat
 from math import floor, sqrt
+from operator import add
 from statistics import median
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from lagscope.model.observations import SLOTS_PER_SECOND
 from lagscope.model.spans import overlap, time_within
 from lagscope.model.tallies import distribution_of
 from lagscope.model.timeline import Timeline, filled_seconds
+from lagscope.parsers.access.totals import gaps
 
 LONGEST_SILENCE_S = 300
 BASELINE_S = 30
@@ -59,9 +61,14 @@ class Traffic(NamedTuple):
         return self.rate - max(0.12 * self.rate, 2.5 * self.deviation)
 
 
+def is_slow_only(timeline: Timeline) -> bool:
+    """A slow-query log says nothing of how much was answered."""
+    return any(source.slow_only for source in timeline.sources.values())
+
+
 def traffic_before(timeline: Timeline, epoch: int) -> Traffic | None:
     busy = filled_seconds(timeline.ops, epoch - BASELINE_S, epoch)
-    if len(busy) < 2:
+    if len(busy) < 2 or is_slow_only(timeline):
         return None
     counts = [timeline.ops.get(second, 0) for second in range(busy[0], busy[-1] + 1)]
     if len(counts) < BASELINE_S:
@@ -113,15 +120,53 @@ class Silences:
     def ending_in(self, epoch: int) -> tuple[Silence, ...]:
         if epoch not in self._found:
             tally = self._timeline.tallies.get(epoch)
-            found = [] if tally is None else self._gaps(epoch) if tally.slots else self._dip(epoch)
+            if tally is None:
+                return ()
+            found = self._gaps(epoch) if tally.slots else self._dip(epoch)
             self._found[epoch] = tuple(each for each in found if self._is_believed(each, epoch))
         return self._found[epoch]
 
     def between(self, start: float, end: float) -> Iterator[tuple[int, Silence]]:
         """With the seconds in which they ended."""
-        for epoch in filled_seconds(self._timeline.ops, start, end):
+        ops = self._timeline.ops
+        if not (busy := filled_seconds(ops, start - 1, end)):
+            return
+        # Calm time must cost little, so only a few seconds are looked at closely.
+        resumed = [at for at in busy if at - 1 not in ops and ops[at] + ops.get(at + 1, 0) > 1]
+        suspects = {at + step for at in resumed if self._may_resume(at) for step in (0, 1)}
+        steps = {source.stamp_step_s < 1 for source in self._timeline.sources_of("access")}
+        if steps != {True}:
+            suspects.update(self._after_dips(busy))
+        if steps != {False}:
+            suspects.update(self._after_gaps(busy))
+        for epoch in sorted(at for at in suspects if start <= at < end):
             for silence in self.ending_in(epoch):
                 yield epoch, silence
+
+    def _may_resume(self, epoch: int) -> bool:
+        last = self.previous_busy(epoch)
+        return (
+            last is not None and self._recent_peak(last) * (epoch - last + 1) >= _MISSED_OPERATIONS
+        )
+
+    def _after_dips(self, busy: list[int]) -> Iterator[int]:
+        count = self._timeline.ops.get
+        for first in {at - at % BASELINE_S for at in busy}:
+            counts = list(map(count, range(first - BASELINE_S, first + BASELINE_S), repeat(0)))
+            rate = max(sum(counts[:BASELINE_S]), sum(counts[BASELINE_S:])) / BASELINE_S
+            low = 2 * rate - 0.8 * max(_MISSED_OPERATIONS, 4 * sqrt(rate))
+            pairs = list(map(add, counts[BASELINE_S - 4 :], counts[BASELINE_S - 3 :]))
+            if rate >= _LEAST_RATE / 2 and min(pairs) <= (low := max(low, rate / 2)):
+                dips = (at for at, pair in enumerate(pairs, first - 4) if pair <= low)
+                yield from (at + step for at in dips for step in (1, 2, 3, 4))
+
+    def _after_gaps(self, busy: list[int]) -> Iterator[int]:
+        start, end = busy[0] - 2, busy[-1] + 1
+        peak = max(map(self._timeline.ops.get, [*range(start - 3, busy[0]), *busy], repeat(0)))
+        if peak >= _LEAST_RATE:
+            least_ms = max(1000 * (_MISSED_OPERATIONS / peak - 2 * _SLOT_S), 1500 * _SLOT_S)
+            blocks = self._timeline.blocks_between(start, end)
+            yield from (floor(then) for _, then in gaps(blocks, start, end, least_ms))
 
     def lasting(self, written_until: float) -> Silence | None:
         """The silence that a busy log is in, or has left too recently to tell what it was."""
@@ -138,8 +183,8 @@ class Silences:
         silence = Silence(start, silent + 1, traffic.rate, estimated=True)
         busy = filled_seconds(ops, last - LONGEST_SILENCE_S, last + 1)
         # The upper gaps of clients that come in waves are usual. One earlier stall is not.
-        gaps = nlargest(3, (then - before - 1 for before, then in pairwise(busy)))
-        least_s = max(_LEAST_LASTING_S, _MISSED_OPERATIONS / traffic.rate, 2 * gaps[-1])
+        pauses = nlargest(3, (then - before - 1 for before, then in pairwise(busy)))
+        least_s = max(_LEAST_LASTING_S, _MISSED_OPERATIONS / traffic.rate, 2 * pauses[-1])
         if silence.duration_s < least_s or self._nobody_waited(silence):
             return None
         return silence if self._timeline.knows("access", last) else None

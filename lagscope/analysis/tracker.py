@@ -1,12 +1,11 @@
 """The outliers of one server, kept up to date as lines arrive."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from heapq import nlargest
 from math import inf
 from typing import NamedTuple
 
 from lagscope.analysis.baselines import FLOOR_MS, MATURE, ROUTINE
-from lagscope.analysis.verdicts import judge
 from lagscope.analysis.episodes import Episode, is_same_shift, joined
 from lagscope.analysis.silence import Silences
 from lagscope.analysis.symptoms import SymptomFinder
@@ -18,6 +17,7 @@ from lagscope.analysis.symptoms.symptom import (
     response_ms,
     shape_of,
 )
+from lagscope.analysis.verdicts import judge
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Operation
 from lagscope.model.outliers import Outlier
@@ -80,6 +80,7 @@ class OutlierTracker:
 
         A followed log gives `written_until`: a silence up to then is not for want of a flush.
         """
+        self._take_renamings()
         since = max(min(changed_from, self._examined_until), self._timeline.kept_from)
         self._examined_until = until
         since, symptoms, shifts = self._finder.between(since, until)
@@ -111,6 +112,17 @@ class OutlierTracker:
         fresh += self._shifts[len(self._shifts) - self._unannounced_shifts :]
         self._unannounced_shifts = 0
         return self._listed(fresh)
+
+    def learn_from(self, tail: Timeline) -> None:
+        """Learn what is usual from the lines that a followed log already had."""
+        self._finder.learn_from(tail)
+
+    def _take_renamings(self) -> None:
+        for _, names in self._timeline.renamings:
+            self._finder.rename(names)
+            for entries in (self._closed, self._open):
+                entries[:] = [_renamed(each, names) for each in entries]
+        self._timeline.renamings.clear()
 
     def _latest(self) -> list[_Entry]:
         return _folded([*self._closed[-1:], *self._open])
@@ -161,7 +173,7 @@ class OutlierTracker:
             is_recent = episode.end + reach_s > written_until
             episode.ongoing = is_recent or any(each.ongoing for each in symptoms)
         outlier = judge(episode, self._timeline)
-        examples = episode.failed if episode.sign == "errors" else outlier.operations
+        examples = (episode.sign == "errors" and episode.failed) or list(outlier.operations)
         # `request` is to be an example of `shape`.
         examples = sorted(examples, key=lambda each: each.shape != episode.shape)
         outlier = outlier._replace(
@@ -241,6 +253,13 @@ def _doubts(episode: Episode) -> tuple[tuple[str, float], ...]:
         return ()
     operations = [each.operation for each in episode.operations]
     return tuple((shape_of(each, episode.baselines), response_ms(each)) for each in operations)
+
+
+def _renamed(entry: _Entry, names: Mapping[str, str]) -> _Entry:
+    if (shape := entry.outlier.shape or "") not in names:
+        return entry
+    doubts = tuple((names.get(each, each), ms) for each, ms in entry.doubts)
+    return entry._replace(outlier=entry.outlier._replace(shape=names[shape]), doubts=doubts)
 
 
 def _weight(entry: _Entry) -> tuple[bool, float]:

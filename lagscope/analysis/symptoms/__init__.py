@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import floor, inf
 from typing import NamedTuple
 
-from lagscope.analysis.baselines import BLOCK_S, Baselines
+from lagscope.analysis.baselines import BLOCK_S, ROUTINE, Baselines
 from lagscope.analysis.periods import Period, periods_of
 from lagscope.analysis.silence import Silences
 from lagscope.analysis.symptoms import stalls
@@ -51,7 +51,15 @@ class SymptomFinder:
 
     def rename(self, names: Mapping[str, str]) -> None:
         self.shifts.rename(names)
-        self.baselines.rename(names)
+        self._learner.rename(names)
+
+    def learn_from(self, tail: Timeline) -> None:
+        """Begin with what the log's earlier lines teach, unless they are too few."""
+        earlier = SymptomFinder(tail, Silences(tail), None, self._expected)
+        earlier.between(-inf, inf)
+        overall = earlier.baselines.overall
+        if self._learner.is_drafting and overall and overall.requests >= ROUTINE:
+            self._learner.adopt(earlier.baselines)
 
     def between(self, since: float, until: float) -> Examined:
         timeline, learner = self._timeline, self._learner
@@ -60,15 +68,17 @@ class SymptomFinder:
             since = drafted_from
             blocks = self._blocks(since, until)
         evidence = Evidence(timeline, self._silences, self.baselines, self._expected)
-        unlogged = self._without_the_log(evidence, since, until)
-        learner.note(unlogged)
+        stalled = self._stalls(evidence, since, until)
+        learner.note(stalled)
         symptoms: list[Symptom] = []
         shifts: list[Symptom] = []
         waiting, examined_from = deque(blocks.items()), since
         while waiting:
             start, periods = waiting.popleft()
             learner.learn_before(evidence, start)
-            shapes = [(each, self.baselines.of(each)) for each in periods]
+            shapes = [
+                (each, self.baselines.of(each, slow_only=evidence.slow_only)) for each in periods
+            ]
             block = Block(start, max(start, examined_from), min(start + BLOCK_S, until), shapes)
             if new := self._shifts(evidence, block):
                 # The requests since it began are judged again, by what is now usual.
@@ -76,14 +86,14 @@ class SymptomFinder:
                 examined_from = max(min(block.since, *(s.start for s in new)), timeline.kept_from)
                 symptoms = [each for each in symptoms if each.epoch < examined_from]
                 waiting.extendleft(reversed(self._blocks(examined_from, start + BLOCK_S).items()))
-                unlogged += self._without_the_log(evidence, examined_from, since)
+                stalled += self._stalls(evidence, examined_from, since)
                 since = min(since, examined_from)
                 continue
-            found = self._in_the_log(evidence, block)
+            found = self._in_block(evidence, block)
             learner.examined(start, periods, found)
             symptoms += found
         learner.learn_before(evidence, until)
-        return Examined(since, symptoms + unlogged, shifts)
+        return Examined(since, symptoms + stalled, shifts)
 
     def lasting_silence(self, written_until: float) -> Iterator[Symptom]:
         silence = self._silences.lasting(written_until) if self._silences else None
@@ -99,13 +109,15 @@ class SymptomFinder:
 
     def _shifts(self, evidence: Evidence, block: Block) -> list[Symptom]:
         is_looked_for = self._given_ms is None and not self._learner.is_drafting
-        return self.shifts.examine(evidence, block) if is_looked_for else []
+        return (
+            self.shifts.examine(evidence, block) if is_looked_for and not evidence.slow_only else []
+        )
 
-    def _in_the_log(self, evidence: Evidence, block: Block) -> list[Symptom]:
+    def _in_block(self, evidence: Evidence, block: Block) -> list[Symptom]:
         found: list[Symptom] = []
         if self._given_ms or self._learner.can_judge:
             found += slow_requests(evidence, block, self._given_ms)
-        if self._given_ms is None and self._learner.can_judge:
+        if self._given_ms is None and self._learner.can_judge and not evidence.slow_only:
             found += crowds(evidence, block)
         recent = self._recent
         counts = _Counts(block.ops, sum(period.server_errors for period, _ in block.shapes))
@@ -118,11 +130,11 @@ class SymptomFinder:
             first = block.start - window_of(rate) - BLOCK_S
             errors = sum(each.errors for at, each in recent.items() if first < at <= block.start)
             found += error_bursts(evidence, block.since, block.until, rate, errors)
-        silent = stalls.silences(evidence, block.since, block.until, rate)
-        return found + [s for s in silent if 1000 * (s.end - s.start) >= (self._given_ms or 0)]
+        return found
 
-    def _without_the_log(self, evidence: Evidence, since: float, until: float) -> list[Symptom]:
+    def _stalls(self, evidence: Evidence, since: float, until: float) -> list[Symptom]:
         overall = self.baselines.overall
         stop_ms = self._given_ms or max(stalls.LONG_STOP_MS, (overall and overall.usual_ms) or 0)
-        stops = stalls.long_stops(evidence, since, until, stop_ms)
-        return [*stops, *stalls.seen_by_the_kernel(evidence, since, until, self._given_ms or 0)]
+        searches = stalls.silences, stalls.seen_by_the_kernel, stalls.told_by_the_log
+        found = [s for find in searches for s in find(evidence, since, until, self._given_ms or 0)]
+        return [*found, *stalls.long_stops(evidence, since, until, stop_ms)]

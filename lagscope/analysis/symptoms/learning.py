@@ -55,10 +55,21 @@ class Learner:
         self._learnt_until = first + _DRAFT_S
         return max(first, timeline.kept_from)
 
+    def adopt(self, baselines: Baselines) -> None:
+        self.baselines, self.is_drafting, self.can_judge = baselines, False, True
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        self.baselines.rename(names)
+        for block, (periods, found) in self._waiting.items():
+            renamed = [each._replace(shape=names.get(each.shape, each.shape)) for each in periods]
+            self._waiting[block] = renamed, found
+
     def note(self, symptoms: Iterable[Symptom]) -> None:
-        """Of those that the access log does not show."""
+        """Stalls, which belong to no block."""
+        self._stalled = {at for at in self._stalled if at >= self._learnt_until}
         for each in symptoms:
-            self._stalled.update(range(max(floor(each.start), each.epoch - 1), floor(each.end) + 2))
+            last = max(floor(each.end), each.epoch) + 1  # a backlog outlasts its stall
+            self._stalled.update(range(max(floor(each.start), last - BLOCK_S), last + 1))
 
     def examined(self, block: int, periods: Sequence[Period], found: Sequence[Symptom]) -> None:
         if block >= self._learnt_until:
@@ -71,27 +82,26 @@ class Learner:
             if block + _LEARNT_AFTER_S <= time:
                 self._learn(evidence, block, *self._waiting.pop(block))
                 self._learnt_until = block + BLOCK_S
-        if self._stalled:
-            self._stalled = {at for at in self._stalled if at >= time - 2 * _LEARNT_AFTER_S}
 
     def _learn(
         self, evidence: Evidence, block: int, periods: Sequence[Period], found: Sequence[Symptom]
     ) -> None:
         end = block + BLOCK_S
-        if not (found or self._stalled or self._timeline.stops.by_second):
+        if not (found or self._timeline.stops.by_second) and self._stalled.isdisjoint(
+            range(block, end)
+        ):
             self._disturbed_blocks = 0
             self.baselines.learn(periods)
             return
         busy = len(filled_seconds(self._timeline.ops, block, end))
         disturbed = {each.epoch for each in found if not each.is_one_request}
         disturbed |= {key.epoch for each in found if not each.is_one_request for key in each.slow}
-        disturbed |= {each.epoch + 1 for each in found if each.silence}
         self._disturbed_blocks = self._disturbed_blocks + 1 if 2 * len(disturbed) > busy else 0
         if self._disturbed_blocks > _LASTING_BLOCKS:
             disturbed = set()
             ops, errors = sum(p.ops for p in periods), sum(p.server_errors for p in periods)
             self.baselines.accept_errors(errors / ops)
-        disturbed |= self._stopped(block, end, busy) | self._stalled
+        disturbed |= self._stopped(block, end, busy) | self._stalled.intersection(range(block, end))
         if not disturbed.isdisjoint(range(block, end)):
             periods = _calm(evidence.seconds(block, end), block, disturbed)
         self.baselines.learn(periods, {key.shape for each in found for key in each.slow})

@@ -10,6 +10,7 @@ from lagscope.analysis.periods import Period, count_from, edge_ms, lane_over
 from lagscope.analysis.placing import Placed
 from lagscope.analysis.symptoms.symptom import Evidence, Slow, Symptom, response_ms
 from lagscope.model.etimes import NS_PER_MS, Distribution
+from lagscope.model.tallies import cells_of
 from lagscope.model.timeline import filled_seconds
 
 # A long download must not swallow everything that happened while it ran.
@@ -62,7 +63,7 @@ def slow_requests(evidence: Evidence, block: Block, given_ms: float | None) -> I
         for period in periods:
             whole, least_ms = suspects.get(period.shape, (None, 0))
             if whole and period.peak_ns >= least_ms * NS_PER_MS:
-                baseline = evidence.baselines.of(whole, epoch)
+                baseline = evidence.baselines.of(whole, epoch, evidence.slow_only)
                 if given_ms:
                     baseline = baseline._replace(slow_ms=given_ms, in_a_stop_ms=given_ms)
                 elif epoch not in near_stops:
@@ -103,8 +104,8 @@ def _over_the_bar(
 
 def _count_from(evidence: Evidence, period: Period, bar_ms: float) -> int:
     """The etime tables are finer than the histogram, but may leave out time in a queue."""
-    kind = evidence.timeline.tallies[period.start].kinds[period.shape]
-    exact = Distribution([kind.etimes]).count_from(bar_ms)
+    cells = cells_of(evidence.timeline.tallies[period.start])
+    exact = Distribution(c.etimes for c in cells if c.shape == period.shape).count_from(bar_ms)
     return max(exact, count_from(period.histogram, lane_over(bar_ms)))
 
 

@@ -1,9 +1,7 @@
 """Time in which clients waited, whether or not the time of any request shows it."""
 
 from collections.abc import Iterator
-from itertools import repeat
-from math import floor, sqrt
-from operator import add
+from math import floor
 
 from lagscope.analysis.silence import loss_in
 from lagscope.analysis.symptoms.symptom import Evidence, Symptom
@@ -14,22 +12,10 @@ from lagscope.model.timeline import Timeline, filled_seconds
 LONG_STOP_MS = 100
 
 
-def silences(evidence: Evidence, since: float, until: float, rate: float) -> Iterator[Symptom]:
-    """Within one block. `rate` is the busier of this block and the one before."""
-    if evidence.silences and _may_have_silence(evidence, floor(since), floor(until), rate):
-        for epoch, silence in evidence.silences.between(since, until):
+def silences(evidence: Evidence, since: float, until: float, least_ms: float) -> Iterator[Symptom]:
+    for epoch, silence in evidence.silences.between(since, until) if evidence.silences else ():
+        if 1000 * silence.duration_s >= least_ms:
             yield Symptom(silence.start, silence.end, epoch, silence=silence)
-
-
-def _may_have_silence(evidence: Evidence, since: int, until: int, rate: float) -> bool:
-    if rate < 2:
-        return False
-    if evidence.stamp_step_s < 1:
-        return True
-    counts = list(map(evidence.timeline.ops.get, range(since - 3, until), repeat(0)))
-    rate = max(rate, sum(counts) / len(counts))
-    least: int = min(map(add, counts, counts[1:]))
-    return least == 0 or least <= 2 * rate - 0.8 * max(20, 4 * sqrt(rate))
 
 
 def long_stops(
@@ -63,3 +49,13 @@ def seen_by_the_kernel(
         for wait in sample.waits if sample.epoch == epoch else ():
             if wait.is_outlier and 1000 * wait.duration_s >= least_ms:
                 yield Symptom(wait.start, wait.end, epoch, wait=wait)
+
+
+def told_by_the_log(
+    evidence: Evidence, since: float, until: float, least_ms: float
+) -> Iterator[Symptom]:
+    """A database's lock waits and restarts."""
+    for mark in evidence.timeline.marks:
+        wait, epoch = mark.wait, floor(mark.time or 0)
+        if wait and since <= epoch < until and 1000 * wait.duration_s >= least_ms:
+            yield Symptom(wait.start, wait.end, epoch, wait=wait)

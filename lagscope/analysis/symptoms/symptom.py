@@ -8,8 +8,9 @@ from typing import NamedTuple
 from lagscope.analysis.baselines import BLOCK_S, Baseline, Baselines
 from lagscope.analysis.periods import Period, periods_of
 from lagscope.analysis.placing import Placed, place, search_span
-from lagscope.analysis.silence import Loss, Silence, Silences
+from lagscope.analysis.silence import Loss, Silence, Silences, is_slow_only
 from lagscope.model.observations import Operation, Stop, Tally
+from lagscope.model.tallies import cells_of
 from lagscope.model.timeline import Timeline
 from lagscope.model.waits import Wait
 from lagscope.model.where import Where
@@ -79,6 +80,8 @@ class Evidence:
         self.expected = expected
         steps = [source.stamp_step_s for source in timeline.sources_of("access")]
         self.stamp_step_s = max(steps, default=1)
+        self.slow_only = is_slow_only(timeline)
+        self._described: dict[int, dict[str, list[Operation]]] = {}
         self._seconds: dict[int, dict[int, list[Period]]] = {}
 
     def seconds(self, start: float, end: float) -> dict[int, list[Period]]:
@@ -94,7 +97,12 @@ class Evidence:
         """The shape's requests that were described, slowest first."""
         if (tally := self.timeline.tallies.get(epoch)) is None:
             return []
-        return [each for each in tally.slowest if shape in (each.shape, each.kind)]
+        if epoch not in self._described:
+            shapes = {cell.shape or "" for cell in cells_of(tally)}
+            by_shape = self._described[epoch] = {}
+            for each in described(tally):
+                by_shape.setdefault(shape_of(each, shapes), []).append(each)
+        return self._described[epoch].get(shape, [])
 
     def is_expected(self, operation: Operation) -> bool:
         return any(condition.matches(operation) for condition in self.expected)
@@ -114,12 +122,12 @@ class Evidence:
 
 
 def response_ms(operation: Operation) -> float:
-    return (operation.etime_ns or 0) / 1e6
+    return (operation.response_ns or 0) / 1e6
 
 
 def described(tally: Tally) -> list[Operation]:
     """The requests of a second that the log's reader described, slowest first."""
-    return list(tally.slowest)
+    return sorted(dict.fromkeys(tally.slowest + tally.examples), key=response_ms, reverse=True)
 
 
 def shape_of(operation: Operation, shapes: Container[str]) -> str:
