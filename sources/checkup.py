@@ -18,10 +18,13 @@ from lagscope.sources.host.settings import SettingsMonitor
 from lagscope.sources.host.signals import Signal, host_signals, server_signals
 from lagscope.sources.opening import open_inputs
 from lagscope.sources.protocol import Archive
+from lagscope.sources.waits.evidence import wait_signals
+from lagscope.sources.waits.sampler import WaitSampler
 
 _MOST_BYTES = 8 << 20
 _TAIL_SPANS_S = (3600, 300, 30, 3)
 _MOST_WARNINGS = 5
+_LOOKS_AT_SOCKETS = 4  # each finds the back ends of those that the one before found
 
 
 class LogCheck(NamedTuple):
@@ -66,11 +69,19 @@ def check_host(watched: Mapping[str, Watched], root: Path = Path("/")) -> HostCh
         server.start(0)
     news = SettingsMonitor(servers, table, Devices(root), root).poll(time.time(), 0)
     settings = {each.origin: each for each in news if isinstance(each, Settings)}
+    waits = WaitSampler(servers, table, root, time.monotonic, time.time())
+    for _ in range(_LOOKS_AT_SOCKETS):
+        waits.look_now(time.time())
+    signals = {
+        key: server_signals(server, root)
+        + wait_signals(waits.services[key], waits.table_of(key), root)
+        for key, server in servers.items()
+    }
     return HostCheck(
         next(each for each in news if isinstance(each, Source)),
         host_signals(root),
         [
-            ServerCheck(key.server, server.leader, server_signals(server, root), settings[key])
+            ServerCheck(key.server, server.leader, signals[key], settings[key])
             for key, server in servers.items()
         ],
     )

@@ -46,16 +46,31 @@ def read_options(args: Namespace) -> ReadOptions:
 
 
 def pids_of(args: Namespace, inputs: Sequence[Input]) -> dict[str, int]:
+    return dict(_by_server("--pid", "a process id", args.pid, inputs))
+
+
+def ports_of(args: Namespace, inputs: Sequence[Input]) -> dict[str, tuple[int, ...]]:
+    ports: dict[str, tuple[int, ...]] = {}
+    for server, port in _by_server("--port", "a port", args.port, inputs):
+        if not 0 < port < 65536:
+            raise UsageError(f"--port {port}: a port is from 1 to 65535")
+        ports[server] = (*ports.get(server, ()), port)
+    return ports
+
+
+def _by_server(
+    option: str, what: str, texts: Sequence[str] | None, inputs: Sequence[Input]
+) -> list[tuple[str, int]]:
     servers = list(dict.fromkeys(each.server for each in inputs)) or [UNNAMED_SERVER]
-    pids = {}
-    for text in args.pid or ():
+    numbers = []
+    for text in texts or ():
         server, _, number = text.rpartition("=")
         if not server and len(servers) == 1:
             server = servers[0]
         if not number.isdecimal() or server not in servers:
-            raise UsageError(f"--pid {text}: give a process id, as NAME=N with several servers")
-        pids[server] = int(number)
-    return pids
+            raise UsageError(f"{option} {text}: give {what}, as NAME=N with several servers")
+        numbers.append((server, int(number)))
+    return numbers
 
 
 def _named(argument: str) -> tuple[str, str]:

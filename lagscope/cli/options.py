@@ -180,10 +180,22 @@ def process(parser: ArgumentParser) -> None:
         metavar="[NAME=]N",
         help="the server's process (default: whoever has the log open for writing)",
     )
+    parser.add_argument(
+        "--port",
+        action="append",
+        metavar="[NAME=]N",
+        help="a port that the server listens on (default: found from its process)",
+    )
 
 
 def following(parser: ArgumentParser) -> None:
     process(parser)
+    parser.add_argument(
+        "--stacks",
+        action=BooleanOptionalAction,
+        default=False,
+        help="allow thread dumps of a JVM during an incident; each stops it briefly",
+    )
     group = parser.add_argument_group("following")
     group.add_argument(
         "--backfill",

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 
-from lagscope.cli.inputs import inputs_of, pids_of, read_options
+from lagscope.cli.inputs import inputs_of, pids_of, ports_of, read_options
 from lagscope.cli.replaying import run_options
 from lagscope.cli.sinks import gadget_sinks, recording_sinks
 from lagscope.cli.streams import NoticeOutbox
@@ -54,6 +54,8 @@ def open_watch(
         duration_s=args.duration,
         loopback=args.loopback,
         resume=resume,
+        ports=ports_of(args, inputs),
+        stacks=args.stacks,
     )
     options = run_options(args)._replace(charts=screen, outliers=screen)
     gadgets = gadget_sinks(args, lambda text: session.engine.warn(text))

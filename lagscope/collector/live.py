@@ -34,10 +34,12 @@ class Watch(NamedTuple):
     duration_s: float | None = None
     loopback: bool = False
     resume: Mapping[Origin, Bookmark] = {}
+    ports: Mapping[str, tuple[int, ...]] = {}
+    stacks: bool = False
 
     def watched(self, server: str) -> Watched:
         paths = tuple(each.path for each in self.inputs if each.server == server)
-        return Watched(paths, self.pids.get(server))
+        return Watched(paths, self.pids.get(server), self.ports.get(server, ()))
 
 
 class LiveSession(Session):
@@ -61,7 +63,13 @@ class LiveSession(Session):
         super().__init__(options, sinks)
         names = list(dict.fromkeys(each.server for each in watch.inputs)) or [UNNAMED_SERVER]
         watched = {name: watch.watched(name) for name in names}
-        sampler = HostSampler(watched, loopback=watch.loopback, monotonic=monotonic)
+        sampler = HostSampler(
+            watched,
+            loopback=watch.loopback,
+            stacks=watch.stacks,
+            has_gc_log=self._has_gc_log,
+            monotonic=monotonic,
+        )
         finder = LogFinder(
             lambda wake: follow_logs(
                 watch.inputs,
@@ -119,6 +127,10 @@ class LiveSession(Session):
 
     def request_stop(self) -> None:
         self.supervisor.request_stop()
+
+    def _has_gc_log(self, server: str) -> bool:
+        sources = (log.source for log in self.raw_logs())
+        return any(each.origin.server == server and each.stops != "none" for each in sources)
 
     def _after_change(self, is_last: bool) -> None:
         following, now = self.following, time.monotonic()

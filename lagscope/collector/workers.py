@@ -81,7 +81,7 @@ class HostWorker(Worker):
         return Report(now, observations)
 
     def period_s(self, now: float) -> float:
-        return _BUSY_SAMPLE_S if now < self.busy_until else 1
+        return _BUSY_SAMPLE_S if now < self.busy_until or self._sampler.overdue else 1
 
     def close(self) -> None:
         self._sampler.close()

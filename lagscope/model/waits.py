@@ -12,6 +12,8 @@ WaitKind = Literal[
     "stopped",  # by a signal, a debugger or a cgroup freezer
     "blocked",  # in the kernel, on a network or FUSE file system, which `detail` names
     "down",  # nothing listened on its port
+    "gc",  # a back end's JVM paused to collect; the server's own pauses are `Stop`s
+    "safepoint",  # or for something else
 ]
 
 
@@ -54,8 +56,8 @@ class Wait(NamedTuple):
             return (
                 self.ongoing and self.duration_s >= 3 and (self.waiting >= 3 or not self.answered)
             )
-        if self.kind in ("accept", "unread"):
-            return self.longest_ms >= 100
+        if self.kind in ("accept", "unread"):  # one alone may be a body that is not yet wanted
+            return self.longest_ms >= (100 if self.waiting > 1 or self.kind == "accept" else 500)
         return self.kind in ("stopped", "down")
 
 
@@ -89,6 +91,15 @@ class ThreadDump(NamedTuple):
     holder_frame: str = ""
     pile_ups: tuple[PileUp, ...] = ()  # largest first; idle workers are left out
     text: str = ""  # as jstack prints it
+    took_s: float = 0  # until the answer was in; the JVM was stopped for a part of that
+
+
+def is_own_stop(name: str, end: float, dumps: Iterable[ThreadDump]) -> bool:
+    """Whether the JVM stopped for one of these dumps. JDK 8 gives such a stop no name."""
+    return name in ("", "PrintThreads", "PrintJNI", "FindDeadlocks", "ThreadDump") and any(
+        not dump.address and dump.time - 0.01 <= end <= dump.time + dump.took_s + 0.1
+        for dump in dumps
+    )
 
 
 def latest_waits(waits: Iterable[Wait]) -> list[Wait]:

@@ -73,6 +73,15 @@ P99, P50 = _etime("p99", "p99_ms"), _etime("p50", "p50_ms")
 ERRORS = _pane("errors", "errors", "/s", "stall", "access")._replace(
     asides=(Aside("server's", "server_errors", "/s"),)
 )
+WAITS = _pane("oldest wait", "server_wait_ms", "ms", "stall")._replace(
+    series=("server_wait_ms", "server_unread_ms"),
+    caption="unanswered",
+    least_top=1000,
+    asides=(
+        Aside("unread", "server_unread_ms", "ms"),
+        Aside("back end", "server_backend_wait_ms", "ms"),
+    ),
+)
 DEFAULT_PANES = (THROUGHPUT, PEAK, STALLS, GC, CPU, DISK, NETWORK)
 
 _IN_PROGRESS = _pane("in progress", "ops_in_progress", "", "request", "access")._replace(
@@ -96,6 +105,20 @@ _SHORT_NAMES = {
     "server_major_faults": "server fault",
     "server_throttled_ms": "throttled",
     "server_memory_limit_hits": "memory limit",
+    "server_cpu_pressure_pct": "own CPU PSI",
+    "server_io_pressure_pct": "own I/O PSI",
+    "server_memory_pressure_pct": "own mem PSI",
+    "server_cgroup_hidden": "no cgroup",
+    "server_mount_blocked_ms": "mount wait",
+    "server_unread_ms": "unread age",
+    "server_unanswered_ms": "at work age",
+    "server_backend_wait_ms": "back end age",
+    "server_unread": "unread",
+    "server_unanswered": "at work",
+    "server_abandoned": "clients left",
+    "server_connections": "connections",
+    "server_lock_waiters": "lock waiters",
+    "socket_looks": "socket looks",
     "zfs_arc_hit_pct": "ARC hits",
     "zfs_l2arc_hit_pct": "L2ARC hits",
     "zfs_zil_commits": "ZIL commits",
@@ -103,6 +126,8 @@ _SHORT_NAMES = {
     "ksm_pages_sharing": "KSM saved",
 }
 _SUBJECTS = (
+    (re.compile("backend|connections|socket"), "network"),
+    (re.compile("server_wait|unread|unanswered|accept|abandoned|_lock"), "stall"),
     (re.compile("disk|io|blocked|zfs"), "disk"),
     (re.compile("mem|fault|swap|reclaim|ksm"), "memory"),
     (re.compile("net|tcp|listen"), "network"),
@@ -144,7 +169,7 @@ def special_panes(series: Sequence[str], marks: Iterable[Note]) -> list[Pane]:
     }
     attached = [_disk_pane(name, "util_pct") for name in _devices("disk", series) if name in told]
     features = (pane for name, pane in _HOST_PANES.items() if name.startswith(("zfs", "ksm")))
-    return [*_present(attached, series), *_csv_panes(series), *_present(features, series)]
+    return [*_present(attached, series), *_csv_panes(series), *_present((WAITS, *features), series)]
 
 
 def spare_panes(series: Sequence[str]) -> list[Pane]:

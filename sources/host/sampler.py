@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from math import floor
 from pathlib import Path
+from typing import NamedTuple
 
 from lagscope.model.busy import BUSY
 from lagscope.model.observations import (
@@ -34,6 +35,15 @@ _STRAINED_LATE_S = 0.05
 _WAITING = {"blocked": 1, "io_pressure_pct": 2, "memory_pressure_pct": 2, "disk_util_pct": 30}
 
 
+class _Options(NamedTuple):
+    watched: Mapping[str, Watched]
+    loopback: bool
+    stacks: bool
+    has_gc_log: Callable[[str], bool]
+    root: Path
+    monotonic: Callable[[], float]
+
+
 class HostSampler:
     """Nothing is read before the first `sample`, which gives the sources and the settings."""
 
@@ -42,21 +52,20 @@ class HostSampler:
         servers: Mapping[str, Watched],
         *,
         loopback: bool = False,
+        stacks: bool = False,
+        has_gc_log: Callable[[str], bool] = lambda server: False,
         root: Path = Path("/"),
         monotonic: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._watched = dict(servers) or {UNNAMED_SERVER: Watched()}
-        self._loopback = loopback
-        self._root = root
+        watched = dict(servers) or {UNNAMED_SERVER: Watched()}
+        self._options = _Options(watched, loopback, stacks, has_gc_log, root, monotonic)
         self._monotonic = monotonic
         self._sampling: _Sampling | None = None
 
     def sample(self, now: float, late_s: float = 0) -> list[Observation]:
         """Call just after each 100 ms of the wall clock, or each second. `late_s` is oversleep."""
         if self._sampling is None:
-            self._sampling = _Sampling(
-                self._watched, self._root, now, self._monotonic, self._loopback
-            )
+            self._sampling = _Sampling(self._options, now)
             return self._sampling.settings.poll(now, self._monotonic())
         return self._sampling.step(now, self._monotonic(), late_s)
 
@@ -73,10 +82,10 @@ class HostSampler:
 
     def process_start(self, path: str) -> float | None:
         """When the process that writes this log started, by the wall clock. For any thread."""
-        table = process_table(self._root)
+        table = process_table(self._options.root)
         known = sampling.members if (sampling := self._sampling) else set()
         for among in (known, None):  # the first spares a look at every process's files
-            if writers := WriterSearch(table, self._root, among).find([path]).processes:
+            if writers := WriterSearch(table, self._options.root, among).find([path]).processes:
                 return table.start_time(writers[0])
         return None
 
@@ -87,14 +96,8 @@ class HostSampler:
 class _Sampling:
     """Wall times are called `now` here, and monotonic ones `clock`."""
 
-    def __init__(
-        self,
-        watched: Mapping[str, Watched],
-        root: Path,
-        now: float,
-        monotonic: Callable[[], float],
-        loopback: bool,
-    ) -> None:
+    def __init__(self, options: _Options, now: float) -> None:
+        watched, loopback, stacks, self._has_gc_log, root, monotonic = options
         clock = monotonic()
         self._table = process_table(root)
         devices = Devices(root, loopback=loopback)
@@ -108,7 +111,7 @@ class _Sampling:
         for server in self._servers.values():
             server.start(clock)
         self.members = self._all_members()  # replaced whole, since other threads read it
-        self.waits = WaitSampler(self._servers, self._table, root, monotonic, now)
+        self.waits = WaitSampler(self._servers, self._table, root, monotonic, now, stacks=stacks)
         self.settings = SettingsMonitor(self._servers, self._table, devices, root)
         self._epoch = floor(now)
         self._opened = self._scanned = now
@@ -177,9 +180,17 @@ class _Sampling:
                 self.accounting.note_strain(clock)
             observations.append(
                 shared._replace(
-                    origin=origin, means=means, backends=waits.backends, waits=waits.waits
+                    origin=origin,
+                    means=means,
+                    backends=waits.backends,
+                    waits=waits.waits,
+                    dumps=waits.dumps,
                 )
             )
+            observations += self.waits.pauses(
+                origin, now, has_gc_log=self._has_gc_log(origin.server)
+            )
+            observations += [Note(origin, "warning", text, now) for text in waits.warnings]
             observations += [Note(origin, "event", text, now) for text in waits.events]
             observations += [Note(origin, "restart", text, now) for text in events]
         self.members = self._all_members()

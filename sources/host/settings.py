@@ -73,13 +73,20 @@ class SettingsMonitor:
         return observations
 
     def _source(self, origin: Origin, host: str) -> Source:
-        signals = host_signals(self._root) + server_signals(self._servers[origin], self._root)
+        server = self._servers[origin]
+        signals = host_signals(self._root) + server_signals(server, self._root)
         contained = in_container(self._root)
+        assumptions = [CONTAINER_COUNTERS] if contained else []
+        if server.leader and server.is_guess:
+            assumptions.append(
+                f"The server is taken to be {server.leader.name} (pid {server.leader.pid}), whose "
+                "open files this user cannot see; --pid changes that."
+            )
         return Source(
             origin,
             "host",
             title="container" if contained else "host",
-            assumptions=(CONTAINER_COUNTERS,) if contained else (),
+            assumptions=tuple(assumptions),
             advice=tuple(signal.advice for signal in signals if signal.missing),
             host=host,
         )

@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from pathlib import Path
 
-from lagscope.model.observations import Origin
+from lagscope.model.observations import Observation, Origin
 from lagscope.sources.host.processes import Process, ProcessTable
 from lagscope.sources.host.server import Server
+from lagscope.sources.waits.jvm import CountersAsLog
 from lagscope.sources.waits.services import Second, Services, Traffic
 from lagscope.sources.waits.sockets import Socket, SocketTable, namespace_of, socket_table
 
@@ -27,15 +28,12 @@ class _Pace:
     def __init__(self, share: float) -> None:
         self.cost_s = 0.0
         self._share = share
-        self._due = -inf
-
-    def is_due(self, clock: float) -> bool:
-        return clock >= self._due
+        self.due = -inf
 
     def spent(self, cost_s: float, clock: float) -> None:
         # One dear look, as when a listener's owner is searched for, must not blind us for long.
         self.cost_s = min(cost_s, 3 * self.cost_s) if self.cost_s else cost_s
-        self._due = max(self._due, clock - _STEP_S) + self.cost_s / self._share
+        self.due = max(self.due, clock - _STEP_S) + self.cost_s / self._share
 
 
 class _Namespace:
@@ -55,13 +53,13 @@ class _Namespace:
         self._saved_s = min(self._saved_s + _CLOSER_SHARE * (clock - self._stepped), _MOST_SAVED_S)
         self._stepped = clock
         pace = self._connection_pace
-        if self._listener_pace.is_due(clock):
+        if clock >= self._listener_pace.due:
             began = time.thread_time()
             self._listeners = self.table.listeners()
             self._listener_pace.spent(time.thread_time() - began, clock)
             for services in self.servers:
                 services.see_listeners(self._listeners, now())
-        on_time = pace.is_due(clock)
+        on_time = clock >= pace.due
         # The savings last longer if they are spent more slowly as they run low.
         may_spend = self._saved_s > pace.cost_s and (
             self._saved_s > _MOST_SAVED_S / 2 or clock - self._looked > 1.5 * _STEP_S
@@ -78,6 +76,9 @@ class _Namespace:
             pace.spent(time.thread_time() - began, clock)
         else:
             self._saved_s -= time.thread_time() - began
+
+    def make_due(self) -> None:
+        self._listener_pace.due = self._connection_pace.due = -inf
 
     def _is_suspect(self) -> bool:
         return any(
@@ -97,7 +98,11 @@ class WaitSampler:
         root: Path,
         monotonic: Callable[[], float],
         now: float,
+        *,
+        stacks: bool = False,
     ) -> None:
+        self._stacks = stacks
+        self._counters = {origin: CountersAsLog(origin.server, now) for origin in servers}
         self.services = {key: Services(each, table, root, now) for key, each in servers.items()}
         self._root = root
         self._monotonic = monotonic
@@ -119,6 +124,10 @@ class WaitSampler:
         self._hinted = clock
 
     def step(self, now: float, clock: float, *, anyone_blocked: bool, disks_busy: bool) -> None:
+        def wall() -> float:
+            """Ages are as of the look, which on a busy host is well after the step began."""
+            return now + self._monotonic() - clock
+
         for services in self.services.values():
             for service in services.all:
                 if service.address and (meter := service.server.meter):
@@ -128,12 +137,11 @@ class WaitSampler:
                         disks_busy=disks_busy,
                         closely=service.wait_ms >= _SUSPECT_MS,
                     )
-                service.see_states(now)
+                service.see_states(wall(), clock, stacks=self._stacks)
         for namespace in self._namespaces.values():
             try:
                 hinted = clock - self._hinted < _HINT_S
-                # The ages are as of the look, which may be well after the step began.
-                namespace.step(clock, lambda: now + self._monotonic() - clock, hinted=hinted)
+                namespace.step(clock, wall, hinted=hinted)
                 namespace.failed = False
             except OSError:
                 namespace.failed = True  # its process has gone, or there is no /proc/net
@@ -149,6 +157,20 @@ class WaitSampler:
     ) -> Second:
         self._find_namespaces(clock)
         return self.services[origin].close_second(newcomers, now, clock, strained=strained)
+
+    def look_now(self, now: float) -> None:
+        """A look and the close of a second, whatever they cost."""
+        clock = self._monotonic()
+        for namespace in self._namespaces.values():
+            namespace.make_due()
+        self.step(now, clock, anyone_blocked=False, disks_busy=False)
+        for origin in self.services:
+            self.close_second(origin, [], now, clock, strained=False)
+
+    def pauses(self, origin: Origin, now: float, *, has_gc_log: bool) -> list[Observation]:
+        """Of the server's JVM, since this was last asked."""
+        jvm = self.services[origin].front.jvm
+        return self._counters[origin].observations(jvm, now, has_log=has_gc_log) if jvm else []
 
     def _find_namespaces(self, clock: float) -> None:
         """A server that is down is expected back where it was."""

@@ -8,6 +8,7 @@ from lagscope.model.waits import Wait, WaitKind
 from lagscope.sources.host.processes import Process, ProcessTable
 from lagscope.sources.host.server import Server
 from lagscope.sources.waits.connections import Connections, Ends, Span
+from lagscope.sources.waits.jvm import Jvm, jvm_among
 from lagscope.sources.waits.owners import Credentials, OutgoingSockets
 from lagscope.sources.waits.sockets import Socket, address_text, host_of
 from lagscope.sources.waits.usual import Condition, WaitJudge
@@ -17,6 +18,7 @@ _PEER_KEPT_S = 600  # without a connection
 _POSTGRESQL = ("postgres", "postmaster")
 _MOST_TITLES = 200
 _LOCK_CHECK_FROM_MS = 50
+_DUMP_CROWD_S, _DUMP_ALONE_S = 0.2, 2.0
 
 
 def keep_highest(highest: dict[str, float], readings: Mapping[str, float]) -> None:
@@ -65,6 +67,7 @@ class Service:
         self.credentials = Credentials(root, server.members)
         self.outgoing = OutgoingSockets(root)
         self.wait_ms = 0.0
+        self.jvm: Jvm | None = None
         self._table = table
         self._root = root
         self._watched_from = watched_from
@@ -79,6 +82,7 @@ class Service:
         self._judges = {kind: WaitJudge(kind, address, "", watched_from) for kind in judged}
         states: tuple[WaitKind, ...] = ("stopped", "blocked", "lock", "down")
         self._states = {kind: Condition(kind, address) for kind in states}
+        self._find_jvm()
 
     @property
     def overdue(self) -> bool:
@@ -101,11 +105,29 @@ class Service:
             self.listeners, self._listening, self._listened = listeners, owner or before, now
             keep_highest(self._readings, {"server_accept_queue": sum(s.unread for s in listeners)})
 
-    def see_states(self, now: float) -> None:
+    def see_states(self, now: float, clock: float, *, stacks: bool) -> None:
         meter = self.server.meter
         self._states["stopped"].look(now, bool(meter and meter.stopped))
         mount = meter.blocked_on if meter else ""
         self._states["blocked"].look(now, bool(mount), mount)
+        if self.jvm and meter:
+            self.jvm.step(now, clock)
+            if stacks and not meter.stopped and self._is_worth_a_dump():
+                self.jvm.ask_for_dump(self.address, now, clock)
+
+    def _is_worth_a_dump(self) -> bool:
+        """Requests must be waiting still: afterwards, a dump shows only idle threads."""
+        return any(
+            wait.duration_s >= (_DUMP_CROWD_S if wait.waiting > 1 else _DUMP_ALONE_S)
+            and self.wait_ms >= 1000 * _DUMP_CROWD_S
+            for judge in self._judges.values()
+            if (wait := judge.current)
+        )
+
+    def _find_jvm(self) -> None:
+        process = jvm_among(self.server.members.values())
+        if not process or not self.jvm or self.jvm.process.pid != process.pid:
+            self.jvm = process and Jvm(process, self._table, self._root)
 
     def see_clients(
         self, sockets: list[Socket], now: float, mirrors: Mapping[Ends, Socket], has_ages: bool
@@ -175,6 +197,7 @@ class Service:
         keep_highest(self._readings, {"server_lock_waiters": len(titles)})
 
     def close_second(self, now: float) -> tuple[dict[str, float], Sequence[Wait]]:
+        self._find_jvm()
         if self._pids != self.server.members.keys() and self.server.members:
             self._pids = set(self.server.members)
             ends = [*list(self.server.members)[:2], *list(self.server.members)[-2:]]

@@ -5,16 +5,19 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from lagscope.model.waits import Backend, Wait
+from lagscope.model.waits import Backend, ThreadDump, Wait
 from lagscope.sources.host.processes import Process, ProcessTable
 from lagscope.sources.host.server import Server, Watched
 from lagscope.sources.waits.connections import Ends
+from lagscope.sources.waits.jvm import OWN_SAFEPOINT
+from lagscope.sources.waits.jvm_counters import Pause
 from lagscope.sources.waits.owners import ListenerSearch, socket_inodes
 from lagscope.sources.waits.service import Peer, Service
 from lagscope.sources.waits.sockets import Socket, host_of, port_bytes
 
 _MOST_LOCAL = 8
 _MOST_REPORTED = 16
+_LEAST_PAUSE_S = 0.02
 _FIRST_RETRY_S, _LAST_RETRY_S = 1, 120
 
 
@@ -52,7 +55,9 @@ class Second(NamedTuple):
     readings: dict[str, float]
     backends: tuple[Backend, ...]
     waits: tuple[Wait, ...]
+    dumps: tuple[ThreadDump, ...]
     events: list[str]  # what happened to back ends, in words
+    warnings: list[str]
 
 
 class Services:
@@ -116,7 +121,16 @@ class Services:
         readings: dict[str, dict[str, float]] = {}
         waits: list[Wait] = []
         events: list[str] = []
+        dumps: list[ThreadDump] = []
+        warnings = []
         for service in self.all:
+            dump = service.jvm.take_dump() if service.jvm else None
+            if isinstance(dump, str):
+                warnings.append(dump)
+            elif dump:
+                dumps.append(dump)
+            if service.jvm and service.address:
+                waits += _as_waits(service.jvm.take_pauses(), service.address)
             readings[service.address], own = service.close_second(now)
             waits += own
         for address, service in self.local.items():
@@ -131,9 +145,8 @@ class Services:
         ]
         backends.sort(key=lambda each: (not each.pid, -each.readings.get("wait_ms", 0)))
         self._follow_back_ends(now, clock)
-        return Second(
-            readings[""], tuple(sorted(backends[:_MOST_REPORTED], key=_route)), tuple(waits), events
-        )
+        reported = sorted(backends[:_MOST_REPORTED], key=lambda each: (each.via, each.address))
+        return Second(readings[""], tuple(reported), tuple(waits), tuple(dumps), events, warnings)
 
     def _backend(self, peer: Peer, via: str, measured: dict[str, float]) -> Backend:
         readings, peer.readings = {**peer.readings, **measured}, {}
@@ -206,8 +219,19 @@ class Services:
         return self._owners[listener.inode]
 
 
-def _route(backend: Backend) -> tuple[str, str]:
-    return backend.via, backend.address
+def _as_waits(pauses: list[Pause], address: str) -> list[Wait]:
+    return [
+        Wait(
+            "gc" if pause.kind == "gc" else "safepoint",
+            round(pause.end - pause.duration_s, 3),
+            round(pause.end, 3),
+            address,
+            longest_ms=round(1000 * pause.duration_s),
+            detail=f"{pause.name} ({pause.trigger})" if pause.trigger else pause.name,
+        )
+        for pause in pauses
+        if pause.duration_s >= _LEAST_PAUSE_S and pause.name != OWN_SAFEPOINT
+    ]
 
 
 def _stays_here(socket: Socket) -> bool:

@@ -91,8 +91,8 @@ class WaitJudge:
         self._unlearnt = 0
 
     @property
-    def overdue(self) -> bool:
-        return self._condition.current is not None
+    def current(self) -> Wait | None:
+        return self._condition.current
 
     @property
     def crowded(self) -> bool:
@@ -110,7 +110,7 @@ class WaitJudge:
     def look(self, now: float, waiting: list[Span], answered: Sequence[Span] = ()) -> float:
         """Returns the age in ms of the oldest that is waiting, other than the usual long polls."""
         self._has_answered |= bool(answered)
-        if not (waiting or answered or self.overdue or not self._takes_time):
+        if self._takes_time and not (waiting or answered or self.current):
             return 0
         spans = [span for span in (*waiting, *answered) if span.end - span.start >= AGES_S[0]]
         spans.sort(key=self._age, reverse=True)
@@ -134,7 +134,7 @@ class WaitJudge:
             self._standing_before, self._judged_from = wait.end, wait.end + _LEARNING_S
             self._calm.clear()
             self._was_overdue = False
-        if not self.overdue:
+        if not self.current:
             self._learn()
         return self._condition.take()
 

@@ -13,11 +13,12 @@ from lagscope.model.waits import latest_waits
 from lagscope.sources.host.sampler import HostSampler, Watched
 
 PATIENCE_S = 60
+ANSWERING = [sys.executable, "-S", Path(__file__).with_name("answering.py")]
 
 
 class Answering:
-    def __init__(self, port=0, back_end=None, user=0, wrapper=()):
-        command = [*wrapper, sys.executable, "-S", Path(__file__).with_name("answering.py"), port]
+    def __init__(self, port=0, back_end=None, user=0, command=None):
+        command = command or [*ANSWERING, port]
         self.process = subprocess.Popen(
             list(map(str, command + ([back_end.port] if back_end else []))),
             stdout=subprocess.PIPE,
@@ -49,20 +50,20 @@ class Live:
     """Its clocks can be put forward, which spares waiting for seconds to end."""
 
     def __init__(self, *logs, pid=None, ports=(), **options):
-        self._ahead_s = 0
+        self.ahead_s = 0
         self.sampler = HostSampler(
             {"": Watched(tuple(map(str, logs)), pid, ports)},
-            monotonic=lambda: time.monotonic() + self._ahead_s,
+            monotonic=lambda: time.monotonic() + self.ahead_s,
             **options,
         )
         self.seen = self.sampler.sample(self.now())
 
     def now(self):
-        return time.time() + self._ahead_s
+        return time.time() + self.ahead_s
 
     def skip(self, seconds):
         for _ in range(seconds):
-            self._ahead_s += 1
+            self.ahead_s += 1
             self.seen += self.sampler.sample(self.now())
 
     def until(self, find):

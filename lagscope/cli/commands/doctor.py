@@ -1,7 +1,7 @@
 import shutil
 from argparse import Namespace
 
-from lagscope.cli.inputs import inputs_of, pids_of, read_options
+from lagscope.cli.inputs import inputs_of, pids_of, ports_of, read_options
 from lagscope.cli.streams import write_data
 from lagscope.model.observations import UNNAMED_SERVER
 from lagscope.outputs.doctor import Findings, doctor_report
@@ -24,8 +24,11 @@ def run(args: Namespace) -> int:
         inputs = [each for found in discovery.servers for each in found.inputs(found.name, options)]
         pids = {found.name: found.pid for found in discovery.servers} or {UNNAMED_SERVER: None}
     pids |= pids_of(args, inputs)
+    ports = ports_of(args, inputs)
     watched = {
-        name: Watched(tuple(each.path for each in inputs if each.server == name), pid)
+        name: Watched(
+            tuple(each.path for each in inputs if each.server == name), pid, ports.get(name, ())
+        )
         for name, pid in pids.items()
     }
     logs, failures = check_logs(inputs)
