@@ -114,20 +114,23 @@ def _account(run: Run, rows: range, found: Saturation) -> Iterator[str]:
     if found.saturated:
         yield f"Meanwhile {'; also, '.join(words for _, words in found.saturated)}."
     elif found.limit == "none":
-        yield f"Nothing that was measured was saturated, which points to {_suspect(run, rows)}."
+        yield f"Nothing that was measured held the server back. {_without_a_limit(run, rows)}"
     else:
         yield "What was saturated could not be checked: add a sysstat export, or use record."
+    yield from found.harmless
     if found.spare:
         yield f"Not saturated: {', '.join(found.spare)}."
     if found.not_checked:
         yield f"Not checked: {', '.join(found.not_checked)}."
 
 
-def _suspect(run: Run, rows: range) -> str:
+def _without_a_limit(run: Run, rows: range) -> str:
+    """Flat throughput by itself is no sign of trouble: it is also what steady demand gives."""
     first, _, last = (run.known("ops_in_progress", part) for part in _thirds(rows))
-    if first and last and median(last) > max(_QUEUE_GROWTH * median(first), 1):
+    if first and last and median(last) > max(_QUEUE_GROWTH * median(first), median(first) + 1):
         return (
-            f"locks or a full pool rather than too few clients: operations in progress rose from "
-            f"{median(first):.1f} to {median(last):.1f} and no more were completed"
+            f"Operations in progress rose from {median(first):.1f} to {median(last):.1f} and no "
+            "more were completed. If clients were added, look for a lock or a full pool; "
+            "if they ask at a fixed rate, the server only became slower."
         )
-    return "locks or too few clients: add clients, and if only latency rises, look for a lock"
+    return "The clients may have asked for no more: add some, and see whether throughput rises."

@@ -1,7 +1,7 @@
 """Did the change help? Each later run against the first, metric by metric."""
 
 from collections.abc import Iterator, Sequence
-from math import hypot, isnan
+from math import hypot, isclose, isnan
 from typing import Literal, NamedTuple
 
 from lagscope.analysis.intervals import (
@@ -48,6 +48,7 @@ _METRICS = (
 )
 _PER_IO = ("disk_await_ms", "disk_request_bytes")
 _WHOLE_SECONDS_ERROR_S = 0.6  # a length counted in whole seconds is up to one off at either end
+_SAME_OPS, _SAME_COUNTERS = 0.002, 0.1
 _BUCKET_WIDTH = 0.01
 _ROUNDING = 0.0005  # of a value: keeps two constant series from differing by their last digit
 _PROCESS_SETTINGS = ("server.", "jvm.")
@@ -135,7 +136,10 @@ def _estimates(
 ) -> Iterator[tuple[str, Estimate | None, Estimate | None]]:
     for metric in _METRICS:
         if metric != "cpu_ms_per_io" or "ops" not in before.run.columns | after.run.columns:
-            yield metric, _estimate(before, metric, cpu), _estimate(after, metric, cpu)
+            pair = _estimate(before, metric, cpu), _estimate(after, metric, cpu)
+            if metric == "elapsed_s" and not _is_same_job(before.run, after.run):
+                pair = Estimate(_elapsed(before).value), Estimate(_elapsed(after).value)
+            yield metric, *pair
     # before.csv and after.csv differ in name, but their columns are the same.
     theirs = {name.partition(".")[2]: name for name in after.run.csv_columns}
     for name in before.run.csv_columns:
@@ -180,6 +184,20 @@ def _pairs(part: Part, one: str, other: str) -> list[tuple[float, float]]:
 
 def _is_coarse(part: Part) -> bool:
     return len(part.rows) * part.run.step_s < FEWEST_VALUES * part.run.host_interval_s
+
+
+def _is_same_job(one: Run, other: Run) -> bool:
+    """Whether both did the same amount of work. If not, their lengths say nothing."""
+    names = ("ops",) if one.work == "ops" else ("disk_iops", "server_cpu_pct")
+    totals = (
+        [sum(run.known(name, range(len(run)))) * run.step_s for run in (one, other)]
+        for name in names
+    )
+    tolerance = _SAME_OPS if one.work == "ops" else _SAME_COUNTERS
+    is_same_work = any(
+        min(each) > 0 and isclose(min(each), max(each), rel_tol=tolerance) for each in totals
+    )
+    return is_same_work and len(one) * one.step_s != len(other) * other.step_s
 
 
 def _elapsed(part: Part) -> Estimate:

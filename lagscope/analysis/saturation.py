@@ -4,16 +4,17 @@ from statistics import fmean, median, quantiles
 from typing import Literal
 
 from lagscope.analysis.runs import Run
+from lagscope.model.busy import BUSY
 
 Limit = Literal["cpu", "core", "disk", "link", "gc", "none", "unknown"]
 
 _GC_PCT = 25
 _GC_WORTH_TELLING_PCT = 5
 _THROTTLED_MS = 200
-_LINK_PCT = 85
+_LINK_PCT = BUSY["net_util_pct"]
 _SLOWEST_LINK_BYTES = 10_000_000  # 100 Mb/s carries a little more
 _ALL_CORES_FULL_PCT = 95
-_BUSY_PCT = 88
+_BUSY_PCT = BUSY["cpu_pct"]
 # Clients that wait for their answers leave gaps, so cores can be short before they are full.
 _NEARLY_BUSY_PCT = 75
 _CPU_PRESSURE_PCT = 40
@@ -22,7 +23,7 @@ _ONE_THREAD_SPREAD_PCT = 8
 _LIGHT_SERVER_PCT = 50
 _LIGHT_RUN_QUEUE_MS = 150
 _LONG_RUN_QUEUE_MS = 1000
-_DISK_PCT = 80
+_DISK_PCT = 80  # a disk that is merely busy still has room
 _WAITED_FOR_DISK_PCT = 50
 _IO_PRESSURE_PCT = 30
 _BLOCKED_MS = 500
@@ -33,6 +34,7 @@ class Saturation:
 
     def __init__(self, run: Run, rows: range) -> None:
         self.saturated: list[tuple[Limit, str]] = []  # with words; the likeliest limit first
+        self.harmless: list[str] = []  # sentences on what was busy and did not hold it back
         self.spare: list[str] = []
         self.not_checked: list[str] = []
         self._run, self._rows = run, rows
@@ -120,7 +122,7 @@ class Saturation:
             taken = busy  # whoever has the cores, they did not give way
         pressed = (self._usual("cpu_pressure_pct") or 0) >= _CPU_PRESSURE_PCT
         if self._server_has_room(own):
-            self.spare.append(f"CPU {busy:.0f}% (the server {own:.0f}% of one core)")
+            self._no_limit(busy, f"the server used {own:.0f}% of one core and hardly waited")
         elif taken < _ALL_CORES_FULL_PCT and cores > 1 and self._is_one_thread():
             self._saturated("core", f"the server used a steady {own:.0f}% of one core")
         elif taken >= (_NEARLY_BUSY_PCT if pressed else _BUSY_PCT):
@@ -129,10 +131,15 @@ class Saturation:
         elif core is not None and core >= _BUSY_PCT and busy - taken < _BUSY_PCT / cores / 2:
             self._saturated("core", f"one core was {core:.0f}% busy, and all together {busy:.0f}%")
         else:
-            niced = f" ({busy - taken:.0f} points of it niced)" if busy - taken >= 10 else ""
-            self.spare.append(f"CPU {busy:.0f}%{niced}")
+            self._no_limit(busy, f"{busy - taken:.0f} points of that were niced work")
             if core is None:
                 self.not_checked.append("single cores")
+
+    def _no_limit(self, cpu_pct: float, reason: str) -> None:
+        if cpu_pct >= _BUSY_PCT:
+            self.harmless.append(f"The CPU was {cpu_pct:.0f}% busy, but {reason}.")
+        else:
+            self.spare.append(f"CPU {cpu_pct:.0f}%")
 
     def _server_has_room(self, own: float | None) -> bool:
         """A server that neither uses a core nor waits for one is not short of them."""

@@ -127,6 +127,8 @@ def _cells(row: Row) -> tuple[str, str, str, str, str]:
 
 
 def _verdict(row: Row) -> str:
+    if row.metric == "elapsed_s" and row.change.low is None:
+        return ""
     return "no clear difference" if row.verdict == "unclear" else row.verdict
 
 

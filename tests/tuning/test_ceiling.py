@@ -57,15 +57,24 @@ def test_bursts_pauses_and_steps_do_not_move_the_level(ops):
         ({"disk_util_pct": 94, "cpu_pct": 99, "server_cpu_pct": 9}, "disk", "also, all cores"),
         ({"net_util_pct": 94}, "link", "94% full"),
         ({"gc_pct": 60, "cpu_pct": 99}, "gc", "stopped 60%"),
-        ({}, "none", "locks or too few clients"),
-        ({"cpu_pct": 100, "core_max_pct": 100, "nice_pct": 75}, "none", "locks"),
-        ({"cpu_pct": 96, "server_cpu_pct": 12, "server_runq_ms": 30}, "none", "the server 12%"),
+        ({}, "none", "may have asked for no more"),
+        ({"cpu_pct": 100, "core_max_pct": 100, "nice_pct": 75}, "none", "75 points"),
+        ({"cpu_pct": 96, "server_cpu_pct": 12, "server_runq_ms": 30}, "none", "server used 12%"),
     ],
 )
 def test_it_names_what_was_saturated(counters, limit, words):
     found = ceiling_of(run_of(ops=noisy(CLIMB_THEN_FLAT), **CALM | counters))
     assert found.limit == limit
     assert words in " ".join(found.sentences)
+
+
+def test_steady_demand_on_a_busy_host_is_blamed_on_nothing():
+    busy = {"cpu_pct": 100, "server_cpu_pct": 5, "server_runq_ms": 10}
+    said = ceiling_of(run_of(ops=[30] * 60, ops_in_progress=0.7, **CALM | busy)).sentences
+
+    assert "lock" not in " ".join(said)
+    assert "CPU" not in next(each for each in said if each.startswith("Not saturated"))
+    assert any("CPU was 100% busy" in each for each in said)
 
 
 def test_a_growing_queue_speaks_for_a_lock():

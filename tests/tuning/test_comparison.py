@@ -56,6 +56,14 @@ def test_idle_ends_and_warm_up_are_left_out():
     assert rows_of(run_of(ops=steady), run_of(ops=cold), warm_up_s=0)["ops"].after < 950
 
 
+def test_only_the_time_that_the_same_work_took_gets_an_interval():
+    windows = rows_of(run_of(ops=[30] * 100), run_of(ops=[30] * 200))["elapsed_s"]
+    job = rows_of(run_of(ops=[60] * 100), run_of(ops=[30] * 200))["elapsed_s"]
+
+    assert (windows.change.low, windows.verdict) == (None, "unclear")
+    assert (job.change.percent, job.verdict) == (100, "higher")
+
+
 def test_latency_that_is_still_settling_is_warm_up_too():
     run = run_of(ops=400, avg_ms=[9.0] * 20 + [1.0] * 80)
     assert run.steady_rows(None).start in (19, 20)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lagscope.analysis.baselines import BLOCK_S, FLOOR_MS, ROUTINE, Baseline
 from lagscope.analysis.periods import Period, count_from, edge_ms, lane_over
 from lagscope.analysis.placing import Placed
-from lagscope.analysis.symptoms.symptom import Evidence, Slow, Symptom, response_ms
+from lagscope.analysis.symptoms.symptom import Evidence, Slow, Symptom, is_our_own, response_ms
 from lagscope.model.etimes import NS_PER_MS, Distribution
 from lagscope.model.tallies import cells_of
 from lagscope.model.timeline import filled_seconds
@@ -93,7 +93,8 @@ def _over_the_bar(
             bar_ms = min(bar_ms, unindexed_ms)
         if ms >= min(bar_ms, baseline.in_a_stop_ms) and not evidence.is_expected(operation):
             each = evidence.placed(operation, period.start)
-            if ms >= bar_ms or each.stopped_s >= each.etime_s / 2:
+            is_ours = any(is_our_own(evidence.timeline, stop) for stop in each.stops)
+            if ms >= bar_ms or (each.stopped_s >= each.etime_s / 2 and not is_ours):
                 placed.append(each)
     if placed:
         bar_ms = min(baseline.slow_ms, response_ms(placed[-1].operation))

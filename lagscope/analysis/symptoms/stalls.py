@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import floor
 
 from lagscope.analysis.silence import loss_in
-from lagscope.analysis.symptoms.symptom import Evidence, Symptom
+from lagscope.analysis.symptoms.symptom import Evidence, Symptom, is_our_own
 from lagscope.model.observations import Stop
 from lagscope.model.timeline import Timeline, filled_seconds
 
@@ -25,7 +25,12 @@ def long_stops(
     for epoch in filled_seconds(timeline.stops.by_second, since, until):
         for stop in timeline.stops.whole_jvm(epoch):
             is_long = 1000 * stop.duration_s >= least_ms
-            if is_long and floor(stop.end) == epoch and _was_serving(timeline, stop):
+            if (
+                is_long
+                and floor(stop.end) == epoch
+                and _was_serving(timeline, stop)
+                and not is_our_own(timeline, stop)
+            ):
                 yield Symptom(stop.start, stop.end, epoch, stop=stop)
 
 

@@ -12,10 +12,11 @@ from lagscope.analysis.silence import Loss, Silence, Silences, is_slow_only
 from lagscope.model.observations import Operation, Stop, Tally
 from lagscope.model.tallies import cells_of
 from lagscope.model.timeline import Timeline
-from lagscope.model.waits import Wait
+from lagscope.model.waits import Wait, is_own_stop
 from lagscope.model.where import Where
 
 LONGEST_EPISODE_S = 300
+_DUMP_TOLD_WITHIN_S = 6
 
 
 class Shift(NamedTuple):
@@ -119,6 +120,12 @@ class Evidence:
         stops = [stop for stop in stops if stop.kind != "allocation"]
         ended = self.silences.between(epoch, floor(end) + 2) if self.silences else ()
         return place(operation, self.stamp_step_s, stops, [silence for _, silence in ended])
+
+
+def is_our_own(timeline: Timeline, stop: Stop) -> bool:
+    """Whether the JVM stopped for a thread dump that lagscope asked for."""
+    samples = timeline.host_samples(stop.start - 1, stop.end + _DUMP_TOLD_WITHIN_S)
+    return is_own_stop(stop.name, stop.end, [dump for each in samples for dump in each.dumps])
 
 
 def response_ms(operation: Operation) -> float:
