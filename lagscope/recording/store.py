@@ -91,12 +91,12 @@ class Store:
             self._segment = self.directory / f"{serial:08d}-{stamp}{SUFFIX}"
         self._append(self._segment, frames, durable=True)
 
-    def enforce_caps(self) -> None:
+    def enforce_caps(self, spare_newest: bool = True) -> None:
         """The oldest segments go first. Nothing else in the directory is ever removed."""
         sizes = {path: path.stat() for path in self._segments()}
         # Room is left for the journal, and for the frame that it will become.
         total = sum(status.st_size for status in sizes.values()) + 2 * self.segment_bytes
-        for path, status in list(sizes.items())[:-1]:
+        for path, status in list(sizes.items())[: -1 if spare_newest else None]:
             too_big = self._caps.max_bytes is not None and total > self._caps.max_bytes
             age_s = self._now() - status.st_mtime
             if too_big or (self._caps.max_age_s is not None and age_s > self._caps.max_age_s):

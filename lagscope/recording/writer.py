@@ -27,7 +27,8 @@ _BACKLOG_BYTES = 8_000_000  # kept in memory for a disk that is full
 
 
 class Redacting(Protocol):
-    def observations(self, observations: Iterable[Observation]) -> Iterator[Observation]: ...
+    def observations(self, observations: Iterable[Observation]) -> Iterator[Observation]:
+        """With blocks as tallies."""
 
     def host(self, name: str) -> str: ...
 
@@ -56,7 +57,7 @@ class Writer:
         self._began = now()
         self._journal_bytes = 0
         self._failure: OSError | None = None
-        self._lost = False
+        self._lost = self._has_written = False
         try:
             self._recover()
         except BaseException:
@@ -87,8 +88,7 @@ class Writer:
         return {each.origin: each for each in opened if each}
 
     def add(self, observations: Sequence[Observation]) -> None:
-        told = without_blocks(observations)
-        kept = self._redactor.observations(told) if self._redactor else told
+        kept = (self._redactor.observations if self._redactor else without_blocks)(observations)
         new = list(self._marks.new_parts(kept))
         self._minute.add(new)
         self._second.add(new)
@@ -128,6 +128,10 @@ class Writer:
 
     def _store_all(self) -> None:
         try:
+            if self._failure or not self._has_written:
+                # Room must be made before a write, or lower caps could never end a full disk.
+                self.store.enforce_caps(spare_newest=not self._failure)
+                self._has_written = True
             self._store_backlog()
             if len(self._second):
                 frames = self._frames(self._second, self._about(), provisional=True)

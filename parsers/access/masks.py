@@ -6,15 +6,21 @@ from typing import Literal
 
 from lagscope.parsers.access.declaration import Format
 from lagscope.parsers.access.fields import COUNTED_FIELDS, FieldReader, TextReader, compiled
+from lagscope.parsers.access.safe_words import is_measure, is_safe_name
 from lagscope.parsers.access.vocabulary import LDAP_RESULT_NAMES, VOCABULARIES
 
 # `value` is one value of an LDAP filter; `text` is anything else that a client may have chosen.
-PrivateKind = Literal["dn", "value", "address", "user", "host", "query", "text"]
+# In a path, an `id` is what a shape folds at once, and a `name` is any other segment.
+PrivateKind = Literal["dn", "value", "address", "user", "host", "query", "id", "name", "text"]
 Replace = Callable[[PrivateKind, str], str]
 
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _UNSAFE = re.compile(r"[^\w.:@=,-]", re.ASCII)
 _NUMBER = re.compile(rb":?[+-]?\d*\.?\d*|[-:]*")
+# Without a label, only these are surely no identifier: a port, a small count, a time.
+_SMALL_NUMBER = re.compile(rb":\d{1,5}|[+-]?\d{1,3}(?:\.\d{1,9})?|[-:]*")
+_ID = re.compile(rb"(?=\D*\d)[^A-Za-z]*\Z|(?:\D*\d){4}|.*(?:@|%40)|.{65}", re.DOTALL)
+_SQL_NAME = re.compile(r"""(["`]).*?(?:\1|\Z)|[\w$]+""", re.DOTALL)
 _TIMERS = re.compile(rb"(?:-|\d{1,3}|\d+\.\d+)(?:(?:, | : )(?:-|\d{1,3}|\d+\.\d+))*|")
 _ADDRESS = re.compile(rb"\d+(?:\.\d+){3}(?::\d+)?|\[?[\da-fA-F.]*:[\da-fA-F.]*:[\da-fA-F:.\]]*")
 _WITH_PORT = re.compile(rb"(\[)(.*)(\](?::\d+)?)|()([^:]+|(?:[^:]*:){7}[^:]+)(:\d+)")
@@ -42,19 +48,28 @@ _LDAP_KEPT = frozenset(
     b"""scope type authType method mech protocol attr attrs notes options oid op conn targetop
     requestControls responseControls origin isIndexed deleteOldRDN""".split()
 )
+_LDAP_COUNTERS = frozenset(
+    b"""fd slot err tag result resultCode msgId msgID msgid messageID operationID connectionID
+    connId opId conn_id op_id threadID nentries entriesReturned wtime optime qtime version deref
+    ssf""".split()
+)
 _LDAP_PLAIN = re.compile(rb"[\w,;.+*()-]*(?: [a-zA-Z][\w;-]*)*")
 _LDAP_ADDRESSES = frozenset(b"from to client server IP requesterIP client_ip".split())
 
-_JSON_TOKEN = re.compile(rb"(%s)(\s*:)?|(?<=:)\s*-?\d[\d.]*" % _STRING)
+_JSON_TOKEN = re.compile(rb"""(%s)(\s*:)?|[{}]|[^\s{}\[\],:]+""" % _STRING)
 _JSON_KEPT = frozenset(
-    b"level logger logType proto protocol scope attrs status version resultCodeName note".split()
+    b"""level logger logType proto protocol scope attrs status version resultCodeName note
+    authType""".split()
 )
+_JSON_PLAIN = re.compile(rb"(?i)debug|info|warn(?:ing)?|error|https?(?:/[\d.]{1,3})?|\d{3}")
 _PERSONAL_KEY = re.compile(rb"user|uid|account|customer|session|login", re.IGNORECASE)
 
 
 class Masks:
-    def __init__(self, replace: Replace) -> None:
+    def __init__(self, replace: Replace, zeros: bool = False) -> None:
+        """`zeros` is for a format that needs a number wherever one stood."""
         self._replace = replace
+        self._zeros = zeros
 
     def hidden(self, kind: PrivateKind, text: bytes) -> bytes:
         if text in (b"", b"-"):
@@ -73,19 +88,20 @@ class Masks:
         if name == "request":
             return self._request(text)
         if name == "target":
-            return self._url(text) if declared.protocol == "http" else self.hidden("dn", text)
+            return self.url(text) if declared.protocol == "http" else self.hidden("dn", text)
         if name == "kind" and text not in VOCABULARIES[declared.protocol].spellings:
-            return (
-                text if re.fullmatch(rb"[A-Z_]{3,12}|\d{1,3}", text) else self.hidden("text", text)
-            )
+            is_plain = re.fullmatch(rb"[A-Z_]{3,12}|\d{1,3}", text) or _is_safe(text)
+            return text if is_plain else self.hidden("text", text)
         if name in COUNTED_FIELDS or (name in _MEASURES and _MEASURE.fullmatch(text)):
             return text
         if name == "backend":
-            return re.sub(rb"(?!: )[^ ,]+", lambda each: self._address(each[0]), text)
+            return re.sub(rb"(?!: )[^ ,]+", lambda each: self.address(each[0]), text)
         if name == "host":
             return self.hidden("host", text)
         if name == "client":
-            return b", ".join(self._address(each.strip()) for each in text.split(b","))
+            return b", ".join(self.address(each.strip()) for each in text.split(b","))
+        if name == "notes":
+            return self.names(text.decode(errors="replace")).encode()
         if name == "filter":
             return self._filter(text)
         if name in ("user", "query"):
@@ -94,11 +110,11 @@ class Masks:
 
     def _unknown(self, text: bytes) -> bytes:
         if _ADDRESS.fullmatch(text):
-            return self._address(text)
+            return self.address(text)
         is_host = re.fullmatch(rb"[a-z][a-z\d.-]*(?::\d+)?", text)
         return self.hidden("host" if is_host else "text", text)
 
-    def _address(self, text: bytes) -> bytes:
+    def address(self, text: bytes) -> bytes:
         if not (match := _WITH_PORT.fullmatch(text)):
             return self.hidden("address", text)
         before, address, after = (part for part in match.groups() if part is not None)
@@ -106,17 +122,40 @@ class Masks:
 
     def _request(self, text: bytes) -> bytes:
         if match := _REQUEST.fullmatch(text):
-            return match[1] + self._url(match[2]) + (match[3] or b"")
+            return match[1] + self.url(match[2]) + (match[3] or b"")
         method, space, rest = text.partition(b" ")
         if method in VOCABULARIES["http"].spellings:
             return method + space + self.hidden("text", rest)
         return self.hidden("text", text)
 
-    def _url(self, text: bytes) -> bytes:
+    def url(self, text: bytes) -> bytes:
         if not (match := _URL.fullmatch(text)):
             return self.hidden("text", text)
         scheme, host, path, mark, query = match.groups(b"")
+        path = self.path(path)
         return scheme + self.hidden("host", host) + path + mark + self.hidden("query", query)
+
+    def path(self, text: bytes) -> bytes:
+        return b"/".join(
+            each if _is_safe(each) else self.hidden("id" if _ID.match(each) else "name", each)
+            for each in text.split(b"/")
+        )
+
+    def names(self, text: str) -> str:
+        """A statement's shape, or other text that has no values, with its unusual names hidden."""
+
+        def name(found: re.Match[str]) -> str:
+            is_safe = is_safe_name(found[0].strip('"`'))
+            return found[0] if is_safe else self._replace("name", found[0])
+
+        return _SQL_NAME.sub(name, text)
+
+    def _number(self, text: bytes, label: bytes) -> bytes:
+        """`uid=471` is as private as a name, and `rt=0.471` is not."""
+        is_plain = label in _LDAP_COUNTERS or is_measure(label.decode("latin-1"))
+        if is_plain or not text.strip(b":.+-") or (not label and _SMALL_NUMBER.fullmatch(text)):
+            return text
+        return re.sub(rb"\d+", b"0", text) if self._zeros else self.hidden("id", text)
 
     def _filter(self, text: bytes) -> bytes:
         return _FILTER_TERM.sub(lambda term: term[1] or self.hidden("value", term[0]), text)
@@ -134,19 +173,36 @@ class Masks:
         return b"".join([*parts, self._between(declared, line, position, len(line))])
 
     def _between(self, declared: Format, line: bytes, start: int, end: int) -> bytes:
+        label = b""  # of the next word
+        fixed = {*map(str.encode, declared.words), *_WORD.findall(b" ".join(declared.signs))}
+
+        def is_label(text: bytes) -> bool:
+            return text in fixed or _is_safe(text)
+
         def word(found: re.Match[bytes]) -> bytes:
-            text = found[0]
-            is_fixed = text.decode("latin-1") in declared.words or _FLAGS.fullmatch(text)
-            return text if is_fixed or _NUMBER.fullmatch(text) else self._unknown(text)
+            nonlocal label
+            text, own_label, label = found[0], label, b""
+            if found.string[found.end() : found.end() + 1] == b"=":
+                label = text
+                return text if is_label(text) else self.hidden("name", text)
+            name, colon, rest = text.partition(b":")
+            if not own_label and colon and len(name) > 1 and is_label(name):
+                return name + colon + value(rest, name)
+            return value(text, own_label)
+
+        def value(text: bytes, label: bytes) -> bytes:
+            is_flags = declared.name in ("haproxy", "envoy") and _FLAGS.fullmatch(text)
+            if is_flags or text in fixed:
+                return text
+            return self._number(text, label) if _NUMBER.fullmatch(text) else self._unknown(text)
 
         def token(found: re.Match[bytes]) -> bytes:
+            nonlocal label
             inner = found[0][1:-1]
-            if (
-                not found[1]
-                or _TIMERS.fullmatch(inner)
-                or inner.decode("latin-1") in declared.words
-            ):
+            has_fixed_words = found[0].startswith(b"{") and not fixed.isdisjoint(inner.split())
+            if not found[1] or _TIMERS.fullmatch(inner) or inner in fixed or has_fixed_words:
                 return _WORD.sub(word, found[0])
+            label = b""
             return found[0][:1] + self._unknown(inner) + found[0][-1:]
 
         # A quote opens a string only after a space or a sign: otherwise it closes a named field.
@@ -180,48 +236,67 @@ class Masks:
 
     def _ldap_value(self, key: bytes, value: bytes) -> bytes:
         if key in _LDAP_ADDRESSES:
-            return self._address(value)
+            return self.address(value)
         if key.lower().endswith((b"dn", b"base", b"superior")) and key not in _LDAP_KEPT:
             return self.hidden("dn", value)
         if key.lower() in (b"authcid", b"authzid", b"user", b"id", b"uid"):
             return self.hidden("user", value)
         is_plain = key in _LDAP_KEPT and _LDAP_PLAIN.fullmatch(value)
-        if is_plain or _NUMBER.fullmatch(value) or value in LDAP_RESULT_NAMES:
+        if is_plain or value in LDAP_RESULT_NAMES:
             return value
-        return self.hidden("text", value)
+        return self._number(value, key) if _NUMBER.fullmatch(value) else self.hidden("text", value)
 
     def _json(self, declared: Format, line: bytes) -> bytes:
+        """A value is known by its whole path, since a client may choose the keys of a part."""
+        # Where one place serves two fields, the later of these wins.
+        names = sorted(declared.keys, key=lambda name: (name == "request", name in COUNTED_FIELDS))
         fields = {
-            path[-1].encode(): name
-            for name, places in sorted(declared.keys.items(), key=lambda item: item[0] == "request")
-            for path in places
+            tuple(key.encode() for key in path): name
+            for name in names
+            for path in declared.keys[name]
         }
-        tested = {name for rule in declared.rules for name in rule.when} - {"kind"}
-        key = b""
+        own_keys = {key for path in fields for key in path} | _JSON_KEPT | _LDAP_COUNTERS
+        tested = {
+            text.encode() for rule in declared.rules for each in rule.when.values() for text in each
+        }
+        path: list[bytes] = []
 
         def token(found: re.Match[bytes]) -> bytes:
-            nonlocal key
-            if found[2]:
-                key = found[1][1:-1]
+            text = found[1][1:-1] if found[1] else found[0]
+            if found[2] and path:
+                path[-1] = text
+                is_plain = text in own_keys or _is_safe(text)
+                return found[0] if is_plain else b'"%s"%s' % (self.hidden("name", text), found[2])
+            if found[0] in (b"{", b"}"):
+                path[:] = [*path, b""] if text == b"{" else path[:-1]
+                return text
+            if text in (b"true", b"false", b"null") or (
+                tuple(path) in fields and text.lower() in tested
+            ):
                 return found[0]
-            name = fields.get(key)
-            if name in tested:
-                return found[0]
-            if not found[1]:
-                is_personal = not name and _PERSONAL_KEY.search(key)
-                return b'"%s"' % self.hidden("user", found[0].strip()) if is_personal else found[0]
-            return b'"%s"' % self._json_string(declared, name, key, found[1][1:-1])
+            masked = self._json_value(declared, fields.get(tuple(path)), path, text)
+            return b'"%s"' % masked if found[1] or masked != text else text
 
         return _JSON_TOKEN.sub(token, line)
 
-    def _json_string(self, declared: Format, name: str | None, key: bytes, text: bytes) -> bytes:
-        if text.strip() == b"unindexed" or (key in _JSON_KEPT and _LDAP_PLAIN.fullmatch(text)):
+    def _json_value(
+        self, declared: Format, name: str | None, path: list[bytes], text: bytes
+    ) -> bytes:
+        key, is_ldap = path[-1] if path else b"", declared.protocol == "ldap"
+        is_plain = _LDAP_PLAIN.fullmatch(text) if is_ldap else _JSON_PLAIN.fullmatch(text)
+        if text.strip() == b"unindexed" or (key in _JSON_KEPT and is_plain):
             return text
         if name:
             return self._field(declared, name, text)
         if _PERSONAL_KEY.search(key) and b"agent" not in key.lower():
             return self.hidden("dn" if b"=" in text else "user", text)
-        return text if _TIMERS.fullmatch(text) else self._unknown(text)
+        if _NUMBER.fullmatch(text) or _TIMERS.fullmatch(text):
+            return self._number(text, key if all(map(_is_safe, path[:-1])) and key else b"?")
+        return self._unknown(text)
+
+
+def _is_safe(name: bytes) -> bool:
+    return is_safe_name(name.decode("latin-1"))
 
 
 def _filter_end(line: bytes, start: int) -> int:

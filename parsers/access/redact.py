@@ -40,16 +40,16 @@ def redact_line(
 def _redacted(readers: list[tuple[Format, FieldReader]], line: bytes, replace: Replace) -> bytes:
     if not line.strip():
         return line
-    masks = Masks(replace)
     for declared, reader in readers:
         if before := _numbers(declared, reader, line):
-            redacted = masks.line(declared, reader, line)
-            if _numbers(declared, reader, redacted) == before:
-                return redacted
+            for zeros in (False, True):
+                redacted = Masks(replace, zeros).line(declared, reader, line)
+                if _numbers(declared, reader, redacted) == before:
+                    return redacted
     if repeated := repeated_line(line):
         once = _redacted(readers, repeated[0], replace)
         return b"message repeated %d times: [ %s]" % (repeated[1], once)
-    return masks.hidden("text", line)
+    return Masks(replace).hidden("text", line)
 
 
 def _reader_of(declared: Format) -> FieldReader:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
+from lagscope.parsers.access.masks import Masks
 from lagscope.parsers.access.statements import statement_shape
 from lagscope.parsers.databases.parser import reader_for
 from lagscope.parsers.databases.records import Record, Statement, line_of, one_line
@@ -39,7 +40,7 @@ def redacted_line(line: str, context: LogContext, replace: Replace) -> str:
 
 def _redacted(statement: Statement, replace: Replace) -> Statement:
     return statement._replace(
-        text=statement_shape(one_line(statement.text)),
+        text=Masks(replace).names(statement_shape(one_line(statement.text))),
         user=statement.user and replace("user", statement.user),
         database=statement.database and replace("text", statement.database),
         client=statement.client and replace("address", statement.client),

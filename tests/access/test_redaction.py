@@ -71,3 +71,33 @@ def test_a_line_that_cannot_be_read_is_replaced_whole():
 def test_a_replacement_cannot_break_the_line():
     redacted = redact_line("nginx", log(combined(" 0.012")), lambda *_: '" 9.999 "\n')
     assert read(redacted).etimes_ms == [12]
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("/api/v2/orders/4711/line-items.json", "/api/v2/orders/ID/line-items.json"),
+        ("/users/alice/avatar.png", "/users/NAME/avatar.png"),
+        ("/reset/kXbTqzLmWvRs", "/reset/NAME"),
+        ("/mail/ann%40example.com/203.0.113.9", "/mail/ID/ID"),
+        ("/orders/order-17", "/orders/NAME"),
+    ],
+)
+def test_of_a_path_only_the_words_that_any_site_has_stay(path, expected):
+    redacted = redact_line("nginx", combined(" 0.012", f"GET {path} HTTP/1.1"), kind_alone)
+    assert f'"GET {expected} HTTP/1.1"' in redacted
+
+
+def test_a_number_stays_only_if_it_is_known_to_measure_something():
+    data = log(*[combined(' rt=0.012 uid=471 account="52" 4915177001122 bytes_sent=90000')] * 9)
+    redacted = redact_line(parser_for(data), data.splitlines()[0], kind_alone)
+    assert redacted.endswith(b' rt=0.012 uid=ID account="TEXT" ID bytes_sent=90000')
+
+
+def test_a_json_value_is_known_by_its_whole_path_and_unusual_keys_go():
+    known = '"time":"2024-03-05T09:00:01Z","method":"GET","uri":"/","status":200,"request_time":0.5'
+    private = '"user":{"id":471},"msisdn":[4915,4916],"params":{"ann@example.com":1,"time":"ann"}'
+    data = log(*[f"{{{known},{private}}}"] * 9)
+    assert redact_line(parser_for(data), data.splitlines()[0], kind_alone).decode() == (
+        f'{{{known},"user":{{"id":"ID"}},"NAME":["ID","ID"],"params":{{"NAME":"ID","time":"HOST"}}}}'
+    )

@@ -7,10 +7,13 @@ import pytest
 
 from lagscope.model import observations as model
 from lagscope.model.errors import CannotWrite
+from lagscope.model.etimes import table_of
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Origin, Stop
+from lagscope.model.tallies import kinds_of
+from lagscope.model.waits import Backend, PileUp, ThreadDump, Wait
 from lagscope.outputs.recorder import Recorder
-from lagscope.outputs.redaction import observations
+from lagscope.outputs.redaction.kept import KEPT
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.redaction.standins import key_path, lasting_key
 from lagscope.recording.reader import Recording, list_files
@@ -30,10 +33,50 @@ INFO secret has signed in
 [2024-03-05T09:00:12.000+0000][secret one] from 203.0.113.9
 """
 ERROR_LOG = "[05/Mar/2024:09:00:29.5 +0000] - ERR - ldbm_back - entry uid=secret is damaged\n" * 3
+STACKS = """\
+2024-03-05 09:00:00
+Full thread dump OpenJDK 64-Bit Server VM (17+35 mixed mode) on secret:
+
+"secret-worker-1" #21 daemon prio=5 os_prio=0 tid=0x1 nid=0x2 waiting for monitor entry
+   java.lang.Thread.State: BLOCKED (on object monitor)
+\tat com.secret.Cart.add(SecretCart.java:12)
+\t- waiting to lock <0x00000000e0> (a com.secret.Cart)
+\tat org.apache.jsp.secret_jsp._jspService(secret_jsp.java:1)
+\tat java.lang.Thread.run(java.base@17.0.1/Thread.java:833)
+"""
+PEER = "203.0.113.9:5432"
+WAIT = Wait("backend", T0, T0 + 1, PEER, "secret.example:80", detail="/mnt/secret (nfs4)")
+PILE_UP = PileUp(3, "BLOCKED", "com.secret.Cart.add", "com.secret.Cart.lock")
+THREADS = ThreadDump(
+    T0, 7, PEER, 9, "com.secret.Cart", 3, "secret-1", "com.secret.Cart.add", (PILE_UP,), STACKS
+)
+QUERY = model.Operation(
+    T0,
+    5_000_000,
+    "GET",
+    "secret",
+    request="GET /secret?secret",
+    target="/secret",
+    shape="GET /secret/?",
+    backend=PEER,
+    failed_backend="secret:80",
+    user="secret",
+    host="secret.example",
+    notes="secret",
+)
+CELLS = tuple(
+    model.Cell("GET", shape, 200, PEER, "secret:80", 1, 0, 0, table_of({5_000_000: 1}))
+    for shape in ("GET /secret/?", 'SELECT secret FROM orders WHERE id = "a secret"')
+)
 PRIVATE = [
     model.Source(HOST, "host", host="secret.example.com"),
     model.Source(GC, "gc", path="/srv/secret/gc.log", advice=("Read /srv/secret/gc.log anew.",)),
     model.HostSample(HOST, T0, 1, {}, disks={"secret--vg": {"iops": 1}, "sda": {"iops": 2}}),
+    model.HostSample(
+        HOST, T0 + 1, 1, {}, backends=(Backend(PEER, {}, PEER),), waits=(WAIT,), dumps=(THREADS,)
+    ),
+    model.Tally(ACCESS, T0 + 9, kinds_of(CELLS), (), (QUERY,), QUERY, CELLS, (QUERY,)),
+    model.Renaming(ACCESS, {"GET /secret/secret": "GET /secret/?"}),
     model.ProcessScan(HOST, T0, T0 + 1, (model.ProcessUse(9, "tar", "tar /secret", 1, 0, 0),)),
     model.Settings(
         HOST,
@@ -53,7 +96,7 @@ PRIVATE = [
         },
     ),
     *(
-        model.Note(ACCESS, kind, "secret changed at 203.0.113.9", T0)
+        model.Note(ACCESS, kind, "secret changed at 203.0.113.9", T0, wait=WAIT)
         for kind in model.NoteKind.__args__
     ),
     model.Bookmark(model.Origin("secret", "secret.log"), {"files": "secret"}),
@@ -73,7 +116,8 @@ def leaks(dump):
 def web_log():
     return "".join(
         f"203.0.113.9 - secret {stamp(T0 + n // 10).replace('.000', '')} "
-        f'"GET /cart/{n};id=secret?token=secret HTTP/1.1" 200 5 "https://secret.example/" "secret" '
+        f'"GET /cart/secret/203.0.113.9/{n};id=secret?token=secret HTTP/1.1" 200 5 '
+        '"https://secret.example/" "secret" '
         f"{0.9 if n == 300 else 0.002:.3f}\n"
         for n in range(400)
     )
@@ -118,6 +162,16 @@ def test_what_is_known_of_the_host_is_redacted_too(tmp_path, monkeypatch):
     settings = members(tmp_path / "dump.zip")["settings.csv"].decode()
     assert "jvm.-Xmx,2g" in settings
     assert "disk.sda.scheduler,none" in settings
+    stacks = members(tmp_path / "dump.zip")["stacks/20240305T090000.000Z-7.txt"].decode()
+    assert "BLOCKED (on object monitor)\n\tat code-" in stacks
+    assert "\tat java.lang.Thread.run(java.base@17.0.1/Thread.java:833)" in stacks
+    told = read_back(tmp_path / "dump.zip")
+    [waited_for] = {wait.address for each in told for wait in getattr(each, "waits", ())}
+    backends = [row["key"] for row in rows("top", tmp_path / "dump.zip", "--by", "backend")]
+    assert waited_for.endswith(":5432")
+    assert waited_for in backends
+    shapes = [row["key"] for row in rows("top", tmp_path / "dump.zip")]
+    assert any(re.fullmatch(r"SELECT name-\w+ FROM orders WHERE id = name-\w+", s) for s in shapes)
 
 
 def test_a_redacted_recording_holds_nothing_private_and_still_resumes(tmp_path, monkeypatch):
@@ -152,7 +206,7 @@ def test_stand_ins_follow_from_a_private_random_key(tmp_path, monkeypatch):
 def test_a_field_or_a_type_that_is_not_listed_is_left_out(monkeypatch):
     stop = Stop(Origin("", "gc.log"), "s1", 10.0, 0.5, "gc", "Pause Full", cpu_s=0.25)
     assert list(Redactor(b"k" * 32).observations([stop])) == [stop]
-    monkeypatch.setitem(observations._KEPT, Stop, "identity end duration_s kind name")
+    monkeypatch.setitem(KEPT, Stop, "identity end duration_s kind name")
     assert list(Redactor(b"k" * 32).observations([stop])) == [stop._replace(cpu_s=None)]
-    monkeypatch.delitem(observations._KEPT, Stop)
+    monkeypatch.delitem(KEPT, Stop)
     assert list(Redactor(b"k" * 32).observations([stop])) == []

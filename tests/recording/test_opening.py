@@ -1,6 +1,8 @@
+import json
 import socket
 import subprocess
 import sys
+from zipfile import ZipFile
 
 import pytest
 
@@ -8,7 +10,7 @@ from lagscope.model.inputs import Input
 from lagscope.model.observations import HostSample
 from tests.in_process import command, output, refusal, rows
 from tests.logs.logs import ldap, write
-from tests.recording.made import ACCESS, HOST, SOURCES, T0, Tape, tally
+from tests.recording.made import ACCESS, HOST, SOURCES, T0, Tape, read_back, tally
 
 
 @pytest.fixture
@@ -69,6 +71,36 @@ def test_a_recording_finds_its_logs_again_but_only_on_its_own_host(tmp_path, mon
     assert (
         "lines of access are gone" in command("dump", tmp_path / "recording", "--out", tmp_path)[2]
     )
+
+
+def test_under_a_condition_the_seconds_whose_lines_are_gone_are_unknown(tmp_path):
+    log = write(tmp_path / "logs/access", ldap(0, 600))
+    told = read_back(log)
+    tape = Tape(tmp_path / "recording", inputs=[Input(str(log))], sources=[])
+    tape.tick(told)
+    tape.close()
+    whole = rows("replay", log, "--where", "etime>=0")
+    write(log, ldap(300, 300))
+    status, out, err = command(
+        "replay", tmp_path / "recording", "--where", "etime>=0", "--output", "jsonl"
+    )
+    counted = {row["epoch"]: row["ops"] for row in map(json.loads, out.splitlines())}
+    assert (status, "are gone" in err) == (0, True)
+    half = len(whole) // 2
+    assert {counted.get(row["epoch"]) for row in whole[:half]} == {None}
+    assert [counted[row["epoch"]] for row in whole[half:]] == [row["ops"] for row in whole[half:]]
+
+
+def test_a_damaged_raw_member_is_refused_and_never_counted_as_nothing(tmp_path):
+    dump = tmp_path / "dump.zip"
+    output("dump", write(tmp_path / "access", ldap(0, 3000)), "--out", dump)
+    with ZipFile(dump) as archive:
+        raw = archive.getinfo("raw/access")
+    data = bytearray(dump.read_bytes())
+    data[raw.header_offset + raw.compress_size // 2] ^= 0x55
+    dump.write_bytes(data)
+    assert "its raw lines are left unread" in refusal("summary", dump, "--where", "conn=3")
+    assert rows("summary", dump)[0]["ops"] == 3000
 
 
 def test_a_dump_among_its_own_logs_does_not_double_them(tmp_path):

@@ -176,6 +176,33 @@ def test_a_full_disk_is_told_once_and_nothing_is_lost_if_it_clears(tmp_path):
     assert recovered.endswith("recording again; nothing was lost")
 
 
+def test_lower_caps_make_room_before_anything_has_to_be_written(tmp_path):
+    Tape(tmp_path, max_bytes=200_000).run(900).close()
+    assert size_of(tmp_path) > 10_000
+    for number in range(5):
+        Tape(tmp_path, now=T0 + 900 + 60 * number).run(60).close()
+    with files_no_larger_than(60):
+        tape = Tape(tmp_path, now=T0 + 1200, max_bytes=10_000).run(2)
+    assert size_of(tmp_path) < 10_000
+    tape.close()
+    assert epochs(tmp_path)[-62:] == list(range(1140, 1202))
+
+
+@pytest.mark.parametrize("lost", [0, 1], ids=["the oldest", "one in the middle"])
+def test_the_time_of_a_deleted_segment_is_unknown_and_not_zero(tmp_path, lost):
+    """A buffered log's coverage is recorded long after its lines, so in the next segment."""
+    tape = Tape(tmp_path, max_age_s=600)
+    for epoch in range(T0, T0 + 180):
+        tape.tick([tally(epoch), Coverage(ACCESS, T0 - 30, epoch - 29)])
+    tape.close()
+    segments(tmp_path)[lost].unlink()
+    seconds = {row["epoch"] - T0: row for row in rows("replay", tmp_path) if row["epoch"] >= T0}
+    assert {seconds[n]["ops"] for n in range(60 * lost, 60 * lost + 60) if n in seconds} <= {None}
+    assert sum(row["ops"] == 3 for row in seconds.values()) == 120
+    assert rows("outliers", tmp_path) == []
+    assert ("a part is missing" in command("replay", tmp_path)[2]) == bool(lost)
+
+
 def test_what_a_long_full_disk_cost_is_unknown_and_not_zero(tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "_BACKLOG_BYTES", 1)
     tape = Tape(tmp_path).run(60)

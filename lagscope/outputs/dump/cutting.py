@@ -3,8 +3,9 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
-from datetime import timezone
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, timezone
+from itertools import chain
 from math import ceil, floor, inf
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
@@ -15,6 +16,7 @@ from lagscope.model.inputs import ReadOptions, Window
 from lagscope.model.observations import (
     Bookmark,
     Coverage,
+    HostSample,
     Note,
     Observation,
     Origin,
@@ -24,7 +26,8 @@ from lagscope.model.observations import (
     Stop,
 )
 from lagscope.model.spans import Spans
-from lagscope.model.text import bytes_text
+from lagscope.model.text import bytes_text, counted
+from lagscope.model.waits import ThreadDump
 from lagscope.outputs.redaction.lines import redacted_lines
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.times import local_time
@@ -43,6 +46,8 @@ from lagscope.recording.schema import (
 from lagscope.sources.protocol import RawLog
 
 _FRAME_OBSERVATIONS = 600
+_MOST_THREAD_DUMPS = 100
+_HIDDEN_LINE = re.compile(rb"^text-[\da-f]+\r?$", re.MULTILINE)
 
 
 def new_member(archive: ZipFile, name: str) -> IO[bytes]:
@@ -55,13 +60,22 @@ def new_member(archive: ZipFile, name: str) -> IO[bytes]:
 class Cut:
     """One window of a session, on its way into a zip."""
 
-    def __init__(self, session: Session, window: Window, redactor: Redactor | None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        window: Window,
+        redactor: Redactor | None,
+        check_room: Callable[[], None],
+    ) -> None:
+        """`check_room` is called before each piece is written, and may raise OSError."""
         self._session = session
+        self._check_room = check_room
         self._asked = window
         self._redactor = redactor
         self._sources: dict[Origin, Source] = {}
         self._covered: dict[Origin, Spans] = {}
         self._filled = Window(inf, -inf)
+        self._thread_dumps: list[ThreadDump] = []
 
     def write(self, archive: ZipFile) -> Manifest:
         with new_member(archive, RECORDING_MEMBER) as member:
@@ -80,6 +94,10 @@ class Cut:
                 remarks = self._write_lines(archive, source, logs.get(origin), window, places)
                 redactor = self._redactor
                 notes += [redactor.sentence(each, source) if redactor else each for each in remarks]
+        for dump in dict.fromkeys(self._thread_dumps):
+            stamp = local_time(dump.time, UTC).strftime("%Y%m%dT%H%M%S.%f")[:-3]
+            with new_member(archive, f"stacks/{stamp}Z-{dump.pid}.txt") as member:
+                member.write(dump.text.encode(errors="replace"))
         threshold_ms = self._session.options.threshold_ms
         return Manifest(*window, threshold_ms, tuple(places), tuple(notes))
 
@@ -89,6 +107,7 @@ class Cut:
         for buffer in self._buffers():
             frames = frames_of(Contents(self._about(), buffer.observations()), number)
             number += len(frames)
+            self._check_room()
             size += member.write(b"".join(frames))
             if size > MAX_RECORDING_BYTES:
                 raise UnusableInput(
@@ -103,7 +122,10 @@ class Cut:
             if len(buffer) >= _FRAME_OBSERVATIONS:
                 yield buffer
                 buffer = FrameBuffer(buffer.standing.values())
-            buffer.add(self._redactor.observations([seen]) if self._redactor else [seen])
+            for kept in self._redactor.observations([seen]) if self._redactor else [seen]:
+                buffer.add([kept])
+                if isinstance(kept, HostSample) and self._asked.holds(kept.epoch):
+                    self._thread_dumps += kept.dumps[: _MOST_THREAD_DUMPS - len(self._thread_dumps)]
         yield buffer
 
     def _within(self, observations: Iterable[Observation], wide: Window) -> Iterator[Observation]:
@@ -158,17 +180,25 @@ class Cut:
         if gone := log.missing(window):
             yield gone
         origin = self._redactor.origin(source.origin) if self._redactor else source.origin
-        options = _self_contained(log.options, window, self._redactor)
+        options = _self_contained(log, window, self._redactor)
         blocks = self._blocks(log, window)
         if first := next(blocks, None):
             places.append(LogPlace(origin, _member_name(origin, places), StoredOptions.of(options)))
             with new_member(archive, places[-1].path) as member:
-                size = member.write(first)
-                for block in blocks:
+                size = hidden = 0
+                for block in chain([first], blocks):
                     if size + len(block) > MAX_RAW_BYTES:
                         yield f"The lines of {name} end at the limit, {bytes_text(MAX_RAW_BYTES)}."
                         break
+                    self._check_room()
                     size += member.write(block)
+                    if self._redactor and source.kind == "access":
+                        hidden += len(_HIDDEN_LINE.findall(block))
+            if hidden:
+                yield (
+                    f"In {name}, {counted(hidden, 'line')} could not be redacted part by part, and "
+                    "became a stand-in as a whole. What needs the raw lines leaves those out."
+                )
 
     def _blocks(self, log: RawLog, window: Window) -> Iterator[bytes]:
         if not self._redactor:
@@ -176,8 +206,14 @@ class Cut:
         return redacted_lines(log.lines(window), log.source, log.options, self._redactor.stand_in)
 
 
-def _self_contained(options: ReadOptions, window: Window, redactor: Redactor | None) -> ReadOptions:
-    """The dump may be opened in another zone, and in another year."""
+def _self_contained(log: RawLog, window: Window, redactor: Redactor | None) -> ReadOptions:
+    """The dump may be opened in another zone, and in another year.
+
+    Its few lines may lack the header, or the range of values, that their layout was learnt from.
+    """
+    options = log.options._replace(declaration=log.source.declaration or log.options.declaration)
+    if redactor:
+        options = options._replace(shapes=tuple(map(redactor.operations.path, options.shapes)))
     began = local_time(window.start - options.shift_s, options.log_tz)
     offset = began.utcoffset()
     assert offset is not None

@@ -1,12 +1,44 @@
-"""A file that appears whole or not at all, for its owner alone, and never over another."""
+"""A file that appears whole or not at all, for its owner alone, and never over another.
+
+Dumps that nobody asked for also leave room on the disk, and may be kept within a size.
+"""
 
 import errno
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+
+from lagscope.model.text import bytes_text
+
+# The zip comment, which is a file's last bytes. Only a dump with it is ever removed.
+UNATTENDED_MARK = b"written by lagscope --dump-over"
+_SHARE_LEFT_FREE, _MOST_LEFT_FREE = 0.05, 1_000_000_000
+
+
+def check_room(directory: Path) -> None:
+    """Raises OSError before the disk is full, since the server may need it too."""
+    total, _, free = shutil.disk_usage(directory)
+    if free < min(_SHARE_LEFT_FREE * total, _MOST_LEFT_FREE):
+        raise OSError(errno.ENOSPC, f"the disk has only {bytes_text(free)} left")
+
+
+def remove_oldest(directory: Path, max_bytes: int) -> None:
+    """Of the dumps that --dump-over wrote there. The newest always stays."""
+    found = []
+    for path in filter(Path.is_file, directory.glob("lagscope-*.zip")):
+        with suppress(OSError), path.open("rb") as file:
+            size = file.seek(-len(UNATTENDED_MARK), os.SEEK_END) + len(UNATTENDED_MARK)
+            if file.read() == UNATTENDED_MARK:
+                found.append((path.stat().st_mtime_ns, size, path))
+    total = sum(size for _, size, _ in found)
+    for _, size, path in sorted(found)[:-1]:
+        if total > max_bytes:
+            path.unlink(missing_ok=True)
+            total -= size
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import errno
 import shutil
 import tempfile
 from datetime import tzinfo
+from functools import partial
 from os.path import lexists
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from lagscope.model.errors import CannotWrite, UnusableInput
 from lagscope.model.inputs import Window
 from lagscope.model.text import duration_text
 from lagscope.outputs.dump.cutting import Cut, new_member
-from lagscope.outputs.dump.placing import draft_in, numbered, publish
+from lagscope.outputs.dump.placing import UNATTENDED_MARK, check_room, draft_in, numbered, publish
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.redaction.standins import any_key
 from lagscope.outputs.report.facts import Facts, find_facts
@@ -44,14 +45,21 @@ class DumpResult(NamedTuple):
 
 
 def write_dump(
-    session: Session, window: Window, target: Path, *, redact: bool, zone: tzinfo | None
+    session: Session,
+    window: Window,
+    target: Path,
+    *,
+    redact: bool,
+    zone: tzinfo | None,
+    unattended: bool = False,
 ) -> DumpResult:
     """`target` is a directory or a new file. An open end of the window is the input's own.
 
     It takes as long as replaying the window. Raises `CannotWrite`, and leaves nothing behind.
+    An `unattended` one is given up when the disk is nearly full.
     """
     try:
-        return _write(session, _bounded(session, window), target, redact, zone)
+        return _write(session, _bounded(session, window), target, redact, zone, unattended)
     except UnusableInput as error:
         raise CannotWrite(f"no dump written: {error}") from None
     except OSError as error:
@@ -73,14 +81,22 @@ def _bounded(session: Session, window: Window) -> Window:
 
 
 def _write(
-    session: Session, window: Window, target: Path, redact: bool, zone: tzinfo | None
+    session: Session,
+    window: Window,
+    target: Path,
+    redact: bool,
+    zone: tzinfo | None,
+    unattended: bool,
 ) -> DumpResult:
     is_directory = target.is_dir()
     if not is_directory and lexists(target):
         raise FileExistsError(errno.EEXIST, "it exists")
     with draft_in(target if is_directory else target.parent) as draft:
         with ZipFile(draft, "w") as archive:
-            manifest = Cut(session, window, Redactor(any_key()) if redact else None).write(archive)
+            archive.comment = UNATTENDED_MARK if unattended else b""
+            redactor = Redactor(any_key()) if redact else None
+            check = partial(check_room, draft.parent) if unattended else lambda: None
+            manifest = Cut(session, window, redactor, check).write(archive)
             with new_member(archive, MANIFEST_MEMBER) as member:
                 member.write(manifest.written())
         _add_findings(draft, [*([_REDACTED] if redact else []), *manifest.notes], zone)

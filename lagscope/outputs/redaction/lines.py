@@ -13,6 +13,7 @@ from lagscope.model.observations import Source
 from lagscope.outputs.redaction.standins import StandIns
 from lagscope.parsers.access import AccessParser, detect_access
 from lagscope.parsers.access.redact import redact_line
+from lagscope.parsers.databases import redact as databases
 from lagscope.parsers.protocol import LogContext
 
 _SAMPLE_BYTES = 64 << 10
@@ -71,6 +72,9 @@ def redacted_lines(
     blocks: Iterable[bytes], source: Source, options: ReadOptions, stand_in: StandIns
 ) -> Iterator[bytes]:
     """For an access log or a GC log. An error log is free text, and cannot be redacted."""
+    if source.format in databases.FORMATS:
+        yield from databases.redacted_log(blocks, LogContext(source.origin, options), stand_in)
+        return
     parser: AccessParser | None = None
     for block in blocks:
         if source.kind == "gc":
@@ -79,7 +83,9 @@ def redacted_lines(
         sample = block[: block.find(b"\n", _SAMPLE_BYTES) + 1 or None]
         parser = parser or detect_access(sample, LogContext(source.origin, options))
         log = parser or source.format
-        yield b"".join(redact_line(log, line, stand_in) for line in BytesIO(block))
+        yield b"".join(
+            redact_line(log, line, stand_in, source.declaration) for line in BytesIO(block)
+        )
 
 
 def redacted_gc_line(line: bytes, stand_in: StandIns) -> bytes:

@@ -7,6 +7,7 @@ from pathlib import Path
 _KEY_BYTES = 32
 _NONCE_BYTES = 16
 _DIGEST_BYTES = 5
+_DIGITS_AS_LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
 
 
 def key_path() -> Path:
@@ -55,7 +56,11 @@ class StandIns:
             return text
         spelling = text.casefold() if kind in ("dn", "host", "address") else text
         message = f"{kind}:{spelling}".encode(errors="surrogatepass")
-        return f"{kind}-{blake2b(message, key=self._key, digest_size=_DIGEST_BYTES).hexdigest()}"
+        digest = blake2b(message, key=self._key, digest_size=_DIGEST_BYTES).hexdigest()
+        # A shape must fold a stand-in exactly where it folded the text, and it goes by the digits.
+        if kind == "id":
+            return f"id-{int(digest, 16):013d}"
+        return f"{kind}-{digest.translate(_DIGITS_AS_LETTERS) if kind == 'name' else digest}"
 
     def seal(self, data: bytes) -> str:
         """For what has to be read back, by the holder of the key alone."""
