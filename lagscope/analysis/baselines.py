@@ -26,6 +26,7 @@ _NEW_SHAPE_FLOOR_MS = 250
 _GENERATION_BLOCKS = 60
 _GENERATION_REQUESTS = 3000
 _SHAPES_KEPT = 4000
+_YOUNG_BLOCKS, _YOUNG_REQUESTS = 6, 3000
 # Above this, errors are an outage however long they have gone on.
 _MOST_USUAL_ERRORS = 0.2
 
@@ -44,6 +45,7 @@ class Baseline(NamedTuple):
     in_a_stop_ms: float  # a lower bar, for a request that a JVM stop accounts for
     crowd: Level | None = None  # many requests over this at once are an outlier
     shift: Level | None = None  # most requests staying over this is a lasting slowdown
+    is_tentative: bool = False  # the shape is new, but so is the log: it may well be ordinary
 
 
 def baseline_of(histogram: int, blocks: int, least_ms: float) -> Baseline:
@@ -79,14 +81,13 @@ def baseline_of(histogram: int, blocks: int, least_ms: float) -> Baseline:
 class History:
     """The recent undisturbed requests of one shape."""
 
-    __slots__ = ("_baseline", "_blocks", "_earlier", "_known", "_recent", "_stale_at", "learnt_at")
-
     def __init__(self, histogram: int = 0, learnt_at: int = 0) -> None:
         self._earlier = (0, 0)  # histogram and blocks
         self._recent, self._blocks = histogram, 1
         self._baseline: Baseline | None = None
         self._known = self._stale_at = 0  # blocks ever added, and when to work it out again
         self.learnt_at = learnt_at
+        self.came_early = False  # first seen while the log was young
 
     @property
     def histogram(self) -> int:
@@ -120,10 +121,17 @@ class Baselines:
         self._everything = History()
         self._first_requests = History()  # of every shape, until it has a baseline
         self._ops = self._errors = 0.0
+        self._blocks = 0
 
     @property
     def overall(self) -> Baseline | None:
         return self._everything.baseline(self.least_ms)
+
+    @property
+    def is_young(self) -> bool:
+        """Whether ordinary shapes may still be unseen."""
+        overall = self.overall
+        return self._blocks < _YOUNG_BLOCKS or not overall or overall.requests < _YOUNG_REQUESTS
 
     @property
     def error_share(self) -> float:
@@ -155,7 +163,9 @@ class Baselines:
             self.for_unindexed_ms(),
             firsts.slow_ms if firsts else 0,
         )
-        return Baseline(0, None, slow_ms, overall.in_a_stop_ms if overall else self.least_ms)
+        in_a_stop_ms = overall.in_a_stop_ms if overall else self.least_ms
+        is_tentative = self.is_young or (history is not None and history.came_early)
+        return Baseline(0, None, slow_ms, in_a_stop_ms, is_tentative=is_tentative)
 
     def for_unindexed_ms(self) -> float:
         """The bar for a rare search that the server itself calls expensive."""
@@ -169,6 +179,7 @@ class Baselines:
         for start, shape, shape_ops, shape_errors, _, histogram in periods:
             if (history := self._shapes.get(shape)) is None:
                 history = self._shapes[shape] = History()
+                history.came_early = self.is_young
             if start < history.learnt_at:
                 continue  # from before a shift began or ended
             if history.baseline(self.least_ms) is None and count_from(histogram) < _FEWEST:
@@ -179,6 +190,7 @@ class Baselines:
             ops += shape_ops
             errors += shape_errors
         self._everything.add(everything)
+        self._blocks += 1
         # Old errors fade, but only as new requests come, so that a quiet log remembers them.
         kept = 1 - 1 / _GENERATION_BLOCKS if self._ops > _GENERATION_REQUESTS else 1
         self._ops, self._errors = kept * self._ops + ops, kept * self._errors + errors

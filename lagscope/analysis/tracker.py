@@ -30,6 +30,7 @@ _MARGIN_S = 3
 _STILL_GOING_S = 2
 _OPERATIONS_KEPT = 5
 _SAMPLE_KEPT = 20
+_NEVER_HELD_BACK_S = 10
 
 
 class _Entry(NamedTuple):
@@ -38,6 +39,7 @@ class _Entry(NamedTuple):
     sample: tuple[Operation, ...]  # requests that it hit, for conditions to select it by
     is_shown: bool
     doubts: tuple[tuple[str, float], ...]  # slow requests whose shapes were hardly known yet
+    is_held_back: bool  # until its shapes are better known, or the log has ended
 
     @property
     def bridge_s(self) -> float:
@@ -131,8 +133,8 @@ class OutlierTracker:
         return [
             each.outlier
             for each in entries
-            if each.is_shown and self._window.touches(each.outlier.start, each.outlier.end)
-            if _selects(where, each.sample)
+            if each.is_shown and not each.is_held_back and _selects(where, each.sample)
+            if self._window.touches(each.outlier.start, each.outlier.end)
         ]
 
     def _is_over(self, entry: _Entry, settled_until: float) -> bool:
@@ -188,7 +190,10 @@ class OutlierTracker:
         sample = {(each.shape, each.result, each.client): each for each in reversed(hit)}
         kept = tuple(sorted(sample.values(), key=response_ms, reverse=True)[:_SAMPLE_KEPT])
         doubts = () if self._given_ms else _doubts(episode)
-        return _Entry(outlier, episode.symptoms, kept, _selects(self._shown, hit), doubts)
+        is_tentative = all(each.is_tentative for each in episode.baselines.values())
+        is_held_back = bool(doubts) and is_tentative and episode.peak_s < _NEVER_HELD_BACK_S
+        is_shown = _selects(self._shown, hit)
+        return _Entry(outlier, episode.symptoms, kept, is_shown, doubts, is_held_back)
 
     def _hit_by(self, episode: Episode) -> list[Operation]:
         """A stall also hit whoever was being served around it."""
@@ -229,17 +234,16 @@ class OutlierTracker:
         self._doubted_at = until
         baselines = self._finder.baselines
 
-        def is_usual(shape: str, ms: float, time: float) -> bool:
-            known = baselines.known(shape, time)
-            return known is not None and known.requests >= ROUTINE and ms < known.slow_ms
+        def is_usual(entry: _Entry) -> bool:
+            fewest = 1 if entry.is_held_back else ROUTINE
+            known = [(baselines.known(shape, entry.outlier.end), ms) for shape, ms in entry.doubts]
+            return all(each and each.requests >= fewest and ms < each.slow_ms for each, ms in known)
 
         for entries in (self._closed, self._open):
-            kept = [
-                entry
-                for entry in entries
-                if not (entry.doubts and all(is_usual(*d, entry.outlier.end) for d in entry.doubts))
-            ]
-            self.edition += len(kept) < len(entries)
+            kept = [entry for entry in entries if not (entry.doubts and is_usual(entry))]
+            if until == inf:
+                kept = [entry._replace(is_held_back=False) for entry in kept]
+            self.edition += kept != entries
             entries[:] = kept
 
 
@@ -248,8 +252,11 @@ def _selects(where: Where | None, hit: Sequence[Operation]) -> bool:
 
 
 def _doubts(episode: Episode) -> tuple[tuple[str, float], ...]:
-    is_only_slow = all(each.is_one_request for each in episode.symptoms)
+    """A few requests that were slow for shapes that were hardly known, and nothing else."""
+    is_only_slow = all(0 < each.slow.total() <= 2 and not each.shift for each in episode.symptoms)
     if not is_only_slow or any(each.requests >= MATURE for each in episode.baselines.values()):
+        return ()
+    if any(each.stops or each.operation.unindexed for each in episode.operations):
         return ()
     operations = [each.operation for each in episode.operations]
     return tuple((shape_of(each, episode.baselines), response_ms(each)) for each in operations)

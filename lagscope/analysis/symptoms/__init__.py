@@ -86,8 +86,9 @@ class SymptomFinder:
                 examined_from = max(min(block.since, *(s.start for s in new)), timeline.kept_from)
                 symptoms = [each for each in symptoms if each.epoch < examined_from]
                 waiting.extendleft(reversed(self._blocks(examined_from, start + BLOCK_S).items()))
-                stalled += self._stalls(evidence, examined_from, since)
-                since = min(since, examined_from)
+                if examined_from < since:
+                    stalled += self._stalls(evidence, examined_from, since)
+                    since = examined_from
                 continue
             found = self._in_block(evidence, block)
             learner.examined(start, periods, found)
