@@ -27,8 +27,9 @@ _GENERATION_BLOCKS = 60
 _GENERATION_REQUESTS = 3000
 _SHAPES_KEPT = 4000
 _YOUNG_BLOCKS, _YOUNG_REQUESTS = 6, 3000
+_YOUNG_SHAPE_REQUESTS = 300
 # Above this, errors are an outage however long they have gone on.
-_MOST_USUAL_ERRORS = 0.2
+MOST_USUAL_ERRORS = 0.25
 
 
 class Level(NamedTuple):
@@ -45,7 +46,7 @@ class Baseline(NamedTuple):
     in_a_stop_ms: float  # a lower bar, for a request that a JVM stop accounts for
     crowd: Level | None = None  # many requests over this at once are an outlier
     shift: Level | None = None  # most requests staying over this is a lasting slowdown
-    is_tentative: bool = False  # the shape is new, but so is the log: it may well be ordinary
+    is_tentative: bool = False  # the log is too young to say what is ordinary for the shape
 
 
 def baseline_of(histogram: int, blocks: int, least_ms: float) -> Baseline:
@@ -135,7 +136,8 @@ class Baselines:
 
     @property
     def error_share(self) -> float:
-        return min(self._errors / self._ops, _MOST_USUAL_ERRORS) if self._ops else 0
+        share = self._errors / self._ops if self._ops else 0
+        return share if share <= MOST_USUAL_ERRORS else 0
 
     def known(self, shape: str, time: float = inf) -> Baseline | None:
         history = self._shapes.get(shape)
@@ -150,10 +152,12 @@ class Baselines:
             # To be in a slow-query log at all is to be over the operator's own bar.
             slow_ms = max(self.least_ms, _OVER_MEDIAN_MS)
             return Baseline(0, None, slow_ms, slow_ms)
+        is_early = period.start < self._drafted_until
+        if known and is_early and known.requests < _YOUNG_SHAPE_REQUESTS:
+            return known._replace(is_tentative=True)
         if known:
             return known
         history = self._shapes.get(period.shape)
-        is_early = period.start < self._drafted_until
         pooled = period.histogram + (history.histogram if history and not is_early else 0)
         if count_from(pooled) >= _FEWEST:
             return baseline_of(pooled, 1, self.least_ms)._replace(crowd=None, shift=None)

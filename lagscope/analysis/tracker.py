@@ -39,7 +39,7 @@ class _Entry(NamedTuple):
     sample: tuple[Operation, ...]  # requests that it hit, for conditions to select it by
     is_shown: bool
     doubts: tuple[tuple[str, float], ...]  # slow requests whose shapes were hardly known yet
-    is_held_back: bool  # until its shapes are better known, or the log has ended
+    is_held_back: bool  # until the log is no longer young, or has ended
 
     @property
     def bridge_s(self) -> float:
@@ -241,7 +241,7 @@ class OutlierTracker:
 
         for entries in (self._closed, self._open):
             kept = [entry for entry in entries if not (entry.doubts and is_usual(entry))]
-            if until == inf:
+            if until == inf or not baselines.is_young:
                 kept = [entry._replace(is_held_back=False) for entry in kept]
             self.edition += kept != entries
             entries[:] = kept

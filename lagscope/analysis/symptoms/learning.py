@@ -3,7 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from math import floor, inf
 
-from lagscope.analysis.baselines import BLOCK_S, Baselines, disturbed_seconds, least_threshold_ms
+from lagscope.analysis.baselines import (
+    BLOCK_S,
+    MOST_USUAL_ERRORS,
+    Baselines,
+    disturbed_seconds,
+    least_threshold_ms,
+)
 from lagscope.analysis.periods import Period, periods_of
 from lagscope.analysis.symptoms.symptom import Evidence, Symptom
 from lagscope.model.timeline import Timeline, filled_seconds
@@ -97,10 +103,10 @@ class Learner:
         disturbed = {each.epoch for each in found if not each.is_one_request}
         disturbed |= {key.epoch for each in found if not each.is_one_request for key in each.slow}
         self._disturbed_blocks = self._disturbed_blocks + 1 if 2 * len(disturbed) > busy else 0
-        if self._disturbed_blocks > _LASTING_BLOCKS:
+        failed = sum(each.server_errors for each in periods) / sum(each.ops for each in periods)
+        if self._disturbed_blocks > _LASTING_BLOCKS and failed <= MOST_USUAL_ERRORS:
             disturbed = set()
-            ops, errors = sum(p.ops for p in periods), sum(p.server_errors for p in periods)
-            self.baselines.accept_errors(errors / ops)
+            self.baselines.accept_errors(failed)
         disturbed |= self._stopped(block, end, busy) | self._stalled.intersection(range(block, end))
         if not disturbed.isdisjoint(range(block, end)):
             periods = _calm(evidence.seconds(block, end), block, disturbed)
