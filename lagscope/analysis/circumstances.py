@@ -13,40 +13,63 @@ from lagscope.model.timeline import filled_seconds
 
 _EVENTS_BEFORE_S = 30
 _EVENTS_QUOTED = 3
+_SHAPES_NAMED = _CODES_NAMED = 4
 _SAMPLED_S = 60
 _SHARED = 0.8
 _TRAITS = ("client", "connection", "target", "shape")
 
 
 def facts(context: EpisodeContext) -> Iterator[Fact]:
-    """What the logs show. The first is what to say if no cause is found."""
+    """What the logs show. The first says what was seen, and stands in if no cause is found."""
     episode, timeline, traffic = context.episode, context.timeline, context.traffic
-    name = "log.writes" if context.only_writes and episode.slow_ops > 2 else "log.slow"
-    yield Fact(name, size=context.size_s, usual=episode.usual_ms or None)
+    yield _sign(context)
+    if episode.errors and episode.sign != "errors" and not episode.shift:
+        yield _errors(context)
+    if episode.timeout_ms:
+        yield Fact("log.timeout", time=episode.timeout_ms)
     inner = [timeline.ops.get(s, 0) for s in context.seconds[1:-1] if timeline.knows("access", s)]
+    is_partial = any(each.slow_only for each in timeline.sources_of("access"))
     if silence := episode.longest_silence:
         name = "log.about_silent" if silence.estimated else "log.silent"
+        name = name if silence.proven else "log.dip"
         yield Fact(name, time=min(episode.stall_s, silence.duration_s), rate=silence.usual_rate)
-    elif (
-        traffic
-        and inner
-        and min(inner) < traffic.rate - max(traffic.rate / 2, 4 * traffic.deviation)
-    ):
-        yield Fact("log.fewer", usual=traffic.rate, rate=min(inner))
-    if context.slowest:
-        queued_s = (context.slowest.operation.queue_ns or 0) / 1e9
-        if queued_s >= 0.5 * context.slowest.etime_s > 0:
-            yield Fact("log.queued", time=queued_s)
-    near = [
-        (episode.start - mark.time, mark)
-        for mark in reversed(timeline.marks)
-        if mark.time is not None
-        and -(_EVENTS_BEFORE_S if mark.kind == "event" else 2) <= mark.time - episode.start
-        and mark.time <= episode.end + 1
-    ]
+    elif traffic and inner and not is_partial:
+        low = traffic.rate - max(traffic.rate / 2, 4 * traffic.deviation)
+        yield Fact("log.fewer", usual=traffic.rate, rate=min(inner) if min(inner) < low else None)
+    # A lock or a time down is told by its own finding.
+    marks = [mark for mark in context.marks(_EVENTS_BEFORE_S) if not mark.wait]
+    near = [(episode.start - (mark.time or 0), mark) for mark in marks]
+    near = [(before_s, mark) for before_s, mark in near if mark.kind == "event" or before_s <= 2]
     for before_s, mark in sorted(near, key=lambda pair: abs(pair[0]))[:_EVENTS_QUOTED]:
         when = Fact("when.before", time=before_s) if before_s >= 1 else Fact("when.meanwhile")
         yield Fact("log.event" if mark.kind == "event" else "log.note", when=when, text=mark.text)
+    if episode.ongoing and not episode.shift:
+        yield Fact("log.ongoing")
+
+
+def _sign(context: EpisodeContext) -> Fact:
+    episode = context.episode
+    if shift := episode.shift:
+        others = ", ".join(each.shape for each in episode.shifts[1 : 1 + _SHAPES_NAMED]) or None
+        times = round(shift.now_ms / shift.usual_ms, 1) if shift.usual_ms else None
+        tense = "is" if episode.ongoing else "was"
+        return Fact("sign.shift", shift=shift, times=times, others=others, tense=tense)
+    if episode.sign == "errors":
+        return _errors(context)
+    name = "log.writes" if context.only_writes and episode.slow_ops > 2 else "log.slow"
+    size_s = context.slowest.etime_s if context.slowest else None
+    return Fact(name, size=size_s, usual=episode.usual_ms or None)
+
+
+def _errors(context: EpisodeContext) -> Fact:
+    codes = context.episode.error_codes.most_common(_CODES_NAMED)
+    return Fact(
+        "sign.errors",
+        count=context.episode.errors,
+        total=sum(cell.ops for cell in context.cells),
+        codes=", ".join(str(code) for code, _ in codes) or None,
+        each=", ".join(f"{count:,} with {code}" for code, count in codes) or None,
+    )
 
 
 def peak_ms(context: EpisodeContext) -> float | None:

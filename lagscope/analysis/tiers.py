@@ -54,7 +54,7 @@ def _followed(outer: Outlier, near: dict[int, list[Outlier]]) -> Outlier:
     # Without a timer or a socket, the two are linked only by their times.
     was_seen = verdict.cause in ("backend", "request", "restart")
     path = (inner.server, *inner.verdict.path)
-    verdict = wording.followed(verdict, inner)._replace(
+    verdict = wording.followed(outer, inner)._replace(
         cause=cause,
         confidence=verdict.confidence if was_seen else "medium",
         shares=(Share(cause, merged), *others),

@@ -1,5 +1,7 @@
 """Judges an episode: runs every check, shares the lost time out, and has the result worded."""
 
+from collections.abc import Callable, Iterable, Sequence
+
 from lagscope.analysis import circumstances, wording
 from lagscope.analysis.attribution import Attribution, attribute, least_told_s
 from lagscope.analysis.checks import (
@@ -8,6 +10,7 @@ from lagscope.analysis.checks import (
     disk,
     freeze,
     jvm,
+    lasting,
     lock,
     memory,
     network,
@@ -22,18 +25,25 @@ from lagscope.model.findings import Finding, NotChecked, Result, RuledOut
 from lagscope.model.outliers import Confidence, Outlier
 from lagscope.model.timeline import Timeline
 
-_CHECKS = (jvm, memory, disk, cpu, network, freeze, request, backend, lock, queue, restart)
+_CHECKS = [
+    module.check
+    for module in (jvm, memory, disk, cpu, network, freeze, request, backend, lock, queue, restart)
+]
+_CHECKS_OF_ERRORS = [backend.check_failures, restart.check]
+_CHECKS_OF_SHIFTS = [backend.check, queue.check, lasting.check]
 _KEPT = 5
 _LEAST_PCT_TO_BE_SURE = 70
 
 
 def judge(episode: Episode, timeline: Timeline) -> Outlier:
     context = EpisodeContext(episode, timeline)
-    results = [result for module in _CHECKS for result in module.check(context)]
-    results = [_unless_negligible(result, context) for result in results]
+    checks: Sequence[Callable[[EpisodeContext], Iterable[Result]]] = _CHECKS
+    if episode.shift or context.failed_at_once:
+        checks = _CHECKS_OF_SHIFTS if episode.shift else _CHECKS_OF_ERRORS
+    results = [_unless_negligible(result, context) for check in checks for result in check(context)]
     found = attribute(context.delays, [each for each in results if isinstance(each, Finding)])
     confidence = _confidence(found, results, context)
-    stops = timeline.stops.between(episode.start, episode.end)
+    stops = timeline.stops.between(episode.start, context.episode.end)
     return Outlier(
         server=timeline.server,
         start=episode.start,

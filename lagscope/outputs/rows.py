@@ -5,6 +5,7 @@ from datetime import tzinfo
 from lagscope.model.outliers import Outlier
 from lagscope.outputs.tables import Value, rounded
 from lagscope.outputs.times import iso_millisecond
+from lagscope.outputs.verdict import headline
 
 OUTLIER_COLUMNS = (
     "start",
@@ -58,7 +59,7 @@ def outlier_row(outlier: Outlier, zone: tzinfo | None) -> dict[str, Value]:
         "ruled_out": verdict.ruled_out,
         "not_checked": verdict.not_checked,
         "server": outlier.server or None,
-        "why": verdict.headline,
+        "why": headline(outlier, zone),
         "next_step": verdict.next_step or None,
         "in_common": outlier.in_common,
         "culprit": verdict.culprit.name if verdict.culprit else None,

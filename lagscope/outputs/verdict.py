@@ -10,6 +10,14 @@ from lagscope.outputs.times import local_time
 _LABEL_WIDTH = 13
 
 
+def headline(outlier: Outlier, zone: tzinfo | None) -> str:
+    """A lasting slowdown is told with the time that it began, which depends on the zone."""
+    if outlier.sign != "shift":
+        return outlier.verdict.headline
+    since = "since" if outlier.ongoing else "from"
+    return f"{outlier.verdict.headline} {since} {local_time(outlier.start, zone):%H:%M:%S}"
+
+
 def verdict_sections(outlier: Outlier) -> Iterator[tuple[str, Sequence[str]]]:
     """Each heading that has anything under it, with its sentences. They may hold log text."""
     verdict = outlier.verdict
@@ -55,7 +63,7 @@ def verdict_text(outlier: Outlier, zone: tzinfo | None) -> str:
     when = local_time(outlier.start, zone).isoformat(" ", "milliseconds")
     where = f" on {outlier.server}" if outlier.server else ""
     lines = [
-        f"{when}  {duration_text(outlier.size_ms)}{where}: {verdict.headline} "
+        f"{when}  {duration_text(outlier.size_ms)}{where}: {headline(outlier, zone)} "
         f"({verdict.cause}, {verdict.confidence} confidence)"
     ]
     for heading, sentences in verdict_sections(outlier):

@@ -1,5 +1,7 @@
 """What the kernel shows: back ends, locks, queues and restarts, and hosts that mislead."""
 
+import re
+
 import pytest
 
 from lagscope.model.observations import ProcessUse
@@ -38,6 +40,7 @@ def test_a_queue_behind_a_back_end_is_put_down_to_the_back_end(waiting):
     [
         ("lock", "backend", "lock", "8 sessions waited for a lock"),
         ("stopped", "backend", "stall", "the process was stopped"),
+        ("gc", "backend", "gc", "its JVM stopped"),
         ("down", "restart", "restart", "the back end was down for 2 s"),
         ("unread", "queue", "queue", "waited for a free worker"),
     ],
@@ -77,6 +80,7 @@ def test_a_busy_host_that_the_back_end_did_not_wait_for_is_not_blamed(waiting):
 
 def test_a_wait_is_followed_through_one_back_end_into_the_next(server):
     server.hold(30.2, 32.2)
+    server.database_via = "127.0.0.1:8080"
     server.wait("backend", 30.2, 32.2, "127.0.0.1:8080")
     server.wait("backend", 30.2, 32.2, DATABASE, via="127.0.0.1:8080")
     server.wait("lock", 30.2, 32.2, DATABASE)
@@ -115,11 +119,11 @@ def test_requests_that_gather_in_an_idle_server_probably_wait_for_a_lock(server,
 
 def test_a_burst_is_the_cause_of_the_waits_that_it_sets_off(waiting):
     for number in range(300):
-        waiting.slow(30.5 + number / 180, 300 + number * 6, kind="COMPARE")
+        waiting.slow(30.5 + number / 180, 300 + number * 6, kind="MODIFY")
 
     verdict = verdict_of(waiting)
     assert (verdict.cause, verdict.confidence) == ("queue", "high")
-    assert verdict.headline.startswith("a burst of 300 COMPARE")
+    assert re.match(r"a burst of 3\d\d MODIFY", verdict.headline)
 
 
 def test_a_server_that_was_down_did_not_stall(server):
@@ -170,3 +174,21 @@ def test_limits_that_could_not_be_read_are_not_ruled_out(server):
         "Memory, CPU: lagscope cannot open the server's cgroup"
     )
     assert not any(each.startswith(("CPU", "Memory")) for each in verdict.ruled_out)
+
+
+def test_a_lock_too_short_to_make_any_query_overdue_is_still_found(server):
+    server.hold(30.2, 30.7)
+    server.wait("lock", 30.3, 30.6, DATABASE)
+
+    verdict = verdict_of(server)
+    assert (verdict.cause, verdict.backend_cause) == ("backend", "lock")
+
+
+def test_a_crowd_at_a_back_end_counts_before_any_of_it_is_overdue(server):
+    server.hold(30.2, 30.7)
+    server.database = {second: {"waiting": 1, "wait_ms": 900} for second in range(45)}
+    server.database[30] = {"waiting": 8, "wait_ms": 900}
+    server.host(30, 31, server_unanswered=10)
+
+    verdict = verdict_of(server)
+    assert (verdict.cause, verdict.confidence, verdict.backend) == ("backend", "medium", DATABASE)

@@ -17,6 +17,7 @@ class Watched(Simulation):
     def __init__(self, **options):
         super().__init__(**{"seconds": 45, "rate": 100} | options)
         self.waits, self.dumps, self.database = [], [], {}
+        self.database_via = ""
         self.host(0, self.seconds, socket_looks=5, server_backend_wait_ms=0)
 
     def wait(self, kind, start, end, address="", **fields):
@@ -40,7 +41,13 @@ class Watched(Simulation):
                 waits=tuple(wait for wait in self.waits if now(wait.end)),
                 dumps=tuple(dump for dump in self.dumps if now(dump.time)),
                 backends=(
-                    Backend(DATABASE, IDLE | self.database.get(second, {}), "", "postgres", 7),
+                    Backend(
+                        DATABASE,
+                        IDLE | self.database.get(second, {}),
+                        self.database_via,
+                        "postgres",
+                        7,
+                    ),
                 ),
             )
         )

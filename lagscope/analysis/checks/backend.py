@@ -10,7 +10,7 @@ from dataclasses import replace
 from math import inf
 
 from lagscope.analysis.attribution import attribute
-from lagscope.analysis.checks import cpu, disk, freeze, lock, memory, queue, restart
+from lagscope.analysis.checks import cpu, disk, freeze, jvm, lock, memory, queue, restart
 from lagscope.analysis.checks.context import EpisodeContext
 from lagscope.analysis.checks.request import served_meanwhile
 from lagscope.model.findings import Fact, Finding, Result, RuledOut
@@ -19,6 +19,7 @@ from lagscope.model.spans import time_within
 
 # When one of these held a back end up, it is the cause. Anything else is its `backend_cause`.
 _ROOTS: tuple[Cause, ...] = ("cpu", "disk", "memory", "queue", "restart")
+_TROUBLES = ("lock", "stopped", "blocked", "down", "gc", "safepoint")
 _MOST_TIERS = 4
 _MOSTLY = 0.7
 
@@ -40,19 +41,31 @@ def check(context: EpisodeContext) -> Iterator[Result]:
         yield RuledOut("backend.calm")
 
 
+def check_failures(context: EpisodeContext) -> Iterator[Finding]:
+    """Errors that a proxy passed on, or made because it got no answer."""
+    failed = [cell for cell in context.cells if cell.server_errors]
+    relayed = sum(c.server_errors for c in failed if c.backend or c.upstream_ns is not None)
+    if relayed > sum(cell.server_errors for cell in failed) / 2:
+        name, span = context.failing_backend, (context.episode.start, context.episode.end)
+        fact = Fact("backend.failed", backend=name or "its back ends")
+        yield Finding("backend", "medium", inf, [span], [fact], path=(name,) if name else ())
+
+
 def _is_trouble(finding: Finding) -> bool:
-    return finding.culprit is not None or finding.backend_cause in ("stall", "lock", "restart")
+    return finding.culprit is not None or finding.backend_cause in (
+        "stall",
+        "lock",
+        "restart",
+        "gc",
+        "safepoint",
+    )
 
 
 def _was_watched(context: EpisodeContext) -> bool:
     """A wait shorter than the time between two looks at the sockets can pass unseen."""
     counters = context.counters
     is_seen = counters.worst("socket_looks") * context.size_s >= 2
-    return (
-        is_seen
-        and counters.has("server_backend_wait_ms")
-        and any(s.backends for s in counters.samples)
-    )
+    return is_seen and counters.has("server_backend_wait_ms") and bool(context.peers)
 
 
 def _by_timers(context: EpisodeContext) -> tuple[Finding, str] | None:
@@ -106,28 +119,41 @@ def _beside_the_others(context: EpisodeContext, address: str) -> Iterator[Fact]:
 
 
 def _by_sockets(context: EpisodeContext) -> tuple[Finding, str] | None:
-    waits = [w for w in context.waits if w.kind == "backend" and w.via == context.address]
-    waits = [wait for wait in waits if wait.address not in context.path]
+    """Overdue answers; or trouble in a peer, or a crowd waiting for it, before any is overdue."""
+    peers = context.peers
+    overdue = [w for w in context.waits if w.kind == "backend" and w.via == context.address]
+    overdue = [wait for wait in overdue if wait.address not in context.path]
+    troubles = [wait for wait in context.waits if wait.kind in _TROUBLES and wait.address in peers]
+    crowds = context.crowds_at_peers()
+    # Usual slow queries can hide a crowd of quick ones, and one of them may be overdue by chance.
+    waits = [wait for wait in overdue if wait.waiting > 1] + troubles or crowds or overdue
     if not waits:
         return None
-    worst = max(waits, key=lambda wait: wait.longest_ms * wait.waiting**0.5)
-    spans = [(wait.start, wait.end) for wait in waits if wait.address == worst.address]
-    # One overdue query among many answered may be a report that has nothing to do with it.
-    sure = worst.waiting > 1 or not worst.answered or context.episode.slow_ops <= 1
-    confidence: Confidence = "high" if sure else "medium"
-    fact = Fact("backend.sockets", backend=worst.address, wait=worst)
-    seconds = time_within(spans, -inf, inf)
-    return Finding(
-        "backend", confidence, seconds, spans, [fact], path=(worst.address,)
-    ), worst.address
+    address = max(waits, key=lambda wait: wait.longest_ms * wait.waiting**0.5).address
+    own = [wait for wait in waits if wait.address == address]
+    seen = [wait for wait in overdue + crowds if wait.address == address]
+    worst = max(seen, key=lambda wait: wait.waiting, default=None)
+    spans = [context.span_of(wait) for wait in own]
+    # Requests that wait for one of its connections go on waiting a little after it has recovered.
+    spans += [
+        context.span_of(wait)
+        for wait in context.waits_of("unanswered")
+        if time_within(spans, wait.start, wait.end) >= wait.duration_s / 2
+    ]
+    is_lone = waits is overdue and context.episode.slow_ops > 1
+    confidence: Confidence = "medium" if is_lone or waits is crowds else "high"
+    fact = Fact("backend.sockets", backend=address, wait=worst)
+    seconds = sum(time_within(spans, d.start, d.end) * d.density for d in context.delays)
+    return Finding("backend", confidence, seconds, spans, [fact], path=(address,)), address
 
 
 def _inside(context: EpisodeContext, address: str, waited: Finding) -> list[Finding]:
     """The part of the wait that each trouble in the back end explains."""
     if not (inner := context.inside(address)):
         return []
-    checks = (memory.check, disk.check, cpu.check, freeze.stopped, restart.check, lock.check)
-    results = [result for each in (*checks, queue.check, check) for result in each(inner)]
+    checks = [module.check for module in (memory, disk, cpu, restart, lock, queue)]
+    checks += [freeze.stopped, jvm.check_backend, check]
+    results = [result for each in checks for result in each(inner)]
     findings = [each for each in results if isinstance(each, Finding) and each.confidence != "low"]
     delays = [each for each in context.delays if time_within(waited.spans, each.start, each.end)]
     found = attribute(delays, findings)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from math import floor
 
 from lagscope.analysis.attribution import Delay
@@ -12,19 +12,24 @@ from lagscope.analysis.episodes import Episode
 from lagscope.analysis.placing import Placed, onto_waits
 from lagscope.analysis.silence import Silence, traffic_before
 from lagscope.model.findings import Span
-from lagscope.model.observations import Cell, Note, Stop
+from lagscope.model.observations import Cell, HostSample, Note, Stop
 from lagscope.model.spans import Spans, time_within
 from lagscope.model.tallies import cells_of
 from lagscope.model.timeline import Timeline, filled_seconds
 from lagscope.model.waits import Wait, WaitKind, latest_waits
 
 WRITES = frozenset(("ADD", "MODIFY", "MODIFYDN", "DELETE", "POST", "PUT", "PATCH"))
+LEAST_CROWD = 3
 _DELAYS_KEPT = 50
+_START_OF_SHIFT_S = 60
 _LOCAL = re.compile(r"127\.|\[::1\]|localhost\b|unix:")
 
 
 class EpisodeContext:
     def __init__(self, episode: Episode, timeline: Timeline) -> None:
+        if episode.shift:  # it may go on for days, and its cause shows when it begins
+            episode = copy(episode)
+            episode.end = min(episode.end, episode.start + _START_OF_SHIFT_S)
         self.episode = episode
         self.timeline = timeline
         self.path: tuple[str, ...] = ()  # the back ends that lead to the one being checked
@@ -33,7 +38,7 @@ class EpisodeContext:
         self.seconds = range(floor(episode.start), floor(episode.end) + 1)
         self.traffic = traffic_before(timeline, self.seconds.start)
         self.stamp_step_s = max((s.stamp_step_s for s in timeline.sources_of("access")), default=1)
-        self.waits = self._waits()
+        self.waits = [] if episode.shift else self._waits()
         self.operations = [
             onto_waits(op, self.stamp_step_s, self.waits) for op in episode.operations
         ]
@@ -59,6 +64,8 @@ class EpisodeContext:
             _LOCAL.match(address) or any(each.pid and each.address == address for each in known)
         ):
             return None
+        if self.episode.shift:
+            return None
         inner = copy(self)
         inner.path = (*self.path, address)
         inner.counters = Counters(self.episode, self.timeline, address)
@@ -67,12 +74,35 @@ class EpisodeContext:
     def waits_of(self, *kinds: WaitKind) -> list[Wait]:
         return [wait for wait in self.waits if wait.kind in kinds and wait.address == self.address]
 
+    @property
+    def peers(self) -> set[str]:
+        """The addresses that it has connections to."""
+        known = (each for sample in self.counters.samples for each in sample.backends)
+        return {each.address for each in known if each.via == self.address} - {*self.path}
+
+    def crowds_at_peers(self) -> list[Wait]:
+        """The seconds in which clearly more connections than usual were waiting for a peer."""
+        crowds = []
+        for sample in self.counters.samples:
+            for peer in sample.backends:
+                waiting = round(peer.readings.get("waiting", 0))
+                if peer.via == self.address and waiting >= LEAST_CROWD:
+                    usual = self.counters.usual_of(partial(_waiting_for, peer.address)) or 0
+                    span, ms = (sample.epoch, sample.epoch + 1), peer.readings.get("wait_ms", 0)
+                    if waiting >= 2 * usual + LEAST_CROWD and ms >= 200 * self.size_s:
+                        crowds.append(Wait("backend", *span, peer.address, "", waiting, ms))
+        return crowds
+
+    def span_of(self, wait: Wait) -> Span:
+        """A wait is seen only at looks, so it may have gone on until the next one."""
+        return wait.start - 0.05, wait.end + 1 / max(self.counters.worst("socket_looks"), 3)
+
     def marks(self, before_s: float) -> list[Note]:
         start, end = self.episode.start - before_s, self.episode.end + 1
         return [m for m in self.timeline.marks if m.time is not None and start <= m.time <= end]
 
     def usual_s(self, placed: Placed) -> float:
-        return 0
+        return (self.episode.usual_ms_of(placed.operation) or 0) / 1000
 
     def upstream_s(self, placed: Placed) -> float:
         """The part of its lost time that the log puts down to a back end."""
@@ -84,6 +114,12 @@ class EpisodeContext:
         """The counts of all that was answered meanwhile, slow or not."""
         seconds = filled_seconds(self.timeline.ops, self.seconds.start, self.seconds.stop)
         return [cell for epoch in seconds for cell in cells_of(self.timeline.tallies[epoch])]
+
+    @property
+    def failed_at_once(self) -> bool:
+        """Whether it is a burst of errors that took no time, which no shortage explains."""
+        slow_errors = any(each.operation.server_error for each in self.operations)
+        return self.episode.sign == "errors" and not slow_errors
 
     @property
     def has_failures(self) -> bool:
@@ -117,6 +153,8 @@ class EpisodeContext:
     def delays(self) -> list[Delay]:
         """The lost time, longest first. Of delays that overlap, the longest stands for all."""
         episode = self.episode
+        if self.failed_at_once:
+            return [Delay(episode.start, episode.end)]
         every = [
             *(Delay(op.start, op.end, 1, op, self.usual_s(op)) for op in self.operations),
             *(Delay(*span) for span in self.silent_spans),
@@ -146,6 +184,7 @@ class EpisodeContext:
         told = [
             wait for sample in self.timeline.host_samples(start, end + 2) for wait in sample.waits
         ]
+        told += [mark.wait for mark in self.timeline.marks if mark.wait]
         return [wait for wait in latest_waits(told) if wait.start < end and wait.end > start]
 
     def _silent_span(self, silence: Silence) -> Span:
@@ -159,3 +198,7 @@ class EpisodeContext:
         length_s = max(last - first, silence.duration_s - error_s)
         start = min(first, max(silence.start, last - length_s))
         return start, start + length_s
+
+
+def _waiting_for(address: str, sample: HostSample) -> float | None:
+    return next((b.readings.get("waiting") for b in sample.backends if b.address == address), None)

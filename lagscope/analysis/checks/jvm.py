@@ -31,6 +31,7 @@ def check(context: EpisodeContext) -> Iterator[Result]:
         for stop in (delay.placed.stops if delay.placed else context.stops_between(*delay[:2]))
         if stop.duration_s >= 0.01 * context.size_s
     )
+    held |= dict.fromkeys(context.episode.long_stops)
     stops = sorted(held, key=lambda stop: -stop.duration_s)
     by_reason: dict[tuple[str, str], list[Stop]] = {}
     for stop in stops:
@@ -44,6 +45,15 @@ def check(context: EpisodeContext) -> Iterator[Result]:
             )
         elif context.timeline.sources_of("gc") and stopped_s < 0.05 * context.size_s:
             yield RuledOut("jvm.little" if stopped_s >= 0.005 else "jvm.calm", time=stopped_s)
+
+
+def check_backend(context: EpisodeContext) -> Iterator[Finding]:
+    """A back end's pauses come from its shared counters."""
+    for wait in context.waits_of("gc", "safepoint"):
+        fact = Fact("stop.backend", longest=wait.duration_s, detail=wait.detail or None)
+        cause: Cause = "gc" if wait.kind == "gc" else "safepoint"
+        spans = [(wait.start, wait.end)]
+        yield Finding(cause, "high", inf, spans, [fact], exclusive=True, own_share=1)
 
 
 def _reason_for(stop: Stop) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from math import inf
 
-from lagscope.analysis.checks.context import EpisodeContext
+from lagscope.analysis.checks.context import LEAST_CROWD, EpisodeContext
 from lagscope.model.findings import Fact, Finding, Result
+from lagscope.model.waits import Wait
 
 # A lock is held for longer when its holder is starved, but the lock is what spread the delay.
 _OWN_SHARE = 0.6
@@ -16,7 +17,7 @@ def check(context: EpisodeContext) -> Iterator[Result]:
     if waits := context.waits_of("lock"):
         worst = max(waits, key=lambda wait: wait.longest_ms)
         fact = Fact("lock.sessions", wait=worst, detail=worst.detail or None)
-        spans = [(wait.start, wait.end) for wait in waits]
+        spans = [context.span_of(wait) for wait in waits]
         yield Finding("lock", "high", inf, spans, [fact], own_share=_OWN_SHARE)
         return
     dumps = [
@@ -29,25 +30,35 @@ def check(context: EpisodeContext) -> Iterator[Result]:
     piles = dump.pile_ups[:_PILE_UPS_QUOTED] if dump else ()
     pile_ups = [Fact("lock.pile_up", pile=pile) for pile in piles]
     at_work = context.waits_of("unanswered")
-    spans = [(wait.start, wait.end) for wait in at_work] or [(episode.start, episode.end)]
-    if dump and dump.blocked >= 2:
+    spans = [context.span_of(wait) for wait in at_work] or [(episode.start, episode.end)]
+    if dump and dump.blocked >= 3:
         facts = [Fact("lock.threads", dump=dump, frame=dump.holder_frame or None), *pile_ups]
         yield Finding("lock", "high", inf, spans, facts, own_share=_OWN_SHARE)
         return
     yield from pile_ups
-    # Behind a lock, requests gather and then all go on at once. Slow work ends one by one.
-    gathered = [w for w in at_work if w.waiting >= 3 and w.longest_ms >= 800 * w.duration_s]
-    if gathered and not dump and _was_idle(context):
-        fact = Fact("lock.inferred", wait=max(gathered, key=lambda wait: wait.longest_ms))
-        yield Finding("lock", "medium", inf, [(w.start, w.end) for w in gathered], [fact])
+    if not dump and (wait := _gathered(context)) and _was_idle(context, wait):
+        yield Finding("lock", "medium", inf, spans, [Fact("lock.inferred", wait=wait)])
 
 
-def _was_idle(context: EpisodeContext) -> bool:
-    """It was seen to use no more CPU than usual, and to wait for no back end."""
+def _gathered(context: EpisodeContext) -> Wait | None:
+    """Behind a lock, requests gather and then all go on at once. Slow work ends one by one."""
+    if at_work := [w for w in context.waits_of("unanswered") if w.waiting >= LEAST_CROWD]:
+        wait = max(at_work, key=lambda each: each.longest_ms)
+        return wait if wait.longest_ms >= 800 * wait.duration_s else None
+    counters, slowest = context.counters, context.slowest
+    more = counters.worst("server_unanswered") - (counters.usual("server_unanswered") or 0)
+    if context.path or slowest is None or min(more, context.episode.slow_ops) < LEAST_CROWD:
+        return None
+    span = slowest.start, slowest.end
+    return Wait("unanswered", *span, waiting=round(more), longest_ms=1000 * slowest.etime_s)
+
+
+def _was_idle(context: EpisodeContext, gathered: Wait) -> bool:
+    """It was seen to use no more CPU than usual, and few of those requests were at a back end."""
     counters = context.counters
     if not (counters.has("server_cpu_pct") and counters.has("server_backend_wait_ms")):
         return False
-    if any(wait.kind == "backend" and wait.via == context.address for wait in context.waits):
-        return False
+    calls = [w for w in context.waits if w.kind == "backend" and w.via == context.address]
+    at_peers = max((wait.waiting for wait in calls + context.crowds_at_peers()), default=0)
     worked_s = counters.excess("server_cpu_pct") / 100
-    return max(worked_s, counters.worst("server_backend_wait_ms") / 1000) < 0.5 * context.size_s
+    return at_peers < min(LEAST_CROWD, gathered.waiting / 2) and worked_s < 0.5 * context.size_s

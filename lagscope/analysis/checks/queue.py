@@ -6,8 +6,8 @@ from math import inf
 from lagscope.analysis.checks.context import EpisodeContext
 from lagscope.model.findings import Fact, Finding, Span
 from lagscope.model.outliers import Confidence
-from lagscope.model.tallies import cells_of
 from lagscope.model.timeline import filled_seconds
+from lagscope.parsers.access.totals import totals
 
 _USUAL_S = 60
 _LEAST_BURST = 8
@@ -24,14 +24,16 @@ def check(context: EpisodeContext) -> Iterator[Finding]:
         spans += [(each.start, each.start + each.queued_s) for each in queued]
         facts.append(Fact("queue.timed", time=queued[0].queued_s, size=queued[0].etime_s))
         confidence = "high"
-    if waits := context.waits_of("accept", "unread"):
-        spans += [(wait.start, wait.end) for wait in waits]
+    # A back end whose requests at work are overdue too is slow, and its queue follows from that.
+    is_slow = context.path and context.waits_of("unanswered")
+    if not is_slow and (waits := context.waits_of("accept", "unread")):
+        spans += [context.span_of(wait) for wait in waits]
         worst = max(waits, key=lambda wait: wait.longest_ms)
         facts.append(Fact(f"queue.{worst.kind}", wait=worst))
         if not queued:
             confidence = _confidence_of_unread(context)
     if not context.path and (burst := _burst(context)):
-        spans.append((context.episode.start - 1, context.episode.end + 1))
+        spans.append(_span_of_burst(context, burst))
         confidence = "high" if facts else "medium"
         yield Finding(
             "queue", confidence, inf, spans, [burst, *facts], own_share=_OWN_SHARE_IN_A_BURST
@@ -47,16 +49,25 @@ def _confidence_of_unread(context: EpisodeContext) -> Confidence:
     return "low" if context.stood_still and not at_work else "medium"
 
 
+def _span_of_burst(context: EpisodeContext, burst: Fact) -> Span:
+    shape = burst.values["shape"]
+    alike = [op for op in context.operations if shape in (op.operation.shape, op.operation.kind)]
+    start = min((op.start for op in alike), default=context.episode.start)
+    return start - 1, max((op.end for op in alike), default=context.episode.end) + 1
+
+
 def _burst(context: EpisodeContext) -> Fact | None:
-    """Many more requests like the slowest than ever came, even counting those that were held up."""
-    tallies, seconds = context.timeline.tallies, context.seconds
-    before = filled_seconds(context.timeline.ops, seconds.start - _USUAL_S, seconds.start - 1)
-    if context.slowest is None or context.episode.slow_ops < _LEAST_BURST / 2 or len(before) < 5:
+    """Many more of the requests that took most time, even counting those that were only late."""
+    timeline, start, stop = context.timeline, context.seconds.start, context.seconds.stop
+    before = filled_seconds(timeline.ops, start - _USUAL_S, start - 1)
+    if len(before) < 5 or (context.episode.slow_ops < 2 and not context.waits):
         return None
-    names = context.slowest.operation.shape, context.slowest.operation.kind
-    came = sum(cell.ops for cell in context.cells if cell.shape in names)
-    earlier = sum(c.ops for epoch in before for c in cells_of(tallies[epoch]) if c.shape in names)
-    expected = earlier / (before[-1] + 1 - before[0]) * len(seconds)
+    blocks = timeline.blocks_between(before[0], stop)
+    during, earlier = totals(blocks, start, stop), totals(blocks, before[0], before[-1] + 1)
+    if (shape := max(during, key=lambda name: during[name].etimes.sum_ns, default=None)) is None:
+        return None
+    rate = earlier[shape].ops / (before[-1] + 1 - before[0]) if shape in earlier else 0
+    came, expected = during[shape].ops, rate * (stop - start)
     if came < max(_LEAST_BURST + expected + 5 * expected**0.5, 2 * expected):
         return None
-    return Fact("queue.burst", count=came, shape=names[0] or names[1], usual=expected)
+    return Fact("queue.burst", count=came, shape=shape, usual=expected)

@@ -30,50 +30,53 @@ def verdict(
     found: Attribution, confidence: Confidence, results: Sequence[Result], seen: Sequence[Fact]
 ) -> Verdict:
     """`seen` is what the logs show. Its first fact stands in if no cause was found."""
-    cause = found.shares[0].cause
-    main = [] if cause == "unknown" else found.findings[:1]
-    lead = main[0].facts if main else seen[:1]
+    cause, sign = found.shares[0].cause, seen[0]
+    # Errors and lasting slowdowns are news whatever their cause.
+    opening = [sign] if cause == "unknown" or sign.name.startswith("sign.") else []
+    lead = [*opening, *(() if cause == "unknown" else found.findings[0].facts)]
     told = [*found.findings, *(each for each in found.effects if not each.symptom)]
-    facts = [*(() if main else lead), *(fact for each in told for fact in each.facts), *seen[1:]]
-    asides = [] if confidence == "high" else [each for each in results if type(each) is Fact]
-    asides += [
+    facts = [*opening, *(fact for each in told for fact in each.facts), *seen[1:]]
+    findings = [each for each in results if isinstance(each, Finding)]
+    if confidence != "high":
+        facts += [each for each in results if type(each) is Fact]
+    facts += [
         Fact("other.seen", what=_headline(each.facts))
-        for each in results
-        if isinstance(each, Finding) and not each.symptom and each.cause not in ("gc", "safepoint")
-        if all(each.cause != one.cause for one in told)
+        for each in findings
+        if not each.symptom and each.cause not in ("gc", "safepoint", *(one.cause for one in told))
     ]
-    suspected = {each.cause for each in results if isinstance(each, Finding)}
-    cleared = [
-        each for each in results if isinstance(each, RuledOut) and each.cause not in suspected
-    ]
-    waited_for = next((each for each in told if each.path or each.backend_cause), None)
-    path = waited_for.path if waited_for else ()
-    large = {cause, *(each.cause for each in found.shares if each.pct >= _LARGE_SHARE_PCT)}
+    suspected = {each.cause for each in findings}
+    cleared = [e for e in results if isinstance(e, RuledOut) and e.cause not in suspected]
+    large = {share.cause: share.pct for share in found.shares if share.pct >= _LARGE_SHARE_PCT}
+    major = [each for each in found.findings if each.cause == cause or each.cause in large]
     headline = _headline(lead)
-    for share in found.shares[1:2]:
-        second = next((each for each in found.findings if each.cause == share.cause), None)
-        if second and not second.symptom and share.cause in large:
-            headline += f"; {share.pct}% of it: {_headline(second.facts[:1])}"
+    if second := next((each for each in major if each.cause != cause and not each.symptom), None):
+        headline += f"; {large[second.cause]}% of it: {_headline(second.facts[:1])}"
+    waited_for = next((each for each in (*major, *found.effects) if each.path), None)
     return Verdict(
         cause,
         confidence,
-        headline,
-        evidence=tuple(sentences(each for each in (*facts, *asides) if type(each) is Fact)),
+        _headline(opening) if sign.name == "sign.shift" else headline,
+        evidence=tuple(sentences(each for each in facts if type(each) is Fact)),
         ruled_out=tuple(sentences(cleared)),
         not_checked=_folded(each for each in (*results, *facts) if isinstance(each, NotChecked)),
-        next_step=" ".join(dict.fromkeys(_worded(reversed(lead), "next"))),
-        culprit=next((e.culprit for e in found.findings if e.culprit and e.cause in large), None),
+        next_step=" ".join(_next_steps(lead)),
+        culprit=next((each.culprit for each in major if each.culprit), None),
         shares=found.shares,
         chain=found.chain,
-        backend=path[-1] if path else None,
-        path=path,
-        backend_cause=waited_for.backend_cause if waited_for else None,
+        backend=waited_for.path[-1] if waited_for else None,
+        path=waited_for.path if waited_for else (),
+        backend_cause=next((each.backend_cause for each in major if each.backend_cause), None),
     )
 
 
-def followed(outer: Verdict, inner: Outlier) -> Verdict:
+def _next_steps(facts: Sequence[Fact]) -> list[str]:
+    """Later facts lie nearer the root, so their advice comes first."""
+    return list(dict.fromkeys(_worded(reversed(facts), "next")))[:2]
+
+
+def followed(outlier: Outlier, inner: Outlier) -> Verdict:
     """The words for a wait that was followed into the next server, which had its own outlier."""
-    theirs, server = inner.verdict, inner.server
+    outer, theirs, server = outlier.verdict, inner.verdict, inner.server
     is_known = theirs.cause != "unknown"
     lead = Fact(
         "tier", server=server, what=theirs.headline if is_known else None, size=inner.size_ms
@@ -81,9 +84,11 @@ def followed(outer: Verdict, inner: Outlier) -> Verdict:
     slowest = inner.operations[0].request if inner.operations else None
     quoted = [Fact("tier_evidence", server=server, text=text) for text in theirs.evidence[:_QUOTED]]
     quoted.append(Fact("tier_slowest", server=server, request=slowest))
-    own = outer.headline if outer.cause == "request" else ""
+    headline = _headline([lead])
+    if outlier.sign == "errors" or outer.cause == "request":
+        headline = f"{outer.headline.partition(';')[0]}; {headline}"
     return outer._replace(
-        headline="; ".join(filter(None, (own, _headline([lead])))),
+        headline=outer.headline if outlier.sign == "shift" else headline,
         evidence=(*outer.evidence, *sentences([lead, *quoted])),
         next_step=theirs.next_step,
     )
