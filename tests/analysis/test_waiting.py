@@ -192,3 +192,15 @@ def test_a_crowd_at_a_back_end_counts_before_any_of_it_is_overdue(server):
 
     verdict = verdict_of(server)
     assert (verdict.cause, verdict.confidence, verdict.backend) == ("backend", "medium", DATABASE)
+
+
+def test_one_commit_that_waited_for_a_flooded_disk_is_not_a_slow_request(server):
+    server.slow(31.5, 900, kind="MODIFY")
+    server.host(30, 32, **BUSY_DISK)
+    server.database = {
+        s: {"waiting": 1, "wait_ms": 500, "server_blocked_ms": 450} for s in (30, 31)
+    }
+    scan(server, ProcessUse(812, "fio", "", 0.1, 0, 900_000_000))
+
+    verdict = verdict_of(server)
+    assert (verdict.cause, verdict.backend, verdict.culprit.name) == ("disk", DATABASE, "fio")

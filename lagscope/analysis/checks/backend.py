@@ -13,9 +13,10 @@ from lagscope.analysis.attribution import attribute
 from lagscope.analysis.checks import cpu, disk, freeze, jvm, lock, memory, queue, restart
 from lagscope.analysis.checks.context import EpisodeContext
 from lagscope.analysis.checks.request import served_meanwhile
-from lagscope.model.findings import Fact, Finding, Result, RuledOut
+from lagscope.model.findings import Fact, Finding, Result, RuledOut, Span
 from lagscope.model.outliers import Cause, Confidence
 from lagscope.model.spans import time_within
+from lagscope.model.waits import Wait
 
 # When one of these held a back end up, it is the cause. Anything else is its `backend_cause`.
 _ROOTS: tuple[Cause, ...] = ("cpu", "disk", "memory", "queue", "restart")
@@ -37,8 +38,20 @@ def check(context: EpisodeContext) -> Iterator[Result]:
         else:
             rest_s = waited.seconds - sum(each.seconds for each in inner)
             yield from [*inner, replace(waited, seconds=rest_s)] if rest_s > 0.001 else inner
+    elif starved := list(_starved_peers(context)):
+        yield from starved
     elif _was_watched(context):
         yield RuledOut("backend.calm")
+
+
+def _starved_peers(context: EpisodeContext) -> Iterator[Finding]:
+    """A wait of an ordinary length counts too, if another process surely held that peer up."""
+    waits = [] if context.path else context.seen_at_peers()
+    for address in {wait.address: None for wait in waits}:
+        own = [wait for wait in waits if wait.address == address]
+        waited = _waited_for(context, address, [(w.start, w.end) for w in own], own, "high")
+        inner = _inside(context, address, waited)
+        yield from (each for each in inner if each.confidence == "high" and each.culprit)
 
 
 def check_failures(context: EpisodeContext) -> Iterator[Finding]:
@@ -131,8 +144,6 @@ def _by_sockets(context: EpisodeContext) -> tuple[Finding, str] | None:
         return None
     address = max(waits, key=lambda wait: wait.longest_ms * wait.waiting**0.5).address
     own = [wait for wait in waits if wait.address == address]
-    seen = [wait for wait in overdue + crowds if wait.address == address]
-    worst = max(seen, key=lambda wait: wait.waiting, default=None)
     spans = [context.span_of(wait) for wait in own]
     # Requests that wait for one of its connections go on waiting a little after it has recovered.
     spans += [
@@ -142,9 +153,17 @@ def _by_sockets(context: EpisodeContext) -> tuple[Finding, str] | None:
     ]
     is_lone = waits is overdue and context.episode.slow_ops > 1
     confidence: Confidence = "medium" if is_lone or waits is crowds else "high"
+    seen = [wait for wait in overdue + crowds if wait.address == address]
+    return _waited_for(context, address, spans, seen, confidence), address
+
+
+def _waited_for(
+    context: EpisodeContext, address: str, spans: list[Span], seen: list[Wait], sure: Confidence
+) -> Finding:
+    worst = max(seen, key=lambda wait: wait.waiting, default=None)
     fact = Fact("backend.sockets", backend=address, wait=worst)
     seconds = sum(time_within(spans, d.start, d.end) * d.density for d in context.delays)
-    return Finding("backend", confidence, seconds, spans, [fact], path=(address,)), address
+    return Finding("backend", sure, seconds, spans, [fact], path=(address,))
 
 
 def _inside(context: EpisodeContext, address: str, waited: Finding) -> list[Finding]:

@@ -80,18 +80,21 @@ class EpisodeContext:
         known = (each for sample in self.counters.samples for each in sample.backends)
         return {each.address for each in known if each.via == self.address} - {*self.path}
 
+    def seen_at_peers(self) -> list[Wait]:
+        """Each second in which a peer was waited for long enough to matter, unusual or not."""
+        return [
+            Wait("backend", s.epoch, s.epoch + 1, peer.address, peer.via, round(waiting), wait_ms)
+            for s in self.counters.samples
+            for peer in s.backends
+            if peer.via == self.address and (waiting := peer.readings.get("waiting", 0))
+            if (wait_ms := peer.readings.get("wait_ms", 0)) >= 200 * self.size_s
+        ]
+
     def crowds_at_peers(self) -> list[Wait]:
-        """The seconds in which clearly more connections than usual were waiting for a peer."""
-        crowds = []
-        for sample in self.counters.samples:
-            for peer in sample.backends:
-                waiting = round(peer.readings.get("waiting", 0))
-                if peer.via == self.address and waiting >= LEAST_CROWD:
-                    usual = self.counters.usual_of(partial(_waiting_for, peer.address)) or 0
-                    span, ms = (sample.epoch, sample.epoch + 1), peer.readings.get("wait_ms", 0)
-                    if waiting >= 2 * usual + LEAST_CROWD and ms >= 200 * self.size_s:
-                        crowds.append(Wait("backend", *span, peer.address, "", waiting, ms))
-        return crowds
+        def usual(address: str) -> float:
+            return self.counters.usual_of(partial(_waiting_for, address)) or 0
+
+        return [w for w in self.seen_at_peers() if w.waiting >= LEAST_CROWD + 2 * usual(w.address)]
 
     def span_of(self, wait: Wait) -> Span:
         """A wait is seen only at looks, so it may have gone on until the next one."""

@@ -5,6 +5,7 @@ from math import inf
 
 from lagscope.analysis.checks.context import LEAST_CROWD, EpisodeContext
 from lagscope.model.findings import Fact, Finding, Result
+from lagscope.model.spans import overlap
 from lagscope.model.waits import Wait
 
 # A lock is held for longer when its holder is starved, but the lock is what spread the delay.
@@ -37,7 +38,8 @@ def check(context: EpisodeContext) -> Iterator[Result]:
         return
     yield from pile_ups
     if not dump and (wait := _gathered(context)) and _was_idle(context, wait):
-        yield Finding("lock", "medium", inf, spans, [Fact("lock.inferred", wait=wait)])
+        fact = Fact("lock.inferred", wait=wait)
+        yield Finding("lock", "medium", inf, [context.span_of(wait)], [fact])
 
 
 def _gathered(context: EpisodeContext) -> Wait | None:
@@ -47,9 +49,12 @@ def _gathered(context: EpisodeContext) -> Wait | None:
         return wait if wait.longest_ms >= 800 * wait.duration_s else None
     counters, slowest = context.counters, context.slowest
     more = counters.worst("server_unanswered") - (counters.usual("server_unanswered") or 0)
-    if context.path or slowest is None or min(more, context.episode.slow_ops) < LEAST_CROWD:
+    if context.path or slowest is None:
         return None
     span = slowest.start, slowest.end
+    together = sum(overlap(*span, each.start, each.end) > 0 for each in context.operations)
+    if min(more, together) < LEAST_CROWD:
+        return None
     return Wait("unanswered", *span, waiting=round(more), longest_ms=1000 * slowest.etime_s)
 
 
