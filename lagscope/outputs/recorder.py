@@ -57,6 +57,7 @@ class Recorder(ThreadedSink):
             self.enqueue(lambda: self._add(observations), len(observations))
         elif not was_dropping:
             self.warn(f"{self._directory}: the disk does not answer; not recording")
+            self.enqueue(self._writer.leave_gap)
 
     def ticked(self, now: float) -> None:
         if not self._is_stuck():

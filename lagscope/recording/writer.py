@@ -95,6 +95,11 @@ class Writer:
         if len(self._minute) >= FRAME_OBSERVATIONS:
             self._pack(self._about())
 
+    def leave_gap(self) -> None:
+        """Before observations are dropped. A reader knows a gap by the frame that is missing."""
+        self._pack(self._about())
+        self.store.next_number += 1
+
     def write(self) -> None:
         old = not 0 <= self._now() - self._began < min(_FRAME_S, self.store.segment_s)
         if len(self._minute) and (old or self._journal_bytes >= self.store.segment_bytes):

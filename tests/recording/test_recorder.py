@@ -235,6 +235,15 @@ def test_collection_does_not_wait_for_a_disk_that_hangs(tmp_path, monkeypatch):
     assert epochs(tmp_path) == list(range(50))
 
 
+def test_what_was_dropped_for_a_disk_that_hung_is_unknown_and_not_zero(tmp_path):
+    tape = Tape(tmp_path).run(10)
+    tape.writer.leave_gap()
+    tape.now += 20
+    tape.run(10).crash()
+    assert [row["ops"] for row in rows("replay", tmp_path)] == [3] * 10 + [None] * 20 + [3] * 10
+    assert "a part is missing" in command("replay", tmp_path)[2]
+
+
 def test_damage_costs_only_the_frame_that_it_hit(tmp_path):
     Tape(tmp_path).run(180).close()
     [segment] = segments(tmp_path)
