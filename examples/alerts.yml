@@ -26,6 +26,25 @@ groups:
         annotations:
           summary: "The server answered nobody for over 5 s in five minutes"
 
+      - alert: IncidentGoingOn
+        expr: lagscope_ongoing_outliers{sign=~"stall|errors"} > 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "The server is silent or failing right now: {{ $labels.sign }}"
+
+      - alert: LastingSlowdown
+        expr: increase(lagscope_outliers_by_sign_total{sign="shift"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "One kind of request has become slower and stayed so: see lagscope outliers"
+
+      - alert: HeldUpByWaiting
+        expr: increase(lagscope_outliers_total{cause=~"backend|lock|queue|restart"}[15m]) >= 2
+        labels: {severity: warning}
+        annotations:
+          summary: "Requests keep waiting, with the cause {{ $labels.cause }}"
+
       - alert: JvmOftenStopped
         expr: rate(lagscope_jvm_stopped_seconds_total[5m]) > 0.05
         for: 5m

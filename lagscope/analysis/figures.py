@@ -210,8 +210,8 @@ def _stalls(timeline: Timeline, silences: Silences, span: range) -> Iterator[tup
 def _silent(timeline: Timeline, silences: Silences, span: range) -> Iterator[tuple[float, float]]:
     """A silence belongs to the second in which traffic came back, which may be after the span."""
     resumed = filled_seconds(timeline.ops, span.stop, span.stop + LONGEST_SILENCE_S)[:1]
-    for epoch in filled_seconds(timeline.ops, span.start, max([span.stop, *resumed]) + 2):
-        yield from ((each.start, each.end) for each in silences.ending_in(epoch))
+    for _, silence in silences.between(span.start, max([span.stop, *resumed]) + 2):
+        yield silence.start, silence.end
 
 
 def _undecided(timeline: Timeline, span: range) -> Iterator[tuple[float, float]]:

@@ -1,14 +1,17 @@
 """One second as a few needles and an alarm, for the desk gadget and the screen's large view."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import log
 from typing import NamedTuple
 
 from lagscope.analysis.figures import Second
 from lagscope.model.metrics import ETIME_FIELDS, METRICS
+from lagscope.model.outliers import Outlier
 
 STALE_AFTER_S = 5
 ALARM_STALL_MS = 500
+ALARM_ERRORS = 5
+_ALARM_ERROR_SHARE = 0.05
 
 
 class Gauge(NamedTuple):
@@ -54,22 +57,58 @@ class Needle(NamedTuple):
 class Weather(NamedTuple):
     needles: Mapping[str, Needle]
     stale: bool  # there is no current second, so every needle is unknown
-    stalled: bool = False
+    troubles: tuple[str, ...] = ()  # alarms that no needle shows: `server stalled`
+    doubt: str = ""  # why it is not calm, even without an alarm: `nobody was answered`
+
+    @property
+    def alarms(self) -> tuple[str, ...]:
+        return (*self.troubles, *(each.gauge.label for each in self.needles.values() if each.alarm))
 
     @property
     def alarm(self) -> bool:
-        return self.stalled or any(needle.alarm for needle in self.needles.values())
+        return bool(self.alarms)
+
+    @property
+    def stalled(self) -> bool:
+        return "server stalled" in self.troubles
+
+    @property
+    def calm(self) -> bool:
+        return not (self.stale or self.alarm or self.doubt)
 
 
 def weather_of(
-    second: Second | None, age_s: float = 0, gauges: Mapping[str, Gauge] = GAUGES
+    second: Second | None,
+    age_s: float = 0,
+    gauges: Mapping[str, Gauge] = GAUGES,
+    outliers: Iterable[Outlier] = (),
 ) -> Weather:
-    """`second` is the latest complete one, and `age_s` is how long it has been the latest."""
+    """`second` is the latest complete one, and `age_s` is how long it has been the latest.
+
+    Of the server's `outliers`, those count that are going on or that the second is part of.
+    """
     if second is None or age_s > STALE_AFTER_S:
         return Weather({name: Needle(gauge) for name, gauge in gauges.items()}, stale=True)
     needles = {name: needle_of(gauge, second) for name, gauge in gauges.items()}
-    stalled = second.figures.get("stall_ms", 0) >= ALARM_STALL_MS
-    return Weather(needles, stale=False, stalled=stalled)
+    figures, epoch = second.figures, second.epoch
+    signs = {
+        each.sign
+        for each in outliers
+        if each.start < epoch + 1 and (each.ongoing or each.end > epoch)
+    }
+    errors = figures.get("server_errors", 0)
+    troubles = {
+        "server stalled": "stall" in signs or figures.get("stall_ms", 0) >= ALARM_STALL_MS,
+        "server errors": "errors" in signs
+        or errors >= max(ALARM_ERRORS, _ALARM_ERROR_SHARE * figures.get("ops", 0)),
+    }
+    doubts = {
+        "nobody was answered": figures.get("ops") == 0,
+        "some requests failed": errors > 0,
+        "some requests are slow": bool(signs),
+    }
+    doubt = next(filter(doubts.__getitem__, doubts), "")
+    return Weather(needles, False, tuple(filter(troubles.__getitem__, troubles)), doubt)
 
 
 def needle_of(gauge: Gauge, second: Second) -> Needle:

@@ -65,6 +65,8 @@ def _check(path: Path, settings: Mapping[str, object], flags: set[str], where: s
 
 
 def _as_arguments(key: str, value: object) -> list[str]:
+    if value is False and key.startswith("no-"):
+        return []
     if isinstance(value, bool):
         return [f"--{key}" if value else f"--no-{key}"]
     if isinstance(value, dict):  # [for."gc.log"] shift = "-2h"

@@ -1,9 +1,9 @@
 """The commands, and the parsing of a command line."""
 
+import os
 import re
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from lagscope.cli import options as o
@@ -111,6 +111,17 @@ COMMANDS = {
         ("lagscope completion bash",),
     ),
 }
+# What other tools call the same thing.
+_OTHER_WORDS = {
+    "help": "--help",
+    "version": "--version",
+    **dict.fromkeys(("follow", "tail", "monitor"), "watch"),
+    **dict.fromkeys(("analyze", "analyse", "explain"), "outliers"),
+    **dict.fromkeys(("stats", "summarize"), "summary"),
+    "diff": "compare",
+    "report": "dump",
+    "check": "doctor",
+}
 _TOP_LEVEL_FLAGS = ("-h", "--help", "--version")
 
 
@@ -152,6 +163,8 @@ def parse(arguments: Sequence[str]) -> Namespace:
     parser = command_parser(name)
     rest = [*configured_arguments(name, rest, _flags_by_command), *_with_signed_values(rest)]
     args, unknown = parser.parse_known_intermixed_args(rest)
+    if name not in arguments[:1] and args.paths:
+        _check_first_log(args.paths[0])
     if unknown:
         parser.error(_complaint(unknown[0], name))
     args.command, args.program = name, program
@@ -184,16 +197,22 @@ def _examples(lines: Iterable[str]) -> str:
 def _command_of(arguments: Sequence[str]) -> tuple[str, list[str]]:
     if arguments and arguments[0] in COMMANDS:
         return arguments[0], list(arguments[1:])
-    # A log that does not exist yet is waited for, which a mistyped command must not be.
-    word = arguments[0] if arguments else ""
-    if (
-        word.isalpha()
-        and not Path(word).exists()
-        and (meant := _nearest(word, [*COMMANDS, "help"]))
-    ):
-        meant = "--help" if meant == "help" else meant
-        raise UsageError(f"{word} is neither a command nor a file: did you mean lagscope {meant}?")
     return "watch", list(arguments)
+
+
+def _check_first_log(word: str) -> None:
+    """A log that does not exist yet is waited for, which a mistyped command must not be."""
+    if not re.fullmatch(r"[A-Za-z][A-Za-z-]*", word) or os.path.lexists(word):
+        return
+    if word in COMMANDS:
+        raise UsageError(f"the command comes before its options: lagscope {word} [options]")
+    typed, known = word.lower(), {name: name for name in COMMANDS} | _OTHER_WORDS
+    jumbled = (name for name in known if sorted(name) == sorted(typed))
+    begun = (name for name in COMMANDS if name.startswith(typed) and len(typed) > 2)
+    if meant := next(jumbled, None) or next(begun, None) or _nearest(typed, [*COMMANDS, "help"]):
+        raise UsageError(
+            f"{word} is neither a command nor a file: did you mean lagscope {known[meant]}?"
+        )
 
 
 def _with_signed_values(arguments: Sequence[str]) -> list[str]:

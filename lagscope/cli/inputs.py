@@ -39,6 +39,7 @@ def read_options(args: Namespace) -> ReadOptions:
         log_tz=args.log_tz,
         where=Where(" ".join(args.where)) if args.where else None,
         loopback=args.loopback,
+        shapes=tuple(args.shape or ()),
     )._replace(
         **(_change(f"format={args.format}", args) if args.format else {}),
         **(_change(f"jvm-start={args.jvm_start}", args) if args.jvm_start else {}),

@@ -132,6 +132,12 @@ def threshold(parser: ArgumentParser) -> None:
         metavar="MS",
         help="outliers from this etime up (default: learnt from the log)",
     )
+    parser.add_argument(
+        "--expect",
+        action="append",
+        metavar="EXPR",
+        help="requests that are never outliers, as in --where: path=/export/*; may be repeated",
+    )
 
 
 def reading(parser: ArgumentParser) -> None:
@@ -140,6 +146,12 @@ def reading(parser: ArgumentParser) -> None:
         action="append",
         metavar="EXPR",
         help="only matching operations, such as op=SEARCH or client=10.0.0.7",
+    )
+    parser.add_argument(
+        "--shape",
+        action="append",
+        metavar="PATTERN",
+        help="count these paths as one kind of request: /shop/*/reviews; may be repeated",
     )
     parser.add_argument(
         "--settle",
@@ -204,6 +216,7 @@ def following(parser: ArgumentParser) -> None:
         help="history to load first (default: 15m on the screen, otherwise 0s)",
     )
     group.add_argument("--duration", type=values.duration, metavar="D", help="stop after this long")
+    group.add_argument("--no-host", action="store_true", help="sample nothing on this machine")
 
 
 def redacting(parser: ArgumentParser) -> None:
@@ -253,6 +266,11 @@ def unattended(parser: ArgumentParser) -> None:
     )
     add(
         "--on-outlier", metavar="COMMAND", help="run COMMAND with each outlier as JSON on its input"
+    )
+    add(
+        "--on-start",
+        metavar="COMMAND",
+        help="the same, once an outlier has gone on for 5 s, without waiting for its end",
     )
     add("--metrics", metavar="[ADDRESS:]PORT", help="serve Prometheus metrics (default: loopback)")
     add("--station", metavar="PORT", help="drive a USB Bit Whacker on this serial port")

@@ -17,6 +17,7 @@ from lagscope.collector.signals import signals
 from lagscope.collector.sink import Sink
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input
+from lagscope.model.where import Where
 from lagscope.outputs.notices import Notices
 
 
@@ -25,6 +26,7 @@ def run_options(args: Namespace) -> RunOptions:
         threshold_ms=getattr(args, "threshold", None),
         filtered=bool(args.where),
         settle_s=args.settle,
+        expected=tuple(map(Where, getattr(args, "expect", None) or ())),
     )
 
 

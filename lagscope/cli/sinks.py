@@ -19,10 +19,9 @@ def recording_sinks(
     args: Namespace, inputs: Sequence[Input], session: Callable[[], Session], *, screen: bool
 ) -> tuple[list[Sink], dict[Origin, Bookmark]]:
     """The sinks, and where an earlier recording into the same directory left off."""
-    key = _redaction_key() if args.redact and (args.record_dir or args.on_outlier) else None
-    hooks = (
-        _hooks(args, session, key, screen) if args.dump_over is not None or args.on_outlier else []
-    )
+    commands = args.on_outlier or args.on_start
+    key = _redaction_key() if args.redact and (args.record_dir or commands) else None
+    hooks = _hooks(args, session, key, screen) if args.dump_over is not None or commands else []
     if not args.record_dir:
         return hooks, {}
     if args.max_size is not None and args.max_size < _LEAST_SIZE:
@@ -39,7 +38,7 @@ def recording_sinks(
 def _hooks(
     args: Namespace, session: Callable[[], Session], key: bytes | None, screen: bool
 ) -> list[Sink]:
-    from lagscope.outputs.hooks import AutoDump, OutlierCommand
+    from lagscope.outputs.hooks import AutoDump, OutlierCommand, StartCommand
 
     hooks: list[AutoDump | OutlierCommand] = []
     if args.dump_over is not None:
@@ -49,6 +48,8 @@ def _hooks(
         hooks.append(AutoDump(session, args.dump_over, directory, redact=args.redact, zone=args.tz))
     if args.on_outlier:
         hooks.append(OutlierCommand(session, args.on_outlier, key=key, zone=args.tz))
+    if args.on_start:
+        hooks.append(StartCommand(session, args.on_start, key=key, zone=args.tz))
     if screen and args.backfill is None:
         for hook in hooks:
             hook.since = time.time()

@@ -10,6 +10,7 @@ from lagscope.cli.streams import NoticeOutbox
 from lagscope.collector.live import LiveSession, Watch
 from lagscope.collector.signals import signals
 from lagscope.collector.sink import Sink
+from lagscope.model.errors import UsageError
 from lagscope.model.inputs import Input
 from lagscope.model.observations import UNNAMED_SERVER
 from lagscope.outputs.notices import Notices
@@ -45,6 +46,8 @@ def open_watch(
     if not screen:
         outbox = NoticeOutbox()
         sinks = [*sinks, Notices(outbox.write), outbox]
+    if args.no_host and not inputs:
+        raise UsageError("--no-host leaves nothing to watch: name a log")
     default_backfill_s = _SCREEN_BACKFILL_S if screen else 0
     recording, resume = recording_sinks(args, inputs, lambda: session, screen=screen)
     watch = Watch(
@@ -56,6 +59,7 @@ def open_watch(
         resume=resume,
         ports=ports_of(args, inputs),
         stacks=args.stacks,
+        samples_host=not args.no_host,
     )
     options = run_options(args)._replace(charts=screen, outliers=screen)
     gadgets = gadget_sinks(args, lambda text: session.engine.warn(text))

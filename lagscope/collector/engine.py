@@ -95,16 +95,20 @@ class Engine:
                 for sink in listeners:
                     sink.settled(seconds)
 
-    def revise(self, until: float, chart_from: float | None = None) -> None:
+    def revise(self, until: float, chart_from: float | None = None, is_live: bool = False) -> None:
         """Work out again whatever late lines have changed, and announce finished outliers."""
         concluded = []
         for server in self.servers.values():
-            server.revise(until, chart_from)
+            server.revise(until, chart_from, is_live)
             concluded += server.outliers.conclude(inf if until == inf else self.watermark.next)
         self.revision += 1
         for outlier in concluded:
             for sink in self.sinks:
                 sink.concluded(outlier)
+        if is_live and self.options.outliers:
+            lasting = [one for each in self.servers.values() for one in each.outliers.ongoing()]
+            for sink in self.sinks:
+                sink.lasting(lasting)
 
     def check_alignment(self) -> None:
         """Warn, once for each server, if its logs disagree about the time."""

@@ -10,6 +10,7 @@ from math import floor, inf
 from lagscope.analysis.baselines import FLOOR_MS
 from lagscope.collector.engine import Engine
 from lagscope.collector.workers import BUSY_FOR_S, HostWorker, Report, Worker
+from lagscope.model.blocks import Block
 from lagscope.model.observations import Origin, Tally
 from lagscope.model.text import duration_text
 from lagscope.sources.protocol import RawLog
@@ -79,19 +80,21 @@ class Following:
         progress = self.workers[worker]
         if progress.missed_ticks >= _BLOCKED_TICKS:
             self.engine.warn(f"{worker.name} works again")
-        earlier, progress.latest = progress.latest, report._replace(observations=())
+        earlier, progress.latest = progress.latest, report._replace(observations=(), tails=())
         progress.missed_ticks = 0
         for each in report.new_workers:
             self.workers[each] = _Progress(Report(-inf, behind=self._backlog and self.loading))
+        for tail in report.tails:
+            self.engine.server(tail.server).outliers.learn_from(tail)
         self.engine.add(report.observations)
         if worker.reads_log:
             self.raw_logs = [log for each in self.workers.values() for log in each.latest.raw_logs]
         if report.clock != earlier.clock:
             progress.clock_moved_at = now
             self._check_stamps(report)
-        for tally in report.observations:
-            if isinstance(tally, Tally):
-                self._notice_traffic(tally, now)
+        for seen in report.observations:
+            if isinstance(seen, Tally | Block):
+                self._notice_traffic(seen, now)
         self._close_seconds(now, at_once=report.behind or earlier.behind)
 
     def tick(self, now: float, working: Collection[Worker] = ()) -> None:
@@ -136,7 +139,8 @@ class Following:
         if engine.options.charts:
             first = min(self.started, until, engine.watermark.waiting_from)
             engine.extend_charts(floor(first), floor(until))
-        engine.revise(until, engine.charted.start if engine.charted and not behind else None)
+        chart_from = engine.charted.start if engine.charted and not behind else None
+        engine.revise(until, chart_from, is_live=not behind)
         engine.forget_old()
 
     def _is_old(self, progress: _Progress, now: float) -> bool:
@@ -163,10 +167,13 @@ class Following:
                     f"or add --for {source.path} shift={-ahead_s:+.0f}s"
                 )
 
-    def _notice_traffic(self, tally: Tally, now: float) -> None:
-        slowest_ms = (tally.slowest[0].etime_ns or 0) / 1e6 if tally.slowest else 0
-        threshold_ms = self.engine.server(tally.origin.server).outliers.threshold_ms
+    def _notice_traffic(self, seen: Tally | Block, now: float) -> None:
+        if isinstance(seen, Block):
+            peak_ns = max(seen.seconds.peak_ns[seen.places(now - 3, inf).start :], default=0)
+        else:
+            peak_ns = seen.slowest[0].etime_ns or 0 if seen.slowest and now - seen.epoch < 3 else 0
+        threshold_ms = self.engine.server(seen.origin.server).outliers.threshold_ms
         for host in self._hosts:
             host.busy_until = now + BUSY_FOR_S
-            if now - tally.epoch < 3 and slowest_ms >= max(threshold_ms, 4 * FLOOR_MS):
+            if peak_ns / 1e6 >= max(threshold_ms, 4 * FLOOR_MS):
                 host.saw_slow_operation = True

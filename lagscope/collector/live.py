@@ -36,6 +36,7 @@ class Watch(NamedTuple):
     resume: Mapping[Origin, Bookmark] = {}
     ports: Mapping[str, tuple[int, ...]] = {}
     stacks: bool = False
+    samples_host: bool = True
 
     def watched(self, server: str) -> Watched:
         paths = tuple(each.path for each in self.inputs if each.server == server)
@@ -76,11 +77,13 @@ class LiveSession(Session):
                 since=since if watch.backfill_s else None,
                 wake=wake,
                 resume=watch.resume,
-                process_start=sampler.process_start,
+                process_start=sampler.process_start if watch.samples_host else lambda _: None,
                 keep_stdin=options.charts,
-            )
+            ),
+            reads_tails=self.options.outliers and not piped,
         )
-        workers = [HostWorker(sampler, busy_until=-inf if watch.inputs else inf), finder]
+        host = HostWorker(sampler, busy_until=-inf if watch.inputs else inf)
+        workers = [host, finder] if watch.samples_host else [finder]
         backlog = bool(watch.backfill_s or watch.resume)
         self.following = Following(self.engine, workers, started, piped=piped, backlog=backlog)
         self.supervisor = Supervisor(self.following, watch.duration_s, self._after_change)

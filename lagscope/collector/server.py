@@ -38,7 +38,12 @@ class Server:
         self.silences = None if options.filtered else Silences(self.timeline)
         self.history = History()
         self.outliers = OutlierTracker(
-            self.timeline, self.silences, options.threshold_ms, options.window
+            self.timeline,
+            self.silences,
+            options.threshold_ms,
+            options.window,
+            options.expected,
+            options.shown,
         )
         self.alignment = Alignment(self.timeline)
         self.lateness = Lateness()
@@ -61,16 +66,24 @@ class Server:
     def misalignment(self) -> str | None:
         return self.alignment.complaint(self.outliers.outliers())
 
-    def revise(self, until: float, chart_from: float | None = None) -> None:
+    def revise(self, until: float, chart_from: float | None, is_live: bool) -> None:
         """Bring the outliers up to date, and from `chart_from` on the charts too."""
         revised = self.timeline.take_revision()
         # With a GC log they are needed in any case, to tell whether the two logs agree.
         if self._options.outliers or self.timeline.sources_of("gc"):
-            self.outliers.revise(revised - _AFTERMATH_S, until)
+            written_until = self._written_until(until) if is_live else None
+            self.outliers.revise(revised - _AFTERMATH_S, until, written_until)
         if self._options.charts and chart_from is not None:
             earliest = max(chart_from, self.timeline.kept_from, until - _LONGEST_REVISION_S)
             changed = max(min(revised, self._charted_until, until), earliest)
             self._chart_again(floor(changed), earliest, until)
+
+    def _written_until(self, now: float) -> float:
+        """A followed log's coverage ends where lines may still be held back, or cannot be read."""
+        logs = (
+            self.timeline.coverage.get(each.origin) for each in self.timeline.sources_of("access")
+        )
+        return min([now, *(spans.extent.end for spans in logs if spans and spans.extent)])
 
     def _chart_again(self, changed: int, earliest: float, until: float) -> None:
         if self.silences and filled_seconds(self.timeline.ops, changed, until):

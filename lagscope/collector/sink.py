@@ -38,6 +38,9 @@ class Sink:
     def settled(self, servers: Sequence[Seconds]) -> None:
         """The next seconds that are final: the same span for each server."""
 
+    def lasting(self, outliers: Sequence[Outlier]) -> None:
+        """When following, about once a second: all that are going on. One may be withdrawn."""
+
     def concluded(self, outlier: Outlier) -> None:
         """An episode is over and its seconds have settled. Told once."""
 

@@ -24,6 +24,7 @@ _TICK_PHASE_S = 0.15  # past the second, when the workers have reported
 _FULL_SINK_PAUSE_S = 0.01
 # A sample reads hundreds of small files, and waits this long after each while the engine is busy.
 _THREAD_SWITCH_S = 0.0005
+_LEAST_WORK_S = 0.02  # of CPU time; waiting for a lease takes a little too
 _MOST_FAILURES, _FAILURES_WITHIN_S = 3, 60
 
 _Message = Report | Exception | None  # None: the worker has ended
@@ -40,11 +41,13 @@ class _WorkerThread:
         self._cpu_s = 0.0
 
     def has_run(self) -> bool:
-        """Since this was last asked. It tells a slow step from a blocked one."""
-        before = self._cpu_s
+        """Since this was last true. It tells a slow step from a blocked one."""
         with suppress(OSError):  # it has just ended
-            self._cpu_s = time.clock_gettime(self._cpu_clock) if self._cpu_clock else 0
-        return self._cpu_s > before
+            cpu_s = time.clock_gettime(self._cpu_clock) if self._cpu_clock else 0
+            if cpu_s - self._cpu_s > _LEAST_WORK_S:
+                self._cpu_s = cpu_s
+                return True
+        return False
 
     def start(self) -> None:
         Thread(target=self._run, name=self._worker.name, daemon=True).start()

@@ -5,11 +5,16 @@ To add one, subclass `Worker` and hand it to `Following`, or name it in another 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from math import floor, inf
 from queue import SimpleQueue
 from typing import NamedTuple
 
+from lagscope.collector.tail import tail_of
+from lagscope.collector.write_delay import WriteDelay
+from lagscope.model.blocks import Block
 from lagscope.model.observations import Observation, Tally
+from lagscope.model.timeline import Timeline
 from lagscope.sources.host.sampler import HostSampler
 from lagscope.sources.logs.follow import LogFollowing
 from lagscope.sources.protocol import Follower, RawLog
@@ -29,6 +34,7 @@ class Report(NamedTuple):
     behind: bool = False  # more is waiting, so the next step comes at once
     ended: bool = False
     raw_logs: Sequence[RawLog] = ()
+    tails: Sequence[Timeline] = ()  # earlier lines, only to learn from
     new_workers: Sequence["Worker"] = ()
 
 
@@ -90,8 +96,10 @@ class HostWorker(Worker):
 class LogReader(Worker):
     reads_log = True
 
-    def __init__(self, follower: Follower) -> None:
+    def __init__(self, follower: Follower, reads_tail: bool) -> None:
         super().__init__()
+        self._reads_tail = reads_tail
+        self._delay = WriteDelay()
         self.name = f"reading {follower.path}"
         self.withdrawn = False  # set by the finder: the next step is the last
         self._follower = follower
@@ -99,11 +107,18 @@ class LogReader(Worker):
 
     def step(self, now: float, late_s: float) -> Report:
         follower, withdrawn = self._follower, self.withdrawn
-        observations = follower.poll(now)
-        if any(isinstance(each, Tally) for each in observations):
+        observations = self._delay.adjusted(follower.poll(now), now, follower.behind)
+        if any(isinstance(each, Tally | Block) for each in observations):
             self._busy_until = now + BUSY_FOR_S
         ended = follower.ended or withdrawn
-        return Report(now, observations, follower.clock, follower.behind, ended, follower.raw_logs)
+        raw_logs, tails = follower.raw_logs, []
+        if self._reads_tail:
+            self._reads_tail = False
+            logs = (each for each in raw_logs if each.source.kind == "access")
+            end = min(follower.clock or now, now)
+            with suppress(OSError):  # the follower says what is wrong with the log
+                tails = [tail for each in logs if (tail := tail_of(each, end))]
+        return Report(now, observations, follower.clock, follower.behind, ended, raw_logs, tails)
 
     def period_s(self, now: float) -> float:
         return _BUSY_POLL_S if now < self._busy_until else 1
@@ -117,16 +132,20 @@ class LogFinder(Worker):
 
     name = "looking for logs"
 
-    def __init__(self, follow: Callable[[Callable[[], None]], LogFollowing]) -> None:
+    def __init__(
+        self, follow: Callable[[Callable[[], None]], LogFollowing], reads_tails: bool
+    ) -> None:
         """`follow` is given the function to call when a file changes. Raises `UnusableInput`."""
         super().__init__()
         self._readers: dict[Follower, LogReader] = {}  # replaced whole, since `_wake` reads it
+        self._reads_tails = reads_tails
         self._logs = follow(self._wake)
 
     def step(self, now: float, late_s: float) -> Report:
         earlier = self._readers
         self._readers = {
-            each: earlier.get(each) or LogReader(each) for each in self._logs.followers(now)
+            each: earlier.get(each) or LogReader(each, self._reads_tails)
+            for each in self._logs.followers(now)
         }
         for follower in earlier.keys() - self._readers.keys():
             earlier[follower].withdrawn = True

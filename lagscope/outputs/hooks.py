@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from math import ceil, floor, inf
@@ -28,6 +28,7 @@ BEFORE_S, AFTER_S = 60, 15
 DUMP_EVERY_S = 300
 DUMPS_A_DAY = 24
 COMMAND_TIMEOUT_S = 30
+START_AFTER_S = 5
 _LONGEST_JOINED_S = 240
 _COMMANDS_AT_ONCE = 2
 _MOST_WAITING = 50
@@ -126,6 +127,8 @@ class AutoDump(_Reaction):
 class OutlierCommand(_Reaction):
     """The shell sees the user's command alone. Log text reaches it only as JSON on its input."""
 
+    option = "--on-outlier"
+
     def __init__(
         self,
         session: Callable[[], Session],
@@ -143,6 +146,9 @@ class OutlierCommand(_Reaction):
         self._running: set[int] = set()  # process groups
 
     def concluded(self, outlier: Outlier) -> None:
+        self._call(outlier)
+
+    def _call(self, outlier: Outlier) -> None:
         if outlier.end <= self.since:
             return
         if self.backlog < _MOST_WAITING:
@@ -150,7 +156,7 @@ class OutlierCommand(_Reaction):
             self._start(lambda: self._run(outlier))
         elif not self._skipping:
             self._skipping = True
-            self._warn(f"--on-outlier is {_MOST_WAITING} outliers behind: skipping new ones")
+            self._warn(f"{self.option} is {_MOST_WAITING} outliers behind: skipping new ones")
 
     def close(self) -> None:
         self._starts_until = time.monotonic() + self._timeout_s
@@ -160,7 +166,7 @@ class OutlierCommand(_Reaction):
         self._starts_until = -inf
         for group in self._running.copy():
             _kill(group)
-        self._warn("--on-outlier was still running, and was ended")
+        self._warn(f"{self.option} was still running, and was ended")
 
     def _run(self, outlier: Outlier) -> None:
         if time.monotonic() > self._starts_until:
@@ -185,7 +191,7 @@ class OutlierCommand(_Reaction):
                 child.communicate(line.encode(), self._timeout_s)
             except subprocess.TimeoutExpired:
                 _kill(child.pid)
-                self._warn(f"--on-outlier took more than {self._timeout_s:g} s, and was ended")
+                self._warn(f"{self.option} took more than {self._timeout_s:g} s, and was ended")
                 return
             finally:
                 self._running.discard(child.pid)
@@ -193,8 +199,38 @@ class OutlierCommand(_Reaction):
                 said.seek(0)
                 words = said.read(200).decode(errors="replace").strip()
                 self._warn(
-                    f"--on-outlier ended with status {child.returncode}: {words}".rstrip(": ")
+                    f"{self.option} ended with status {child.returncode}: {words}".rstrip(": ")
                 )
+
+
+class StartCommand(OutlierCommand):
+    """Calls once for each outlier that has gone on for a while, without waiting for its end."""
+
+    option = "--on-start"
+    _called: tuple[Outlier, ...] = ()  # the latest state of each
+
+    def lasting(self, outliers: Sequence[Outlier]) -> None:
+        for outlier in outliers:
+            # A log is known up to a second or two ago, so it shows that much less of the outlier.
+            self._consider(outlier, outlier.end - outlier.start >= START_AFTER_S - 1.5)
+
+    def concluded(self, outlier: Outlier) -> None:
+        """Some show only at their ends, as one slow request does."""
+        self._consider(outlier, outlier.end - outlier.start >= START_AFTER_S)
+
+    def _consider(self, outlier: Outlier, is_due: bool) -> None:
+        others = [each for each in self._called if not _is_same(each, outlier)]
+        is_new = len(others) == len(self._called)
+        if is_new and is_due:
+            self._call(outlier)
+        if is_due or not is_new:
+            self._called = (*others[-_MOST_WAITING:], outlier)
+
+
+def _is_same(one: Outlier, other: Outlier) -> bool:
+    """Both ends of an outlier can move while it lasts."""
+    is_alike = one.server == other.server and (one.sign == "shift") == (other.sign == "shift")
+    return is_alike and one.start <= other.end and other.start <= one.end
 
 
 def _kill(group: int) -> None:

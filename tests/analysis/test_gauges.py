@@ -2,6 +2,7 @@ import pytest
 
 from lagscope.analysis.figures import Second
 from lagscope.analysis.gauges import GAUGES, weather_of
+from lagscope.model.outliers import Outlier, Verdict
 
 
 def second(**figures):
@@ -42,3 +43,24 @@ def test_stale_data_is_neither_calm_nor_an_alarm(latest, age_s):
     assert weather.stale
     assert not weather.alarm
     assert {needle.level for needle in weather.needles.values()} == {None}
+
+
+@pytest.mark.parametrize(
+    ("figures", "sign", "alarms", "doubt"),
+    [
+        ({"ops": 50}, None, (), ""),
+        ({"ops": 0}, None, (), "nobody was answered"),
+        ({"ops": 0}, "stall", ("server stalled",), "nobody was answered"),
+        ({"ops": 50, "server_errors": 1}, None, (), "some requests failed"),
+        ({"ops": 50, "server_errors": 50}, None, ("server errors",), "some requests failed"),
+        ({"ops": 2}, "errors", ("server errors",), "some requests are slow"),
+    ],
+)
+def test_no_answers_and_errors_are_never_calm(figures, sign, alarms, doubt):
+    now, verdict = second().epoch, Verdict("unknown", "low", "")
+    lasting = Outlier("", now - 9, now - 2, None, None, 0, verdict, sign=sign, ongoing=True)
+    over = lasting._replace(sign="stall", ongoing=False)
+
+    weather = weather_of(second(**figures), outliers=[over, lasting] if sign else [over])
+
+    assert (weather.alarms, weather.doubt, weather.calm) == (alarms, doubt, not doubt)

@@ -141,6 +141,7 @@ def test_recording_a_program_ends_with_its_last_lines(start, tmp_path, then, num
     assert records("summary", tmp_path / "kept")[0]["ops"] == 1
 
 
+@pytest.mark.timeout(60)
 def test_the_host_is_sampled_while_a_log_cannot_be_opened(start, tmp_path, leased):
     log = recent_log(tmp_path / "access", 5)
     process = start("watch", log, "--output", "jsonl")

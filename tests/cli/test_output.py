@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from tests.in_process import refusal
 from tests.product import COMMAND, lagscope, records
 from tests.simulation import START, Simulation, result_line, stamp
 
@@ -244,3 +245,18 @@ def test_closed_standard_streams_do_no_harm(log, closed, lines):
     done = subprocess.run(script, capture_output=True)
 
     assert (done.returncode, len(done.stdout.splitlines()), done.stderr) == (0, lines, b"")
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("tpo access --by client", "did you mean lagscope top?"),
+        ("stats access", "did you mean lagscope summary?"),
+        ("rec access", "did you mean lagscope record?"),
+        ("--tz UTC sumary access", "did you mean lagscope summary?"),
+        ("--tz UTC summary access", "the command comes before its options"),
+        ("version", "did you mean lagscope --version?"),
+    ],
+)
+def test_a_mistyped_command_is_not_waited_for_as_a_log(typed, advice):
+    assert advice in refusal(*typed.split())

@@ -10,6 +10,7 @@ from lagscope.collector.replay import ReplaySession
 from lagscope.collector.server import RunOptions
 from lagscope.collector.sink import Sink
 from lagscope.model.inputs import Input, Window
+from lagscope.outputs.hooks import StartCommand
 from lagscope.outputs.lines import SecondLines
 from tests.product import records
 from tests.simulation import START, Simulation, result_line
@@ -43,7 +44,10 @@ class Listener(Sink):
     wants_outliers = True
 
     def __init__(self):
-        self.outliers, self.warnings = [], []
+        self.outliers, self.warnings, self.ongoing = [], [], []
+
+    def lasting(self, outliers):
+        self.ongoing += outliers
 
     def concluded(self, outlier):
         self.outliers.append(outlier)
@@ -333,3 +337,81 @@ def test_seconds_go_on_without_a_blocked_log_and_its_lines_are_counted_later(sta
     blocked, again = stage.listener.warnings
     assert "is blocked" in blocked
     assert "works again" in again
+
+
+def flush_every(stage, server, period_s):
+    for each in server.results:
+        flushed = (each["time"] // period_s + 1) * period_s
+        stage.write(flushed, result_line(**{**each, "time": START + each["time"]}))
+
+
+@pytest.mark.parametrize("period_s", [5, 20])
+def test_a_buffered_log_is_not_a_silent_one(stage, period_s):
+    server = Simulation(seconds=100, rate=30)
+    flush_every(stage, server, period_s)
+
+    rows = stage.watch(100)
+
+    assert counted(rows) == len(server.results)
+    assert all(row["ops"] and not row["late"] for row in rows[period_s + 1 : 100])
+    assert stage.listener.ongoing == stage.listener.outliers == []
+
+
+def test_one_delayed_flush_is_soon_forgotten(stage):
+    for tenth in range(600):
+        time = tenth / 10
+        stage.write(16 if 10 < time < 16 else time, result_line(START + time))
+    delays = []
+    for moment in (17, 40):
+        stage.clock.at(moment, lambda: delays.append(stage.session.following.settle_s))
+
+    stage.watch(41)
+
+    assert delays[0] >= 6
+    assert delays[1] == 2
+
+
+@pytest.mark.parametrize("fault", ["stall", "errors"])
+def test_an_incident_sets_off_one_call_while_it_lasts(stage, monkeypatch, fault):
+    server = Simulation(seconds=90, rate=40)
+    if fault == "stall":
+        server.freeze(40.3, 25)
+    else:
+        for each in server.results:
+            each.update({"result": 52} if 40.3 < each["time"] < 65 else {})
+    stage.play(server)
+    calls = []
+    monkeypatch.setattr(
+        StartCommand, "_call", lambda _, it: calls.append((stage.clock.elapsed, it))
+    )
+    hook = StartCommand(lambda: stage.session, "true", key=None, zone=None)
+
+    stage.follow(90, Watch([Input(str(stage.access))], samples_host=False), RunOptions(), [hook])
+
+    [(called_at, outlier)] = calls
+    assert 44 < called_at < 48.3
+    assert (outlier.sign, outlier.ongoing) == (fault, True)
+    assert [(each.sign, each.ongoing) for each in stage.session.snapshot.outliers()] == [
+        (fault, False)
+    ]
+
+
+def test_what_is_usual_is_learnt_from_the_tail_and_none_of_it_is_counted(stage):
+    stage.access.write_text("".join(result_line(START - 3000 + each, 20) for each in range(3000)))
+    stage.write(2.5, result_line(START + 2.5, 400))
+
+    rows = stage.watch(10)
+
+    assert counted(rows) == 1
+    [outlier] = stage.listener.outliers
+    assert outlier.usual_ms == pytest.approx(20, rel=0.2)
+
+
+def test_without_the_host_only_the_log_is_known(stage):
+    stage.write(1.5, result_line(START + 1.5))
+
+    stage.follow(6, Watch([Input(str(stage.access))], samples_host=False), RunOptions())
+
+    snapshot = stage.session.snapshot
+    assert [each.source.kind for each in snapshot.sources("")] == ["access"]
+    assert snapshot.second("", START + 1).figures["ops"] == 1

@@ -1,4 +1,5 @@
 import socket
+import threading
 from collections import Counter
 from http.client import HTTPConnection
 
@@ -161,3 +162,37 @@ def test_a_busy_port_is_explained():
         port = taken.getsockname()[1]
         with pytest.raises(UsageError, match=f":{port}: Address already in use: choose another"):
             Exporter(endpoint_of(str(port)))
+
+
+def test_an_outlier_is_a_gauge_while_it_lasts_and_a_count_when_it_is_over(scraped):
+    outlier = Outlier(
+        "ds1", NOW, NOW + 9, None, 9000, 0, Verdict("backend", "high", ""), sign="stall"
+    )
+    scraped.exporter.observed([Source(ACCESS, "access")])
+    scraped.exporter.lasting([outlier])
+    assert scraped.values("ongoing_outliers", "sign") == {
+        "slow": 0,
+        "stall": 1,
+        "errors": 0,
+        "shift": 0,
+    }
+
+    scraped.exporter.concluded(outlier)
+    scraped.exporter.lasting([])
+
+    assert scraped.values("ongoing_outliers", "sign")["stall"] == 0
+    assert scraped.values("outliers_by_sign_total", "sign")["stall"] == 1
+    assert scraped.values("outliers_total", "cause")["backend"] == 1
+
+
+def test_idle_clients_hold_no_threads_and_keep_no_scraper_out(scraped):
+    threads = threading.active_count()
+    idle = [socket.create_connection((LOOPBACK, scraped.port)) for _ in range(200)]
+    idle[-1].sendall(b"no request\r\n\r\n")
+    try:
+        assert "process_cpu_seconds_total" in scraped.text()
+        assert threading.active_count() <= threads
+        assert idle[0].recv(1) == b""
+    finally:
+        for each in idle:
+            each.close()

@@ -1,1 +1,1 @@
-"""Prometheus metrics: `totals` counts, `families` names what was counted, `exporter` serves it."""
+"""Prometheus metrics: `totals` counts, `families` names the counts, `exporter` is the sink."""

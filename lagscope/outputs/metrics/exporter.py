@@ -1,12 +1,14 @@
-"""Serves the totals over HTTP, from threads that the collector never waits for."""
+"""Serves the totals over HTTP, from a thread that the collector never waits for."""
 
 import errno
+import os
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from threading import Lock
 from typing import NamedTuple
 
-from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
@@ -18,10 +20,11 @@ from lagscope.model.observations import Note, Observation, Source, Tally
 from lagscope.model.outliers import Outlier
 from lagscope.model.stops import StopChange
 from lagscope.outputs.metrics.families import families_of
+from lagscope.outputs.metrics.server import HttpServer
 from lagscope.outputs.metrics.totals import ServerTotals
 
 _LOOPBACK = "127.0.0.1"
-_REMEDIES: Mapping[int | None, str] = {
+_REMEDIES: Mapping[int, str] = {
     errno.EADDRINUSE: "choose another port",
     errno.EACCES: "choose a port from 1024 up",
 }
@@ -44,6 +47,7 @@ def endpoint_of(text: str) -> Endpoint:
 class Exporter(Sink, Collector):
     """Counts lines as they are read, not as their seconds settle, so late ones are included."""
 
+    name = "the metrics server"
     wants_seconds = True
     wants_outliers = True
 
@@ -56,11 +60,9 @@ class Exporter(Sink, Collector):
         registry.register(self)
         ProcessCollector(registry=registry)
         try:
-            self._http, _ = start_http_server(endpoint.port, endpoint.address, registry)
+            self._http = HttpServer(*endpoint, make_wsgi_app(registry))
         except (OSError, UnicodeError) as error:
             raise _cannot_listen(endpoint, error) from None
-        # A scraper that hangs up would have a traceback printed across the screen.
-        self._http.handle_error = lambda *_: None  # type: ignore[method-assign]
 
     def observed(self, observations: Sequence[Observation]) -> None:
         now = self._now()
@@ -90,14 +92,19 @@ class Exporter(Sink, Collector):
     def concluded(self, outlier: Outlier) -> None:
         with self._lock:
             self._totals(outlier.server).outliers[outlier.verdict.cause] += 1
+            self._totals(outlier.server).signs[outlier.sign] += 1
+
+    def lasting(self, outliers: Sequence[Outlier]) -> None:
+        with self._lock:
+            for server, totals in self._servers.items():
+                totals.ongoing = Counter(each.sign for each in outliers if each.server == server)
 
     def collect(self) -> list[Metric]:
         with self._lock:
             return families_of(self._servers, self._now())
 
     def close(self) -> None:
-        self._http.shutdown()
-        self._http.server_close()
+        self._http.close()
 
     def _totals(self, server: str) -> ServerTotals:
         if server not in self._servers:
@@ -106,8 +113,9 @@ class Exporter(Sink, Collector):
 
 
 def _cannot_listen(endpoint: Endpoint, error: Exception) -> UsageError:
-    reason = getattr(error, "strerror", None) or "Not an address"
-    remedy = _REMEDIES.get(getattr(error, "errno", None), "name an address of this host")
+    number = getattr(error, "errno", None) or 0
+    reason = os.strerror(number) if number > 0 else getattr(error, "strerror", "Not an address")
+    remedy = _REMEDIES.get(number, "name an address of this host")
     return UsageError(
         f"--metrics cannot listen on {endpoint.address}:{endpoint.port}: {reason}: {remedy}"
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from operator import attrgetter
+from typing import get_args
 
 from prometheus_client.core import (
     CounterMetricFamily,
@@ -10,7 +11,7 @@ from prometheus_client.core import (
     Metric,
 )
 
-from lagscope.model.outliers import CAUSES
+from lagscope.model.outliers import CAUSES, Sign
 from lagscope.outputs.metrics.totals import EDGES_MS, RECENT_S, ServerTotals
 
 _Servers = Mapping[str, ServerTotals]
@@ -60,7 +61,7 @@ _GAUGES: Mapping[str, tuple[str, _Reading]] = {
 
 
 def families_of(servers: _Servers, now: float) -> list[Metric]:
-    families = [_etimes(servers), *_by_operation(servers), _outliers(servers)]
+    families = [_etimes(servers), *_by_operation(servers), *_outliers(servers)]
     for kind, table in ((CounterMetricFamily, _COUNTERS), (GaugeMetricFamily, _GAUGES)):
         for name, (meaning, read) in table.items():
             family = kind(f"lagscope_{name}", meaning, labels=["server"])
@@ -95,12 +96,18 @@ def _by_operation(servers: _Servers) -> Iterator[Metric]:
         yield family
 
 
-def _outliers(servers: _Servers) -> Metric:
-    family = CounterMetricFamily(
-        "lagscope_outliers", "Episodes of slowness that are over.", labels=["server", "cause"]
+def _outliers(servers: _Servers) -> list[Metric]:
+    over = "Episodes of slowness that are over."
+    by_cause = CounterMetricFamily("lagscope_outliers", over, labels=["server", "cause"])
+    by_sign = CounterMetricFamily("lagscope_outliers_by_sign", over, labels=["server", "sign"])
+    ongoing = GaugeMetricFamily(
+        "lagscope_ongoing_outliers", "Episodes that have not ended yet.", labels=["server", "sign"]
     )
     for server, totals in servers.items():
-        if totals.operations or totals.knows_stops or totals.outliers:
+        if totals.operations or totals.knows_stops or totals.outliers or totals.ongoing:
             for cause in CAUSES:  # from zero, or increase() would miss the first of each
-                family.add_metric([server, cause], totals.outliers[cause])
-    return family
+                by_cause.add_metric([server, cause], totals.outliers[cause])
+            for sign in get_args(Sign):
+                by_sign.add_metric([server, sign], totals.signs[sign])
+                ongoing.add_metric([server, sign], totals.ongoing[sign])
+    return [by_cause, by_sign, ongoing]

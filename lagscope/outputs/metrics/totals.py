@@ -7,7 +7,7 @@ from itertools import accumulate
 from lagscope.analysis.figures import Seconds
 from lagscope.model.etimes import BUCKET_FLOORS_NS, NS_PER_MS, EtimeTable, bucket_of
 from lagscope.model.observations import KindTally, Origin, Source, Stop, Tally
-from lagscope.model.outliers import Cause
+from lagscope.model.outliers import Cause, Sign
 from lagscope.model.stops import StopChange
 
 # Each is the floor of a bucket in the etime tables, so no bucket lies across one.
@@ -71,6 +71,8 @@ class ServerTotals:
         self.sources: dict[Origin, Source] = {}
         self.operations: dict[str, OperationTotals] = {}
         self.outliers: Counter[Cause] = Counter()
+        self.signs: Counter[Sign] = Counter()  # of the same outliers
+        self.ongoing: Counter[Sign] = Counter()
         self.etime_peak = RecentPeak()
         self.stop_peak = RecentPeak()
         self.unread_lines = 0

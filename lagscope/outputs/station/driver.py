@@ -14,6 +14,7 @@ from lagscope.analysis.figures import Second, Seconds
 from lagscope.analysis.gauges import weather_of
 from lagscope.collector.sink import Sink
 from lagscope.model.observations import Observation, Origin, Source
+from lagscope.model.outliers import Outlier
 from lagscope.outputs.station.board import Board, NotABoard, Pin, Refused
 from lagscope.outputs.station.display import BEAT_S, Frame, blank_frame, frame_of
 from lagscope.outputs.station.wiring import Wiring
@@ -50,7 +51,8 @@ class _Latest(NamedTuple):
 class Station(Sink):
     """Only its own thread touches the port, and only from the first tick on."""
 
-    wants_seconds = True
+    name = "the station"
+    wants_seconds = wants_outliers = True
 
     def __init__(
         self, port: str, wiring: Wiring, warn: Callable[[str], None], pace: Pace = _REAL_PACE
@@ -62,6 +64,7 @@ class Station(Sink):
         self._sources: dict[Origin, Source] = {}
         self._alarm_until: dict[str, float] = {}
         self._latest: Mapping[str, _Latest] = {}  # replaced whole, so it needs no lock
+        self._ongoing: Sequence[Outlier] = ()
         self._trouble = ""
         self._closing = Event()
         self._thread = Thread(target=self._keep_connecting, name="station", daemon=True)
@@ -72,11 +75,15 @@ class Station(Sink):
     def settled(self, servers: Sequence[Seconds]) -> None:
         self.show([each.second(epoch) for each in servers for epoch in each.span[-ALARM_HOLDS_S:]])
 
+    def lasting(self, outliers: Sequence[Outlier]) -> None:
+        self._ongoing = outliers
+
     def show(self, seconds: Sequence[Second]) -> None:
         latest = dict(self._latest)
         for second in seconds:
             if self._wiring.server in (None, second.server):
-                if weather_of(second, gauges=self._wiring.gauges).alarm:
+                ongoing = [each for each in self._ongoing if each.server == second.server]
+                if weather_of(second, 0, self._wiring.gauges, ongoing).alarm:
                     self._alarm_until[second.server] = second.epoch + ALARM_HOLDS_S
                 alarm = second.epoch < self._alarm_until.get(second.server, -inf)
                 known = None if self._is_blind(second) else second
