@@ -26,6 +26,7 @@ class HostMeter:
         self._quick = self._kernel.quick(time) if self._kernel else None
         self._opened = self._read_all(time)
         self._follow({})
+        self._quick = self._kernel.quick(time) if self._kernel else None  # of the chosen devices
 
     @property
     def merges_pages(self) -> bool:

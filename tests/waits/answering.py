@@ -31,6 +31,7 @@ def serve(client):
         client.sendall(b"ok\n")
 
 
+"host".encode("idna")  # loaded now, since the user may be unable to read Python's library
 if user := int(os.environ.get("USER_ID", 0)):
     os.setuid(user)
 listener = socket.create_server(("127.0.0.1", int(sys.argv[1])), backlog=4096)
