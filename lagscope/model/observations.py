@@ -155,6 +155,7 @@ class Source(NamedTuple):
     anchor_is_guess: bool = False  # gc: by file time or the like, which a copy spoils
     host: str = ""  # the host's name, where the source knows it
     declaration: str = ""  # access: the TOML text of a format that is not built in
+    protocol: str = ""  # access: `ldap`, `http` or `sql`
     slow_only: bool = False  # access: its rate is no throughput, and its silence no stall
 
 

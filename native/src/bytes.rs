@@ -13,6 +13,13 @@ pub struct Span {
     pub end: usize,
 }
 
+impl Span {
+    #[inline(always)]
+    pub fn of(self, text: &[u8]) -> &[u8] {
+        &text[self.start..self.end]
+    }
+}
+
 /// One line: the first `end` bytes of `padded`.
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
@@ -30,6 +37,20 @@ impl<'a> Line<'a> {
     #[inline(always)]
     pub fn text(self, span: Span) -> &'a [u8] {
         &self.padded[span.start..span.end]
+    }
+
+    /// Where the first of these bytes is, or else the span's end.
+    #[inline(always)]
+    pub fn first_of<const N: usize>(self, span: Span, bytes: [u8; N]) -> usize {
+        for at in (span.start..span.end).step_by(16) {
+            let window = u8x16::from(self.window(at));
+            let equal = |any, &byte| any | window.cmp_eq(u8x16::splat(byte));
+            let found = bytes.iter().fold(u8x16::ZERO, equal).move_mask();
+            if found != 0 {
+                return span.end.min(at + found.trailing_zeros() as usize);
+            }
+        }
+        span.end
     }
 
     /// A table key for some text: exact up to seven bytes, and a 63-bit hash beyond.

@@ -50,6 +50,10 @@ impl<Key: Eq + Hash, Value> Capped<Key, Value> {
         self.entries.get(key).map(|entry| &entry.1)
     }
 
+    pub fn get_mut(&mut self, key: &Key) -> Option<&mut Value> {
+        self.entries.get_mut(key).map(|entry| &mut entry.1)
+    }
+
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.entries.values_mut().map(|entry| &mut entry.1)
     }

@@ -6,15 +6,17 @@ use std::sync::mpsc;
 use std::thread;
 
 use crate::bytes::Span;
+use crate::caller::Caller;
+use crate::columns::Columns;
 use crate::plan::Plan;
-use crate::scan::{Block, Scanner};
-use crate::second::Second;
-use crate::tally::{Caller, Tally, Texts};
+use crate::record::Batch;
+use crate::scan::Scanner;
+use crate::tally::{Fold, Lines, Tally};
 
-/// Small enough for a block's lines and records to stay in the processor's cache.
-const BLOCK_BYTES: usize = 64 << 10;
+/// Small enough for a batch's lines and records to stay in the processor's cache.
+const BATCH_BYTES: usize = 64 << 10;
 /// With less than this to do, a thread costs more to start than it saves.
-const BLOCKS_PER_THREAD: usize = 4;
+const BATCHES_PER_THREAD: usize = 4;
 const MANY_QUESTIONS: usize = 16;
 
 pub struct Kernel {
@@ -30,39 +32,46 @@ impl Kernel {
 
     /// How many pending requests and open connections were dropped at a cap.
     pub fn forgotten(&self) -> usize {
-        self.tally.forgotten()
+        self.tally.pairing.forgotten()
     }
 
     pub fn set_unit(&mut self, unit_ns: u64) {
         self.plan.actions.iter_mut().for_each(|action| action.unit_ns = unit_ns);
     }
 
-    /// Takes whole lines. Nothing of the chunk is referred to once this returns.
-    pub fn feed<C: Caller>(&mut self, chunk: &[u8], caller: &mut C) -> Result<(), C::Error> {
+    /// Takes whole lines, and refers to nothing of the chunk once it returns. Unless it `counts`,
+    /// it only takes in requests, connections and routes.
+    pub fn feed<C: Caller>(
+        &mut self,
+        chunk: &[u8],
+        caller: &mut C,
+        counts: bool,
+    ) -> Result<(), C::Error> {
         let (plan, tally) = (&self.plan, &mut self.tally);
-        let texts = Texts { chunk, replacement: None };
-        let outcome = scan_in_order(plan, chunk, self.threads, |block| {
-            if block.questions() < MANY_QUESTIONS {
-                return tally.add(plan, &block, texts, caller);
+        let outcome = scan_in_order(plan, chunk, self.threads, |batch| {
+            let lines = Lines { batch: &batch, chunk, replacement: None };
+            match batch.unmatched {
+                _ if !counts => tally.remember(plan, lines, caller),
+                ..MANY_QUESTIONS => tally.add(plan, lines, caller),
+                _ => caller.at_hand(|caller| tally.add(plan, lines, caller)),
             }
-            caller.at_hand(|caller| tally.add(plan, &block, texts, caller))
         });
-        tally.release(chunk);
-        outcome
+        tally.pairing.release(chunk);
+        outcome.and_then(|()| tally.stamps.tell(caller))
     }
 
-    /// Hands out every second but those that are held, in order of time.
-    pub fn drain(&mut self, held: Range<i64>) -> Vec<Second> {
-        self.tally.drain(held)
+    /// Hands out every second but those that are held, and the folds since the last call.
+    pub fn drain(&mut self, held: Range<i64>) -> (Columns, Vec<Fold>) {
+        self.tally.drain(&self.plan, held)
     }
 }
 
-/// This thread takes the blocks in order, and scans one itself whenever the next is not ready.
+/// This thread takes the batches in order, and scans one itself whenever the next is not ready.
 fn scan_in_order<Error>(
     plan: &Plan,
     chunk: &[u8],
     threads: usize,
-    mut take: impl FnMut(Block) -> Result<(), Error>,
+    mut take: impl FnMut(Batch) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let parts = parts_of(chunk);
     let unclaimed = AtomicUsize::new(0);
@@ -72,24 +81,24 @@ fn scan_in_order<Error>(
     };
     thread::scope(|scope| {
         let (sender, scanned) = mpsc::channel();
-        for _ in 1..threads.min(parts.len() / BLOCKS_PER_THREAD) {
+        for _ in 1..threads.min(parts.len() / BATCHES_PER_THREAD) {
             let sender = sender.clone();
             let work = move || {
                 let mut scanner = Scanner::new(plan);
-                while scan_next(&mut scanner).is_some_and(|block| sender.send(block).is_ok()) {}
+                while scan_next(&mut scanner).is_some_and(|batch| sender.send(batch).is_ok()) {}
             };
             // If no thread can be had, this one does it all.
             _ = thread::Builder::new().spawn_scoped(scope, work);
         }
         drop(sender);
         let mut scanner = Scanner::new(plan);
-        let mut ready: Vec<Option<Block>> = parts.iter().map(|_| None).collect();
+        let mut ready: Vec<Option<Batch>> = parts.iter().map(|_| None).collect();
         for wanted in 0..parts.len() {
             while ready[wanted].is_none() {
-                let (index, block) = (scanned.try_recv().ok())
+                let (index, batch) = (scanned.try_recv().ok())
                     .or_else(|| scan_next(&mut scanner))
                     .unwrap_or_else(|| scanned.recv().expect("a scanning thread failed"));
-                ready[index] = Some(block);
+                ready[index] = Some(batch);
             }
             ready[wanted].take().map_or(Ok(()), &mut take)?;
         }
@@ -100,7 +109,7 @@ fn scan_in_order<Error>(
 fn parts_of(chunk: &[u8]) -> Vec<Span> {
     let (mut parts, mut start) = (Vec::new(), 0);
     while start < chunk.len() {
-        let least = chunk.len().min(start + BLOCK_BYTES);
+        let least = chunk.len().min(start + BATCH_BYTES);
         let end = memchr::memchr(b'\n', &chunk[least..]).map_or(chunk.len(), |at| least + at + 1);
         parts.push(Span { start, end });
         start = end;

@@ -1,28 +1,45 @@
-//! The native scanner: access-log bytes in, per-second tallies out.
+//! The native scanner: access-log bytes in, columns of per-second counts out.
 //!
 //! It knows no product and no calendar. A [`Plan`] says how to find a line's fields, with a
-//! `pattern` or by `json` keys, and what each rule's lines mean. `scan` reads blocks of lines into
+//! `pattern` or by `json` keys, and what each rule's lines mean. `scan` reads batches of lines into
 //! records without any state, so that several threads can share a chunk. `tally` then goes through
-//! the records in file order, pairs and counts them, and asks its [`Caller`] what each new stamp
-//! means. The Python module `portable.py` does the same, and the two must give the same answers.
+//! the records in file order: it pairs them, gives them a shape, counts them in `seconds`, and asks
+//! its [`Caller`] about each new stamp and name. The Python module `portable.py` does the same, and
+//! the two must give the same answers. `sums` adds up the columns afterwards.
 
+#[cfg(feature = "python")]
+mod arrays;
 mod buckets;
 mod bytes;
+mod caller;
 mod capped;
+mod columns;
 mod compile;
+mod fields;
+mod found;
 mod json;
 mod kernel;
 mod numbers;
+mod pairing;
 mod pattern;
 mod plan;
 #[cfg(feature = "python")]
 mod python;
+#[cfg(feature = "python")]
+mod python_sums;
+mod record;
+mod routes;
 mod scan;
 mod second;
+mod seconds;
+mod stamps;
+pub mod sums;
 mod syntax;
 mod tally;
+mod texts;
 
+pub use caller::{Caller, Table};
+pub use columns::{Columns, Example};
 pub use kernel::Kernel;
 pub use plan::{BadPlan, Plan};
-pub use second::{Cell, Pick, Second};
-pub use tally::Caller;
+pub use tally::Fold;

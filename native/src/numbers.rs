@@ -31,6 +31,13 @@ fn leading(text: &[u8], most: usize) -> (u64, usize) {
     (value, text.len())
 }
 
+/// Of at most nine digits.
+#[inline(always)]
+pub fn whole_number(text: &[u8]) -> Option<i32> {
+    let (value, digits) = leading(text, 9);
+    (digits == text.len()).then_some(value as i32)
+}
+
 /// `12`, `0.012`, `1e-3`, `1m2.5s`, or a list of attempts such as `0.012, 0.030`, added up.
 #[inline(always)]
 pub fn duration_ns(text: &[u8], unit_ns: u64, nanosecond_fraction: bool) -> Option<u64> {

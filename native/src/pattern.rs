@@ -22,6 +22,12 @@ impl Fields {
         (self.found >> field & 1 == 1).then(|| self.spans[field])
     }
 
+    #[inline(always)]
+    pub fn has_any(&self, fields: std::ops::Range<usize>) -> bool {
+        self.found & ((1 << fields.end) - (1 << fields.start)) != 0
+    }
+
+    #[inline(always)]
     pub fn set(&mut self, field: usize, span: Span) {
         self.spans[field] = span;
         self.found |= 1 << field;

@@ -1,26 +1,35 @@
-//! The kernel as a Python module. `_kernel.pyi` describes it from that side.
+//! The scanner as a Python module. `_kernel.pyi` describes it from that side.
 
 use pyo3::buffer::PyBuffer;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyTuple};
+use pyo3::types::PyTuple;
 
-use crate::{Caller, Cell, Pick, Plan, Second};
+use crate::arrays::packed;
+use crate::python_sums::Sums;
+use crate::{Caller, Columns, Example, Fold, Plan, Table};
 
-struct Callbacks {
-    resolve: Py<PyAny>,
-    unmatched: Py<PyAny>,
-}
+/// `resolve`, `unmatched`, `name` and `accepts`.
+#[derive(FromPyObject)]
+struct Callbacks(Py<PyAny>, Py<PyAny>, Py<PyAny>, Py<PyAny>);
 
 impl Caller for Callbacks {
     type Error = PyErr;
 
     fn resolve(&mut self, stamp: &[u8]) -> PyResult<Option<i64>> {
-        Python::attach(|py| self.resolve.call1(py, (stamp,))?.extract(py))
+        Python::attach(|py| self.0.call1(py, (stamp,))?.extract(py))
     }
 
     fn unmatched(&mut self, line: &[u8]) -> PyResult<Option<(Vec<u8>, usize)>> {
-        Python::attach(|py| self.unmatched.call1(py, (line,))?.extract(py))
+        Python::attach(|py| self.1.call1(py, (line,))?.extract(py))
+    }
+
+    fn name(&mut self, table: Table, text: &[u8]) -> PyResult<Option<String>> {
+        Python::attach(|py| self.2.call1(py, (table as usize, text))?.extract(py))
+    }
+
+    fn accepts(&mut self, test: usize, text: &[u8]) -> PyResult<bool> {
+        Python::attach(|py| self.3.call1(py, (test, text))?.extract(py))
     }
 
     fn at_hand<Outcome>(&mut self, work: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
@@ -53,12 +62,11 @@ impl Kernel {
         &mut self,
         py: Python,
         lines: PyBuffer<u8>,
-        resolve: Py<PyAny>,
-        unmatched: Py<PyAny>,
+        mut callbacks: Callbacks,
+        counts: bool,
     ) -> PyResult<()> {
-        let mut callbacks = Callbacks { resolve, unmatched };
         if lines.len_bytes() == 0 || !lines.is_c_contiguous() {
-            return self.0.feed(&lines.to_vec(py)?, &mut callbacks);
+            return self.0.feed(&lines.to_vec(py)?, &mut callbacks, counts);
         }
         // The safe way is the copy above, which measured 5 to 10% of a scan and cannot be shared
         // between threads.
@@ -67,7 +75,7 @@ impl Kernel {
         #[allow(unsafe_code)]
         let chunk =
             unsafe { std::slice::from_raw_parts(lines.buf_ptr().cast(), lines.len_bytes()) };
-        py.detach(|| self.0.feed(chunk, &mut callbacks))
+        py.detach(|| self.0.feed(chunk, &mut callbacks, counts))
     }
 
     fn drain<'py>(
@@ -75,47 +83,68 @@ impl Kernel {
         py: Python<'py>,
         held_from: i64,
         held_to: i64,
-    ) -> PyResult<Vec<Bound<'py, PyTuple>>> {
-        self.0.drain(held_from..held_to).iter().map(|second| second_tuple(py, second)).collect()
+    ) -> PyResult<(Vec<Bound<'py, PyAny>>, Vec<String>, Picks, Vec<Fold>)> {
+        let (block, folds) = self.0.drain(held_from..held_to);
+        let Columns { seconds, cells, buckets, counts, names, examples, texts } = block;
+        let columns = [
+            packed(py, &seconds.epoch),
+            packed(py, &seconds.ops),
+            packed(py, &seconds.errors),
+            packed(py, &seconds.server_errors),
+            packed(py, &seconds.peak_ns),
+            packed(py, &seconds.cells_from),
+            packed(py, &seconds.examples_from),
+            packed(py, &seconds.slots),
+            packed(py, &seconds.slot_edges),
+            packed(py, &cells.kind),
+            packed(py, &cells.shape),
+            packed(py, &cells.backend),
+            packed(py, &cells.failed_backend),
+            packed(py, &cells.result),
+            packed(py, &cells.timers),
+            packed(py, &cells.ops),
+            packed(py, &cells.errors),
+            packed(py, &cells.server_errors),
+            packed(py, &cells.sum_ns),
+            packed(py, &cells.squares_low),
+            packed(py, &cells.squares_high),
+            packed(py, &cells.peak_ns),
+            packed(py, &cells.upstream_ns),
+            packed(py, &cells.connect_ns),
+            packed(py, &cells.queue_ns),
+            packed(py, &cells.buckets_from),
+            packed(py, &buckets),
+            packed(py, &counts),
+        ];
+        let columns = columns.into_iter().collect::<PyResult<_>>()?;
+        Ok((columns, names, Picks { examples, texts }, folds))
     }
 }
 
-fn second_tuple<'py>(py: Python<'py>, second: &Second) -> PyResult<Bound<'py, PyTuple>> {
-    let cells = second.cells.iter().enumerate().filter(|(_, cell)| cell.ops > 0);
-    let cells: PyResult<Vec<_>> = cells.map(|(kind, cell)| cell_tuple(py, kind, cell)).collect();
-    let slots = PyTuple::new(py, second.slots.as_ref().map_or(&[][..], |slots| slots))?;
-    let slowest: PyResult<Vec<_>> =
-        second.slowest.iter().map(|pick| pick_tuple(py, pick)).collect();
-    (second.epoch, cells?, slots, slowest?, pick_tuple(py, &second.first)?).into_pyobject(py)
+/// A block's examples, which stay here until one is asked for.
+#[pyclass(frozen)]
+struct Picks {
+    examples: Vec<Example>,
+    texts: Vec<u8>,
 }
 
-fn cell_tuple<'py>(py: Python<'py>, kind: usize, cell: &Cell) -> PyResult<Bound<'py, PyTuple>> {
-    let mut table: Vec<_> = cell.buckets.iter().map(|(&bucket, &count)| (bucket, count)).collect();
-    table.sort_unstable_by_key(|entry| entry.0);
-    let buckets: Vec<u8> = table.iter().flat_map(|entry| entry.0.to_ne_bytes()).collect();
-    let counts: Vec<u8> = table.iter().flat_map(|entry| entry.1.to_ne_bytes()).collect();
-    let timed: u64 = table.iter().map(|entry| u64::from(entry.1)).sum();
-    let (sum_ns, sum_squares) = (integer(py, cell.sum_ns)?, integer(py, cell.sum_squares)?);
-    let Cell { ops, errors, server_errors, peak_ns, .. } = *cell;
-    let [buckets, counts] = [buckets, counts].map(|packed| PyBytes::new(py, &packed));
-    (kind, ops, errors, server_errors, buckets, counts, timed, sum_ns, sum_squares, peak_ns)
-        .into_pyobject(py)
-}
+#[pymethods]
+impl Picks {
+    fn __len__(&self) -> usize {
+        self.examples.len()
+    }
 
-/// The stable ABI builds a 128-bit integer in several steps, which most sums can do without.
-fn integer(py: Python, value: u128) -> PyResult<Bound<PyAny>> {
-    Ok(match u64::try_from(value) {
-        Ok(small) => small.into_pyobject(py)?.into_any(),
-        Err(_) => value.into_pyobject(py)?.into_any(),
-    })
-}
-
-fn pick_tuple<'py>(py: Python<'py>, pick: &Pick) -> PyResult<Bound<'py, PyTuple>> {
-    let (request, connect) = (pick.request.as_deref(), pick.connect.as_deref());
-    (pick.nanoseconds, pick.etime_ns, pick.kind, &pick.line[..], request, connect).into_pyobject(py)
+    fn __getitem__<'py>(&self, py: Python<'py>, at: usize) -> PyResult<Bound<'py, PyTuple>> {
+        let example = self.examples.get(at).ok_or_else(|| PyIndexError::new_err(at))?;
+        let Example { epoch, nanoseconds, etime_ns, kind, outcome, shape, .. } = *example;
+        let [line, request, client, user, backend] = example.texts(&self.texts);
+        (epoch, nanoseconds, etime_ns, kind, outcome, shape, line, request, client, user, backend)
+            .into_pyobject(py)
+    }
 }
 
 #[pymodule]
 fn _kernel(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<Kernel>()
+    module.add_class::<Kernel>()?;
+    module.add_class::<Sums>()
 }

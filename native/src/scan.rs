@@ -1,121 +1,39 @@
-//! Lines to records. Nothing here depends on an earlier block, so any thread can do any block.
+//! Lines to records. Nothing here depends on earlier lines, so any thread can do any batch.
+
+use memchr::memchr;
 
 use crate::bytes::{Line, PADDING, Span, padded};
+use crate::columns::NO_RESULT;
+use crate::fields::*;
 use crate::json::Values;
-use crate::numbers::{NS_PER_S, duration_ns, fraction_ns};
+use crate::numbers::{NS_PER_S, duration_ns, fraction_ns, whole_number};
 use crate::pattern::{Choice, Fields};
-use crate::plan::{Action, Plan, Role};
-
-// The order of `COUNTED_FIELDS` in `fields.py`.
-const STAMP: usize = 0;
-const FRACTION: usize = 1;
-const ZONE: usize = 2;
-const KIND: usize = 3;
-const RESULT: usize = 4;
-const ETIME: usize = 5;
-const UNIT: usize = 6;
-const CONN: usize = 7;
-const OP: usize = 8;
-const UNTIMED: usize = 9;
-
-// The flags of an outcome, as in `vocabulary.py`.
-pub const ERROR: u8 = 1;
-pub const SERVER_ERROR: u8 = 2;
-const STAYS_OPEN: u8 = 4;
-
-/// The key of a field that the line does not have. No text gives it.
-pub const ABSENT: u64 = 8 << 56;
-
-#[derive(Clone, Copy, Default)]
-pub struct Record {
-    pub line: Span,
-    pub conn: u64,
-    pub op: u64,
-    pub etime_ns: u64,
-    /// From the stamp's whole second to the completion.
-    pub seconds: u32,
-    pub nanoseconds: u32,
-    pub stamp: u32,
-    pub bucket: u16,
-    pub role: Role,
-    pub kind: u8,
-    pub outcome: u8,
-    pub has_etime: bool,
-    pub has_fraction: bool,
-    pub stays_open: bool,
-}
-
-#[derive(Default)]
-pub struct Block {
-    pub records: Vec<Record>,
-    /// One entry, into `stamp_texts`, each time that the stamp changes.
-    stamps: Vec<Span>,
-    stamp_texts: Vec<u8>,
-    unmatched: usize,
-}
-
-impl Block {
-    pub fn stamp(&self, index: u32) -> &[u8] {
-        let span = self.stamps[index as usize];
-        &self.stamp_texts[span.start..span.end]
-    }
-
-    /// How often the caller may have to be asked something about this block.
-    pub fn questions(&self) -> usize {
-        self.stamps.len() + self.unmatched
-    }
-
-    #[inline(always)]
-    fn stamp_index(&mut self, stamp: &[u8], zone: &[u8]) -> u32 {
-        let last = self.stamps.last().map(|span| &self.stamp_texts[span.start..]);
-        let halves = last.and_then(|text| text.split_at_checked(stamp.len()));
-        if !halves.is_some_and(|halves| is_same(halves.0, stamp) && is_same(halves.1, zone)) {
-            let start = self.stamp_texts.len();
-            self.stamp_texts.extend_from_slice(stamp);
-            self.stamp_texts.extend_from_slice(zone);
-            self.stamps.push(Span { start, end: self.stamp_texts.len() });
-        }
-        self.stamps.len() as u32 - 1
-    }
-}
-
-/// `==`, without a call to memcmp for the lengths that stamps and zones have.
-#[inline(always)]
-fn is_same(one: &[u8], other: &[u8]) -> bool {
-    #[inline(always)]
-    fn ends_agree<const WIDTH: usize>(one: &[u8], other: &[u8]) -> bool {
-        one.first_chunk::<WIDTH>() == other.first_chunk()
-            && one.last_chunk::<WIDTH>() == other.last_chunk()
-    }
-    match one.len() {
-        length if length != other.len() => false,
-        0 => true,
-        4..=8 => ends_agree::<4>(one, other),
-        16..=32 => ends_agree::<16>(one, other),
-        _ => one == other,
-    }
-}
+use crate::plan::{Action, Plan, Protocol, Role};
+use crate::record::{ABSENT, Batch, Part, Record};
+use crate::texts::{append_without_values, backends_of};
 
 pub struct Scanner<'a> {
     plan: &'a Plan,
     fields: Fields,
+    detail: Fields,
     values: Values,
     choices: Vec<Choice>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(plan: &'a Plan) -> Self {
-        Self { plan, fields: Fields::default(), values: Values::default(), choices: Vec::new() }
+        let (fields, detail, values, choices) = Default::default();
+        Self { plan, fields, detail, values, choices }
     }
 
     /// The records of the whole lines in one part of a chunk.
-    pub fn scan(&mut self, chunk: &[u8], part: Span) -> Block {
-        let mut block = Block::default();
-        block.records.reserve((part.end - part.start) / 100);
+    pub fn scan(&mut self, chunk: &[u8], part: Span) -> Batch {
+        let mut batch = Batch::default();
+        batch.records.reserve((part.end - part.start) / 100);
         let mut start = part.start;
         while start < part.end {
             let rest = &chunk[start..part.end];
-            let length = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
+            let length = memchr(b'\n', rest).unwrap_or(rest.len());
             let end = length - usize::from(rest[..length].ends_with(b"\r"));
             if end > 0 {
                 let copy;
@@ -126,50 +44,141 @@ impl<'a> Scanner<'a> {
                 }
                 let mut record =
                     Record { line: Span { start, end: start + end }, ..Record::default() };
-                self.read(Line { padded: text, end }, &mut record, &mut block);
-                block.records.push(record);
+                self.read(Line { padded: text, end }, &mut record, &mut batch);
+                batch.records.push(record);
             }
             start += length + 1;
         }
-        block
+        batch
     }
 
     #[inline(always)]
-    fn read(&mut self, line: Line, record: &mut Record, block: &mut Block) {
+    fn read(&mut self, line: Line, record: &mut Record, batch: &mut Batch) {
         let plan = self.plan;
-        let rule = if plan.places.is_empty() {
+        let rule = if !plan.is_json() {
             plan.pattern.find(line, 0, &mut self.fields, &mut self.choices)
         } else {
             self.json_rule(line)
         };
         let fields = &self.fields;
         let (Some(rule), Some(stamp)) = (rule, fields.get(STAMP)) else {
-            block.unmatched += 1;
+            batch.unmatched += 1;
             return;
         };
         let action = &plan.actions[rule];
         let zone = fields.get(ZONE).unwrap_or_default();
-        record.stamp = block.stamp_index(line.text(stamp), line.text(zone));
+        record.stamp = batch.stamp_index(line.text(stamp), line.text(zone));
         record.role = action.role;
         record.conn = fields.get(CONN).map_or(ABSENT, |span| line.key(span));
         record.op = fields.get(OP).map_or(ABSENT, |span| line.key(span));
         record.stays_open = action.untimed || fields.get(UNTIMED).is_some();
-        if action.role == Role::Result {
-            self.read_result(line, action, record);
+        match action.role {
+            Role::Result => self.read_result(line, action, record),
+            Role::Request | Role::Connect => self.find_details(line, action, false),
+            Role::Forward => {
+                record.backends[0] = self.fields.get(BACKEND).map(Part::new).unwrap_or_default()
+            }
+            _ => return,
+        }
+        self.read_subject(line, record, batch);
+        if self.fields.has_any(ATTRIBUTES_FROM..ATTRIBUTES_FROM + ATTRIBUTES) {
+            let part = |at| self.fields.get(ATTRIBUTES_FROM + at).map(Part::new);
+            batch.attributes.push(std::array::from_fn(part));
+            record.attributes = batch.attributes.len() as u32;
         }
     }
 
     #[inline(always)]
-    fn read_result(&self, line: Line, action: &Action, record: &mut Record) {
+    fn find_details(&mut self, line: Line, action: &Action, is_bind: bool) {
+        for detail in &action.details {
+            if self.fields.get(detail.field).is_none() && (is_bind || !detail.only_binds) {
+                let matched = detail.pattern.find(line, 0, &mut self.detail, &mut self.choices);
+                if let Some(span) = matched.and_then(|_| self.detail.get(detail.field)) {
+                    self.fields.set(detail.field, span);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn read_subject(&mut self, line: Line, record: &mut Record, batch: &mut Batch) {
+        let (plan, asked) = (self.plan, self.fields.get(ASKED));
+        match (plan.protocol, asked) {
+            (Protocol::Http, _) => {
+                let after_method = |span: Span| {
+                    let space = line.text(span).iter().position(|&byte| byte == b' ');
+                    Span { start: space.map_or(span.end, |at| span.start + at + 1), ..span }
+                };
+                if let Some(url) = self.fields.get(REQUEST).map(after_method).or(asked) {
+                    self.read_url(line, url, record);
+                }
+            }
+            (Protocol::Ldap, Some(filter)) => {
+                let start = batch.filters.len();
+                append_without_values(line.text(filter), &mut batch.filters);
+                record.subject = Part::new(Span { start, end: batch.filters.len() });
+            }
+            (Protocol::Sql, Some(statement)) => record.subject = Part::new(statement),
+            (_, None) => {}
+        }
+    }
+
+    #[inline(always)]
+    fn read_url(&mut self, line: Line, url: Span, record: &mut Record) {
+        let (plan, text) = (self.plan, line.text(url));
+        let path = Span { end: line.first_of(url, *b" ?#;"), ..url };
+        record.subject = Part::new(path);
+        if let Some(patterns) = &plan.own_shapes {
+            let alone = Line { end: path.end, ..line };
+            let rule = patterns.find(alone, path.start, &mut self.detail, &mut self.choices);
+            record.own_shape = rule.map_or(0, |rule| rule as u16 + 1);
+        }
+        if plan.wants_path {
+            let end = url.start + memchr(b'?', text).unwrap_or(text.len());
+            self.fields.set(ATTRIBUTES_FROM + TARGET, Span { end, ..url });
+        }
+    }
+
+    #[inline(always)]
+    fn read_waits(&self, line: Line, unit_ns: u64, record: &mut Record) {
+        for timer in 0..TIMERS {
+            let unit_ns = self.plan.timer_units[timer].unwrap_or(unit_ns);
+            let text = self.fields.get(UPSTREAM + timer).map(|span| line.text(span));
+            if let Some(ns) = text.and_then(|text| duration_ns(text, unit_ns, false)) {
+                record.timers_ns[timer] = ns;
+                record.timers |= 1 << timer;
+            }
+        }
+        let Some(list) = self.fields.get(BACKEND).filter(|span| span.end > span.start) else {
+            return;
+        };
+        (record.has_backend, record.backends[0]) = (true, Part::new(list));
+        if line.first_of(list, *b", ") < list.end {
+            let times = self.fields.get(UPSTREAM).unwrap_or_default();
+            let (chosen, failed) = backends_of(line.text(list), line.text(times));
+            let in_line = |span: Span| {
+                Part::new(Span { start: list.start + span.start, end: list.start + span.end })
+            };
+            record.backends = [in_line(chosen), failed.map(in_line).unwrap_or_default()];
+        }
+    }
+
+    #[inline(always)]
+    fn read_result(&mut self, line: Line, action: &Action, record: &mut Record) {
         let plan = self.plan;
+        record.kind = self.fields.get(KIND).map_or(0, |span| self.kind(line, span));
+        self.find_details(line, action, Some(record.kind) == plan.bind_kind);
         let filled = |field| self.fields.get(field).filter(|span| span.end > span.start);
-        record.kind = filled(KIND).map_or(0, |span| self.kind(line, span));
+        record.result = NO_RESULT;
         if let Some(result) = filled(RESULT) {
+            let named = || plan.result_names.get(&line.key(result)).copied();
+            record.result = whole_number(line.text(result)).or_else(named).unwrap_or(NO_RESULT);
             record.outcome = *plan.outcomes.get(&line.key(result)).unwrap_or(&plan.other_outcome);
             record.stays_open |= record.outcome & STAYS_OPEN != 0;
         }
         let unit_ns = filled(UNIT).and_then(|span| plan.units.get(&line.key(span)));
         let unit_ns = *unit_ns.unwrap_or(&action.unit_ns);
+        self.read_waits(line, unit_ns, record);
         let mut offset_ns = plan.shift_ns;
         if let Some(fraction) = filled(FRACTION) {
             record.has_fraction = true;
@@ -208,7 +217,7 @@ impl<'a> Scanner<'a> {
         let stamp = value(STAMP)?;
         let stamp_alone = Line { end: stamp.end, ..line };
         plan.pattern.find(stamp_alone, stamp.start, &mut self.fields, &mut self.choices)?;
-        for field in KIND..UNTIMED {
+        for &field in &plan.json_fields {
             if let Some(span) = value(field) {
                 self.fields.set(field, span);
             }

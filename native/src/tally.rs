@@ -1,155 +1,108 @@
 //! Records to seconds, in file order: the part that remembers.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
 use foldhash::HashMap;
 
 use crate::bytes::Span;
-use crate::capped::Capped;
-use crate::plan::{Plan, Role};
-use crate::scan::{ABSENT, Block, Record, Scanner};
-use crate::second::{Pick, Second};
+use crate::caller::{Answers, Caller, Label, Labels, OTHER, Table};
+use crate::columns::Columns;
+use crate::fields::{CLIENT, ERROR};
+use crate::found::Found;
+use crate::pairing::{ANONYMOUS, Connection, Extras, Pairing, Request, Text};
+use crate::plan::{Plan, Protocol, Role};
+use crate::record::{ABSENT, Batch, Record};
+use crate::routes::Routes;
+use crate::scan::Scanner;
+use crate::second::Operation;
+use crate::seconds::Seconds;
+use crate::stamps::Stamps;
+use crate::texts::bare_address;
 
-/// Whoever knows the calendar, and what to make of a line that no rule matches.
-pub trait Caller {
-    type Error;
+/// Routes that were folded, each with the route that now takes it.
+pub type Fold = Vec<(String, String)>;
 
-    /// The epoch of a stamp without its fraction, or None if it is no stamp.
-    fn resolve(&mut self, stamp: &[u8]) -> Result<Option<i64>, Self::Error>;
-
-    /// The answer may be another line, and how often to count it.
-    fn unmatched(&mut self, line: &[u8]) -> Result<Option<(Vec<u8>, usize)>, Self::Error>;
-
-    /// Runs work that will ask many questions, so that a lock need only be taken once.
-    fn at_hand<Outcome>(&mut self, work: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
-        work(self)
-    }
-}
-
-/// Most requests are answered within the chunk, and are never copied.
-enum Text {
-    InChunk(Span),
-    Copied(Vec<u8>),
-}
-
-impl Text {
-    fn to_vec(&self, chunk: &[u8]) -> Vec<u8> {
-        match self {
-            Text::InChunk(span) => chunk[span.start..span.end].to_vec(),
-            Text::Copied(text) => text.clone(),
-        }
-    }
-}
-
-/// Where a block's lines are: in the chunk, or in a line that the caller gave in place of one.
+/// A batch, and where its lines are: in the chunk, or in a line that the caller gave for one.
 #[derive(Clone, Copy)]
-pub struct Texts<'a> {
+pub struct Lines<'a> {
+    pub batch: &'a Batch,
     pub chunk: &'a [u8],
     pub replacement: Option<&'a [u8]>,
 }
 
-impl<'a> Texts<'a> {
-    fn line(self, span: Span) -> &'a [u8] {
-        &self.replacement.unwrap_or(self.chunk)[span.start..span.end]
+impl<'a> Lines<'a> {
+    #[inline(always)]
+    fn line(self, record: &Record) -> &'a [u8] {
+        record.line.of(self.replacement.unwrap_or(self.chunk))
     }
 }
 
 pub struct Tally {
-    stamps: HashMap<Vec<u8>, i64>,
-    stamps_around: i64,
-    requests: Capped<(u64, u64), Text>,
-    persistent: Capped<(u64, u64), ()>,
-    connects: Capped<u64, Vec<u8>>,
-    closed: Capped<u64, Vec<u8>>,
-    /// The second last counted in, kept out of the map as the next line is likely to be in it too.
-    current: Option<Box<Second>>,
-    others: BTreeMap<i64, Box<Second>>,
+    pub stamps: Stamps,
+    pub pairing: Pairing,
+    routes: Routes,
+    labels: Labels,
+    own_shapes: Vec<Label>,
+    /// For each tested key.
+    verdicts: Vec<Answers<bool>>,
+    seconds: Seconds,
+    folds: Vec<Fold>,
 }
 
 impl Tally {
     pub fn new(plan: &Plan) -> Self {
+        let mut labels = Labels::default();
         Self {
-            stamps: HashMap::default(),
-            stamps_around: 0,
-            requests: Capped::new(plan.limits.requests),
-            persistent: Capped::new(plan.limits.requests),
-            connects: Capped::new(plan.limits.connections),
-            closed: Capped::new(plan.limits.closed),
-            current: None,
-            others: BTreeMap::new(),
+            stamps: Stamps::default(),
+            pairing: Pairing::new(&plan.limits),
+            routes: Routes::new(plan.limits.segments),
+            own_shapes: plan.own_shape_names.iter().map(|name| labels.of_name(name)).collect(),
+            labels,
+            verdicts: plan.tested.iter().map(|_| Answers::default()).collect(),
+            seconds: Seconds::default(),
+            folds: Vec::new(),
         }
-    }
-
-    pub fn forgotten(&self) -> usize {
-        self.requests.forgotten + self.persistent.forgotten + self.connects.forgotten
     }
 
     pub fn add<C: Caller>(
         &mut self,
         plan: &Plan,
-        block: &Block,
-        texts: Texts,
+        lines: Lines,
         caller: &mut C,
     ) -> Result<(), C::Error> {
         let (mut stamp, mut epoch) = (None, None);
-        for record in &block.records {
+        for record in &lines.batch.records {
             if record.role != Role::Unmatched && stamp != Some(record.stamp) {
                 stamp = Some(record.stamp);
-                epoch = self.resolved(plan, block.stamp(record.stamp), caller)?;
+                epoch = self.stamps.epoch(plan, lines.batch.stamp(record.stamp), caller)?;
             }
             match (record.role, epoch) {
                 (Role::Unmatched, _) | (_, None) => {
-                    self.add_unmatched(plan, record, texts, caller)?;
+                    self.add_unmatched(plan, record, lines, caller)?;
                     stamp = None;
                 }
-                (Role::Result, Some(epoch)) => self.count(plan, record, epoch, texts),
-                _ if record.conn == ABSENT => {}
-                _ => self.remember(plan, record, texts),
+                (Role::Result, epoch) => self.result(plan, record, epoch, lines, caller)?,
+                _ => self.pair(plan, record, lines, caller)?,
             }
         }
         Ok(())
     }
 
-    /// Copies what is still needed of a chunk that is about to go away.
-    pub fn release(&mut self, chunk: &[u8]) {
-        for request in self.requests.values_mut() {
-            if let Text::InChunk(_) = request {
-                *request = Text::Copied(request.to_vec(chunk));
-            }
-        }
-    }
-
-    pub fn drain(&mut self, held: std::ops::Range<i64>) -> Vec<Second> {
-        self.put_current_away();
-        let all = std::mem::take(&mut self.others).into_iter();
-        let ready: BTreeMap<_, _>;
-        (self.others, ready) = all.partition(|(epoch, _)| held.contains(epoch));
-        ready.into_values().map(|second| *second).collect()
-    }
-
-    fn put_current_away(&mut self) {
-        if let Some(second) = self.current.take() {
-            self.others.insert(second.epoch, second);
-        }
-    }
-
-    fn resolved<C: Caller>(
+    /// Takes in requests, connections and routes, but counts nothing.
+    pub fn remember<C: Caller>(
         &mut self,
         plan: &Plan,
-        stamp: &[u8],
+        lines: Lines,
         caller: &mut C,
-    ) -> Result<Option<i64>, C::Error> {
-        if let Some(&epoch) = self.stamps.get(stamp) {
-            return Ok(Some(epoch));
-        }
-        let Some(epoch) = caller.resolve(stamp)? else { return Ok(None) };
-        let moved = epoch.abs_diff(self.stamps_around) > plan.limits.recent_s;
-        if moved || self.stamps.len() >= plan.limits.recent_stamps {
-            self.stamps.clear();
-            self.stamps_around = epoch;
-        }
-        self.stamps.insert(stamp.to_vec(), epoch);
-        Ok(Some(epoch))
+    ) -> Result<(), C::Error> {
+        lines.batch.records.iter().try_for_each(|record| match record.role {
+            Role::Result => self.result(plan, record, None, lines, caller),
+            _ => self.pair(plan, record, lines, caller),
+        })
+    }
+
+    pub fn drain(&mut self, plan: &Plan, held: Range<i64>) -> (Columns, Vec<Fold>) {
+        (self.seconds.drain(plan, self.labels.names(), held), std::mem::take(&mut self.folds))
     }
 
     #[cold]
@@ -157,77 +110,183 @@ impl Tally {
         &mut self,
         plan: &Plan,
         record: &Record,
-        texts: Texts,
+        lines: Lines,
         caller: &mut C,
     ) -> Result<(), C::Error> {
-        if texts.replacement.is_some() {
+        if lines.replacement.is_some() {
             return Ok(());
         }
-        if let Some((line, times)) = caller.unmatched(texts.line(record.line))? {
-            let block = Scanner::new(plan).scan(&line, Span { start: 0, end: line.len() });
+        if let Some((line, times)) = caller.unmatched(lines.line(record))? {
+            let batch = &Scanner::new(plan).scan(&line, Span { start: 0, end: line.len() });
             for _ in 0..times {
-                self.add(plan, &block, Texts { replacement: Some(&line), ..texts }, caller)?;
+                self.add(plan, Lines { batch, replacement: Some(&line), ..lines }, caller)?;
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn remember(&mut self, plan: &Plan, record: &Record, texts: Texts) {
-        let (key, line) = ((record.conn, record.op), record.line);
-        let cut = |most: usize| Span { end: line.end.min(line.start + most), ..line };
+    fn pair<C: Caller>(
+        &mut self,
+        plan: &Plan,
+        record: &Record,
+        lines: Lines,
+        caller: &mut C,
+    ) -> Result<(), C::Error> {
+        let (key, line) = ((record.conn, record.op), lines.line(record));
+        let attributes = lines.batch.attributes_of(record);
         match record.role {
+            _ if record.conn == ABSENT => {}
             Role::Request => {
-                let span = cut(plan.limits.request_bytes);
-                let text = match texts.replacement {
-                    None => Text::InChunk(span),
-                    Some(_) => Text::Copied(texts.line(span).to_vec()),
+                let start = record.line.start;
+                let length = line.len().min(plan.limits.request_bytes);
+                let extras = attributes.map(|found| {
+                    let attributes = found.map(|part| part.map(|part| plan.kept(part.of(line))));
+                    Box::new(Extras { attributes, ..Extras::default() })
+                });
+                let request = Request {
+                    line: match lines.replacement {
+                        None => Text::InChunk(Span { start, end: start + length }),
+                        Some(_) => Text::Copied(line[..length].into()),
+                    },
+                    subject: self.subject(plan, record, lines, 1, caller)?,
+                    stays_open: record.stays_open,
+                    extras,
                 };
-                self.requests.insert(key, text);
-                if record.stays_open {
-                    self.persistent.insert(key, ());
-                } else {
-                    self.persistent.remove(&key);
+                self.pairing.requests.insert(key, request);
+            }
+            Role::Forward => {
+                if let Some(request) = self.pairing.requests.get_mut(&key) {
+                    let backend = plan.kept(record.backends[0].of(line));
+                    request.extras.get_or_insert_default().backend = backend;
                 }
             }
             Role::Connect => {
-                self.connects
-                    .insert(record.conn, texts.line(cut(plan.limits.connect_bytes)).to_vec());
+                let client = attributes.and_then(|found| found[CLIENT]).unwrap_or_default();
+                let client = plan.kept(bare_address(client.of(line), plan.client_has_port));
+                let user = if plan.has_binds { ANONYMOUS.into() } else { Box::default() };
+                self.pairing.connect(record.conn, Connection { client, user });
             }
-            Role::Disconnect => {
-                if let Some(connect) = self.connects.remove(&record.conn) {
-                    self.closed.insert(record.conn, connect);
-                }
-            }
+            Role::Disconnect => self.pairing.disconnect(record.conn),
             _ => {}
         }
+        Ok(())
     }
 
+    /// With no `stamped`, the result is only learnt from.
     #[inline(always)]
-    fn count(&mut self, plan: &Plan, record: &Record, stamped: i64, texts: Texts) {
-        let key = (record.conn, record.op);
-        let request = self.requests.remove(&key);
-        let stays_open = self.persistent.remove(&key).is_some() || record.stays_open;
-        if !plan.wanted_kinds[usize::from(record.kind)] {
-            return;
-        }
-        let is_timed = record.has_etime && !stays_open;
-        let epoch = stamped.saturating_add(i64::from(record.seconds));
-        if self.current.as_ref().is_none_or(|second| second.epoch != epoch) {
-            self.put_current_away();
-            self.current = self.others.remove(&epoch);
-        }
-        let pick = || Pick {
-            nanoseconds: record.nanoseconds,
-            etime_ns: is_timed.then_some(record.etime_ns),
-            kind: record.kind,
-            line: texts.line(record.line).to_vec(),
-            request: request.as_ref().map(|text| text.to_vec(texts.chunk)),
-            connect: self.connects.get(&record.conn).or(self.closed.get(&record.conn)).cloned(),
+    fn result<C: Caller>(
+        &mut self,
+        plan: &Plan,
+        record: &Record,
+        stamped: Option<i64>,
+        lines: Lines,
+        caller: &mut C,
+    ) -> Result<(), C::Error> {
+        let request = self.pairing.requests.remove(&(record.conn, record.op));
+        let hits = u64::from(stamped.is_none() || !plan.learns_ahead);
+        let subject = match self.subject(plan, record, lines, hits, caller)? {
+            0 => request.as_ref().map_or(0, |request| request.subject),
+            own => own,
         };
-        let second = self.current.get_or_insert_with(|| Box::new(Second::new(epoch, pick())));
-        if second.count(record, is_timed) {
-            second.keep(pick(), plan.limits.slowest);
+        let (line, extras) =
+            (lines.line(record), request.as_ref().and_then(|r| r.extras.as_deref()));
+        let found = Found {
+            plan,
+            record,
+            line,
+            subject,
+            own: lines.batch.attributes_of(record),
+            extras,
+            connection: self.pairing.connection(record.conn),
+        };
+        let mut backends = [0; 2];
+        if record.has_backend || extras.is_some() {
+            for (label, address) in backends.iter_mut().zip(found.backends()) {
+                if !address.is_empty() {
+                    *label = self.labels.of(Table::Backend, address, caller)?;
+                }
+            }
         }
+        let stays_open = record.stays_open || request.as_ref().is_some_and(|r| r.stays_open);
+        let is_timed = record.has_etime && !stays_open;
+        if let Some(epoch) = stamped.map(|at| at.saturating_add(record.seconds.into())) {
+            let is_wanted = plan.wanted_kinds[usize::from(record.kind)]
+                && plan.window.contains(&(epoch, record.nanoseconds))
+                && (!plan.has_condition()
+                    || found.passes(is_timed, &mut self.verdicts, self.labels.names(), caller)?);
+            if is_wanted {
+                let shape = match plan.group_by.map(|key| found.text(key, &[])) {
+                    None => subject,
+                    Some(None) => 0,
+                    Some(Some(text)) => self.labels.of(Table::Group, &text, caller)?,
+                };
+                let texts = [
+                    line,
+                    request.as_ref().map_or(&[], |request| request.line.of(lines.chunk)),
+                    found.connection.map_or(&[], |connection| &connection.client),
+                    found.connection.map_or(&[], |connection| &connection.user),
+                    extras.map_or(&[], |extras| &extras.backend),
+                ];
+                let operation = Operation { record, epoch, is_timed, shape, backends, texts };
+                self.seconds.at(epoch).count(plan, &operation);
+            }
+        }
+        if Some(record.kind) == plan.bind_kind && plan.has_binds && record.conn != ABSENT {
+            let user = if record.outcome & ERROR == 0 { found.bound_user() } else { ANONYMOUS };
+            self.pairing.bind(record.conn, plan.kept(user));
+        }
+        Ok(())
+    }
+
+    /// The line's shape without its kind, or 0 if it does not say what was asked.
+    #[inline(always)]
+    fn subject<C: Caller>(
+        &mut self,
+        plan: &Plan,
+        record: &Record,
+        lines: Lines,
+        hits: u64,
+        caller: &mut C,
+    ) -> Result<Label, C::Error> {
+        if record.subject.is_empty() {
+            return Ok(0);
+        }
+        if plan.protocol != Protocol::Http {
+            let is_filter = plan.protocol == Protocol::Ldap;
+            let text = if is_filter { &lines.batch.filters } else { lines.line(record) };
+            return self.labels.of(Table::Subject, record.subject.of(text), caller);
+        }
+        if record.own_shape != 0 {
+            return Ok(self.own_shapes[usize::from(record.own_shape) - 1]);
+        }
+        let refused = record.result >= 300 && plan.refusals.contains(&record.result);
+        let end = self.routes.route(record.subject.of(lines.line(record)), refused, hits);
+        if !self.routes.folded.is_empty() {
+            self.rename(plan, caller)?;
+        }
+        let Some(segment) = end.map(|at| self.routes.segment(at)) else { return Ok(OTHER) };
+        if let Some(label) = segment.label {
+            return Ok(label);
+        }
+        let label = self.labels.of(Table::Subject, segment.route(), caller)?;
+        Ok(*segment.label.insert(label))
+    }
+
+    #[cold]
+    fn rename<C: Caller>(&mut self, plan: &Plan, caller: &mut C) -> Result<(), C::Error> {
+        let mut shapes = HashMap::default();
+        for (old, new) in std::mem::take(&mut self.routes.folded) {
+            let old = self.labels.of(Table::Subject, &old, caller)?;
+            shapes.insert(old, self.labels.of(Table::Subject, &new, caller)?);
+        }
+        if plan.group_by.is_none() {
+            let name = |label: &Label| self.labels.names()[*label as usize].clone();
+            let mut fold: Fold = shapes.iter().map(|(old, new)| (name(old), name(new))).collect();
+            fold.sort_unstable();
+            self.folds.push(fold);
+            self.seconds.rename(&shapes);
+        }
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@
 
 use std::convert::Infallible;
 
-use lagscope_kernel::{Caller, Kernel, Plan, Second};
+use lagscope_kernel::{Caller, Columns, Kernel, Plan, Table};
 
 const PATTERN: &str = r"(?P<stamp>\d++) (?:\?(?P<conn__0>\d++)(?P<rule__0>)|!(?P<conn__1>\d++) (?P<etime__1>\d++)$(?P<rule__1>))";
 
@@ -15,7 +15,9 @@ fn plan() -> Plan {
         .filter_map(|digit| char::from_digit(digit.into(), 16))
         .collect();
     let text = format!(
-        "action request 0 1 0\naction result 0 1000 0\nwanted 1\nlimits 100 100 100 80 80 100 300 2
+        "action request 0 1 0\naction result 0 1000 0\nwanted 1\nlimits 100 100 100 80 80 100 300 2 100 100
+kinds OTHER
+window 0 0 1000 0
 names stamp fraction zone kind result etime unit conn\npattern x{hex}"
     );
     Plan::read(&text, vec![0, 5000]).unwrap()
@@ -39,24 +41,32 @@ impl Caller for Calendar {
         self.unmatched.push(line.to_vec());
         Ok(None)
     }
+
+    fn name(&mut self, _: Table, _: &[u8]) -> Result<Option<String>, Infallible> {
+        Ok(None)
+    }
+
+    fn accepts(&mut self, _: usize, _: &[u8]) -> Result<bool, Infallible> {
+        Ok(true)
+    }
 }
 
-fn read(chunks: &[&str], threads: usize) -> (Vec<Second>, Calendar) {
+fn read(chunks: &[&str], threads: usize) -> (Columns, Calendar) {
     let (mut kernel, mut calendar) = (Kernel::new(plan(), threads), Calendar::default());
     for chunk in chunks {
-        let Ok(()) = kernel.feed(chunk.as_bytes(), &mut calendar);
+        let Ok(()) = kernel.feed(chunk.as_bytes(), &mut calendar, true);
     }
-    (kernel.drain(0..0), calendar)
+    (kernel.drain(0..0).0, calendar)
 }
 
 #[test]
 fn a_result_is_paired_with_a_request_from_an_earlier_chunk() {
-    let (seconds, calendar) = read(&["7 ?1\n7 ?2\r\n", "8 !2 3\nnoise\n8 !1 9\n\n8 !3 4"], 1);
-    let [second] = &seconds[..] else { panic!("one second") };
-    assert_eq!((second.epoch, second.cells[0].ops, second.cells[0].sum_ns), (8, 3, 16_000));
-    let slowest: Vec<_> = second.slowest.iter().map(|pick| pick.request.as_deref()).collect();
-    assert_eq!(slowest, [Some(&b"7 ?1"[..]), None]);
-    assert_eq!(second.first.request.as_deref(), Some(&b"7 ?2"[..]));
+    let (block, calendar) = read(&["7 ?1\n7 ?2\r\n", "8 !2 3\nnoise\n8 !1 9\n\n8 !3 4"], 1);
+    assert_eq!((block.seconds.epoch, block.seconds.ops), (vec![8], vec![3]));
+    assert_eq!(block.cells.sum_ns, [16_000]);
+    // The first, and then the two slowest.
+    let requests: Vec<_> = block.examples.iter().map(|each| each.texts(&block.texts)[1]).collect();
+    assert_eq!(requests, [&b"7 ?2"[..], b"7 ?1", b""]);
     assert_eq!((calendar.asked, calendar.unmatched), (2, vec![b"noise".to_vec()]));
 }
 
@@ -65,7 +75,7 @@ fn threads_change_nothing() {
     let line = |op: u32| format!("{0} ?{1}\n{0} !{op} {2}\n", op / 999, op + 50, op * 7 % 13);
     let log: String = (0..60_000).map(line).collect();
     let (alone, shared) = (read(&[&log], 1).0, read(&[&log], 4).0);
-    assert_eq!(alone.iter().map(|second| second.cells[0].ops).sum::<u64>(), 60_000);
+    assert_eq!(alone.seconds.ops.iter().sum::<u32>(), 60_000);
     assert_eq!(alone, shared);
 }
 

@@ -1,17 +1,37 @@
-from collections.abc import Sequence
-from typing import TypeAlias
+from array import array
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
-from lagscope.parsers.access.plan import Pick, Resolve, Unmatched
+from lagscope.model.blocks import Block
 
-# Kind, operations, errors, server errors, then an EtimeTable's fields with its arrays as bytes.
-_Cell: TypeAlias = tuple[int, int, int, int, bytes, bytes, int, int, int, int]
+# Resolve a stamp, ask about an unmatched line, name a text in a table, test a text.
+_Callbacks: TypeAlias = tuple[
+    Callable[[bytes], int | None] | None,
+    Callable[[bytes], tuple[bytes, int] | None] | None,
+    Callable[[int, bytes], str | None],
+    Callable[[int, bytes], bool] | None,
+]
+# A `Pick`, with a place in the names for its shape, and escapes as they were logged.
+_Pick: TypeAlias = tuple[int, int, int | None, int, int, int, bytes, bytes, bytes, bytes, bytes]
+# Blocks, each with the places of the first second wanted and of the one after the last.
+_Parts: TypeAlias = list[tuple[Block, int, int]]
 
 class Kernel:
     def __init__(self, plan: str, floors: Sequence[int], threads: int) -> None: ...
     @property
     def forgotten(self) -> int: ...
     def set_unit(self, unit_ns: int) -> None: ...
-    def feed(self, lines: bytes | memoryview, resolve: Resolve, unmatched: Unmatched) -> None: ...
+    def feed(self, lines: bytes | memoryview, callbacks: _Callbacks, counts: bool) -> None: ...
     def drain(
         self, held_from: int, held_to: int
-    ) -> list[tuple[int, list[_Cell], tuple[int, ...], list[Pick], Pick]]: ...
+    ) -> tuple[list[array[int]], list[str], Sequence[_Pick], list[list[tuple[str, str]]]]:
+        """A block's columns in their order, its names and its examples; and the folds."""
+
+class Sums:
+    def __init__(self, floors: Sequence[int], lane_floors: Sequence[int]) -> None: ...
+    def figures(self, parts: _Parts) -> list[array[Any]]: ...
+    def totals(
+        self, parts: _Parts, by: str
+    ) -> list[tuple[str, int, int, int, tuple[Any, ...]]]: ...
+    def periods(self, parts: _Parts, step_s: int) -> list[tuple[int, str, int, int, int, int]]: ...
+    def gaps(self, parts: _Parts, least_ms: float) -> list[tuple[float, float]]: ...

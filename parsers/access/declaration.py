@@ -11,7 +11,7 @@ shared prefix. A JSON format names where its fields are, and its rules test thei
 | `untimed` | A marker: the operation stays open by design |
 | `request`, or `target` and `query`; `filter`; `statement` | What was asked |
 | `upstream`, `connect`, `header`, `queue` | Timers. A list of attempts is added up |
-| `backend` | An address, or a list of attempts |
+| `backend` | An address, or a list of attempts; a `forward` line gives it for a request |
 | `client`, `user`, `host`, `notes`, `bytes` | The rest |
 """
 
@@ -20,7 +20,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 Unit = Literal["s", "ms", "us", "ns"]
-Role = Literal["result", "request", "connect", "disconnect", "other"]
+Role = Literal["result", "request", "forward", "connect", "disconnect", "other"]
 Path = tuple[str, ...]
 
 UNIT_NS: Mapping[str, int] = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -72,6 +72,7 @@ class Rule(NamedTuple):
     stamps_start: bool | None = None
     title: str = ""
     assumption: str = ""
+    details: Mapping[str, str] = {}  # as a format's, which are for its results
 
 
 class Format(NamedTuple):

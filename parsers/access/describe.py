@@ -2,50 +2,21 @@
 
 import re
 
-from lagscope.model.observations import Operation
+from lagscope.model.operations import Operation
 from lagscope.parsers.access.fields import FieldReader, Fields, json_text
+from lagscope.parsers.access.names import (
+    backends_of,
+    bare_address,
+    result_code,
+    text_of,
+    without_protocol,
+)
 from lagscope.parsers.access.numbers import NS_PER_S, duration_ns
-from lagscope.parsers.access.plan import UNIT_WORDS, Pick, ScanPlan
-from lagscope.parsers.access.vocabulary import LDAP_RESULT_NAMES
+from lagscope.parsers.access.plan import ANONYMOUS, UNIT_WORDS, Pick, ScanPlan
+from lagscope.parsers.access.vocabulary import SERVER_ERROR
 
-_LONGEST_SHAPE = 200
-
-_LDAP_TARGET = re.compile(r' (?:base|dn)="(.*?)(?<!\\)"(?= \w+=|$)')
 _LDAP_REQUEST = re.compile(r" (?:base|dn|name|oid|idToAbandon)=.*")
-_LDAP_FILTER = re.compile(r' filter="(.*\))"')
-_LDAP_QUEUE = re.compile(rb" [qw]time=([\d.]+)")
-_LDAP_UNINDEXED = re.compile(rb' unindexed(?= |$)| notes=[A-Z,]*[AU]| isIndexed="?false')
-_FILTER_VALUE = re.compile(r"=[^()]*[^()*][^()]*")
-_REPEATED_TERM = re.compile(r"(\([^()]{1,80}\))\1+")
-_VARIABLE_SEGMENT = re.compile(r"(?<=/)(?!v\d{1,2}(?:/|$))[^/\d@]*[\d@][^/]*")
-
-
-def filter_shape(text: str) -> str:
-    """`(|(uid=a)(uid=b*))` becomes `(|(uid=?)(uid=?*))`. Wildcards stay: they decide the index."""
-    shape = _FILTER_VALUE.sub(_without_value, text[: 20 * _LONGEST_SHAPE])
-    if ")(" in shape:
-        shape = _REPEATED_TERM.sub(r"\1…", shape)
-    return shape[:_LONGEST_SHAPE]
-
-
-def _without_value(assertion: re.Match[str]) -> str:
-    if "*" not in assertion[0]:
-        return "=?"
-    return "=" + "*".join(part and "?" for part in assertion[0][1:].split("*"))
-
-
-def path_shape(path: str) -> str:
-    """`/v1/users/42` becomes `/v1/users/?`."""
-    return _VARIABLE_SEGMENT.sub("?", path[:_LONGEST_SHAPE])
-
-
-def bare_address(text: str, has_port: bool = False) -> str | None:
-    """The address without its port. A bare IPv6 address cannot show whether it has one."""
-    if text.startswith("["):
-        return text[1:].partition("]")[0]
-    if ":" in text and (has_port or text.count(":") == 1):
-        return text.rpartition(":")[0]
-    return text if text not in ("", "-") else None
+_TIMERS = ("queue", "upstream", "connect", "header")
 
 
 def _text(value: bytes | None) -> str | None:
@@ -55,105 +26,113 @@ def _text(value: bytes | None) -> str | None:
 class Describer:
     def __init__(self, plan: ScanPlan, reader: FieldReader) -> None:
         self.actions = plan.actions
-        self._fields = reader.fields
-        self._kinds = plan.vocabulary.kinds
-        self._is_ldap = plan.format.protocol == "ldap"
-        self._is_json = bool(plan.format.keys)
-        self._has_port = plan.format.client_has_port
+        self._plan = plan
+        self._format = plan.format
+        self._described = reader.described
+        self._quotes_requests = any("target" in rule.details for rule in plan.format.rules)
 
-    def operation(self, epoch: int, pick: Pick) -> Operation:
-        offset_ns, etime_ns, kind_index, line, request_line, connect_line = pick
-        kind = self._kinds[kind_index]
-        rule, fields = self._fields(line) or (0, {})
-        text, request_text = line.decode(errors="replace"), _text(request_line)
-        queue_ns, unindexed = None, False
-        if not self._is_ldap:
-            request, target, shape = _http_request(fields)
-        elif self._is_json or "target" in fields or "filter" in fields:
-            asked = self._fields(request_line) if request_line else None
-            request, target, shape = _ldap_fields(kind, asked[1] if asked else fields)
-            unindexed = b"nindexed" in fields.get("notes", b"") or fields.get("indexed") == b"false"
-        else:
-            request, target, shape = _ldap_text(kind, request_text, text)
-            unindexed = self._read_remarks(line, fields)
-        if queue := fields.get("queue"):
-            unit_ns = UNIT_WORDS.get(fields.get("unit", b""), self.actions[rule].unit_ns)
-            queue_ns = duration_ns(queue, unit_ns)
-        result = fields.get("result", b"")
+    def operation(self, pick: Pick) -> Operation:
+        kind = self._plan.vocabulary.kinds[pick.kind]
+        rule, own = self._described(pick.line) or (0, {})
+        asked = self._fields_of(pick.request_line)
+        fields = asked | {name: value for name, value in own.items() if value or name not in asked}
+        line, request_line = pick.line.decode(errors="replace"), _text(pick.request_line)
+        request, target = self._request(kind, fields, request_line, line)
+        unit_ns = UNIT_WORDS.get(own.get("unit", b""), self.actions[rule].unit_ns)
+        units = self._plan.timer_units
+        timers = {
+            f"{name}_ns": duration_ns(own[name], units.get(name, unit_ns))
+            for name in _TIMERS
+            if own.get(name)
+        }
+        backend, failed = backends_of(own.get("backend") or pick.backend, own.get("upstream"))
+        client = bare_address(fields.get("client", b""), self._format.client_has_port)
+        user = self._bound_user(asked, own) if kind == "BIND" else fields.get("user") or pick.user
+        notes, sent = _notes(fields), own.get("bytes", b"")
         return Operation(
-            epoch + offset_ns / NS_PER_S,
-            etime_ns,
+            pick.epoch + pick.offset_ns / NS_PER_S,
+            pick.etime_ns,
             kind,
-            text,
-            int(result) if result.isdigit() and len(result) < 10 else LDAP_RESULT_NAMES.get(result),
-            request_text,
+            line,
+            result_code(own.get("result")),
+            request_line,
             request,
-            self._client(fields, connect_line),
-            _text(fields.get("conn")),
+            text_of("client", client or pick.client),
+            _text(own.get("conn")),
             target,
-            shape,
-            queue_ns,
-            unindexed,
+            pick.shape,
+            unindexed="unindexed" in (notes or ""),
+            backend=text_of("backend", backend),
+            failed_backend=text_of("backend", failed),
+            sent_bytes=int(sent) if sent.isdigit() and len(sent) < 19 else None,
+            user=text_of("user", user),
+            host=text_of("host", fields.get("host")),
+            notes=notes,
+            queue_outside=self._format.queue_outside,
+            server_error=bool(pick.outcome & SERVER_ERROR),
+            **timers,
         )
 
-    @staticmethod
-    def _read_remarks(line: bytes, fields: Fields) -> bool:
-        """Notes the queue time, and says whether the search was unindexed."""
-        unquoted = line
-        if b'"' in line:
-            unquoted = line[: line.index(b'"')] + line[line.rindex(b'"') + 1 :]
-            if b" resultCode=" in line:  # here the server's fields lie between quoted ones
-                unquoted = line[line.rindex(b" resultCode=") :]
-        if b"time=" in unquoted and (queue := _LDAP_QUEUE.search(unquoted)):
-            fields.setdefault("queue", queue[1])
-        return (b"ndexed" in unquoted or b"notes=" in unquoted) and bool(
-            _LDAP_UNINDEXED.search(unquoted)
-        )
+    def bound_user(self, line: bytes, request_line: bytes | None) -> bytes:
+        """Who a bind was for."""
+        return self._bound_user(self._fields_of(request_line), self._fields_of(line))
 
-    def _client(self, fields: Fields, connect_line: bytes | None) -> str | None:
-        if "client" not in fields and connect_line and (connect := self._fields(connect_line)):
-            fields = connect[1]
-        address = fields.get("client", b"").partition(b",")[0].decode(errors="replace")
-        return bare_address(address, self._has_port and address.count(":") != 7)
+    def client(self, connect_line: bytes) -> bytes:
+        address = self._fields_of(connect_line).get("client", b"")
+        return bare_address(address, self._format.client_has_port)
+
+    def _bound_user(self, asked: Fields, answered: Fields) -> bytes:
+        """A SASL bind names nobody until its result does. JSON may name only the bind's target."""
+        names = ("user", "target") if self._format.keys else ("user",)
+        found = (fields.get(name) for name in names for fields in (asked, answered))
+        return next(filter(None, found), ANONYMOUS)
+
+    def _fields_of(self, line: bytes | None) -> Fields:
+        found = self._described(line) if line else None
+        return found[1] if found else {}
+
+    def _request(
+        self, kind: str, fields: Fields, request_line: str | None, line: str
+    ) -> tuple[str | None, str | None]:
+        """What was asked, for people, and its target."""
+        target = _text(fields.get("target"))
+        if self._format.protocol == "http":
+            return _http_request(fields)
+        if self._format.protocol == "sql":
+            return _text(fields.get("statement")), target
+        if self._quotes_requests:
+            return _quoted_request(kind, request_line, line), target
+        if (search := _text(fields.get("filter"))) is not None:
+            return f'{kind} base="{target or ""}" filter="{search}"', target
+        return None if target is None else f'{kind} dn="{target}"', target
 
 
-_Request = tuple[str | None, str | None, str | None]  # for people, target, shape
+def _notes(fields: Fields) -> str | None:
+    """JSON logs keep many things beside the notes, so only these are taken from them."""
+    notes = fields.get("notes", b"")
+    if notes.startswith((b"[", b"{", b" ")):
+        codes = b",".join(re.findall(rb"'note': '([A-Z])'", notes))
+        notes = codes or (b"unindexed" if b"nindexed" in notes else b"")
+    return "unindexed" if fields.get("indexed") == b"false" else text_of("notes", notes)
 
 
-def _http_request(fields: Fields) -> _Request:
+def _http_request(fields: Fields) -> tuple[str | None, str | None]:
     if "request" in fields:
-        request = json_text(fields["request"]).decode(errors="replace")
-        if request[-9:-3] == " HTTP/" or request[-7:-1] == " HTTP/":
-            request = request.rpartition(" ")[0]
+        request = without_protocol(json_text(fields["request"]).decode(errors="replace"))
         url = request.partition(" ")[2]
     else:
         url = fields.get("target", b"").decode(errors="replace")
         if (query := fields.get("query", b"-").lstrip(b"?")) not in (b"", b"-"):
             url += "?" + query.decode(errors="replace")
         request = f"{fields.get('kind', b'').decode(errors='replace')} {url}".strip()
-    path = url.partition("?")[0]
-    return request or None, path or None, path_shape(path) or None
+    return request or None, url.partition("?")[0] or None
 
 
-def _ldap_fields(kind: str, fields: Fields) -> _Request:
-    target, search = _text(fields.get("target")), _text(fields.get("filter"))
-    if target is None and search is None:
-        return None, None, None
-    if search is None:
-        return f'{kind} dn="{target}"', target, None
-    return f'{kind} base="{target or ""}" filter="{search}"', target, filter_shape(search)
-
-
-def _ldap_text(kind: str, request_line: str | None, line: str) -> _Request:
+def _quoted_request(kind: str, request_line: str | None, line: str) -> str | None:
     if request_line is None:  # the result line may hold the request too
         cut = max(line.rfind('" result='), line.rfind('" resultCode='))
         if cut < 0:
             cut = max(line.rfind(" result="), line.rfind(" resultCode=")) - 1
         request_line = line[: max(cut + 1, 0)]
     request = _LDAP_REQUEST.search(request_line)
-    if not request:
-        return None, None, None
-    asked = request[0]
-    target = _LDAP_TARGET.match(asked)
-    search = _LDAP_FILTER.search(asked) if kind == "SEARCH" else None
-    return kind + asked, target and target[1], search and filter_shape(search[1])
+    return kind + request[0] if request else None

@@ -1,7 +1,8 @@
 """Finding the rule and the fields of one line, in Python.
 
-A reader's `counted` gives, for each of many lines, the rule's number and the fields that an
-executor reads. Its `fields` gives every field of one line.
+For each of many lines, a reader's `counted` gives the rule's number and the fields that decide the
+counts, and `scanned` adds those that give the shape, the back end and the timers. For one line,
+`fields` gives all that its rule captures, and `described` adds the format's details.
 """
 
 import re
@@ -10,7 +11,7 @@ from functools import cache
 from operator import methodcaller
 from typing import Any
 
-from lagscope.parsers.access.declaration import Format, Path, expanded
+from lagscope.parsers.access.declaration import Format, Path, Rule, expanded
 
 COUNTED_FIELDS = (
     "stamp",
@@ -28,7 +29,16 @@ DEEPEST_JSON = 32
 _NO_OPENERS = bytes(byte for byte in range(256) if byte not in b"{[")
 
 Fields = dict[str, bytes]
-Counted = tuple[Any, ...]  # bytes or None for each of COUNTED_FIELDS
+Counted = tuple[Any, ...]  # bytes or None for each field
+
+
+def scanned_fields(declared: Format) -> tuple[str, ...]:
+    asked = {"http": "target", "ldap": "filter", "sql": "statement"}[declared.protocol]
+    return (*COUNTED_FIELDS, "request", asked, "backend", "upstream", "connect", "queue")
+
+
+def details_of(declared: Format, rule: Rule) -> Mapping[str, str]:
+    return {**declared.details, **rule.details} if rule.role == "result" else rule.details
 
 
 @cache
@@ -52,7 +62,13 @@ class TextReader:
         self._pattern = compiled(joined_pattern(declared) + "|(?!)(?P<absent__>)")
         index = self._pattern.groupindex
         self._groups: dict[int, tuple[int, Mapping[str, int]]] = {}  # by a match's last group
-        self._counted_groups: dict[int | None, tuple[int, methodcaller]] = {}
+        self._scanned_groups: dict[int | None, tuple[int, methodcaller]] = {}
+        self._details = [details_of(declared, rule) for rule in declared.rules]
+        scanned = scanned_fields(declared)
+        self._scanned_details = [
+            [(scanned.index(name), name, details[name]) for name in details if name in scanned]
+            for details in self._details
+        ]
         for rule in range(len(declared.rules)):
             named = {
                 name.removesuffix(f"__{rule}"): group
@@ -62,15 +78,40 @@ class TextReader:
             }
             last = named.pop("rule")
             self._groups[last] = rule, named
-            counted = tuple(named.get(name, index["absent__"]) for name in COUNTED_FIELDS)
-            self._counted_groups[last] = rule, methodcaller("group", *counted)
+            groups = (named.get(name, index["absent__"]) for name in scanned)
+            self._scanned_groups[last] = rule, methodcaller("group", *groups)
 
     def counted(self, lines: list[bytes]) -> Sequence[tuple[int, Counted] | None]:
-        rules = self._counted_groups
+        return [
+            found and (found[0], found[1][: len(COUNTED_FIELDS)]) for found in self._matched(lines)
+        ]
+
+    def scanned(self, lines: list[bytes]) -> Sequence[tuple[int, Counted] | None]:
+        every = self._matched(lines)
+        for at, found in enumerate(every if any(self._scanned_details) else ()):
+            if found and (details := self._scanned_details[found[0]]):
+                values = list(found[1])
+                for place, name, pattern in details:
+                    if values[place] is None and (match := compiled(pattern).match(lines[at])):
+                        values[place] = match[name]
+                every[at] = found[0], tuple(values)
+        return every
+
+    def _matched(self, lines: list[bytes]) -> list[tuple[int, Counted] | None]:
+        rules = self._scanned_groups
         return [
             match and ((rule := rules[match.lastindex])[0], rule[1](match))
             for match in map(self._pattern.match, lines)
         ]
+
+    def described(self, line: bytes) -> tuple[int, Fields] | None:
+        found = self.fields(line)
+        for name, pattern in self._details[found[0]].items() if found else ():
+            if found and name not in found[1]:
+                match = compiled(pattern).match(line)
+                if match and match[name] is not None:
+                    found[1][name] = match[name]
+        return found
 
     def fields(self, line: bytes) -> tuple[int, Fields] | None:
         match = self._pattern.match(line)
@@ -98,14 +139,23 @@ def json_decoder() -> Callable[[str], Any]:
     return JSONDecoder(parse_float=str, parse_int=str, parse_constant=refuse, strict=False).decode
 
 
+def marked_escapes(text: bytes) -> bytes:
+    if b"\\" not in text:
+        return text
+    return text.replace(b"\\\\", b"\1\1").replace(b'\\"', b"\1\2").replace(b"\\", b"\1")
+
+
+def _as_logged(value: bytes | None) -> bytes | None:
+    return value.replace(b"\1", b"\\").replace(b"\2", b'"') if value and b"\1" in value else value
+
+
 def json_record(line: bytes) -> dict[str, Any] | None:
     """The line's object with one character for each byte, and its escapes left unread.
 
     Servers write invalid UTF-8 and escapes of their own (`\\x22`), which must not lose the line.
     Backslashes and escaped quotes are kept as control characters; `json_text` undoes that.
     """
-    if b"\\" in line:
-        line = line.replace(b"\\\\", b"\1\1").replace(b'\\"', b"\1\2").replace(b"\\", b"\1")
+    line = marked_escapes(line)
     try:
         record = json_decoder()(line.decode("latin-1"))
     except (ValueError, RecursionError):
@@ -129,7 +179,7 @@ def json_text(value: bytes) -> bytes:
     """A string from `json_record` with its escapes read."""
     if b"\1" not in value:
         return value
-    value = value.replace(b"\1", b"\\").replace(b"\2", b'"')
+    value = _as_logged(value) or b""
     try:
         text: str = json_decoder()(f'"{value.decode(errors="replace")}"')
     except ValueError:
@@ -149,19 +199,33 @@ class JsonReader:
             for rule in declared.rules
         ]
         tested = {name for rule in declared.rules for name in rule.when}
-        self._counted_keys = {
+        self._scanned_fields = scanned_fields(declared)
+        self._scanned_keys = {
             name: places
             for name, places in declared.keys.items()
-            if name in COUNTED_FIELDS or name in tested
+            if name in self._scanned_fields or name in tested
         }
 
     def counted(self, lines: list[bytes]) -> Sequence[tuple[int, Counted] | None]:
-        every = (self._read(line, self._counted_keys, nested=False) for line in lines)
-        return [found and (found[0], tuple(map(found[1].get, COUNTED_FIELDS))) for found in every]
+        return [
+            found and (found[0], found[1][: len(COUNTED_FIELDS)]) for found in self.scanned(lines)
+        ]
+
+    def scanned(self, lines: list[bytes]) -> Sequence[tuple[int, Counted] | None]:
+        return [self._scanned(line) for line in lines]
+
+    def _scanned(self, line: bytes) -> tuple[int, Counted] | None:
+        found = self._read(line, self._scanned_keys, nested=False)
+        if not found:
+            return None
+        values = map(found[1].get, self._scanned_fields)
+        return found[0], tuple(map(_as_logged, values) if b"\\" in line else values)
 
     def fields(self, line: bytes) -> tuple[int, Fields] | None:
         found = self._read(line, self._keys, nested=True)
         return found and (found[0], {name: json_text(text) for name, text in found[1].items()})
+
+    described = fields
 
     def _read(
         self, line: bytes, keys: Mapping[str, tuple[Path, ...]], nested: bool

@@ -11,6 +11,17 @@ _LAST_ETIME = r'(?>.* etime=){etime}[^"]*+$'
 _LASTING_CONTROL = r"(?:2\.16\.840\.1\.113730\.3\.4\.3|1\.3\.6\.1\.4\.1\.4203\.1\.9\.1\.1)(?!\d)"
 _IF_PERSISTENT = rf"(?:.*?{_LASTING_CONTROL}(?P<untimed>))?"
 
+_ASKED = {
+    # Parentheses inside values are escaped, so the first that a quote follows ends the filter.
+    "filter": r'(?>.*? filter=")(?P<filter>.*?\))"',
+    "target": r'.*? (?:base|dn)="(?P<target>.*?)(?<!\\)"(?= \w++=|$)',
+}
+_BIND = r"[^\]]*+\] BIND "
+_BOUND = _BIND + r'.*? (?:dn|authDN)="(?!")'
+_USER = "(?P<user>{quoted})"
+_QUEUE = r".* qtime=(?P<queue>[\d.]++){unquoted}"
+_OPENDJ_ASKED = {**_ASKED, "user": _BOUND + _USER}
+
 OPENDJ = Format(
     "opendj",
     "OpenDJ",
@@ -19,7 +30,7 @@ OPENDJ = Format(
     prefix="{bracketed_stamp} {kind}",
     rules=(
         Rule("result", " RES conn={conn} op={op}(?>.*? result=){result}" + _LAST_ETIME),
-        Rule("request", r' REQ conn={conn} op={op}(?>.*")' + _IF_PERSISTENT),
+        Rule("request", r' REQ conn={conn} op={op}(?>.*")' + _IF_PERSISTENT, details=_OPENDJ_ASKED),
         Rule(  # OUD's options add fields after etime
             "result", " RES conn={conn} op={op}(?>.*? result=){result}.* etime={etime}{unquoted}"
         ),
@@ -33,13 +44,23 @@ OPENDJ = Format(
             "result",
             rf' conn={{conn}} op={{op}} (?>.*"(?:[^"]*?{_LASTING_CONTROL}(?P<untimed>))?'
             r'[^"]*? result={result}{unquoted})' + _LAST_ETIME,
+            details=_ASKED,
         ),
-        Rule("result", " conn={conn} op={op} (?>.* result=)" + _NAME_OR_CODE + _LAST_ETIME),
-        Rule("request", r' conn={conn} op={op} .*"'),
+        Rule(
+            "result",
+            " conn={conn} op={op} (?>.* result=)" + _NAME_OR_CODE + _LAST_ETIME,
+            details=_ASKED,
+        ),
+        Rule("request", r' conn={conn} op={op} .*"', details=_OPENDJ_ASKED),
         Rule("other", r" conn=\d++ op=\d++ msgID=\d++(?: idToAbandon=\d++)?$"),
     ),
     client_has_port=True,
     unmarked_nanoseconds=True,
+    details={
+        "user": _BOUND + _USER,
+        "queue": _QUEUE,
+        "notes": r".* (?P<notes>unindexed)(?![^ ]){unquoted}",
+    },
 )
 
 _OPENDJ_EVENT = ("dj-ldap",)
@@ -63,6 +84,7 @@ OPENDJ_JSON = Format(
         "persistent": paths("response.additionalItems.persistent"),
         "notes": paths("response.additionalItems"),
         "client": paths("client.ip"),
+        "user": paths("userId"),
         "target": paths("request.dn"),
         "filter": paths("request.filter"),
     },
@@ -90,14 +112,26 @@ PINGDIRECTORY = Format(
             r'(?:(?:(?!base=|dn=)\w++=(?:"[^"]*+"|[^ "]++) )*?'
             rf'requestControls="[^"]*?{_LASTING_CONTROL}(?P<untimed>))?'
             r"(?>.* resultCode={result}{unquoted})(?>.* etime={etime}{unquoted})",
+            details=_ASKED,
         ),
-        Rule("request", r"(?<!UNBIND )(?<!ABANDON )REQUEST (?>.*?conn=){conn} op={op} "),
+        Rule(
+            "request",
+            r"(?<!UNBIND )(?<!ABANDON )REQUEST (?>.*?conn=){conn} op={op} ",
+            details=_OPENDJ_ASKED,
+        ),
         Rule("disconnect", r"(?<= DISCONNECT )(?>.*?conn=){conn}"),
         Rule("connect", r'(?<= CONNECT )(?>.*?conn=){conn} from="(?P<client>[^"]++)'),
         Rule("other", r"RESULT (?>.*?conn=)-"),
         Rule("other", r"(?:REQUEST|FORWARD|ENTRY|REFERENCE|INTERMEDIATE|ASSURANCE)[A-Z-]*+ "),
     ),
     noise=r"\[[^\]]++\] (?:SECURITY-NEG|CLIENT-CERT|ENTRY-REBALANCING|INTERMEDIATE-RESPONSE)|#",
+    details={
+        "user": rf'(?:{_BOUND}|(?!{_BIND})(?>.*? requesterDN=")){_USER}',
+        "client": r'(?>.*? requesterIP=")(?P<client>[^"]++)',
+        "queue": _QUEUE,
+        "notes": r".* (?P<notes>isIndexed=false|unindexed)(?![^ ]){unquoted}",
+    },
+    queue_outside=True,
 )
 
 PINGDIRECTORY_JSON = Format(
@@ -117,6 +151,7 @@ PINGDIRECTORY_JSON = Format(
         "queue": paths("workQueueWaitTimeMillis"),
         "indexed": paths("isIndexed"),
         "client": paths("fromAddress", "requesterIP"),
+        "user": paths("authenticationDN", "requesterDN"),
         "target": paths("baseDN", "dn"),
         "filter": paths("filter"),
     },
@@ -127,9 +162,13 @@ PINGDIRECTORY_JSON = Format(
         Rule("disconnect", when={"event": ("disconnect",)}),
         Rule("other", when={"event": (), "conn": ()}),
     ),
+    queue_outside=True,
 )
 
-_NETSCAPE_REQUEST = r"(?:SRCH .*+(?:(?<=ions=persistent)(?P<untimed>))?|BIND|MOD|ADD|DEL|CMP|EXT)"
+_NETSCAPE_REQUEST = (
+    r"(?:SRCH .*+(?:(?<=ions=persistent)(?P<untimed>))?"
+    rf'|BIND(?: dn="{_USER})?|MOD|ADD|DEL|CMP|EXT)'
+)
 _NETSCAPE_CONNECT = r"fd=\d++ slot=\d++ (?:\w++ )?connection from {client}"
 _NETSCAPE_BANNER = r"\t"
 
@@ -139,9 +178,14 @@ def _netscape_rules(message: str) -> tuple[Rule, ...]:
     return (
         Rule(
             "result",
-            " op={op} " + message + r"RESULT err={result} tag=(?P<kind>\d++)(?>.*? etime=){etime}",
+            " op={op} " + message + r"RESULT err={result} tag=(?P<kind>\d++)"
+            r"(?: nentries=\d++ wtime=(?P<queue>[\d.]++))?(?>.*? etime=){etime}",
+            details={
+                "user": r'(?>.*? tag=)97 (?>.*? dn=")' + _USER,
+                "notes": r'[^"]*? notes=(?P<notes>[A-Z,]++)',
+            },
         ),
-        Rule("request", " op={op} " + message + _NETSCAPE_REQUEST),
+        Rule("request", " op={op} " + message + _NETSCAPE_REQUEST, details=_ASKED),
         Rule("connect", rf" (?:op=-1 {message})?" + _NETSCAPE_CONNECT),
         Rule("disconnect", rf" op=-?\d++ {message}(?:fd=\d++ )?(?:closed|Disconnect)"),
         Rule("other", rf"Internal|-\d| op=-?\d++ {message}(?!RESULT|msgId)| (?!op=)"),
@@ -190,6 +234,7 @@ DS389_JSON = DS389._replace(
         "queue": paths("wtime"),
         "notes": paths("notes"),
         "client": paths("client_ip"),
+        "user": paths("bind_dn"),
         "target": paths("base_dn", "target_dn", "bind_dn"),
         "filter": paths("filter"),
     },
@@ -214,7 +259,15 @@ DPS = Format(
     prefix="{bracketed_stamp} - ",
     rules=(
         Rule("result", _DPS_OPERATION + "{kind} RESPONSE err={result}" + _LAST_ETIME),
-        Rule("request", _DPS_OPERATION + r'(?:msgid=\d++ )?[A-Z]++ (?!RESPONSE).*"'),
+        Rule(
+            "request",
+            _DPS_OPERATION + r'(?:msgid=\d++ )?[A-Z]++ (?!RESPONSE).*"',
+            details={**_ASKED, "user": r'(?>.*? op=)\d++ (?:msgid=\d++ )?BIND dn="' + _USER},
+        ),
+        Rule(
+            "forward",
+            r"SERVER_OP ++- \w++ ++- conn={conn} op={op} (?>.* s_conn=)(?P<backend>[^ :]++)",
+        ),
         Rule("connect", r"CONNECT ++- \w++ ++- conn={conn} client={client}"),
         Rule("disconnect", r"DISCONNECT ++- \w++ ++- conn={conn}"),
         Rule(
@@ -237,12 +290,13 @@ _OPENLDAP_SYSLOG = Format(
         Rule(
             "result",
             r"conn={conn} op={op} (?:SEARCH )?RESULT (?:tag=)?(?P<kind>\d++|oid)[^ ]*+ err={result}"
-            r"(?: qtime=[\d.]++ etime={etime})?",
+            r"(?: qtime=(?P<queue>[\d.]++) etime={etime})?",
         ),
         Rule(
             "request",
             r"conn={conn} op={op} (?:SRCH base=|(?:MOD|ADD|DEL|MODRDN|CMP) dn=|EXT oid="
-            r'|BIND dn=(?>.*") method=)',
+            r'|BIND dn="(?P<user>.*)" (?:method=|mech=(?!SIMPLE))[^"]*+$)',
+            details=_ASKED,
         ),
         Rule("connect", r"conn={conn} fd=\d++ ACCEPT from (?:IP=|PATH=){client}"),
         Rule("disconnect", r"conn={conn} fd=\d++ closed"),

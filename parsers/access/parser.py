@@ -1,19 +1,20 @@
 """One access log: bytes through an executor, and out as observations."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC
+from math import floor, inf
 
-from lagscope.model.etimes import NS_PER_MS
 from lagscope.model.observations import (
+    Block,
     Coverage,
-    KindTally,
-    Note,
     Observation,
     Operation,
+    Renaming,
     Source,
-    Tally,
 )
+from lagscope.model.tallies import slowest_among
 from lagscope.parsers.access.clock import LogClock
 from lagscope.parsers.access.declaration import UNIT_NS, Format
 from lagscope.parsers.access.describe import Describer
@@ -25,12 +26,11 @@ from lagscope.parsers.access.plan import (
     MOST_CONNECTIONS,
     MOST_PENDING_REQUESTS,
     Executor,
-    Pick,
-    Second,
+    Fold,
     plan_for,
 )
 from lagscope.parsers.access.portable import PortableExecutor, split_lines
-from lagscope.parsers.access.traits import Traits, UnitJudge, unit_has_changed
+from lagscope.parsers.access.traits import Traits, UnitJudge, changed_unit
 from lagscope.parsers.access.unfold import Unfolder
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.timestamps import StampReader
@@ -55,9 +55,8 @@ class AccessParser:
         self.format = declared
         self.reader = reader_for(declared)
         self._context = context
-        self._plan = plan_for(declared, context.options)
+        self._plan = plan_for(declared, context.options, context.origin)
         self._shift_s = round(context.options.shift_s * NS_PER_S) // NS_PER_S
-        self._slowest_from_ms = context.options.slowest_from_ms
         self._stamps = self._stamp_reader()
         self._clock = LogClock()
         self._traits = Traits(self._plan, self.reader, context)
@@ -67,6 +66,7 @@ class AccessParser:
         self._pairing: tuple[PortableExecutor, StampReader] | None = None
         self._judge: UnitJudge | None = None
         self._held = bytearray()
+        self._handed_out: set[str] = set()  # the names that a fold may have to change
         self._announced: Source | None = None
         self._covered: tuple[int, int] | None = None
         self._drained_clock: int | None = None
@@ -92,7 +92,18 @@ class AccessParser:
                 return
             if unit_ns or self._judge.values:
                 self._settle_unit(unit_ns or self._judge.verdict())
-        self._executor.feed(lines, self._resolve, self._notices.unmatched)
+        self._scan(lines)
+
+    @property
+    def needs_earlier_lines(self) -> bool:
+        """Whether what is asked for is logged once for each connection, perhaps long before."""
+        where, key = self._plan.where, self._plan.group_by
+        wanted = {key, *(where.attributes if where else ())}
+        return self._plan.has_binds and not wanted.isdisjoint(("client", "user"))
+
+    def remember(self, lines: bytes | memoryview) -> None:
+        """Learn connections from lines that come before those to be counted."""
+        self._executor.remember(Unfolder().unfolded(lines) if self._unfolders else lines)
 
     def drain(self, everything: bool = True) -> list[Observation]:
         if self._judge and self._judge.values and self._context.following:
@@ -100,22 +111,23 @@ class AccessParser:
         if self._stamps.now is not None:
             self._clock.trust_if_near(self._stamps.now + self._shift_s)
         now = self._clock.doubted or self._clock.latest or 0
-        seconds = self._executor.drain(now, now if everything else now + 2)
-        for second in seconds:
-            if self._traits.has_etime:
-                break
-            self._traits.learn((second[3] or [second[4]])[0][3])
-        tallies = list(map(self._tally, seconds))
+        block, folds = self._executor.drain(now, now if everything else now + 2)
+        counted: list[Observation] = [*self._renamings(folds)]
+        if block:
+            self._look_at(block)
+            counted += [block] if self._context.options.blocks else block.tallies()
         if self._clock.latest is not None:
             self._drained_clock = self._clock.latest - (0 if everything else 1)
-        coverage = self._coverage(seconds, everything)
-        return [*self._news(), *tallies, *coverage, *self._notes(seconds, tallies)]
+        if self._executor.forgotten:
+            self._notices.warn_once(_PAST_A_CAP)
+        coverage = self._coverage(everything)
+        return [*self._news(), *counted, *coverage, *self._notices.drain(self._clock.latest)]
 
     def finish(self) -> list[Observation]:
         if self._judge and self._judge.values:
             self._settle_unit(self._judge.verdict())
         if self._unfolders:
-            self._executor.feed(self._unfolders[0].rest(), self._resolve, self._notices.unmatched)
+            self._scan(self._unfolders[0].rest())
         self._clock.finish()
         return self.drain()
 
@@ -146,15 +158,19 @@ class AccessParser:
             if unit_ns or self._judge.values:
                 self._settle_unit(unit_ns or self._judge.verdict())
         if self._pairing is None:
-            self._pairing = PortableExecutor(self._plan, self.reader), self._stamp_reader()
+            portable = PortableExecutor(self._plan, self.reader, self._describer)
+            self._pairing = portable, self._stamp_reader()
         executor, stamps = self._pairing
         if self._traits.judged_unit_ns:
             executor.set_unit(self._traits.judged_unit_ns)
-        where = self._context.options.where
-        for epoch, _, _, pick in executor.completed(lines, stamps.read, repeated_line):
-            operation = self._describer.operation(epoch + self._shift_s, pick)
-            if where is None or where.matches(operation):
-                yield operation
+        if self._plan.learns_ahead:
+            executor.remember(lines)
+
+        def resolve(stamp: bytes) -> int | None:
+            return None if (epoch := stamps.read(stamp)) is None else epoch + self._shift_s
+
+        for pick, _ in executor.completed(lines, resolve, repeated_line):
+            yield self._describer.operation(pick)
 
     def _stamp_reader(self) -> StampReader:
         options, modified = self._context.options, self._context.modified
@@ -162,19 +178,17 @@ class AccessParser:
         return StampReader(zone, options.year, modified, self.format.stamp_layout)
 
     def _new_executor(self) -> Executor:
-        where = self._context.options.where
-        if where is None or where.only_kinds:
-            if kernel_name() == "native":
-                # A followed log gets one thread, so as to leave the server's cores alone.
-                threads = 1 if self._context.following else usable_threads()
-                with suppress(ValueError):
-                    return NativeExecutor(self._plan, threads)
-            return PortableExecutor(self._plan, self.reader)
+        if kernel_name() == "native":
+            # A followed log gets one thread, so as to leave the server's cores alone.
+            threads = 1 if self._context.following else usable_threads()
+            with suppress(ValueError):
+                return NativeExecutor(self._plan, self._describer, threads)
+        return PortableExecutor(self._plan, self.reader, self._describer)
 
-        def accepts(epoch: int, pick: Pick) -> bool:
-            return where.matches(self._describer.operation(epoch, pick))
-
-        return PortableExecutor(self._plan, self.reader, accepts)
+    def _scan(self, lines: bytes | memoryview) -> None:
+        if self._plan.learns_ahead:
+            self._executor.remember(lines)
+        self._executor.feed(lines, self._resolve, self._notices.unmatched)
 
     def _study(self, sample: list[bytes]) -> None:
         if self.format.unmarked_nanoseconds and not self._context.options.etime_unit:
@@ -196,7 +210,7 @@ class AccessParser:
         self._executor.set_unit(unit_ns)
         actions = self._describer.actions
         self._describer.actions = tuple(action._replace(unit_ns=unit_ns) for action in actions)
-        self._executor.feed(bytes(self._held), self._resolve, self._notices.unmatched)
+        self._scan(bytes(self._held))
         self._held.clear()
 
     def _resolve(self, stamp: bytes) -> int | None:
@@ -207,19 +221,31 @@ class AccessParser:
         self._clock.see(epoch)
         return epoch
 
-    def _tally(self, second: Second) -> Tally:
-        epoch, counts, slots, picks, first_pick = second
-        names, describe = self._plan.vocabulary.kinds, self._describer.operation
-        kinds = {names[kind[0]]: KindTally._make(kind[1:]) for kind in counts}
-        picks = [pick for pick in picks if (pick[1] or 0) / NS_PER_MS >= self._slowest_from_ms]
-        slowest = tuple([describe(epoch, pick) for pick in picks])
-        is_slow = first_pick in picks
-        first = slowest[picks.index(first_pick)] if is_slow else describe(epoch, first_pick)
-        return Tally(self._context.origin, epoch, kinds, slots, slowest, first)
+    def _renamings(self, folds: Sequence[Fold]) -> Iterator[Renaming]:
+        for routes in folds:
+            parts = (shape.partition(" ") for shape in self._handed_out)
+            shapes = {f"{k} {old}": f"{k} {routes[old]}" for k, _, old in parts if old in routes}
+            if shapes:
+                self._handed_out = self._handed_out - shapes.keys() | set(shapes.values())
+                yield Renaming(self._context.origin, shapes)
 
-    def _coverage(self, seconds: list[Second], everything: bool) -> list[Coverage]:
+    def _look_at(self, block: Block) -> None:
+        """Nothing here may cost Python for every second."""
+        if not self._plan.group_by:
+            self._handed_out.update(block.names)
+        if not self._traits.has_etime:
+            timed_cell = bisect_right(block.cells.buckets_from, 0) - 1 if block.buckets else 0
+            examples = block.examples_in(bisect_right(block.seconds.cells_from, timed_cell) - 1)
+            self._traits.learn((slowest_among(examples) or examples)[0].line.encode())
         if any(action.stamps_start for action in self._plan.actions):
-            self._note_late_endings(seconds)
+            for at in block.places((self._clock.latest or 0) + 1, inf):
+                for slowest in slowest_among(block.examples_in(at))[:1]:
+                    began = floor(slowest.end - (slowest.etime_ns or 0) / NS_PER_S + 1e-6)
+                    self._clock.see_ending(began, block.seconds.epoch[at])
+        if (unit_ns := self._traits.judged_unit_ns) and (at_s := changed_unit(block, unit_ns)):
+            self._notices.warn_once(_CHANGED_UNIT, at_s)
+
+    def _coverage(self, everything: bool) -> list[Coverage]:
         first, latest = self._clock.first, self._clock.latest
         if first is None or latest is None:
             return []
@@ -230,22 +256,7 @@ class AccessParser:
         self._covered = span
         return [Coverage(self._context.origin, *span)]
 
-    def _note_late_endings(self, seconds: list[Second]) -> None:
-        for epoch, _, _, picks, _ in seconds:
-            if picks and epoch > (self._clock.latest or 0):
-                offset_ns, etime_ns = picks[0][:2]
-                self._clock.see_ending(epoch + (offset_ns - (etime_ns or 0)) // NS_PER_S, epoch)
-
     def _news(self) -> list[Source]:
         source, announced = self.source, self._announced
         self._announced = source
         return [] if source == announced else [source]
-
-    def _notes(self, seconds: list[Second], tallies: list[Tally]) -> list[Note]:
-        if self._executor.forgotten:
-            self._notices.warn_once(_PAST_A_CAP)
-        if unit_ns := self._traits.judged_unit_ns:
-            for second, tally in zip(seconds, tallies, strict=True):
-                if unit_has_changed(tally, second[3], unit_ns):
-                    self._notices.warn_once(_CHANGED_UNIT, tally.epoch)
-        return self._notices.drain(self._clock.latest)

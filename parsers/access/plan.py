@@ -4,16 +4,19 @@ Both executors do the same thing for each line, in file order:
 
 1. Find the first rule that matches. With none, or no readable stamp, ask `unmatched` about it.
 2. Have the stamp resolved, unless it is among the recent ones.
-3. Remember a request under its connection and operation, and a connect line under its connection.
-4. Count a result in the second in which it completed, and keep it if it is that second's first or
-   among its slowest, together with the lines remembered for it.
+3. Remember a request under its connection and operation, and a connection's client and user.
+4. Give a result its shape, and test it against the window and the condition.
+5. Count it in a cell of the second in which it completed. Keep its lines if it is that second's
+   first, among its slowest, or the slowest of its shape.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from lagscope.model.etimes import EtimeTable
-from lagscope.model.inputs import ReadOptions
+from lagscope.model.blocks import Block
+from lagscope.model.inputs import GroupKey, ReadOptions
+from lagscope.model.operations import Origin
+from lagscope.model.where import Where
 from lagscope.parsers.access.declaration import UNIT_NS, Format, Role
 from lagscope.parsers.access.numbers import NS_PER_S
 from lagscope.parsers.access.vocabulary import VOCABULARIES, Vocabulary
@@ -23,7 +26,7 @@ MOST_PENDING_REQUESTS = 20_000
 MOST_CONNECTIONS = 100_000
 MOST_CLOSED_CONNECTIONS = 4096  # a client that gives up leaves before its result is logged
 LONGEST_REQUEST_BYTES = 8192
-LONGEST_CONNECT_BYTES = 512
+MOST_CELLS = 2048  # in one second; further ones do not tell back ends apart
 # Stamps are resolved anew once the log has moved this far, as an hour or a year may repeat.
 RECENT_STAMPS_S = 300
 MOST_RECENT_STAMPS = 4096
@@ -33,7 +36,12 @@ UNIT_WORDS: Mapping[bytes, int] = {
     b"MILLISECONDS": 10**6,
     b"MICROSECONDS": 10**3,
     b"NANOSECONDS": 1,
+    "µs".encode(): 10**3,
+    **{unit.encode(): ns for unit, ns in UNIT_NS.items()},
 }
+ANONYMOUS = b"anonymous"  # the user of a connection that has not bound
+_NO_ORIGIN = Origin("", "")
+_FARTHEST_S = 2**62
 
 
 class Action(NamedTuple):
@@ -51,9 +59,18 @@ class ScanPlan(NamedTuple):
     vocabulary: Vocabulary
     wanted_kinds: tuple[bool, ...]
     shift_ns: int  # the part of the shift below a second
+    timer_units: Mapping[str, int]  # in nanoseconds, where it is not the etime's
+    origin: Origin
+    where: Where | None  # None also where `wanted_kinds` says it all
+    start: tuple[int, int]  # the window, in seconds and nanoseconds
+    end: tuple[int, int]
+    shapes: tuple[str, ...]
+    group_by: GroupKey | None  # None: by shape
+    has_binds: bool  # connections have a user
+    learns_ahead: bool  # each chunk's routes are learnt before it is counted
 
 
-def plan_for(declared: Format, options: ReadOptions) -> ScanPlan:
+def plan_for(declared: Format, options: ReadOptions, origin: Origin = _NO_ORIGIN) -> ScanPlan:
     actions = []
     for rule in declared.rules:
         start = declared.stamps_start if rule.stamps_start is None else rule.stamps_start
@@ -64,15 +81,50 @@ def plan_for(declared: Format, options: ReadOptions) -> ScanPlan:
     vocabulary, where = VOCABULARIES[declared.protocol], options.where
     wanted = tuple(where is None or where.matches_kind(kind) for kind in vocabulary.kinds)
     shift_ns = round(options.shift_s * NS_PER_S) % NS_PER_S
-    return ScanPlan(declared, tuple(actions), vocabulary, wanted, shift_ns)
+    has_connections = any(rule.role == "disconnect" for rule in declared.rules)
+    is_http = declared.protocol == "http"
+    return ScanPlan(
+        declared,
+        tuple(actions),
+        vocabulary,
+        wanted,
+        shift_ns,
+        {name: UNIT_NS[unit] for name, unit in declared.units.items()},
+        origin,
+        None if where is None or where.only_kinds else where,
+        _moment(options.window.start),
+        _moment(options.window.end),
+        options.shapes if is_http else (),
+        None if options.group_by == "shape" else options.group_by,
+        has_binds=has_connections and declared.protocol == "ldap",
+        # Or a condition on `/posts/?` would miss the requests from before that segment folded.
+        learns_ahead=is_http and where is not None and "shape" in where.attributes,
+    )
 
 
-# Nanoseconds into its second, etime, kind, and its result, request and connect lines.
-Pick = tuple[int, int | None, int, bytes, bytes | None, bytes | None]
-# Kind, operations, errors, server errors, etimes.
-KindCounts = tuple[int, int, int, int, EtimeTable]
-# Epoch, counts, completions per 100 ms, the slowest, the first.
-Second = tuple[int, Sequence[KindCounts], tuple[int, ...], Sequence[Pick], Pick]
+def _moment(time: float) -> tuple[int, int]:
+    """To the microsecond, as a float holds no more."""
+    seconds, microseconds = divmod(round(max(-_FARTHEST_S, min(time, _FARTHEST_S)) * 10**6), 10**6)
+    return seconds, microseconds * 1000
+
+
+class Pick(NamedTuple):
+    """An operation before it is described: its lines, and what only the executor knows."""
+
+    epoch: int
+    offset_ns: int
+    etime_ns: int | None
+    kind: int
+    outcome: int
+    shape: str | None
+    line: bytes
+    request_line: bytes | None
+    client: bytes  # this and the user are its connection's; empty if unknown
+    user: bytes
+    backend: bytes  # from a `forward` line
+
+
+Fold = Mapping[str, str]  # routes that were folded, to the route that now takes them
 
 # The text of a stamp without its fraction, to its epoch.
 Resolve = Callable[[bytes], int | None]
@@ -90,5 +142,8 @@ class Executor(Protocol):
 
     def feed(self, lines: bytes | memoryview, resolve: Resolve, unmatched: Unmatched) -> None: ...
 
-    def drain(self, held_from: int, held_to: int) -> list[Second]:
-        """Hand out every second but those in this range, in order of time."""
+    def remember(self, lines: bytes | memoryview) -> None:
+        """Take in requests, connections and routes, but count nothing."""
+
+    def drain(self, held_from: int, held_to: int) -> tuple[Block | None, Sequence[Fold]]:
+        """Hand out every second but those in this range, and the folds since the last call."""

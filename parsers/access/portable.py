@@ -1,17 +1,26 @@
 """The executor in Python: what the native scanner must match, and what runs without it."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
-from lagscope.model.etimes import table_of
-from lagscope.model.observations import SLOTS_PER_SECOND, SLOWEST_KEPT
-from lagscope.parsers.access.fields import Counted, FieldReader
+from lagscope.model.blocks import Block, BlockBuilder, LazyOperations
+from lagscope.model.operations import OTHER_SHAPE
+from lagscope.model.where import TEXT_FIELDS
+from lagscope.parsers.access.describe import Describer
+from lagscope.parsers.access.fields import Counted, FieldReader, compiled
+from lagscope.parsers.access.names import (
+    LONGEST_TEXT_BYTES,
+    Names,
+    backends_of,
+    group_name,
+    result_code,
+)
 from lagscope.parsers.access.numbers import NS_PER_S, duration_ns, fraction_ns
+from lagscope.parsers.access.open_second import OpenSecond, Outcome
 from lagscope.parsers.access.plan import (
-    LONGEST_CONNECT_BYTES,
+    ANONYMOUS,
     LONGEST_REQUEST_BYTES,
     MOST_CLOSED_CONNECTIONS,
     MOST_CONNECTIONS,
@@ -20,145 +29,105 @@ from lagscope.parsers.access.plan import (
     RECENT_STAMPS_S,
     UNIT_WORDS,
     Action,
+    Fold,
     Pick,
     Resolve,
     ScanPlan,
-    Second,
     Unmatched,
 )
-from lagscope.parsers.access.vocabulary import ERROR, SERVER_ERROR, UNTIMED
+from lagscope.parsers.access.shapes import REFUSALS, Routes, own_shapes_pattern, path_of
+from lagscope.parsers.access.vocabulary import ERROR, UNTIMED
 
-_NS_PER_SLOT = NS_PER_S // SLOTS_PER_SECOND
-_MOST_CACHED_ETIMES = 4096
+_MOST_CACHED = 4096
 _BATCH_BYTES = 1 << 17  # small enough for a batch's lines to stay in the processor's cache
 
-# Epoch, whether the stamp has a fraction, outcome flags, and the operation.
-Completed = tuple[int, bool, int, Pick]
-
-
-class _OpenSecond:
-    __slots__ = ("counts", "first", "slots", "slowest", "to_beat")
-
-    def __init__(self, first: Pick) -> None:
-        self.first = first
-        self.counts: dict[tuple[int, int, int | None], int] = {}  # by kind, outcome and etime
-        self.slots: list[int] | None = [0] * SLOTS_PER_SECOND
-        self.slowest: list[Pick] = []
-        self.to_beat = -1
-
-    def keep(self, pick: Pick) -> None:
-        self.slowest.append(pick)
-        self.slowest.sort(key=lambda kept: kept[1] or 0, reverse=True)
-        del self.slowest[SLOWEST_KEPT:]
-        if len(self.slowest) == SLOWEST_KEPT:
-            self.to_beat = self.slowest[-1][1] or 0
-
-    def closed(self, epoch: int) -> Second:
-        totals: dict[int, tuple[Counter[int], dict[int, int]]] = {}
-        for (kind, outcome, etime_ns), count in self.counts.items():
-            if kind not in totals:
-                totals[kind] = Counter(), {}
-            outcomes, etimes = totals[kind]
-            outcomes[outcome] += count
-            if etime_ns is not None:
-                etimes[etime_ns] = etimes.get(etime_ns, 0) + count
-        kinds = [
-            (
-                kind,
-                outcomes.total(),
-                sum(count for outcome, count in outcomes.items() if outcome & ERROR),
-                sum(count for outcome, count in outcomes.items() if outcome & SERVER_ERROR),
-                table_of(etimes),
-            )
-            for kind, (outcomes, etimes) in sorted(totals.items())
-        ]
-        return epoch, kinds, tuple(self.slots or ()), self.slowest, self.first
+_Request = tuple[bytes | None, str | None, bytes, bool]  # line, subject, back end, is persistent
+_NO_REQUEST: _Request = (None, None, b"", False)
+_NO_CONNECTION = (b"", b"")  # client, user
 
 
 class PortableExecutor:
-    def __init__(
-        self,
-        plan: ScanPlan,
-        reader: FieldReader,
-        accepts: Callable[[int, Pick], bool] | None = None,
-    ) -> None:
+    def __init__(self, plan: ScanPlan, reader: FieldReader, describer: Describer) -> None:
         self.forgotten = 0
-        self._kind_of = plan.vocabulary.spellings.get
-        self._wanted_kinds = plan.wanted_kinds
-        self._outcome_of = plan.vocabulary.outcomes.get
-        self._other_outcome = plan.vocabulary.other_outcome
-        self._etime_of = lru_cache(_MOST_CACHED_ETIMES)(
-            partial(duration_ns, nanosecond_fraction=plan.format.nanosecond_fraction)
-        )
-        self._shift_ns = plan.shift_ns
-        self._hex_fraction = plan.format.hex_fraction
-        self._actions = plan.actions
+        self._plan = plan
         self._reader = reader
-        self._accepts = accepts
-        self._seconds: dict[int, _OpenSecond] = {}
+        self._describer = describer
+        self._actions = plan.actions
+        self._names = Names(plan.format)
+        self._routes = Routes()
+        self._own_shapes = compiled(own_shapes_pattern(plan.shapes)) if plan.shapes else None
+        self._folds: list[Fold] = []
+        cached = lru_cache(_MOST_CACHED)
+        repairs = plan.format.nanosecond_fraction
+        self._etime_of = cached(partial(duration_ns, nanosecond_fraction=repairs))
+        self._timer_of = cached(duration_ns)
+        self._code_of = cached(result_code)
+        self._backend_of = cached(self._names.backend)
+        self._subject_of = cached(self._names.subject)
+        self._seconds: dict[int, OpenSecond] = {}
         self._stamps: dict[bytes, int] = {}
         self._stamps_around = 0
-        self._requests: dict[Counted, bytes] = {}
-        self._persistent: dict[Counted, bool] = {}
-        self._connects: dict[bytes, bytes] = {}
-        self._closed: dict[bytes, bytes] = {}
+        self._requests: dict[Counted, _Request] = {}
+        self._connections: dict[bytes, tuple[bytes, bytes]] = {}
+        self._closed: dict[bytes, tuple[bytes, bytes]] = {}
 
     def set_unit(self, unit_ns: int) -> None:
         self._actions = tuple(action._replace(unit_ns=unit_ns) for action in self._actions)
 
     def feed(self, lines: bytes | memoryview, resolve: Resolve, unmatched: Unmatched) -> None:
-        completed: Iterable[Completed] = self.completed(lines, resolve, unmatched)
-        if accepts := self._accepts:
-            completed = (each for each in completed if accepts(each[0], each[3]))
-        seconds = self._seconds
-        for epoch, has_fraction, outcome, pick in completed:
-            second = seconds.get(epoch)
-            if second is None:
-                second = seconds[epoch] = _OpenSecond(pick)
-            etime_ns = pick[1]
-            key, counts = (pick[2], outcome, etime_ns), second.counts
-            counts[key] = counts.get(key, 0) + 1
-            if not has_fraction:
-                second.slots = None
-            elif second.slots:
-                second.slots[pick[0] // _NS_PER_SLOT] += 1
-            if etime_ns is not None and etime_ns > second.to_beat:
-                second.keep(pick)
+        key, seconds = self._plan.group_by, self._seconds
+        for pick, outcome in self.completed(lines, resolve, unmatched):
+            if key:
+                value = getattr(self._describer.operation(pick), TEXT_FIELDS[key])
+                pick = pick._replace(shape=self._names.capped("group", group_name(value)))
+            if pick.epoch not in seconds:
+                seconds[pick.epoch] = OpenSecond(pick, self._plan.format.queue_outside)
+            seconds[pick.epoch].count(pick, outcome)
 
-    def drain(self, held_from: int, held_to: int) -> list[Second]:
-        ready = sorted(epoch for epoch in self._seconds if not held_from <= epoch < held_to)
-        return [self._seconds.pop(epoch).closed(epoch) for epoch in ready]
+    def remember(self, lines: bytes | memoryview) -> None:
+        for batch in _batches(bytes(lines)):
+            for line, found in zip(batch, self._reader.scanned(batch), strict=True):
+                if found and found[1][0] is not None:
+                    self._read(self._actions[found[0]], found[1], line, 0, hits=1)
+
+    def drain(self, held_from: int, held_to: int) -> tuple[Block | None, list[Fold]]:
+        builder = BlockBuilder()
+        picks: list[Pick] = []
+        for epoch in sorted(epoch for epoch in self._seconds if not held_from <= epoch < held_to):
+            picks += self._seconds.pop(epoch).close(builder, self._plan.vocabulary.kinds)
+        describe = self._describer.operation
+        examples = LazyOperations(lambda at: describe(picks[at]), range(len(picks)))
+        block = builder.block(self._plan.origin, examples, self._plan.format.queue_outside)
+        folds, self._folds = self._folds, []
+        return block if picks else None, folds
 
     def completed(
         self, lines: bytes | memoryview, resolve: Resolve, unmatched: Unmatched
-    ) -> Iterator[Completed]:
+    ) -> Iterator[tuple[Pick, Outcome]]:
         """Every wanted result in these lines, paired."""
-        stamps, actions, requests = self._stamps, self._actions, self._requests
+        stamps, hits = self._stamps, int(not self._plan.learns_ahead)
         for batch in _batches(bytes(lines)):
-            for line, found in zip(batch, self._reader.counted(batch), strict=True):
+            for line, found in zip(batch, self._reader.scanned(batch), strict=True):
                 if found:
                     rule, fields = found
                     stamp = fields[0] + fields[2] if fields[2] else fields[0]
                     epoch = stamps.get(stamp) or self._resolved(stamp, resolve)
                 if not found or epoch is None:
                     yield from self._in_place_of(line, resolve, unmatched)
-                elif (action := actions[rule]).role == "result":
-                    if result := self._result(action, fields, line, epoch):
-                        yield result
-                elif fields[7] is None:
                     continue
-                elif action.role == "request":
-                    requests[fields[7:9]] = line[:LONGEST_REQUEST_BYTES]
-                    if action.untimed or fields[9] is not None or self._persistent:
-                        self._note_persistence(action, fields)
-                    if len(requests) > MOST_PENDING_REQUESTS:
-                        self.forgotten += _trimmed(requests, MOST_PENDING_REQUESTS)
-                else:
-                    self._note_connection(action, fields[7], line)
+                result = self._read(self._actions[rule], fields, line, epoch, hits)
+                if result and self._is_wanted(result[0]):
+                    yield result
+
+    def _is_wanted(self, pick: Pick) -> bool:
+        plan = self._plan
+        if not (plan.wanted_kinds[pick.kind] and plan.start <= pick[:2] < plan.end):
+            return False
+        return plan.where is None or plan.where.matches(self._describer.operation(pick))
 
     def _in_place_of(
         self, line: bytes, resolve: Resolve, unmatched: Unmatched
-    ) -> Iterator[Completed]:
+    ) -> Iterator[tuple[Pick, Outcome]]:
         if line and (repeated := unmatched(line)):
             for _ in range(repeated[1]):
                 yield from self.completed(repeated[0], resolve, lambda _: None)
@@ -173,43 +142,107 @@ class PortableExecutor:
             self._stamps[stamp] = epoch
         return epoch
 
-    def _note_persistence(self, action: Action, fields: Counted) -> None:
-        if action.untimed or fields[9] is not None:
-            self._persistent[fields[7:9]] = True
-            self.forgotten += _trimmed(self._persistent, MOST_PENDING_REQUESTS)
-        else:
-            self._persistent.pop(fields[7:9], None)
-
-    def _note_connection(self, action: Action, conn: bytes, line: bytes) -> None:
-        if action.role == "connect":
-            self._connects[conn] = line[:LONGEST_CONNECT_BYTES]
-            self.forgotten += _trimmed(self._connects, MOST_CONNECTIONS)
-        elif action.role == "disconnect" and conn in self._connects:
-            self._closed[conn] = self._connects.pop(conn)
-            _trimmed(self._closed, MOST_CLOSED_CONNECTIONS)
-
-    def _result(self, action: Action, fields: Counted, line: bytes, epoch: int) -> Completed | None:
-        _, fraction, _, kind_text, result, etime, unit, conn, op, untimed = fields
-        request = self._requests.pop((conn, op), None)
-        persistent = self._persistent and self._persistent.pop((conn, op), False)
-        kind = self._kind_of(kind_text) or self._kind_of((kind_text or b"").partition(b" ")[0], 0)
-        if not self._wanted_kinds[kind]:
+    def _read(
+        self, action: Action, fields: Counted, line: bytes, epoch: int, hits: int
+    ) -> tuple[Pick, Outcome] | None:
+        if action.role == "result":
+            return self._result(action, fields, line, epoch, hits)
+        conn, key = fields[7], fields[7:9]
+        if conn is None:
             return None
-        outcome = self._outcome_of(result, self._other_outcome) if result else 0
+        if action.role == "request":
+            subject, untimed = self._subject(fields, False, hits), fields[9] is not None
+            request = line[:LONGEST_REQUEST_BYTES], subject, b"", action.untimed or untimed
+            self._requests[key] = request
+            self.forgotten += _trimmed(self._requests, MOST_PENDING_REQUESTS)
+        elif action.role == "forward" and key in self._requests:
+            asked, subject, _, untimed = self._requests[key]
+            self._requests[key] = asked, subject, (fields[12] or b"")[:LONGEST_TEXT_BYTES], untimed
+        elif action.role == "connect":
+            self._connect(conn, self._describer.client(line), ANONYMOUS * self._plan.has_binds)
+        elif action.role == "disconnect" and conn in self._connections:
+            self._closed[conn] = self._connections.pop(conn)
+            _trimmed(self._closed, MOST_CLOSED_CONNECTIONS)
+        return None
+
+    def _connect(self, conn: bytes, client: bytes, user: bytes) -> None:
+        self._connections[conn] = client[:LONGEST_TEXT_BYTES], user[:LONGEST_TEXT_BYTES]
+        self.forgotten += _trimmed(self._connections, MOST_CONNECTIONS)
+
+    def _result(
+        self, action: Action, fields: Counted, line: bytes, epoch: int, hits: int
+    ) -> tuple[Pick, Outcome]:
+        plan, kinds = self._plan, self._plan.vocabulary
+        _, fraction, _, kind_text, result, etime, unit, conn, op, untimed = fields[:10]
+        request_line, subject, forwarded, persistent = self._requests.pop((conn, op), _NO_REQUEST)
+        kind_of = kinds.spellings.get
+        kind = kind_of(kind_text) or kind_of((kind_text or b"").partition(b" ")[0], 0)
+        flags = kinds.outcomes.get(result, kinds.other_outcome) if result else 0
         unit_ns = UNIT_WORDS.get(unit, action.unit_ns) if unit else action.unit_ns
         etime_ns = self._etime_of(etime, unit_ns) if etime else None
-        offset_ns = self._shift_ns
+        offset_ns = plan.shift_ns
         if fraction:
-            offset_ns += fraction_ns(fraction, self._hex_fraction)
+            offset_ns += fraction_ns(fraction, plan.format.hex_fraction)
         if action.stamps_start and etime_ns:
             offset_ns += etime_ns
-        if offset_ns >= NS_PER_S:
-            epoch += offset_ns // NS_PER_S
-            offset_ns %= NS_PER_S
-        if persistent or outcome & UNTIMED or untimed is not None or action.untimed:
+        later_s, offset_ns = divmod(offset_ns, NS_PER_S)
+        if persistent or flags & UNTIMED or untimed is not None or action.untimed:
             etime_ns = None
-        connect = self._connects.get(conn) or self._closed.get(conn)
-        return epoch, bool(fraction), outcome, (offset_ns, etime_ns, kind, line, request, connect)
+        code = self._code_of(result)
+        subject = self._subject(fields, code in REFUSALS, hits) or subject
+        shape = self._names.shape(kinds.kinds[kind], subject)
+        connection = self._connections.get(conn) or self._closed.get(conn, _NO_CONNECTION)
+        if kinds.kinds[kind] == "BIND" and plan.has_binds and conn is not None:
+            user = ANONYMOUS if flags & ERROR else self._describer.bound_user(line, request_line)
+            if conn in self._connections or conn not in self._closed:
+                self._connect(conn, connection[0], user)
+        when = epoch + later_s, offset_ns
+        pick = Pick(*when, etime_ns, kind, flags, shape, line, request_line, *connection, forwarded)
+        return pick, (bool(fraction), code, *self._waits(fields, forwarded, unit_ns))
+
+    def _waits(
+        self, fields: Counted, forwarded: bytes, unit_ns: int
+    ) -> tuple[str | None, str | None, int | None, int | None, int | None]:
+        """The back end, the one that failed before it, and the three timers."""
+        addresses, upstream, connect, queue = fields[12:]
+        backend = failed = None
+        if addresses or forwarded:
+            chosen, first = backends_of(addresses or forwarded, upstream)
+            backend, failed = self._backend_of(chosen), self._backend_of(first) if first else None
+        units, timer_of = self._plan.timer_units, self._timer_of
+        return (
+            backend,
+            failed,
+            timer_of(upstream, units.get("upstream", unit_ns)) if upstream else None,
+            timer_of(connect, units.get("connect", unit_ns)) if connect else None,
+            timer_of(queue, units.get("queue", unit_ns)) if queue else None,
+        )
+
+    def _subject(self, fields: Counted, refused: bool, hits: int) -> str | None:
+        """The line's shape without its kind, if it says what was asked."""
+        request, asked = fields[10:12]
+        if self._plan.format.protocol != "http":
+            return self._subject_of(asked) if asked else None
+        path = path_of((asked or b"") if request is None else request.partition(b" ")[2])
+        if not path:
+            return None
+        if self._own_shapes and (own := self._own_shapes.match(path)):
+            return self._plan.shapes[(own.lastindex or 1) - 1]
+        route = self._routes.route(path, refused, hits)
+        if self._routes.folded:
+            self._rename()
+        return OTHER_SHAPE if route is None else self._subject_of(route)
+
+    def _rename(self) -> None:
+        folded, self._routes.folded = self._routes.folded, {}
+        subject = self._names.subject
+        routes = {subject(old) or "": subject(new) or "" for old, new in folded.items()}
+        if not self._plan.group_by:
+            self._folds.append(routes)
+            kinds = self._plan.vocabulary.kinds
+            shapes = {f"{k} {old}": f"{k} {new}" for k in kinds for old, new in routes.items()}
+            for second in self._seconds.values():
+                second.rename(shapes)
 
 
 def _trimmed(table: dict[Any, Any], cap: int) -> int:

@@ -1,18 +1,24 @@
 """Sums over blocks: by second, by shape and period, by key, and the gaps between completions.
 
 Each function takes any blocks, overlapping or not, and the seconds from `start` up to `end`.
+`native/src/sums.rs` does the work where it is built, and the Python here says what that is.
 """
 
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from math import inf, nan
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from lagscope.model.blocks import Block
 from lagscope.model.etimes import BUCKET_FLOORS_NS, Distribution, EtimeTable, merge_tables
 from lagscope.model.operations import SLOTS_PER_SECOND, Cell
+from lagscope.parsers.access.native import kernel_name
+
+if TYPE_CHECKING:
+    from lagscope.parsers.access._kernel import Sums
 
 LANES = 112
 LANE_BITS = 32
@@ -69,6 +75,17 @@ def _total_of(parts: Sequence[Cell | Total]) -> Total:
     )
 
 
+@cache
+def _native_sums() -> "Sums":
+    from lagscope.parsers.access._kernel import Sums
+
+    return Sums(BUCKET_FLOORS_NS, LANE_FLOORS_NS)
+
+
+def _parts(blocks: Iterable[Block], start: float, end: float) -> list[tuple[Block, int, int]]:
+    return [(block, at.start, at.stop) for block in blocks if (at := block.places(start, end))]
+
+
 def _cells(blocks: Iterable[Block], start: float, end: float) -> Iterator[tuple[Block, int, Cell]]:
     for block in blocks:
         for at in block.places(start, end):
@@ -77,6 +94,8 @@ def _cells(blocks: Iterable[Block], start: float, end: float) -> Iterator[tuple[
 
 
 def figures(blocks: Iterable[Block], start: float = -inf, end: float = inf) -> Figures:
+    if kernel_name() == "native":
+        return Figures._make(_native_sums().figures(_parts(blocks, start, end)))
     by_second: dict[int, list[Cell]] = {}
     for _, epoch, cell in _cells(blocks, start, end):
         by_second.setdefault(epoch, []).append(cell)
@@ -93,6 +112,9 @@ def figures(blocks: Iterable[Block], start: float = -inf, end: float = inf) -> F
 def totals(
     blocks: Iterable[Block], start: float = -inf, end: float = inf, by: TotalKey = "shape"
 ) -> dict[str | None, Total]:
+    if kernel_name() == "native":
+        rows = _native_sums().totals(_parts(blocks, start, end), by)
+        return {row[0] or None: Total(*row[1:4], EtimeTable._make(row[4])) for row in rows}
     by_key: dict[str | None, list[Cell]] = {}
     for _, _, cell in _cells(blocks, start, end):
         key = getattr(cell, by)
@@ -102,6 +124,8 @@ def totals(
 
 def periods(blocks: Iterable[Block], start: float, end: float, step_s: int) -> list[Period]:
     """In order of time, and then of name. Periods begin at multiples of `step_s`."""
+    if kernel_name() == "native":
+        return list(map(Period._make, _native_sums().periods(_parts(blocks, start, end), step_s)))
     found: dict[tuple[int, str], tuple[int, int, int, int]] = {}
     for block, epoch, cell in _cells(blocks, start, end):
         key, etimes = (epoch - epoch % step_s, cell.shape or ""), cell.etimes
@@ -124,6 +148,8 @@ def gaps(
 
     Where stamps are whole seconds, a second with an operation counts as filled throughout.
     """
+    if kernel_name() == "native":
+        return _native_sums().gaps(_parts(blocks, start, end), least_ms)
     busy: list[tuple[int, int]] = []  # in milliseconds
     for block in blocks:
         seconds = block.seconds

@@ -1,14 +1,14 @@
 """What a log can and cannot tell, learnt from its first results and put into words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from itertools import compress
 
-from lagscope.model.etimes import NS_PER_MS
-from lagscope.model.observations import SLOWEST_KEPT, Source, Tally
-from lagscope.model.tallies import distribution_of
+from lagscope.model.etimes import NS_PER_MS, Distribution
+from lagscope.model.observations import SLOWEST_KEPT, Block, Source
 from lagscope.parsers.access.declaration import Rule
 from lagscope.parsers.access.fields import FieldReader
 from lagscope.parsers.access.numbers import duration_ns
-from lagscope.parsers.access.plan import UNIT_WORDS, Action, Pick, ScanPlan
+from lagscope.parsers.access.plan import UNIT_WORDS, Action, ScanPlan
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.timestamps import StampReader
 
@@ -42,17 +42,16 @@ class UnitJudge:
         return 1 if typical >= _TYPICAL_NANOSECONDS else self._usual_ns
 
 
-def unit_has_changed(tally: Tally, picks: Sequence[Pick], unit_ns: int) -> bool:
-    """Whether a whole second's etimes are far out of scale, as after a change of the setting."""
-    if len(picks) < SLOWEST_KEPT:
-        return False
-    peak_ns = picks[0][1] or 0
-    if unit_ns == 1:
-        return peak_ns < _NEVER_NANOSECONDS
-    if peak_ns < _TYPICAL_NANOSECONDS * unit_ns:
-        return False
-    etimes = distribution_of([tally])
-    return etimes.count_from(_TYPICAL_NANOSECONDS * unit_ns / NS_PER_MS) == etimes.timed
+def changed_unit(block: Block, unit_ns: int) -> int | None:
+    """The first second whose etimes are all far out of scale, as after a change of the setting."""
+    peaks, least_ns = block.seconds.peak_ns, _TYPICAL_NANOSECONDS * unit_ns
+    is_odd = _NEVER_NANOSECONDS.__gt__ if unit_ns == 1 else least_ns.__le__
+    for at in compress(range(len(peaks)), map(is_odd, peaks)):
+        etimes = Distribution(cell.etimes for cell in block.cells_in(at))
+        all_odd = unit_ns == 1 or etimes.count_from(least_ns / NS_PER_MS) == etimes.timed
+        if all_odd and etimes.timed >= SLOWEST_KEPT:
+            return block.seconds.epoch[at]
+    return None
 
 
 class Traits:
@@ -110,6 +109,7 @@ class Traits:
             self._context.path,
             assumptions=tuple(filter(None, self._assumptions(stamps))),
             advice=tuple(self._advice(step_ms)),
+            protocol=declared.protocol,
             buffer_s=declared.buffer_s,
             etime_step_ms=step_ms,
             stamp_step_s=self._stamp_step_s,

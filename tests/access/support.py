@@ -15,8 +15,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from lagscope.model.inputs import ReadOptions
-from lagscope.model.observations import Coverage, Note, Origin, Source, Tally
-from lagscope.model.tallies import merge_tallies, ops_of
+from lagscope.model.observations import Block, Coverage, Note, Origin, Renaming, Source, Tally
+from lagscope.model.tallies import merge_tallies, ops_of, renamed
 from lagscope.parsers.access import detect_access
 from lagscope.parsers.protocol import LogContext
 
@@ -118,9 +118,13 @@ def gathered(observations, clock):
         return [observation for observation in observations if isinstance(observation, kind)]
 
     seconds = {}
-    for tally in only(Tally):
-        earlier = seconds.get(tally.epoch)
-        seconds[tally.epoch] = merge_tallies(earlier, tally) if earlier else tally
+    for seen in only(Tally | Block | Renaming):
+        if isinstance(seen, Renaming):
+            seconds = {at: renamed(tally, seen.shapes) for at, tally in seconds.items()}
+            continue
+        for tally in seen.tallies() if isinstance(seen, Block) else [seen]:
+            earlier = seconds.get(tally.epoch)
+            seconds[tally.epoch] = merge_tallies(earlier, tally) if earlier else tally
     spans = only(Coverage)
     return Reading(
         seconds,

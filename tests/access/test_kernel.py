@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from lagscope.model.inputs import ReadOptions
 from lagscope.parsers.access.declaration import Format, Rule, paths
+from lagscope.parsers.access.describe import Describer
 from lagscope.parsers.access.fields import reader_for
 from lagscope.parsers.access.native import NativeExecutor
 from lagscope.parsers.access.plan import plan_for
@@ -18,7 +19,8 @@ pytestmark = needs_kernel
 
 
 def native(declared, threads=1):
-    return NativeExecutor(plan_for(declared, ReadOptions()), threads)
+    plan = plan_for(declared, ReadOptions())
+    return NativeExecutor(plan, Describer(plan, reader_for(declared)), threads)
 
 
 def outcome(executor, data):
@@ -30,11 +32,13 @@ def outcome(executor, data):
         return 1000 + sum(stamp)
 
     executor.feed(data, resolve, lambda line: asked.append([line]))
-    return asked, executor.drain(0, 0)
+    block, _ = executor.drain(0, 0)
+    return asked, block and list(block.tallies())
 
 
 def assert_alike(declared, data):
-    portable = PortableExecutor(plan_for(declared, ReadOptions()), reader_for(declared))
+    plan, reader = plan_for(declared, ReadOptions()), reader_for(declared)
+    portable = PortableExecutor(plan, reader, Describer(plan, reader))
     assert outcome(native(declared), data) == outcome(portable, data)
 
 

@@ -3,7 +3,6 @@
 import pytest
 
 from lagscope.model.where import Where
-from lagscope.parsers.access.describe import filter_shape, path_shape
 from lagscope.parsers.access.plan import MOST_PENDING_REQUESTS
 from tests.access.support import (
     NINE_O_ONE,
@@ -33,7 +32,7 @@ def test_a_slow_result_finds_its_request_and_client_across_chunks(executor):
     slow, fast = read_with(parser_for(data), data, [1]).slowest
     assert (slow.request, slow.request_line) == (f"SEARCH {ASKED}", request())
     assert (slow.client, slow.connection, slow.result) == ("192.0.2.10", "7", 0)
-    assert (slow.target, slow.shape, slow.line) == ("dc=example", "(uid=?)", result(900))
+    assert (slow.target, slow.shape, slow.line) == ("dc=example", "SEARCH (uid=?)", result(900))
     assert fast.client is None
 
 
@@ -130,21 +129,6 @@ def test_queue_time_and_unindexed_searches_are_noted():
     assert not read(log(claim)).slowest[0].unindexed
 
 
-@pytest.mark.parametrize(
-    ("text", "shape"),
-    [
-        ("(&(objectClass=*)(cn=a*b*)(age>=7))", "(&(objectClass=*)(cn=?*?*)(age>=?))"),
-        ("(|(uid=a)(uid=b)(uid=c))", "(|(uid=?)…)"),
-    ],
-)
-def test_a_filters_shape_keeps_attributes_and_wildcards(text, shape):
-    assert filter_shape(text) == shape
-
-
-def test_a_paths_shape_loses_its_identifiers():
-    assert path_shape("/api/v2/users/42/mail/a@example.com") == "/api/v2/users/?/mail/?"
-
-
 @pytest.mark.parametrize("condition", ["op=BIND", "op=SEARCH shape~uid conn=74", "etime>20"])
 def test_a_condition_tallies_just_the_operations_that_meet_it(condition, executor):
     data, where = sample("opendj-text")[0], Where(condition)
@@ -173,7 +157,7 @@ def test_syslogs_own_remarks_are_honoured(executor):
 def test_past_the_cap_on_pending_requests_results_still_count(executor):
     last = MOST_PENDING_REQUESTS
     reading = read(log(*map(request, range(last + 1)), result(2, op=0), result(1, op=last)))
-    assert [operation.shape for operation in reading.slowest] == [None, "(uid=?)"]
+    assert [operation.shape for operation in reading.slowest] == ["SEARCH", "SEARCH (uid=?)"]
     assert f"{MOST_PENDING_REQUESTS:,} unanswered requests" in reading.warnings[0]
 
 

@@ -5,7 +5,17 @@ from lagscope.model.observations import Operation
 from lagscope.model.where import Where
 
 SEARCH = Operation(
-    0, 120_000_000, "SEARCH", "", 32, client="10.0.0.7", target="ou=People,o=x", shape="(uid=?)"
+    0,
+    120_000_000,
+    "SEARCH",
+    "",
+    32,
+    client="10.0.0.7",
+    target="ou=People,o=x",
+    shape="SEARCH (uid=?)",
+    user="cn=app,o=x",
+    backend="10.1.0.5:389",
+    notes="unindexed (A), paged (P)",
 )
 
 
@@ -24,6 +34,17 @@ SEARCH = Operation(
         ("shape='(uid=?)'", True),
         ("shape=(?id=?)", False),
         ("conn!=5", False),
+        ("shape='SEARCH (uid=?)'", True),
+        ("status=3x", True),
+        ("status=3xx", False),
+        ("status=0,32 op=bind,search", True),
+        ("status!=0,32", False),
+        ("user=cn=app,o=x", True),
+        ("user=cn=app,o=y", False),
+        ("backend=10.1.0.5 backend=10.1.0.5:389 backend=10.1.0.0/24", True),
+        ("notes=unindexed notes=P", True),
+        ("notes=U", False),
+        ("host!=a", False),
     ],
 )
 def test_conditions(text, holds):
@@ -37,6 +58,7 @@ def test_conditions(text, holds):
         ("SEARCH", "write it like"),
         ("colour=red", "use one of"),
         ("etime>fast", "needs a number"),
+        ("status=failed", "is no code"),
         ("client>5", "cannot be compared"),
         ("client=10.0.0/99", "not a network"),
     ],

@@ -1,0 +1,103 @@
+"""One second while the portable executor counts in it. `native/src/second.rs` is the twin."""
+
+from collections.abc import Mapping, Sequence
+
+from lagscope.model.blocks import BlockBuilder
+from lagscope.model.etimes import NS_PER_MS, table_of
+from lagscope.model.operations import SLOTS_PER_SECOND, SLOWEST_KEPT, Cell
+from lagscope.parsers.access.plan import MOST_CELLS, Pick
+from lagscope.parsers.access.vocabulary import ERROR, SERVER_ERROR
+
+_SLOT_MS = 1000 // SLOTS_PER_SECOND
+
+# Whether the stamp has a fraction, the result, the back end, the one that failed before it, and the
+# upstream, connect and queue times.
+Outcome = tuple[bool, int | None, str | None, str | None, int | None, int | None, int | None]
+_Rank = tuple[int, int]  # an operation's time, negated, and its place in the file
+
+
+class _OpenCell:
+    __slots__ = ("backends", "etimes", "pick", "result", "timers")
+
+    def __init__(self, pick: Pick, outcome: Outcome) -> None:
+        self.pick = pick  # its first
+        self.result, self.backends = outcome[1], outcome[2:4]
+        self.etimes: dict[int | None, int] = {}
+        self.timers = [None if ns is None else 0 for ns in outcome[4:]]
+
+    def closed(self, kinds: Sequence[str]) -> Cell:
+        pick, ops = self.pick, sum(self.etimes.values())
+        errors = (ops * bool(pick.outcome & flag) for flag in (ERROR, SERVER_ERROR))
+        etimes = table_of({ns: count for ns, count in self.etimes.items() if ns is not None})
+        key = kinds[pick.kind], pick.shape, self.result, *self.backends
+        return Cell._make((*key, ops, *errors, etimes, *self.timers))
+
+
+class OpenSecond:
+    def __init__(self, first: Pick, queue_outside: bool) -> None:
+        self._queue_outside = queue_outside
+        self._ops = 0
+        self._cells: list[_OpenCell] = []
+        self._cell_of: dict[tuple[object, ...], _OpenCell] = {}
+        self._times_ms: list[int] | None = []
+        self._kept = {0: first}  # by place in the file
+        self._slowest: list[_Rank] = []
+        self._examples: dict[tuple[str | None, int], _Rank] = {}
+        self._retired: list[_Rank] = []  # the examples from before a renaming
+
+    def count(self, pick: Pick, outcome: Outcome) -> None:
+        has_fraction, result, backend, failed, upstream_ns, connect_ns, queue_ns = outcome
+        lacks = upstream_ns is None, connect_ns is None, queue_ns is None
+        key = (pick[3:6], result, lacks, backend, failed)
+        if not (cell := self._cell_of.get(key)):
+            if len(self._cells) >= MOST_CELLS:
+                key, outcome = (*key[:3], None, None), (*outcome[:2], None, None, *outcome[4:])
+            if not (cell := self._cell_of.get(key)):
+                cell = self._cell_of[key] = _OpenCell(pick, outcome)
+                self._cells.append(cell)
+        cell.etimes[pick.etime_ns] = cell.etimes.get(pick.etime_ns, 0) + 1
+        for timer, ns in enumerate(outcome[4:]):
+            if ns:
+                cell.timers[timer] = (cell.timers[timer] or 0) + ns
+        if not has_fraction:
+            self._times_ms = None
+        elif self._times_ms is not None:
+            self._times_ms.append(pick.offset_ns // NS_PER_MS)
+        self._keep(pick, (queue_ns or 0) if self._queue_outside else 0)
+        self._ops += 1
+
+    def _keep(self, pick: Pick, queued_ns: int) -> None:
+        etime_ns, slowest, place = pick.etime_ns, self._slowest, self._ops
+        if etime_ns is not None and (len(slowest) < SLOWEST_KEPT or -etime_ns < slowest[-1][0]):
+            self._slowest = sorted([*slowest, (-etime_ns, place)])[:SLOWEST_KEPT]
+            self._kept[place] = pick
+        rank = 1 if etime_ns is None else -etime_ns - queued_ns
+        group = pick.shape, pick.outcome & SERVER_ERROR
+        if group not in self._examples or rank < self._examples[group][0]:
+            self._examples[group] = rank, place
+            self._kept[place] = pick
+
+    def rename(self, shapes: Mapping[str, str]) -> None:
+        """What is counted from here on starts afresh, as an old name may come into use again."""
+
+        def renamed(pick: Pick) -> Pick:
+            return pick._replace(shape=shapes.get(pick.shape or "", pick.shape))
+
+        for cell in self._cells:
+            cell.pick = renamed(cell.pick)
+        self._kept = {place: renamed(pick) for place, pick in self._kept.items()}
+        self._retired += self._examples.values()
+        self._cell_of, self._examples = {}, {}
+
+    def close(self, builder: BlockBuilder, kinds: Sequence[str]) -> list[Pick]:
+        """Adds the second to a block, and returns its examples."""
+        places = {place for _, place in (*self._slowest, *self._examples.values(), *self._retired)}
+        others = [self._kept[place] for place in sorted(places - {0})]
+        picks = [self._kept[0], *sorted(others, key=lambda pick: -(pick.etime_ns or 0))]
+        slots: list[list[int]] = [[] for _ in range(SLOTS_PER_SECOND if self._times_ms else 0)]
+        for ms in self._times_ms or ():
+            slots[ms // _SLOT_MS].append(ms)
+        edges = [ms for slot in slots for ms in (min(slot, default=0), max(slot, default=0))]
+        cells = [cell.closed(kinds) for cell in self._cells]
+        builder.add(picks[0].epoch, cells, list(map(len, slots)), edges, len(picks))
+        return picks

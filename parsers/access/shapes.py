@@ -1,0 +1,170 @@
+"""Requests without their values. `native/src/shapes.rs` and `routes.rs` are the twins."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from lagscope.model.errors import UsageError
+
+ANY = b"?"  # one segment that holds a value
+REST = b"*"  # the rest of a path that the server does not have
+# What a server answers to a guess. Sites without TLS on the port redirect every one.
+REFUSALS = (301, 400, 403, 404, 405, 444)
+MOST_SEGMENTS_KNOWN = 2000
+DEEPEST = 12
+MANY = 64  # the weight of rare values at which a segment folds
+USUAL_HITS = 8  # a value that was seen this often is a route, and never folds
+HITS_TO_UNFOLD = 16
+
+_LONGEST_SHAPE = 200
+_LONGEST_FILTER = 4000
+_FILTER_VALUE = re.compile(r"=[^()]*[^()*][^()]*")
+_REPEATED_TERM = re.compile(r"(\([^()]{1,80}\))\1+")
+_PATH = re.compile(rb"[^ ?#;]*")
+# A number or a date; an id or a hash, by its digits; a mail address; a token, by its length.
+_VALUE = re.compile(rb"(?=\D*\d)[^A-Za-z]*\Z|(?:\D*\d){4}|.*(?:@|%40)|.{65}", re.DOTALL)
+_FIXED = (b"", ANY, REST)
+
+
+def filter_shape(text: str) -> str:
+    """`(|(uid=a)(uid=b*))` becomes `(|(uid=?)(uid=?*))`. Wildcards stay: they decide the index."""
+    shape = _FILTER_VALUE.sub(_without_value, text[:_LONGEST_FILTER])
+    if ")(" in shape:
+        shape = _REPEATED_TERM.sub(r"\1…", shape)
+    return shape[:_LONGEST_SHAPE]
+
+
+def _without_value(assertion: re.Match[str]) -> str:
+    if "*" not in assertion[0]:
+        return "=?"
+    return "=" + "*".join(part and "?" for part in assertion[0][1:].split("*"))
+
+
+def path_of(url: bytes) -> bytes:
+    match = _PATH.match(url)
+    return match[0] if match else b""
+
+
+def own_shapes_pattern(patterns: Iterable[str]) -> str:
+    """One expression for the user's patterns, in which the group `rule__N` ends each."""
+    return "|".join(f"{_expression(each)}$(?P<rule__{at}>)" for at, each in enumerate(patterns))
+
+
+def _expression(pattern: str) -> str:
+    if not pattern.startswith(("/", "*")) or " " in pattern:
+        raise UsageError(
+            f"--shape {pattern!r} is no path: write it like /shop/*/reviews or '/static/**'"
+        )
+    pattern = re.sub(r"(?<=/)(?:\?|\{\w*\}|:\w+)(?=/|$)", "*", pattern)
+    if "?" in pattern:
+        raise UsageError(f"--shape {pattern!r} has a query, which is never part of a shape")
+    wildcards = {"**": ".*", "*": "[^/]+"}
+    pieces = re.split(r"(\*\*?)", pattern)
+    return "".join(wildcards.get(piece) or re.escape(piece) for piece in pieces)
+
+
+class _Segment:
+    __slots__ = ("answered", "children", "ends", "folds", "hits", "recent", "recent_weight")
+
+    def __init__(self) -> None:
+        self.children: dict[bytes, _Segment] = {}
+        self.hits = 0
+        self.answered = False  # some request through here was not refused
+        self.ends = False  # some path ended here
+        self.folds: set[bytes] = set()  # the wildcards that take its unknown children
+        self.recent: dict[bytes, int] = {}  # values that were folded lately, and how often
+        self.recent_weight = 0
+
+    def below(self, path: bytes) -> Iterator[tuple[bytes, "_Segment"]]:
+        yield path, self
+        for name, child in self.children.items():
+            yield from child.below(path + b"/" + name)
+
+
+class Routes:
+    """Learns which segments of a log's paths hold values.
+
+    What looks like a value folds at once. Other segments fold when their parent has many rare ones:
+    into `?`, or into `*` if the server refused them all. One that then proves common comes back.
+    """
+
+    def __init__(self) -> None:
+        self.folded: dict[bytes, bytes] = {}  # old routes to new, for the caller to take
+        self._root = _Segment()
+        self._size = 0
+
+    def route(self, path: bytes, refused: bool, hits: int = 1) -> bytes | None:
+        """None if there is no room for it. With no `hits`, the path has been learnt before."""
+        names = path.split(b"/", DEEPEST)
+        names[DEEPEST:] = [REST] * (len(names) > DEEPEST)
+        segment = self._root
+        for depth, name in enumerate(names):
+            if name not in segment.children:
+                name = names[depth] = self._placed(segment, names[:depth], name, refused, hits)
+                if name not in segment.children:
+                    if self._size >= MOST_SEGMENTS_KNOWN:
+                        return None
+                    self._child(segment, name).hits = segment.recent.get(name, 0)
+            segment = segment.children[name]
+            segment.hits += hits
+            segment.answered |= not refused
+            if name == REST:
+                del names[depth + 1 :]
+        segment.ends = True
+        return b"/".join(names)
+
+    def _placed(
+        self, parent: _Segment, above: list[bytes], name: bytes, refused: bool, hits: int
+    ) -> bytes:
+        """What a segment that the parent does not have goes by."""
+        if name in _FIXED:
+            return name
+        if _VALUE.match(name):
+            return ANY
+        wildcard = REST if refused and ANY not in parent.folds else ANY
+        if wildcard not in parent.folds:
+            rare = [
+                each
+                for each, child in parent.children.items()
+                if child.hits < USUAL_HITS and child.answered != refused and each not in _FIXED
+            ]
+            if sum(_weight(each, refused) for each in [*rare, name]) <= MANY:
+                return name
+            self._fold(parent, b"".join(each + b"/" for each in above), rare, wildcard)
+        return name if hits and _proves_common(parent, name, refused) else wildcard
+
+    def _child(self, parent: _Segment, name: bytes) -> _Segment:
+        if name not in parent.children:
+            parent.children[name] = _Segment()
+            self._size += 1
+        return parent.children[name]
+
+    def _fold(self, parent: _Segment, prefix: bytes, names: list[bytes], wildcard: bytes) -> None:
+        parent.folds.add(wildcard)
+        for name in names:
+            for rest, old in parent.children.pop(name).below(b""):
+                self._size -= 1
+                tail = rest if wildcard == ANY else b""
+                new = parent
+                for each in (wildcard + tail).split(b"/"):
+                    new = self._child(new, each)
+                new.hits += old.hits
+                new.answered |= old.answered
+                new.ends |= old.ends
+                new.folds |= old.folds
+                if old.ends:
+                    self.folded[prefix + name + rest] = prefix + wildcard + tail
+
+
+def _weight(name: bytes, refused: bool) -> int:
+    """Fewer guesses and slugs than plain words are needed to tell that they are values."""
+    return 4 if refused or name.count(b"-") > 1 else 1
+
+
+def _proves_common(parent: _Segment, name: bytes, refused: bool) -> bool:
+    """Whether it has come often before many others did."""
+    if name not in parent.recent:
+        if parent.recent_weight >= MANY:
+            parent.recent, parent.recent_weight = {}, 0
+        parent.recent_weight += _weight(name, refused)
+    parent.recent[name] = parent.recent.get(name, 0) + 1
+    return parent.recent[name] >= HITS_TO_UNFOLD
