@@ -83,6 +83,7 @@ EVERYTHING = [
         anchor_is_guess=True,
         host="ldap1",
         declaration="name = 'own'",
+        protocol="ldap",
         slow_only=True,
     ),
     unlike_defaults(model.Settings, origin=HOST, time=T0, values={"k": "v"}, warnings=("w",)),
