@@ -95,7 +95,7 @@ def test_a_window_is_parsed_again_with_or_without_a_condition(tmp_path):
     assert ops([filtered[epoch] for epoch in epochs]) == len(range(1004, 1600, 7))
     operations = list(raw.operations(WINDOW))
     assert len(operations) == 600
-    assert all(operation.shape == "(cn=?)" for operation in operations)
+    assert all(operation.shape == "SEARCH (cn=?)" for operation in operations)
 
 
 def test_saved_lines_serve_as_a_raw_log_again(tmp_path):
