@@ -1,4 +1,4 @@
-"""Traffic that went missing from a normally busy log: silences, and packet loss.
+"""Silences in a normally busy log.
 
 Peak etime misses most pauses, because a request that arrives during one is not read, and so not
 timed, until it is over. What remains is a silence, in which the server answered nobody. With stamps
@@ -14,9 +14,9 @@ from operator import add
 from statistics import median
 from typing import NamedTuple
 
+from lagscope.analysis.periods import count_from, lane_over, periods_of
 from lagscope.model.observations import SLOTS_PER_SECOND
 from lagscope.model.spans import overlap, time_within
-from lagscope.model.tallies import distribution_of
 from lagscope.model.timeline import Timeline, filled_seconds
 from lagscope.parsers.access.totals import gaps
 
@@ -27,10 +27,11 @@ _BELIEVED_ALONE_S = 5
 # Random arrivals leave out this many in a row about twice in a billion tries.
 _MISSED_OPERATIONS = 20
 _LEAST_RATE = 4
+_MISSED_CLUMPS = 14
+_CLUMP_WHILE_UNKNOWN = 5
+# Two thirds of the steps between normal values are under this many deviations.
+_STEP_PER_DEVIATION = 1.37
 _SLOT_S = 1 / SLOTS_PER_SECOND
-_LEAST_RETRANSMITS = 20
-_LEAST_SHARE_OF_RESULTS = 0.05
-_TIMES_USUAL = 8
 _AFTERMATH_S = 3
 _LEAST_LASTING_S = 3
 _LEAST_BUSY_S = 5
@@ -75,37 +76,6 @@ def traffic_before(timeline: Timeline, epoch: int) -> Traffic | None:
         del counts[0]  # the second in which traffic began is a part second
     rate = median(counts)
     return Traffic(rate, max(1.48 * median(abs(count - rate) for count in counts), sqrt(rate)))
-
-
-class Loss(NamedTuple):
-    """One second of packet loss, which delays clients without showing in any etime."""
-
-    retransmits: float
-    lost_s: float  # how much of the second's usual traffic went missing
-
-
-def loss_in(timeline: Timeline, epoch: int) -> Loss | None:
-    """Retransmits are counted for the whole host, so they have to be of this server's size."""
-    sample = timeline.host[epoch]
-    retransmits = sample.means.get("tcp_retransmits", 0)
-    if retransmits < _LEAST_RETRANSMITS or sample.interval_s > 1:
-        return None
-    traffic = traffic_before(timeline, epoch)
-    before = timeline.host_samples(epoch - BASELINE_S, epoch)
-    if traffic is None or not before or not timeline.knows("access", epoch):
-        return None
-
-    def usual(name: str) -> float:
-        return median(each.means.get(name, 0) for each in before)
-
-    least = max(_TIMES_USUAL * usual("tcp_retransmits"), _LEAST_SHARE_OF_RESULTS * traffic.rate)
-    if retransmits < least or traffic.rate < _LEAST_RETRANSMITS:
-        return None
-    ops = timeline.ops.get(epoch, 0)
-    if ops < traffic.low:
-        return Loss(retransmits, 1 - ops / traffic.rate)
-    another_transfer = sample.means.get("net_tx_bytes", 0) > 2 * usual("net_tx_bytes") + 100_000
-    return None if another_transfer else Loss(retransmits, 0)
 
 
 class Silences:
@@ -184,7 +154,8 @@ class Silences:
         busy = filled_seconds(ops, last - LONGEST_SILENCE_S, last + 1)
         # The upper gaps of clients that come in waves are usual. One earlier stall is not.
         pauses = nlargest(3, (then - before - 1 for before, then in pairwise(busy)))
-        least_s = max(_LEAST_LASTING_S, _MISSED_OPERATIONS / traffic.rate, 2 * pauses[-1])
+        missed = max(_MISSED_OPERATIONS, _MISSED_CLUMPS * self._clump(last))
+        least_s = max(_LEAST_LASTING_S, missed / traffic.rate, 2 * pauses[-1])
         if silence.duration_s < least_s or self._nobody_waited(silence):
             return None
         return silence if self._timeline.knows("access", last) else None
@@ -317,10 +288,28 @@ class Silences:
         if self._nobody_waited(silence):
             return False
         after = [timeline.ops.get(epoch + step, 0) for step in range(_AFTERMATH_S)]
-        if silence.duration_s <= _BELIEVED_ALONE_S and max(after[:2]) >= 0.4 * silence.usual_rate:
+        rate, resumed = silence.usual_rate, max(after[:2])
+        clump = self._clump(floor(silence.start))
+        is_back = silence.duration_s <= _BELIEVED_ALONE_S and resumed >= 0.4 * rate
+        is_burst = after[2] > 0 and resumed >= max(
+            1.5 * max(rate, after[2]), rate + 4 * sqrt(clump * rate)
+        )
+        if (is_back or is_burst) and rate * silence.duration_s >= _MISSED_CLUMPS * clump:
             return True
-        burst = after[2] and max(after[:2]) >= 1.5 * max(silence.usual_rate, after[2])
-        return bool(burst) or self._confirmed_s(silence, epoch) >= silence.duration_s / 2
+        is_seen = self._stopped_s(silence) >= silence.duration_s / 2
+        return is_seen or self._caught_requests(silence, epoch)
+
+    def _clump(self, before: int) -> float:
+        """How many requests tend to come together, as a browser's do. It is 1 for random ones."""
+        ops = self._timeline.ops
+        busy = filled_seconds(ops, before - 4 * BASELINE_S, before)
+        counts = [ops.get(second, 0) for second in range(busy[0] + 1, before)] if busy else []
+        if len(counts) < _LEAST_BUSY_S:
+            return _CLUMP_WHILE_UNKNOWN
+        # From one second to the next, which a change of level or an earlier stall hardly moves.
+        steps = sorted(abs(then - now) for now, then in pairwise(counts))
+        variance = (steps[len(steps) * 2 // 3] / _STEP_PER_DEVIATION) ** 2
+        return max(variance / max(median(counts), 1), 1)
 
     def _nobody_waited(self, silence: Silence) -> bool:
         """The server's sockets were watched throughout, and held no request: the clients left."""
@@ -335,15 +324,27 @@ class Silences:
             for each in samples
         )
 
-    def _confirmed_s(self, silence: Silence, epoch: int) -> float:
-        """The longest of what confirms it: an operation caught in it, the JVM or the host."""
+    def _caught_requests(self, silence: Silence, epoch: int) -> bool:
+        """Whether requests about as long as it ended around it, beyond those that always are."""
+        lane, began = lane_over(500 * silence.duration_s), floor(silence.start)
+
+        def long_ones(start: int, end: int, step_s: int) -> list[int]:
+            found = periods_of(self._timeline, start, end, step_s).values()
+            return [sum(count_from(each.histogram, lane) for each in shapes) for shapes in found]
+
+        caught = sum(
+            long_ones(began - 1, min(began + 1, epoch - 1), 1) + long_ones(epoch - 1, epoch + 2, 1)
+        )
+        usual = long_ones(began - LONGEST_SILENCE_S, began - 1, BASELINE_S)
+        # An export now and then is no evidence. An earlier stall's backlog is not what is usual.
+        return caught > (2 + median(usual) if sum(map(bool, usual)) > 0.3 * len(usual) > 0.6 else 0)
+
+    def _stopped_s(self, silence: Silence) -> float:
+        """For how long the JVM, the process or the host was seen to stand still."""
         timeline = self._timeline
-        seconds = {floor(silence.start) - 1, floor(silence.start), epoch - 1, epoch, epoch + 1}
-        tallies = [timeline.tallies[second] for second in seconds if second in timeline.tallies]
-        caught = (distribution_of(tallies).peak_ms or 0) / 1000
         stops = timeline.stops.between(silence.start, silence.end)
         stopped = sum(overlap(silence.start, silence.end, stop.start, stop.end) for stop in stops)
         samples = timeline.host_samples(silence.start, silence.end + 1)
         frozen = sum(each.means.get("server_stopped_ms", 0) * each.interval_s for each in samples)
         late = [each.means.get("timer_late_ms", 0) / 1000 for each in samples]
-        return max(stopped, frozen / 1000, caught, *late)
+        return max(stopped, frozen / 1000, *late)

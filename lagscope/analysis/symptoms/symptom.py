@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lagscope.analysis.baselines import BLOCK_S, Baseline, Baselines
 from lagscope.analysis.periods import Period, periods_of
 from lagscope.analysis.placing import Placed, place, search_span
-from lagscope.analysis.silence import Loss, Silence, Silences, is_slow_only
+from lagscope.analysis.silence import Silence, Silences, is_slow_only
 from lagscope.model.observations import Operation, Stop, Tally
 from lagscope.model.tallies import cells_of
 from lagscope.model.timeline import Timeline
@@ -26,6 +26,13 @@ class Shift(NamedTuple):
     usual_ms: float
     now_ms: float
     ops: int  # the requests that showed it
+
+
+class Loss(NamedTuple):
+    """One second of packet loss, which delays clients without showing in any etime."""
+
+    retransmits: float
+    lost_s: float  # how much of the second's usual traffic went missing
 
 
 class Slow(NamedTuple):
