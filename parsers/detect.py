@@ -18,7 +18,7 @@ from lagscope.parsers.wrappers import (
 )
 
 # In order, and imported only when reached.
-_KINDS = ("access", "gc", "sysstat", "events", "series")
+_KINDS = ("databases", "access", "gc", "sysstat", "events", "series")
 _MAX_WRAPPERS = 4
 # These take their stamp or their zone from the syslog prefix.
 _READ_SYSLOG_PREFIX = ("openldap", "haproxy")
@@ -136,8 +136,8 @@ def detect_log(sample: bytes, context: LogContext) -> LogParser | None:
             break
         wrappers, sample = (*wrappers, wrapper), wrapper.unwrapper()(sample)
         layers.append((wrappers, sample))
-    for kind in _KINDS:
-        if kind not in ("access", "gc"):
+    for kind in ("databases", "events") if context.options.format == "events" else _KINDS:
+        if kind not in ("databases", "access", "gc"):
             layers = [each for each in layers if not any(one.is_last_resort for one in each[0])]
         if found := _innermost(_detector(kind), layers, context):
             parser, removed = found

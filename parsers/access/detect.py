@@ -26,11 +26,12 @@ _LEAST_SHARE_READ = 0.1  # start-up output may outnumber the first requests
 _SIGNS_OF_HTTP = (
     rb'GET|POST|PUT|DELETE|HEAD|PATCH|OPTIONS|HTTP/|[\s",;|=:]/\w|(?i:status|code|response)'
 )
+_READ_ELSEWHERE = ("postgresql", "mysql", "events")
 
 
 def format_names() -> list[str]:
     """What `--format` takes, besides the path of a declaration."""
-    return sorted({*(known.name for known in _BUILT_IN), *SERVERS, *_ALIASES})
+    return sorted({*(known.name for known in _BUILT_IN), *SERVERS, *_ALIASES, *_READ_ELSEWHERE})
 
 
 def formats_named(name: str) -> list[Format]:

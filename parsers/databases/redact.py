@@ -12,8 +12,6 @@ from lagscope.parsers.protocol import LogContext
 
 Replace = Callable[[str, str], str]  # a kind of text and the text, to its stand-in
 
-FORMATS = ("postgresql", "mysql")
-
 
 def redacted_log(blocks: Iterable[bytes], context: LogContext, replace: Replace) -> Iterator[bytes]:
     """One line for each statement. Other messages may quote anything, so they are left out."""

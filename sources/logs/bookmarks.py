@@ -41,7 +41,7 @@ def checksum_of(name: str) -> int:
 
 def at_bookmark(files: Sequence[LogFile], position: Position) -> tuple[list[Start], bool]:
     """Also whether the file that was being read is still there. Raises if it is not a position."""
-    marks = [_Mark._make(map(int, mark.split(":"))) for mark in str(position["files"]).split()]
+    marks = _marks_in(position)
     modified, clock = float(position["modified"]), float(position["clock"])
     marked: dict[LogFile, _Mark] = {}
     for mark in reversed(marks):
@@ -58,6 +58,14 @@ def at_bookmark(files: Sequence[LogFile], position: Position) -> tuple[list[Star
         elif file.seekable or not marked[file].is_complete:
             starts.append(Start(file, marked[file].offset))
     return starts, not marks or marks[-1] in marked.values() or bool(marks[-1].is_complete)
+
+
+def is_bookmarked(file: LogFile, position: Position) -> bool:
+    return any(_fits(mark, file) for mark in _marks_in(position))
+
+
+def _marks_in(position: Position) -> list[_Mark]:
+    return [_Mark._make(map(int, mark.split(":"))) for mark in str(position["files"]).split()]
 
 
 def _mark_of(generation: Generation) -> _Mark:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from math import floor, inf
 
+from lagscope.model.blocks import Block
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Coverage, Note, Observation, Origin, Source, Stop, Tally
 
@@ -24,7 +25,7 @@ class FollowerStatus:
         """`source` stands in for the parser's own, which does not know of waiting."""
         self.source = source
         observations = [seen for seen in parsed if not isinstance(seen, Source)]
-        times = [time for seen in observations if (time := _time_of(seen)) is not None]
+        times = [time for seen in observations for time in _times_of(seen)]
         if times:
             times += self.seen or ()
             self.seen = Window(min(times), max(times))
@@ -53,14 +54,26 @@ class FollowerStatus:
         return [Coverage(source.origin, start, until) for source in covering]
 
 
+def within(observations: Iterable[Observation], window: Window) -> Iterator[Observation]:
+    """Without the operations of the seconds outside the window."""
+    start = floor(window.start) if window.start > -inf else -inf
+    for seen in observations:
+        if isinstance(seen, Block):
+            if (inside := seen.cut(start, window.end)) is not None:
+                yield inside
+        elif not isinstance(seen, Tally) or start <= seen.epoch < window.end:
+            yield seen
+
+
 def from_time(observations: list[Observation], start: float) -> list[Observation]:
     """Without what was read only in order to reach `start`."""
 
     def is_earlier(seen: Observation) -> bool:
-        time = seen.time if isinstance(seen, Note) else _time_of(seen)
-        return time is not None and time < floor(start)
+        times = [seen.time] if isinstance(seen, Note) else _times_of(seen)
+        return any(time is not None and time < floor(start) for time in times)
 
-    return [seen for seen in without_gap(observations, Window(-inf, start)) if not is_earlier(seen)]
+    later = without_gap(within(observations, Window(start)), Window(-inf, start))
+    return [seen for seen in later if not is_earlier(seen)]
 
 
 def without_gap(observations: Iterable[Observation], gap: Window) -> Iterator[Observation]:
@@ -75,7 +88,9 @@ def without_gap(observations: Iterable[Observation], gap: Window) -> Iterator[Ob
             yield seen._replace(start=gap.end)
 
 
-def _time_of(seen: Observation) -> float | None:
+def _times_of(seen: Observation) -> list[float]:
+    if isinstance(seen, Block):
+        return [seen.start, seen.end - 1]
     if isinstance(seen, Tally):
-        return seen.epoch
-    return seen.end if isinstance(seen, Stop) and seen.placed else None
+        return [seen.epoch]
+    return [seen.end] if isinstance(seen, Stop) and seen.placed else []

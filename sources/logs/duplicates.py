@@ -9,6 +9,7 @@ from pathlib import Path
 from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.observations import Operation
 from lagscope.sources.logs.file import PROBE_BYTES, SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.order import parts_of
 from lagscope.sources.logs.raw import RawFiles
 from lagscope.sources.logs.seek import bracket
 
@@ -91,10 +92,16 @@ def _lesser_and_fuller(one: LogSet, other: LogSet) -> list[LogSet] | None:
         return sorted((one, other), key=_gc_rank) if _are_gc_twins(one[-1], other[-1]) else None
     if one[0].kind != "access":
         return None
-    if is_json(one[0]) != is_json(other[0]):
+    if is_json(one[0]) != is_json(other[0]) or _are_layouts_of_one_database(one[0], other[0]):
         return sorted((one, other), key=_access_rank) if _are_twins(one, other) else None
     pair = sorted((one, other), key=_size)
     return pair if is_excerpt(*pair) else None
+
+
+def _are_layouts_of_one_database(one: LogFile, other: LogFile) -> bool:
+    """PostgreSQL can write each message as text, CSV and JSON."""
+    ones, others = one.source, other.source
+    return ones.format == others.format == "postgresql" and ones.title != others.title
 
 
 def lacks_operations(file: LogFile) -> bool:
@@ -168,6 +175,8 @@ def _operations(files: LogSet, window: Window) -> list[Operation]:
 
 
 def _fingerprint(operation: Operation) -> tuple[object, ...]:
+    if " postgresql conn=" in operation.line[:50]:  # its text layout may not name the database
+        return operation.connection, operation.result, operation.etime_ns
     etime_ms = (operation.etime_ns or 0) // 1_000_000
     return operation.connection, operation.result, etime_ms, operation.target
 
@@ -212,7 +221,8 @@ def _holds(files: LogSet, operation: Operation) -> bool:
 def _is_in(file: LogFile, line: bytes, window: Window) -> bool:
     if not file.seekable:
         return any(line in lines for lines in RawFiles.of([file]).lines(window))
-    chunks = file.chunks(bracket(file, window.start)[0], bracket(file, window.end)[1])
+    spans = [(bracket(part, window.start), bracket(part, window.end)) for part in parts_of(file)]
+    chunks = (chunk for low, high in spans for chunk in file.chunks(low[0], high[1]))
     return any(line in chunk.joined() for chunk in chunks)
 
 

@@ -88,6 +88,7 @@ class LogFile:
         self.first: float | None = None
         self.last: float | None = None  # of a large compressed file: at least this
         self.knows_last = False
+        self.probed: dict[int, tuple[tuple[int, float], ...]] = {}  # `order` keeps its work here
         self._packed_sample = b""  # a set may have hundreds of files
         with opener() as file:
             self.seekable = size is not None and not compression_of(file.read(MAGIC_BYTES))
@@ -187,7 +188,7 @@ class LogFile:
     def recognise(self) -> bool:
         """Find its format and its times. The end tells how a live log is written now."""
         tail = self.read_tail() if self.seekable else b""
-        self.context = self.context._replace(tail=tail)
+        self.context = self.context._replace(tail=tail, head=self._first_lines())
         if not (self.context.following and self._detect(tail) and self.kind == "access"):
             any(map(self._detect, chain(self._samples(), [tail])))
         if self.probe and self.kind == "gc" and not self.seekable:
@@ -249,6 +250,10 @@ class LogFile:
         """For a log that is placed by a modification time which it no longer has."""
         self.first = self.last = None
         self.knows_last = True
+
+    def _first_lines(self) -> bytes:
+        lines = next(self.chunks(block_bytes=PROBE_BYTES), Chunk([])).joined()
+        return bytes(split_after(lines, PROBE_BYTES)[0])
 
     def _detect(self, sample: bytes) -> bool:
         if sample.strip() and (parser := detect_log(sample, self.context)):

@@ -11,28 +11,26 @@ from time import monotonic
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Bookmark, Note, Observation, Origin, Source
-from lagscope.parsers.protocol import LogContext
-from lagscope.sources.logs.banners import SHORT_BYTES, has_no_record_yet
 from lagscope.sources.logs.bookmarks import Position, checksum_of
+from lagscope.sources.logs.candidates import Candidate, duplicates_among
 from lagscope.sources.logs.duplicates import (
-    is_excerpt,
     is_json,
-    lacks_operations,
-    left_out,
-    without_copies,
-    without_twins,
 )
-from lagscope.sources.logs.file import LogFile
 from lagscope.sources.logs.follower import FileFollower
 from lagscope.sources.logs.names import (
     FollowedPath,
-    is_compressed_name,
-    is_dated,
     is_side_file,
     unique_origin,
 )
 from lagscope.sources.logs.pipe import PipeFollower
-from lagscope.sources.logs.resolve import Log, LogKey, examine, no_log_in, resolve
+from lagscope.sources.logs.resolve import (
+    LogKey,
+    for_events,
+    guessed_events,
+    no_log_in,
+    resolve,
+    stray_database,
+)
 from lagscope.sources.logs.watcher import FileWatcher
 from lagscope.sources.protocol import Follower, RawLog
 
@@ -40,61 +38,6 @@ MAX_FOLLOWED = 200
 OPEN_PATIENCE_S = 2
 _SEARCH_EVERY_S = 2
 _IDLE_S = 5
-
-
-class _Candidate:
-    """A log that could be followed."""
-
-    def __init__(self, log: Log) -> None:
-        named = [match for match in log.matches if match.is_named]
-        paths = [match.path for match in named or log.matches]
-        path = paths[0]
-        if len(named) != 1 or is_compressed_name(path):  # several files, as a glob gives them
-            path = path.with_name(log.key[1].name)
-            dated = [each for each in paths if is_dated(each.name)]
-            path = dated[-1] if dated and not path.exists() else path
-        self.key = log.key
-        self.is_named = bool(named)
-        self.followed = FollowedPath(path)
-        self.given = min(named or log.matches, key=lambda match: match.path != path).given
-        self.live: LogFile | None = None  # None while it is missing, or has no record
-        self.useless_at = range(0)  # the sizes at which another look would be wasted
-
-    def context(self, origin: Origin) -> LogContext:
-        return LogContext(origin, self.given.options, str(self.followed.path), following=True)
-
-    def examine(self) -> None:
-        """Find and recognise the live file, if it has grown. Raises UnusableInput."""
-        files = self.followed.files()
-        size = sum(status.st_size for status in files.values())
-        if size in self.useless_at:
-            return
-        self.live, self.useless_at = None, range(size, size + 1)
-        live_path = self.followed.live(files)
-        path = live_path or Path(self.given.path)
-        if not os.path.exists(path):  # noqa: PTH110 - Path would raise if denied
-            return
-        found = examine(path, self.context(Origin(self.given.server, path.name)))
-        file = found if isinstance(found, LogFile) else found.file
-        if file and file.head and not file.seekable:
-            raise UnusableInput(f"{path}: compressed, so it cannot grow; use `lagscope replay`")
-        if isinstance(found, LogFile):
-            self.live = found if live_path else None
-        elif live_path and not (file and has_no_record_yet(file)):
-            if size > SHORT_BYTES:  # what is no log when it is long will not soon become one
-                self.useless_at = range(size, 2 * size)
-            raise found.error
-
-    def has_operations(self) -> bool:
-        return self.live is not None and not lacks_operations(self.live)
-
-    def is_worth_following(self) -> bool:
-        """For a file that was only found. The host is sampled, not read from exports.
-
-        A JSON log with no operation yet may be the twin of the text log beside it.
-        """
-        live = self.live
-        return bool(live and live.kind != "host" and not (is_json(live) and lacks_operations(live)))
 
 
 class _Messenger:
@@ -143,15 +86,15 @@ class LogFollowing:
         self._wake = wake
         self._resume = resume
         self._process_start = process_start
-        self._files: dict[_Candidate, FileFollower] = {}
+        self._files: dict[Candidate, FileFollower] = {}
         self._pipes: list[PipeFollower] = []
         self._messenger = _Messenger()
         self._origins: list[Origin] = []
         self._patterns: list[Input] = []
         self._decided: set[LogKey] = set()
-        self._undecided: dict[LogKey, _Candidate] = {}  # found by a pattern, and of no use so far
-        self._held: list[_Candidate] = []  # until they have an operation to tell twins by
-        self._opening: dict[_Candidate, Thread] = {}
+        self._undecided: dict[LogKey, Candidate] = {}  # found by a pattern, and of no use so far
+        self._held: list[Candidate] = []  # until they have an operation to tell twins by
+        self._opening: dict[Candidate, Thread] = {}
         self._waiting: dict[Input, Origin] = {}  # arguments that have no follower yet
         self._searched_at: float | None = None
         self._watched: frozenset[Path] = frozenset()
@@ -160,7 +103,10 @@ class LogFollowing:
     def begin(self, inputs: Sequence[Input], keep_stdin: bool) -> None:
         logs, pipes, patterns = resolve(inputs)
         self._patterns = list(patterns)
-        named = self._examine_named([each for each in map(_Candidate, logs) if each.is_named])
+        named = [each for each in map(Candidate, logs) if each.is_named]
+        for each in named:
+            each.or_events = len(named) + len(pipes) + len(patterns) > 1
+        named = self._examine_named(named)
         candidates = list(named)
         for pattern in self._patterns:
             found, faults = self._search(pattern)
@@ -202,7 +148,7 @@ class LogFollowing:
         """Each follower is closed by whoever polls it."""
         self._watcher.close()
 
-    def _examine_named(self, named: list[_Candidate]) -> list[_Candidate]:
+    def _examine_named(self, named: list[Candidate]) -> list[Candidate]:
         """Those that open in time. One that hangs, as on NFS, must not hold up the others."""
         logs = [each for each in named if not is_side_file(each.given.path)] or named
         for each in named:
@@ -224,7 +170,7 @@ class LogFollowing:
                 each.examine()
         return [each for each in logs if each not in self._opening]
 
-    def _search(self, pattern: Input) -> tuple[list[_Candidate], list[UnusableInput]]:
+    def _search(self, pattern: Input) -> tuple[list[Candidate], list[UnusableInput]]:
         """The logs there that are not decided on yet, and why the other files will not do."""
         found, faults = [], []
         try:
@@ -234,7 +180,7 @@ class LogFollowing:
         for log in resolved.logs if resolved.patterns else ():
             if log.key in self._decided or is_side_file(log.key[1].name):
                 continue
-            candidate, earlier = _Candidate(log), self._undecided.get(log.key)
+            candidate, earlier = Candidate(log), self._undecided.get(log.key)
             candidate.useless_at = earlier.useless_at if earlier else range(0)
             self._undecided[log.key] = candidate
             try:
@@ -254,7 +200,7 @@ class LogFollowing:
                 self._patterns.append(each.given)
                 self._wait_for(each.given, "holds no log yet")
 
-    def _may_be_a_twin(self, candidate: _Candidate, everyone: list[_Candidate]) -> bool:
+    def _may_be_a_twin(self, candidate: Candidate, everyone: list[Candidate]) -> bool:
         """Whether it has no operation yet, and its server has both text and JSON logs."""
         is_catching_up = self._since is not None or self._resume
         if candidate.has_operations() or (is_catching_up and candidate.followed.has_history()):
@@ -266,7 +212,7 @@ class LogFollowing:
         }
         return len(forms) > 1
 
-    def _release(self, candidate: _Candidate) -> bool:
+    def _release(self, candidate: Candidate) -> bool:
         """Whether a log that was held, or slow to open, can be followed now."""
         if candidate in self._opening and self._opening[candidate].is_alive():
             return False
@@ -287,13 +233,15 @@ class LogFollowing:
         source = Source(origin, "unknown", path=given.path, waiting=f"{given.path} {reason}")
         self._messenger.observations.append(source)
 
-    def _warn(self, candidate: _Candidate, text: str) -> None:
+    def _warn(self, candidate: Candidate, text: str) -> None:
         self._messenger.observations.append(Note(Origin(candidate.key[0], ""), "warning", text))
 
-    def _follow(self, candidates: list[_Candidate]) -> None:
-        dropped = _duplicates_among(candidates, list(self._files)) if candidates else {}
+    def _follow(self, candidates: list[Candidate]) -> None:
+        dropped = duplicates_among(candidates, list(self._files)) if candidates else {}
         for each in candidates:
             self._decided.add(each.key)
+            if each not in dropped:
+                self._tell_of_events(each, [*self._files, *candidates])
             given, path = each.given, each.followed.path
             if each in dropped:
                 self._warn(each, dropped[each])
@@ -310,7 +258,19 @@ class LogFollowing:
                     self._since,
                     self._position_of(origin, each.followed),
                     self._process_start,
+                    each.or_events,
                 )
+
+    def _tell_of_events(self, candidate: Candidate, everyone: list[Candidate]) -> None:
+        if not (live := candidate.live):
+            return
+        if warning := stray_database(live, [each.live for each in everyone if each.live]):
+            candidate.given = candidate.given._replace(options=for_events(candidate.given.options))
+            candidate.useless_at = range(0)
+            candidate.examine()
+            self._warn(candidate, warning)
+        elif live.context.options != candidate.given.options:
+            self._warn(candidate, guessed_events(candidate.followed.path))
 
     def _position_of(self, origin: Origin, followed: FollowedPath) -> Position | None:
         """By the log's path first, since the names of origins depend on what else is followed."""
@@ -324,30 +284,3 @@ class LogFollowing:
 def _try_to_read(followed: FollowedPath) -> None:
     with suppress(OSError), (followed.live(followed.files()) or followed.path).open("rb") as file:
         file.read(1)
-
-
-def _duplicates_among(new: list[_Candidate], followed: list[_Candidate]) -> dict[_Candidate, str]:
-    """Why each is left out. Of a new log and one that is followed already, the new one goes."""
-    everyone = [*(each for each in followed if each.live), *new]
-    owners = {each.live.grown(): each for each in everyone if each.live}
-    files, copies = without_copies(list(owners))
-    _, twins = without_twins([[file] for file in files])
-    pairs = [(owners[lesser], owners[fuller]) for lesser, fuller in copies + twins]
-    first_names: dict[tuple[str, str], _Candidate] = {}
-    for each in everyone:
-        name = each.key[0], os.path.realpath(each.followed.path)
-        if (first := first_names.setdefault(name, each)) is not each:
-            pairs.append((each, first))
-    ordered = [pair if pair[0] in new else pair[::-1] for pair in pairs]
-    return {
-        one: left_out(one.followed.path, kept.followed.path, kept.live.kind if kept.live else "")
-        for one, kept in ordered
-        # A full log is never given up for the excerpt that happened to be found first.
-        if (one, kept) in pairs or not _is_fuller(one.live, kept.live)
-    }
-
-
-def _is_fuller(new: LogFile | None, old: LogFile | None) -> bool:
-    if not new or not old or new.head.startswith(old.head) or new.kind != "access":
-        return False
-    return is_excerpt([old.grown()], [new])

@@ -1,17 +1,19 @@
 """Follows one log under whatever names rotation gives it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from math import floor, inf
 from pathlib import Path
 
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Bookmark, Note, Observation, Source
+from lagscope.model.text import duration_text
 from lagscope.parsers.detect import LogParser, detect_log
 from lagscope.parsers.encodings import split_after
+from lagscope.parsers.events import EVENTS, looks_like_requests
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.banners import buffer_s_of, server_of
-from lagscope.sources.logs.bookmarks import Position, at_bookmark, position_of
+from lagscope.sources.logs.bookmarks import Position, at_bookmark, is_bookmarked, position_of
 from lagscope.sources.logs.coverage import FollowerStatus, from_time, without_gap
 from lagscope.sources.logs.duplicates import without_copies
 from lagscope.sources.logs.file import HEAD_BYTES, ROTATED_KINDS, LogFile
@@ -19,8 +21,8 @@ from lagscope.sources.logs.generations import Generation, Signature, signature_o
 from lagscope.sources.logs.names import FollowedPath, rotated_files_of
 from lagscope.sources.logs.parsing import BATCH_SIZE, DetectingParser
 from lagscope.sources.logs.raw import RawFiles
-from lagscope.sources.logs.resolve import examine
-from lagscope.sources.logs.rotation import Rotation
+from lagscope.sources.logs.resolve import examine, for_events, guessed_events
+from lagscope.sources.logs.rotation import Loss, Rotation
 from lagscope.sources.logs.seek import Start, at_the_end, back_in_time
 from lagscope.sources.logs.sets import gaps_in, in_order
 from lagscope.sources.logs.streams import Chunk
@@ -29,6 +31,7 @@ from lagscope.sources.protocol import RawLog
 _POLL_BYTES = 8 << 20
 _STUDIED_BYTES = {"access": 1 << 20, "gc": 256 << 10}
 _STILL_WRITING_S = 5
+_MAX_GAPS = 100
 _RECHECK_S = 20
 _RECHECK_BYTES = 16 << 10
 _RECHECK_LINES = 5
@@ -45,6 +48,7 @@ class FileFollower:
         since: float | None,
         position: Position | None,
         process_start: Callable[[str], float | None],
+        or_events: bool = False,
     ) -> None:
         """`live` is the live file, if it has been recognised. Only `poll` touches any file."""
         self.followed = followed
@@ -54,16 +58,18 @@ class FileFollower:
         self.behind = True
         self._context = context
         self._live = live
+        self._or_events = or_events
         self._since = since
         self._position = position
         self._process_start = process_start
         self._catching_up = since is not None or position is not None
         self._covers_from: float | None = None
-        self._gaps: list[Window] = []
+        self._gaps: list[Window] = []  # time that is unknown, whatever the parser says
+        self._doubts: dict[Loss, Window] = {}  # the same, while their lines may yet be found
         self._parsed: list[Observation] = []
         self._examined: dict[Signature, LogFile | None] = {}
         self._feeding: Generation | None = None
-        self._rechecked_at = -inf
+        self._rechecked_at = self._reached = -inf
         self._had_unread = False
         self._status = FollowerStatus(Source(context.origin, "unknown", path=context.path))
         self._lines = DetectingParser(context)
@@ -86,6 +92,7 @@ class FileFollower:
         if self._covers_from is None:
             self._covers_from = floor(now) if self._since is None else self._since
         has_read = self._read(rotation, now)
+        self._report_losses(rotation)
         for news in rotation.take_news():
             text = f"{self.followed.path.name} {news}"
             self._parsed.append(Note(self.origin, "rotation", text, now))
@@ -98,9 +105,14 @@ class FileFollower:
                 self._status.covered_to = max(self.clock, self._covers_from)
             self._catching_up = False
             observations += self._status.quiet_time(now)
-        if (has_read or is_first) and not self._lines.pending:
+        for gap in [*self._gaps, *self._doubts.values()]:
+            observations = list(without_gap(observations, gap))
+        is_news = has_read or is_first or any(isinstance(seen, Note) for seen in observations)
+        if is_news and not self._lines.pending:
             position = position_of(rotation.generations, self.clock, str(self.followed.key))
-            observations.append(Bookmark(self.origin, position))
+            known_from = max([self._covers_from, *(gap.end for gap in self._gaps)])
+            more = {"known_from": known_from, "targets": "\n".join(map(str, self.followed.targets))}
+            observations.append(Bookmark(self.origin, {**position, **more}))
         return observations
 
     def close(self) -> None:
@@ -113,6 +125,7 @@ class FileFollower:
         elif live.kind == "gc":
             live.context = live.context._replace(process_start=self._process_start(str(live.path)))
         if starts := self._starts(live, self._position):
+            self._lines.context = self._context._replace(head=starts[0].file.context.head)
             parser = self._lines.parser = starts[0].file.parser(self.origin)
             if starts[0].file.seekable and self._since is None:
                 _study_before(starts[0], parser)
@@ -123,6 +136,7 @@ class FileFollower:
         taken, began, is_full = 0, self.clock, False
         for generation, chunk in rotation.read(now, lambda: self._lines.step_bytes):
             if chunk.pieces or chunk.too_long:
+                self._bound_losses(rotation, generation, chunk)
                 self._feed(generation, chunk, now)
                 taken, self.read_at = taken + chunk.size + 1, now
                 began = began or self.clock
@@ -131,6 +145,44 @@ class FileFollower:
                     break
         self.behind = is_full or rotation.has_more
         return taken > 0
+
+    def _bound_losses(self, rotation: Rotation, generation: Generation, chunk: Chunk) -> None:
+        """What is lost lies between the last line before it and the first line after it."""
+        parser = self._lines.parser
+        for loss in rotation.losses if parser and chunk.pieces else ():
+            assert parser
+            gap = self._doubts.get(loss) or self._gap_of(loss)
+            if generation is loss.after:
+                last = parser.times(chunk.pieces[-1], 1, last=True)
+                gap = gap._replace(start=max([gap.start, *last]))
+            elif generation is rotation.live and generation is not self._feeding:
+                gap = gap._replace(end=min([gap.end, *parser.times(chunk.pieces[0], 1)]))
+            self._doubts[loss] = gap
+
+    def _gap_of(self, loss: Loss) -> Window:
+        since = -inf if loss.since is None else loss.since - self._status.source.buffer_s - 1
+        return Window(
+            min(max(since, self._reached, self._covers_from or -inf), loss.until), loss.until
+        )
+
+    def _report_losses(self, rotation: Rotation) -> None:
+        """Reported once all that can be found has been read."""
+        self._doubts = {
+            loss: self._doubts.get(loss) or self._gap_of(loss) for loss in rotation.losses
+        }
+        for loss, gap in [] if self.behind else list(self._doubts.items()):
+            rotation.losses.remove(loss)
+            del self._doubts[loss]
+            what = "was truncated, and no copy was found"
+            if not loss.was_truncated:
+                what = "was rotated while lagscope was held up, and its older files are gone"
+            text = (
+                f"{self.followed.path} {what}: lines may be lost, so "
+                f"{duration_text(1000 * max(gap.end - gap.start, 0))} are shown as unknown"
+            )
+            self._parsed.append(Note(self.origin, "warning", text, gap.start))
+            self._gaps = [*self._gaps[-_MAX_GAPS:], gap]
+        self._reached = self.clock or self._reached
 
     def _buffer_s(self) -> float:
         """Of a log with no record yet, so that its first flush does not come as late."""
@@ -144,7 +196,7 @@ class FileFollower:
             return [Start(live)]  # its rows mean nothing without the header
         if position is not None:
             with suppress(ValueError, KeyError, TypeError):
-                return self._resumed(self._files(live), position)
+                return self._resumed(position)
         if self._since is None:
             self._catching_up = False
             return [at_the_end(live)] if live else []
@@ -153,10 +205,17 @@ class FileFollower:
         self._gaps = gaps_in([start.file for start in starts])
         return starts
 
-    def _resumed(self, files: Sequence[LogFile], position: Position) -> list[Start]:
-        starts, found = at_bookmark(files, position)
+    def _resumed(self, position: Position) -> list[Start]:
+        self.followed.targets = list(map(Path, str(position.get("targets", "")).splitlines()))
+        starts, found = at_bookmark(self._files(self._live), position)
+        for path in () if found else self.followed.files_nearby():
+            if (file := self._examine(path)) and is_bookmarked(file, position):
+                self.followed.old_directories.add(path.parent)
+                starts, found = at_bookmark(self._files(self._live), position)
+                break
         self._since = None
-        self._covers_from = clock = float(position["clock"])
+        clock = max(float(position["clock"]), float(position.get("known_from", 0)))
+        self._covers_from = clock
         if not found:
             first = starts[0].file.first if starts else None
             self._covers_from = max(first or clock, clock)
@@ -184,7 +243,7 @@ class FileFollower:
         return [file for file in ordered if file.kind == (live or ordered[-1]).kind]
 
     def _examine(self, path: Path) -> LogFile | None:
-        found = examine(path, self._context)
+        found = examine(path, self._context, or_events=self._or_events)
         return found if isinstance(found, LogFile) else None
 
     def _locate(self) -> list[LogFile]:
@@ -202,10 +261,19 @@ class FileFollower:
             started = self._process_start(self._context.path)
             lines.context = lines.context._replace(process_start=started)
             lines.detect()
+        if not lines.parser and self._or_events:
+            self._try_as_events(b"".join(lines.pending))
         arrived = None if self._catching_up else now
         self._parsed += lines.step(arrived)
         while lines.parser and lines.pending:
             self._parsed += lines.step(arrived)
+
+    def _try_as_events(self, sample: bytes) -> None:
+        if not server_of(sample[:HEAD_BYTES]) and not looks_like_requests(sample):
+            context = self._lines.context._replace(options=for_events(self._context.options))
+            self._lines.parser = detect_log(sample, context)
+        if self._lines.parser:
+            self._parsed.append(Note(self.origin, "warning", guessed_events(self.path)))
 
     def _change_file(self, parser: LogParser, generation: Generation) -> None:
         if generation.file is None:
@@ -216,10 +284,16 @@ class FileFollower:
     def _recheck_format(self, parser: LogParser, chunk: Chunk, now: float) -> None:
         """A server may be given a new format, with latency at last, while it is being watched."""
         source = self._status.source
+        sample = b"".join(split_after(lines, _RECHECK_BYTES)[0] for lines in chunk.pieces[:2])
+        if self._or_events and source.format == EVENTS:  # it may have been a server starting up
+            if looks_like_requests(sample) and now - self._rechecked_at >= 1:
+                self._rechecked_at = now
+                other = detect_log(sample, self._lines.context._replace(modified=now))
+                self._use(other if other and other.source.kind == "access" else parser)
+            return
         in_doubt = self._had_unread or source.etime_step_ms is None
         if source.kind != "access" or not in_doubt or now - self._rechecked_at < _RECHECK_S:
             return
-        sample = b"".join(split_after(lines, _RECHECK_BYTES)[0] for lines in chunk.pieces)
         if sample.count(b"\n") >= _RECHECK_LINES:
             self._rechecked_at = now
             other = detect_log(sample, self._lines.context._replace(modified=now))
@@ -236,8 +310,6 @@ class FileFollower:
         if self._lines.parser:
             observations += self._lines.parser.drain()
         self._had_unread = any(isinstance(seen, Note) and seen.lines for seen in observations)
-        for gap in self._gaps if self._catching_up else ():
-            observations = list(without_gap(observations, gap))
         if self._catching_up and self._since is not None:
             return from_time(observations, self._since)
         return list(without_gap(observations, Window(-inf, self._covers_from or -inf)))

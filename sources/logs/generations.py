@@ -7,6 +7,7 @@ offset serves them all, so each byte is read once.
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -56,6 +57,12 @@ class OpenLogFile:
     def status(self) -> os.stat_result:
         return os.fstat(self._file.fileno())
 
+    def directory(self) -> Path:
+        """Where it is now, or was when it was deleted. Only Linux can tell."""
+        with suppress(OSError):
+            return Path(f"/proc/self/fd/{self._file.fileno()}").readlink().parent
+        return self.path.parent
+
     def read_at(self, offset: int, size: int) -> bytes:
         return os.pread(self._file.fileno(), size, offset)
 
@@ -85,6 +92,7 @@ class Generation:
         self.opened: OpenLogFile | None = None
         self.is_complete = False  # seen to its end, so a compressed copy has nothing to add
         self.has_more = False
+        self.was_sought = False  # elsewhere, after it had left its directory
         self.grew_at: float | None = None
         self.file: LogFile | None = None  # if it was there at the start
         self._decoder: LineDecoder | None = None

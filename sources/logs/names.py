@@ -3,14 +3,17 @@
 import os
 import re
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from lagscope.model.inputs import STANDARD_INPUT
 from lagscope.model.observations import Origin
 
+_FORMER_TARGETS = 2
+_MAX_NEARBY = 200
 _COMPRESSED = re.compile(r"\.(?:gz|zst|zstd|bz2|xz)$")
 _DATE = (
     r"(?<!\d)(?:(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?[0-3]\d"
@@ -85,12 +88,15 @@ class FollowedPath:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.key = log_path(path)
+        self.old_directories: set[Path] = set()  # where its files were found to be moved to
         self._is_dated = is_dated(path.name)
+        self.targets: list[Path] = []  # where its link has pointed, the latest last
 
     def files(self) -> dict[Path, os.stat_result]:
         """The live file and what rotation has made of earlier ones, oldest first."""
         found = {}
-        for name in self.names():
+        moved = {old / name.name for old in self.old_directories for name in self.names()}
+        for name in self.names() | moved:
             # `web.1.log` was named for itself: `web.2.log` is another server's.
             alone = stem_of(name.name) != name.name and not is_dated(name.name)
             for path in rotated_files_of(name):
@@ -112,6 +118,9 @@ class FollowedPath:
         """Where the server writes now: the name itself, or else the newest dated name."""
         if not self._is_dated and os.path.lexists(self.path):
             return self.path
+        files = {
+            path: each for path, each in files.items() if path.parent not in self.old_directories
+        }
         current = [path for path in files if path.name.endswith(".current")]
         dated = [
             path
@@ -124,4 +133,30 @@ class FollowedPath:
         return next(reversed(current or dated or ring), None)
 
     def names(self) -> set[Path]:
-        return {self.path.absolute(), Path(os.path.realpath(self.path))}
+        """A link's former targets stay in view, since they may be rotated once more."""
+        target = Path(os.path.realpath(self.path))
+        if [target] != self.targets[-1:]:
+            self.targets = [*self.targets[-_FORMER_TARGETS:], target]
+        return {self.path.absolute(), *self.targets}
+
+    def files_nearby(self, hints: Iterable[Path] = ()) -> Iterator[Path]:
+        """Those of its name in directories below or beside its own, as logrotate's olddir is.
+
+        A directory that has the live name too is another server's.
+        """
+        homes = {name.parent for name in self.names()}
+        above = {home.parent for home in homes}
+        below = (path for home in (*homes, *above) for path in _directories_in(home))
+        for directory in dict.fromkeys([*hints, *below]).keys() - homes - self.old_directories:
+            for name in {name.name for name in self.names()}:
+                found = rotated_files_of(directory / name)
+                yield from found if directory / name not in found else ()
+
+
+def _directories_in(directory: Path) -> list[Path]:
+    try:
+        with os.scandir(directory) as entries:
+            found = (Path(entry.path) for entry in entries if entry.is_dir())
+            return list(islice(found, _MAX_NEARBY))
+    except OSError:
+        return []

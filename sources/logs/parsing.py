@@ -8,7 +8,7 @@ from lagscope.parsers.detect import LogParser, detect_log
 from lagscope.parsers.encodings import Lines, split_after
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.compression import BLOCK_BYTES
-from lagscope.sources.logs.file import MAX_BANNER_BYTES, SAMPLE_BYTES
+from lagscope.sources.logs.file import MAX_BANNER_BYTES, PROBE_BYTES, SAMPLE_BYTES
 from lagscope.sources.logs.streams import Chunk
 
 BATCH_SIZE = 600  # observations, and when following also seconds of the log
@@ -26,6 +26,7 @@ class DetectingParser:
         self.first: float | None = None  # the time of the first line, if it was detected here
         self._min_step = _MIN_FOLLOW_STEP_BYTES if context.following else _MIN_REPLAY_STEP_BYTES
         self.step_bytes = 4 * self._min_step
+        self.fed_bytes = 0
         self._notes: list[Observation] = []
         self._too_long = 0
         self._ruled_out = 0  # bytes of `pending`
@@ -48,7 +49,8 @@ class DetectingParser:
             return
         held = b"".join(self.pending)
         self.pending, self._tried = deque([held]), len(held)
-        self.context = self.context._replace(modified=time.time())
+        head = bytes(split_after(held, PROBE_BYTES)[0])
+        self.context = self.context._replace(modified=time.time(), head=head)
         while not self.parser and self._ruled_out < len(held):
             sample = bytes(split_after(memoryview(held)[self._ruled_out :], SAMPLE_BYTES)[0])
             self.parser = detect_log(sample, self.context) if sample.strip() else None
@@ -76,6 +78,7 @@ class DetectingParser:
             fed += len(lines)
             if rest:
                 self.pending.appendleft(rest)
+        self.fed_bytes += fed
         batch = parser.drain(everything=False)
         size = len(batch)
         if self.context.following and before and parser.clock:

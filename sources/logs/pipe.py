@@ -10,11 +10,11 @@ from functools import partial
 from typing import BinaryIO, cast
 
 from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import STANDARD_INPUT, Input, Window
+from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window
 from lagscope.model.observations import Observation, Origin, Source
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.compression import decompressed
-from lagscope.sources.logs.coverage import FollowerStatus
+from lagscope.sources.logs.coverage import FollowerStatus, within
 from lagscope.sources.logs.errors import unreadable, unrecognised
 from lagscope.sources.logs.file import MAX_BANNER_BYTES, ROTATED_KINDS, SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.parsing import DetectingParser
@@ -30,6 +30,7 @@ _TRICKLE_BYTES = 32 << 10
 _GATHER_S = 0.02
 _WAIT_S = 0.25
 _IDLE_S = 5
+_HELD_S = 6 * 3600  # a longer window is not kept in memory until the pipe ends
 _LIVE_S = 300  # a log that ends longer ago than this is an old one, not a quiet one
 
 
@@ -99,6 +100,15 @@ class PipeArchive(_Pipe):
             if not self._take(_WAIT_S) or self._taken_bytes >= SAMPLE_BYTES:
                 self._lines.detect()
         self._parser = self._lines.parser
+        self._window = ALL_TIME
+
+    @property
+    def clock(self) -> float | None:
+        """Until the pipe ends, more lines of the window may come, as from `cat one two`."""
+        clock, (start, end) = self._lines.clock, self._window
+        if clock is None or abs(clock - time.time()) < _LIVE_S:  # a live one never ends
+            return clock
+        return min(clock, start if end - start <= _HELD_S else end - _LIVE_S)
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -108,7 +118,7 @@ class PipeArchive(_Pipe):
         return None
 
     def seek(self, window: Window) -> None:
-        """A pipe has to be read through."""
+        self._window = window
 
     def read(self) -> list[Observation]:
         if self.ended:
@@ -117,7 +127,7 @@ class PipeArchive(_Pipe):
             self._take(_WAIT_S)
         batch = self._lines.step()
         self.ended = self._reader.ended and not self._lines.pending
-        return batch + self._parser.finish() if self.ended else batch
+        return list(within(batch + self._parser.finish() if self.ended else batch, self._window))
 
 
 class PipeFollower(_Pipe):

@@ -7,14 +7,17 @@ from math import inf
 from time import time as wall_time
 from typing import BinaryIO
 
+from lagscope.model.blocks import Block
 from lagscope.model.inputs import ALL_TIME, GroupKey, ReadOptions, Window
 from lagscope.model.observations import Observation, Operation, Source, Tally
 from lagscope.model.where import Where
 from lagscope.parsers.detect import LogParser
 from lagscope.parsers.encodings import Lines, split_after
 from lagscope.parsers.protocol import LogContext
+from lagscope.sources.logs.coverage import within
 from lagscope.sources.logs.file import PROBE_LINES, SAMPLE_BYTES, LogFile
-from lagscope.sources.logs.seek import NARROW_MARGIN_S, WIDE_MARGIN_S, Span, spans_of
+from lagscope.sources.logs.order import DISORDER_S, Span
+from lagscope.sources.logs.seek import NARROW_MARGIN_S, WIDE_MARGIN_S, spans_of
 from lagscope.sources.logs.sets import gaps_in
 from lagscope.sources.protocol import RawLog
 
@@ -77,7 +80,7 @@ class RawFiles:
         requests = self._requests_before(files, window)
         earliest = min([window.start, *requests.values()])
         wanted = tuple(requests)
-        for span in self._spans(files, Window(earliest, window.end)):
+        for span in spans_of(files, Window(earliest, window.end)):
             yield from filter(None, _cut(span, window, earliest, wanted))
 
     def observations(
@@ -89,7 +92,7 @@ class RawFiles:
         # The lead-in is there to pair requests and to learn clients.
         wide = window.widened(WIDE_MARGIN_S, 0)
         parser = None
-        for span in self._spans(self._locate(), window):
+        for span in spans_of(self._locate(), window):
             parser = span.file.parser_after(parser, self.source.origin)
             for lines in _lead_in_and_window(span, wide, window):
                 for operation in parser.operations(parser.unwrapped(lines)):
@@ -105,7 +108,7 @@ class RawFiles:
     ) -> Iterator[Observation]:
         parser = None
         is_gc = self.source.kind == "gc"  # its records depend on those before them
-        for span in self._spans(files, window):
+        for span in spans_of(files, window):
             previous = parser
             parser = span.file.parser_after(parser, self.source.origin, where, group_by)
             if previous and previous is not parser:
@@ -113,13 +116,9 @@ class RawFiles:
             reach = ALL_TIME if is_gc else window.widened(WIDE_MARGIN_S, NARROW_MARGIN_S)
             for lines, _ in _runs_of_lines(span, reach):
                 parser.feed(lines)
-                yield from _near(parser.drain(everything=False), window)
+                yield from within(parser.drain(everything=False), window)
         if parser:
-            yield from _near(parser.finish(), window)
-
-    def _spans(self, files: Sequence[LogFile], window: Window) -> list[Span]:
-        spans = spans_of(files, window)
-        return [Span(span.file) for span in spans] if self.source.kind == "gc" else spans
+            yield from within(parser.finish(), window)
 
     def _requests_before(self, files: Sequence[LogFile], window: Window) -> dict[bytes, float]:
         """The request lines of slow operations that began before the window, and about when."""
@@ -129,17 +128,13 @@ class RawFiles:
         return {
             operation.request_line.rstrip("\r\n").encode(errors="replace"): began
             for seen in self._observations(files, opening)
-            if isinstance(seen, Tally) and window.start <= seen.epoch < window.end
-            for operation in seen.slowest
+            if isinstance(seen, Tally | Block)
+            for tally in (seen.tallies() if isinstance(seen, Block) else [seen])
+            if window.holds(tally.epoch)
+            for operation in tally.slowest
             if operation.request_line
             and (began := operation.end - (operation.etime_ns or 0) / 1e9 - 1) < window.start
         }
-
-
-def _near(observations: list[Observation], window: Window) -> Iterator[Observation]:
-    for seen in observations:
-        if not isinstance(seen, Tally) or window.touches(seen.epoch, seen.epoch + 1):
-            yield seen
 
 
 def _runs_of_lines(span: Span, reach: Window) -> Iterator[tuple[Lines, Window | None]]:
@@ -148,11 +143,6 @@ def _runs_of_lines(span: Span, reach: Window) -> Iterator[tuple[Lines, Window | 
     assert probe
     for chunk in span.file.chunks(span.start, span.end):
         for rest in chunk.pieces:
-            whole = _times_of(probe, rest)
-            if whole and whole.end < reach.start - _DISORDER_S:
-                continue
-            if whole and whole.start > reach.end + WIDE_MARGIN_S and not span.file.seekable:
-                return
             while rest:
                 lines, rest = split_after(rest, 4 * SAMPLE_BYTES)
                 times = _times_of(probe, lines)
@@ -161,12 +151,14 @@ def _runs_of_lines(span: Span, reach: Window) -> Iterator[tuple[Lines, Window | 
 
 
 def _times_of(probe: LogParser, lines: Lines) -> Window | None:
-    """The span of the first and last few lines."""
+    """The span of the first and last few lines, unless time steps back between them."""
     opening, rest = split_after(lines, 4096)
     closing = split_after(rest, len(rest) - 4096)[1] if len(rest) > 4096 else rest
     first = probe.times(opening, PROBE_LINES)
     last = probe.times(closing or rest or opening, PROBE_LINES, last=True)
-    return Window(min(first + last), max(first + last)) if first and last else None
+    if not first or not last or max(last) < min(first) - DISORDER_S:
+        return None
+    return Window(min(first + last), max(first + last))
 
 
 def _lead_in_and_window(span: Span, wide: Window, window: Window) -> Iterator[Lines]:

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import STANDARD_INPUT, Input
+from lagscope.model.inputs import STANDARD_INPUT, Input, ReadOptions
 from lagscope.model.observations import Origin
+from lagscope.parsers.databases import DATABASES
+from lagscope.parsers.events import EVENTS, looks_like_requests
 from lagscope.parsers.protocol import LogContext
+from lagscope.sources.logs.banners import server_of
 from lagscope.sources.logs.errors import unreadable, unusable
 from lagscope.sources.logs.file import LogFile, open_file
 from lagscope.sources.logs.names import is_side_file, log_path, stem_of
@@ -108,13 +111,13 @@ def matches_of(pattern: str) -> list[Path]:
     return sorted(path for path in paths if path.is_file())
 
 
-def examine(path: Path, context: LogContext) -> LogFile | Skipped:
-    """Open a file, and recognise it."""
+def examine(path: Path, context: LogContext, *, or_events: bool = False) -> LogFile | Skipped:
+    """Open a file, and recognise it. With `or_events`, any log with time stamps will do."""
     try:
         file = open_file(path, context)
         if is_sysstat_binary(file) and not context.following:
             file = exported(file)
-        if not is_side_file(path.name) and file.recognise():
+        if not is_side_file(path.name) and (file.recognise() or (or_events and _is_events(file))):
             return file
         return Skipped(path, unusable(file), file)
     except OSError as error:
@@ -125,3 +128,36 @@ def examine(path: Path, context: LogContext) -> LogFile | Skipped:
 
 def no_log_in(pattern: Input, fault: UnusableInput) -> UnusableInput:
     return UnusableInput(f"{pattern.path}: no usable log there. {fault}")
+
+
+def for_events(options: ReadOptions) -> ReadOptions:
+    return options._replace(format=EVENTS, declaration=None, log_format=None)
+
+
+def guessed_events(path: object) -> str:
+    return f"{path}: no requests were recognised in it, so its lines are shown as events"
+
+
+def _is_events(file: LogFile) -> bool:
+    """Not if it seems to be an access log: that would leave its requests uncounted."""
+    context, samples = file.context, (file.head, file.read_tail())
+    if server_of(file.head) or any(map(looks_like_requests, samples)):
+        return False
+    file.context = context._replace(options=for_events(context.options))
+    if not file.recognise():
+        file.context = context
+    return file.probe is not None
+
+
+def stray_database(file: LogFile, everyone: Iterable[LogFile]) -> str | None:
+    """A warning, if this database's statements would be added to another server's requests."""
+    if file.kind != "access" or file.source.format not in DATABASES:
+        return None
+    server = file.context.origin.server
+    beside = [each for each in everyone if each.context.origin.server == server]
+    if all(each.kind != "access" or each.source.format in DATABASES for each in beside):
+        return None
+    return (
+        f"{file.path}: a database's log, shown as events; to measure its statements, "
+        f"name it as a server of its own: db={file.path}"
+    )

@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 from sys import maxsize
@@ -17,7 +18,7 @@ from lagscope.sources.logs.generations import (
     identity_of,
     signature_of,
 )
-from lagscope.sources.logs.names import FollowedPath, is_compressed_name
+from lagscope.sources.logs.names import FollowedPath, is_compressed_name, stem_of
 from lagscope.sources.logs.seek import Start
 from lagscope.sources.logs.streams import Chunk, reason_of
 
@@ -26,6 +27,18 @@ _TIMESTAMP_GRAIN_S = 1
 _DRAIN_S = 20  # an old file stays open this long after it last grew
 _MAX_DRAINING = 8
 _MAX_REMEMBERED = 1000
+_PAUSE_S = 2  # in less time than this, no log is rotated twice and its files deleted
+_CLOCK_TICK_S = 0.02  # by which a file's time may lag
+
+
+@dataclass(eq=False)
+class Loss:
+    """Lines that were written between two polls, and may be in no file that can be found."""
+
+    after: Generation
+    since: float | None  # the poll before, or None if that was before following began
+    until: float
+    was_truncated: bool
 
 
 class Rotation:
@@ -37,10 +50,13 @@ class Rotation:
         self.trouble = ""  # why there is no live file
         self._news: list[str] = []
         self._had_live = False
-        self._lost: dict[Generation, float | None] = {}  # and since when no copy was found
+        self.losses: list[Loss] = []  # until they are recovered, or the follower removes them
+        self._caught_up_at: float | None = None
+        self._began = inf
         self._seen: set[Signature] = set()
+        self._copied: set[Generation] = set()  # open, and with a copy in the last scan
         self._directories: dict[Path, int | None] = {}
-        self._scanned_at = -inf
+        self._scanned_at = self._now = -inf
         files = followed.files()
         self._newest_at_start = max((status.st_mtime for status in files.values()), default=-inf)
         self._start(files, starts)
@@ -55,6 +71,7 @@ class Rotation:
 
     def read(self, now: float, size: Callable[[], int]) -> Iterator[tuple[Generation, Chunk]]:
         """What is new, oldest first, in chunks of about `size`. The caller may stop early."""
+        self._now, self._began = now, min(self._began, now - _CLOCK_TICK_S)
         self._check_all()
         if self._has_changed(now):
             self._scan(now)
@@ -69,6 +86,7 @@ class Rotation:
                 yield generation, chunk
                 if not generation.has_more:
                     break
+        self._caught_up_at = now
         for generation in self._drained(now):
             yield generation, generation.retire()
 
@@ -126,7 +144,46 @@ class Rotation:
         generation.detach()
         self._scanned_at = -inf
         if generation is self.live:
-            self.live, self._lost[generation] = None, None
+            self.live = None
+            self.losses.append(Loss(generation, self._caught_up_at, self._now, True))
+
+    def _recovered(self, generation: Generation) -> None:
+        self.losses = [loss for loss in self.losses if loss.after is not generation]
+
+    def _seek_elsewhere(self, files: Mapping[Path, os.stat_result]) -> bool:
+        """Look for files that have left the directory. Whether a new place for them was found."""
+        present = set(map(identity_of, files.values()))
+        moved = [each for each in self._open() if each.identity not in present]
+        wanted = [each for each in moved if not each.was_sought]
+        wanted += (loss.after for loss in self.losses if loss.was_truncated)
+        for generation in moved:
+            generation.was_sought = True
+        hints = [each.opened.directory() for each in wanted if each.opened]
+        if wanted and not any(each.head for each in wanted):  # then go by the file before
+            wanted += [each for each in self.generations if each.head and each is not self.live][
+                -1:
+            ]
+        for path in self.followed.files_nearby(hints) if wanted else ():
+            with suppress(OSError):
+                if path.is_file() and path.stat().st_ctime >= self._began:
+                    with closing(OpenLogFile(path)) as there:
+                        if any(_holds_copy(there, each) for each in wanted):
+                            self.followed.old_directories.add(path.parent)
+                            self._newest_at_start = max(self._newest_at_start, self._began)
+                            return True
+        return False
+
+    def _suspect_a_missed_file(
+        self, previous: Generation, files: Mapping[Path, os.stat_result]
+    ) -> None:
+        """A file may have come and gone during a pause, unless the one before it is still there."""
+        is_listed = any(identity_of(each) == previous.identity for each in files.values())
+        if not previous.head:  # no copy of an empty file can be told, so any older file will do
+            is_listed |= any(each.st_mtime <= previous.modified for each in files.values())
+        is_alike = not self.live or _family(self.live.path) == _family(previous.path)
+        paused_s = self._now - (self._now if self._caught_up_at is None else self._caught_up_at)
+        if paused_s > _PAUSE_S and not (is_alike and (is_listed or previous in self._copied)):
+            self.losses.append(Loss(previous, self._caught_up_at, self._now, False))
 
     def _has_changed(self, now: float) -> bool:
         if abs(now - self._scanned_at) >= _SCAN_EVERY_S or not self.live or not self.live.opened:
@@ -147,12 +204,17 @@ class Rotation:
         self._seen &= set(map(signature_of, files.values()))
         previous, live_path = self.live, self.followed.live(files)
         self._find_live(live_path)
+        self._copied.clear()
         self._match_all(files)
+        # A copy may also have been missed because it was renamed between listing and opening.
+        if self._seek_elsewhere(files) or any(loss.was_truncated for loss in self.losses):
+            self._match_all(files := self.followed.files())
+        if previous and previous.opened and previous is not self.live:
+            self._suspect_a_missed_file(previous, files)
         if self.live:
             self.generations.remove(self.live)
             self.generations.append(self.live)
             self._report_rotation(self.live, previous)
-        self._report_lost(now)
         self.generations = [
             generation
             for age, generation in enumerate(self.generations, -len(self.generations))
@@ -207,8 +269,9 @@ class Rotation:
         generation = self._generation_like(opened)
         if self._holds(opened.identity) or (generation and generation.opened):
             opened.close()  # it may be wanted yet
+            self._copied.update([generation] if generation else [])
         elif generation:
-            self._lost.pop(generation, None)
+            self._recovered(generation)
             if opened.is_compressed and not generation.is_complete:
                 self._seen.add(signature_of(opened.stat))
                 generation.attach(opened)
@@ -238,22 +301,11 @@ class Rotation:
         return max(matches, key=rank, default=None)
 
     def _report_rotation(self, live: Generation, previous: Generation | None) -> None:
-        self._lost.pop(live, None)
+        self._recovered(live)
         if self._had_live and live is not previous and live.grew_at is None:
             moved = live.path.name != self.followed.path.name
             self._news.append(f"carries on in {live.path.name}" if moved else "was rotated")
         self._had_live = True
-
-    def _report_lost(self, now: float) -> None:
-        """Not at once: a scan can miss a copy while the files are being renamed."""
-        for generation, since in list(self._lost.items()):
-            if since is None:
-                self._lost[generation] = now
-            elif now - since >= _SCAN_EVERY_S:
-                del self._lost[generation]
-                self._news.append(
-                    "was truncated, and no copy was found: its last lines may be lost"
-                )
 
     def _drained(self, now: float) -> list[Generation]:
         held = self._open()
@@ -266,6 +318,16 @@ class Rotation:
             for age, generation in enumerate(old, -len(old))
             if -age > _MAX_DRAINING or now - (generation.grew_at or now) >= _DRAIN_S
         ]
+
+
+def _holds_copy(there: OpenLogFile, generation: Generation) -> bool:
+    if generation.opened and there.identity == generation.identity:
+        return True
+    return same_beginning(generation.head, there.head)
+
+
+def _family(path: Path) -> Path:
+    return path.with_name(stem_of(path.name))
 
 
 def _is_lost(generation: Generation) -> bool:

@@ -1,29 +1,18 @@
 """Where to begin and end in a log, found without reading it through."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
 from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.parsers.protocol import MAX_LINE_BYTES
-from lagscope.sources.logs.file import PROBE_BYTES, PROBE_LINES, SAMPLE_BYTES, LogFile, median_of
+from lagscope.sources.logs.file import PROBE_BYTES, SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.order import DISORDER_S, Probe, Span, parts_of, time_at
 
 # Lines are not quite in order. The margin is wide where that is cheap, and never narrow.
-NARROW_MARGIN_S = 30
+NARROW_MARGIN_S = DISORDER_S
 WIDE_MARGIN_S = 900
 CHEAP_BYTES = 8 << 20
-_ORDER_PROBES = 24
-
-
-class Span(NamedTuple):
-    file: LogFile
-    start: int = 0
-    end: int | None = None
-
-    @property
-    def size(self) -> int:
-        return (self.file.size if self.end is None else self.end) - self.start
 
 
 class Start(NamedTuple):
@@ -45,8 +34,8 @@ def at_the_end(live: LogFile) -> Start:
 def back_in_time(files: Sequence[LogFile], since: float) -> list[Start]:
     """A GC log's records depend on those before them, so its files are read whole."""
     return [
-        Start(file) if file.kind == "gc" else Start(file, offset, mid_line=True)
-        for file, offset, _ in spans_of(files, Window(since))
+        Start(file, spans_in(file, Window(since))[0].start, mid_line=file.kind != "gc")
+        for file in files_around(files, Window(since))
     ]
 
 
@@ -54,10 +43,10 @@ def spans_of(files: Sequence[LogFile], window: Window) -> list[Span]:
     """The parts of an ordered set that hold the window, and at least one line on either side."""
     if window == ALL_TIME:
         return list(map(Span, files))
-    return [_span_of(file, window) for file in _files_around(files, window)]
+    return [span for file in files_around(files, window) for span in spans_in(file, window)]
 
 
-def _files_around(files: Sequence[LogFile], window: Window) -> Sequence[LogFile]:
+def files_around(files: Sequence[LogFile], window: Window) -> Sequence[LogFile]:
     narrow = window.widened(NARROW_MARGIN_S, NARROW_MARGIN_S)
     firsts = [(index, file.first) for index, file in enumerate(files) if file.first is not None]
     low = max((index for index, first in firsts if first < narrow.start), default=0)
@@ -65,49 +54,42 @@ def _files_around(files: Sequence[LogFile], window: Window) -> Sequence[LogFile]
     return files[low : high + 1]
 
 
-def _span_of(file: LogFile, window: Window) -> Span:
-    if not file.seekable or file.size <= SAMPLE_BYTES or not _is_in_order(file):
-        return Span(file)
-    start, end = 0, file.size
+def spans_in(file: LogFile, window: Window) -> list[Span]:
+    """One for each part of the file that is in order. What cannot be searched is given whole."""
+    if not file.seekable or file.kind not in ("access", "events"):
+        return [Span(file)]
+    return [_narrowed(part, window) for part in parts_of(file)]
+
+
+def _narrowed(part: Span, window: Window) -> Span:
+    if part.size <= SAMPLE_BYTES or not part.is_in_order:
+        return part
+    start, end = part.start, part.start + part.size
     if window.start > -inf:
-        narrow, _ = bracket(file, window.start - NARROW_MARGIN_S)
-        wide, _ = bracket(file, window.start - WIDE_MARGIN_S)
+        narrow, _ = bracket(part, window.start - NARROW_MARGIN_S)
+        wide, _ = bracket(part, window.start - WIDE_MARGIN_S)
         start = max(min(wide, narrow), narrow - CHEAP_BYTES)
     if window.end < inf:
-        _, narrow = bracket(file, window.end + NARROW_MARGIN_S)
-        _, wide = bracket(file, window.end + WIDE_MARGIN_S)
+        _, narrow = bracket(part, window.end + NARROW_MARGIN_S)
+        _, wide = bracket(part, window.end + WIDE_MARGIN_S)
         end = min(max(wide, narrow), narrow + CHEAP_BYTES)
-    return Span(file, start, end if end < file.size else None)
+    return part._replace(start=start, end=end if end < part.file.size else None)
 
 
-def _is_in_order(file: LogFile) -> bool:
-    """Files joined in the wrong order, or across a restart of the clock, are read whole."""
-    offsets = range(file.start, file.size, (file.size - file.start) // _ORDER_PROBES + 1)
-    probed = [*(_time_at(file, offset) for offset in offsets), file.last]
-    times = [time for time in probed if time is not None]
-    return all(later > earlier - NARROW_MARGIN_S for earlier, later in pairwise(times))
-
-
-def bracket(file: LogFile, time: float) -> tuple[int, int]:
+def bracket(part: Span, time: float) -> tuple[int, int]:
     """An offset where lines from before this time begin, and one where later lines end."""
-    low, high = file.start, file.size
-    while high - low > PROBE_BYTES:
-        middle = (low + high) // 2
-        found = _time_at(file, middle)
-        if found is None and file.size - middle > SAMPLE_BYTES:
-            break
-        if found is not None and found < time:
-            low = middle
+    end = part.start + part.size
+    low = max((each for each in part.probes if each.time < time), default=Probe(part.start, -inf))
+    later = (each for each in part.probes if each.time >= time and each.offset >= low.offset)
+    high = min(later, default=Probe(end, inf))
+    while high.offset - low.offset > PROBE_BYTES:
+        middle = (low.offset + high.offset) // 2
+        found = time_at(part.file, middle)
+        if found is None or not low.time - DISORDER_S <= found <= high.time + DISORDER_S:
+            break  # the lines there do not say which way to go
+        if found < time:
+            low = Probe(middle, found)
         else:
-            high = middle
-    return low if low > file.start else 0, high + SAMPLE_BYTES
-
-
-def _time_at(file: LogFile, offset: int) -> float | None:
-    """The median of a few lines, so that no stray stamp misleads."""
-    assert file.probe
-    for size in (PROBE_BYTES, SAMPLE_BYTES):
-        times = file.probe.times(file.lines_at(offset, size), PROBE_LINES)
-        if len(times) > 2:
-            break
-    return median_of(times) if times else None
+            high = Probe(middle, found)
+    start = low.offset if low not in part.probes[:1] else part.start
+    return start, min(high.offset + SAMPLE_BYTES, end)

@@ -196,9 +196,13 @@ class Watcher:
         return self
 
     def __exit__(self, *error):
+        self.stop()
+
+    def stop(self):
         for follower in self.followers:
             follower.close()
         self.following.close()
+        return self.seen
 
     @property
     def followers(self):

@@ -110,4 +110,4 @@ def check_50_rotations(server, results):
     assert totals(watcher.seen) == numbered_totals(range(results))
     assert unread(watcher.seen) == 0
     assert notes(watcher.seen, "rotation")
-    assert not any("lost" in text for text in notes(watcher.seen, "rotation"))
+    assert not notes(watcher.seen)

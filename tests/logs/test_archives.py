@@ -10,6 +10,7 @@ import pytest
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input, Window
 from lagscope.model.observations import Origin, Source, Tally
+from lagscope.sources.logs import archive as file_archive
 from lagscope.sources.logs import seek
 from lagscope.sources.logs.names import stem_of
 from lagscope.sources.logs.replay import open_archives
@@ -252,6 +253,7 @@ LOGS = {
 @pytest.mark.parametrize("log", LOGS)
 def test_seeking_gives_what_a_full_read_gives(tmp_path, monkeypatch, log):
     monkeypatch.setattr(seek, "CHEAP_BYTES", 0)
+    monkeypatch.setattr(file_archive, "READ_WHOLE_BYTES", 0)
     path = write(tmp_path / "access", LOGS[log]())
     full = replay(path)
     for start in (-100, 0, 295, 440, 590, 9000):
@@ -263,7 +265,8 @@ def test_seeking_gives_what_a_full_read_gives(tmp_path, monkeypatch, log):
             assert ops(sought) < ops(full) / 2
 
 
-def test_seeking_skips_whole_files(tmp_path):
+def test_seeking_skips_whole_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(file_archive, "READ_WHOLE_BYTES", 0)
     rotated(tmp_path, ldap(0, 3000, rate=1), 10)
     window = Window(T0 + 1495, T0 + 1510)
     sought = replay(tmp_path, window=window)

@@ -92,7 +92,7 @@ def test_truncation_without_a_copy_is_told_even_if_the_file_has_outgrown_its_siz
     with Watcher(path) as watcher:
         write(path, numbered(10, 500))
         assert totals(watcher.poll()) == numbered_totals(range(10, 510))
-        assert "no copy was found" in notes(watcher.poll(3), "rotation")[-1]
+        assert "no copy was found" in notes(watcher.poll(3))[-1]
 
 
 def test_a_longer_copy_moved_over_the_file_carries_on(tmp_path):

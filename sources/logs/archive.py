@@ -1,0 +1,211 @@
+"""Reads the files of one log to their end, in order of time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from math import inf
+
+from lagscope.model.inputs import ALL_TIME, Window
+from lagscope.model.observations import Note, Observation, Origin, Source
+from lagscope.parsers.detect import LogParser
+from lagscope.sources.logs.compression import BLOCK_BYTES
+from lagscope.sources.logs.coverage import within, without_gap
+from lagscope.sources.logs.file import ROTATED_KINDS, SAMPLE_BYTES, LogFile
+from lagscope.sources.logs.order import SafeClock, Span, probes_of
+from lagscope.sources.logs.parsing import DetectingParser
+from lagscope.sources.logs.raw import RawFiles
+from lagscope.sources.logs.seek import WIDE_MARGIN_S, files_around, spans_in
+from lagscope.sources.logs.sets import gap_between
+from lagscope.sources.logs.streams import Chunk, ReadAhead
+from lagscope.sources.protocol import RawLog
+
+READ_WHOLE_BYTES = 2 << 20  # a smaller log is not searched, so even one stray line is found
+_QUICKLY_UNPACKED_BYTES = 256 << 10
+
+Batches = Iterator[list[Observation]]
+
+
+@dataclass(eq=False)
+class _Stream:
+    """Lines that are in order, with a parser of their own. Most logs are a single stream."""
+
+    clock: float = -inf
+    batches: Batches = field(default_factory=lambda: iter(()))
+
+
+class FileArchive:
+    """Where a file's time steps back, its parts are read side by side, the earliest first."""
+
+    own_window = None
+
+    def __init__(self, files: list[LogFile], origin: Origin, warnings: Iterable[str] = ()) -> None:
+        self._files = files
+        self._origin = origin
+        self._window = self._sought = ALL_TIME
+        self._sizes = {file: file.size for file in files}  # of what is to be read
+        self._done_bytes = 0
+        self._gaps: list[Window] = []
+        # They are about the arguments, not about this log.
+        self._notes = [Note(origin._replace(source=""), "warning", text) for text in warnings]
+        self._source = files[-1].source._replace(origin=origin)
+        self._readers: list[ReadAhead] = []
+        self._streams = [main := _Stream()]
+        main.batches = self._read_files(main)
+
+    @property
+    def ended(self) -> bool:
+        return not self._streams
+
+    @property
+    def clock(self) -> float | None:
+        earliest = min((stream.clock for stream in self._streams), default=-inf)
+        if self._sought != self._window:  # it is read whole, and any line may be of the window
+            earliest = min(earliest, self._window.start, self._window.end - WIDE_MARGIN_S)
+        return None if earliest == -inf else earliest
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        total = sum(self._sizes.values())
+        return total if self.ended else min(self._done_bytes, total), total
+
+    @property
+    def raw_logs(self) -> list[RawLog]:
+        if self._source.kind not in ROTATED_KINDS:
+            return []
+        return [RawFiles(lambda: self._source, self._locate, self._extent)]
+
+    def last_time(self) -> float | None:
+        newest = self._files[-1]
+        if newest.kind in ROTATED_KINDS and (last := newest.find_last()) is not None:
+            return last
+        parser = newest.parser()  # an export's rows mean nothing without its headers
+        for chunk in newest.chunks():
+            for lines in chunk.pieces:
+                parser.feed(lines)
+            parser.drain(everything=False)
+        parser.finish()
+        return parser.clock
+
+    def seek(self, window: Window) -> None:
+        # A GC log is small, and its records depend on those before them.
+        if self._source.kind in ("access", "events"):
+            self._window = window
+            unpacked = sum(file.size * (1 if file.seekable else 10) for file in self._files)
+            self._sought = window if unpacked > READ_WHOLE_BYTES else ALL_TIME
+            self._sizes = {file: file.size for file in files_around(self._files, self._sought)}
+
+    def read(self) -> list[Observation]:
+        if self.ended:
+            return []
+        stream = min(self._streams, key=lambda each: each.clock)
+        batch = next(stream.batches, None)
+        if batch is None:
+            self._streams.remove(stream)
+        batch, self._notes = [*(batch or ()), *self._notes], []
+        for index, seen in enumerate(batch):
+            if isinstance(seen, Source) and seen.origin == self._origin:
+                batch[index] = self._source = seen._replace(path=self._files[-1].context.path)
+        for gap in self._gaps:
+            batch = list(without_gap(batch, gap))
+        return batch
+
+    def close(self) -> None:
+        self._streams = []
+        for reader in self._readers:
+            reader.close()
+
+    def _locate(self) -> list[LogFile]:
+        return [moved for file in self._files if (moved := file.relocated())]
+
+    def _extent(self) -> Window | None:
+        first, last = self._files[0].first, self._files[-1].last
+        return None if first is None or last is None else Window(first, last)
+
+    def _read_files(self, stream: _Stream) -> Batches:
+        parser: LogParser | None = None
+        earlier = None
+        for file in list(self._sizes):
+            if parser and earlier:
+                yield parser.drain()
+                self._check_gap(earlier, file, parser.clock)
+            spans = self._spans_in(file)
+            self._sizes[file] = sum(span.size for span in spans)
+            if not spans:
+                continue
+            self._branch_off(spans[:-1])
+            if self._source.kind == "access":
+                # Saying when it begins lets a later log wait its turn without holding buffers.
+                stream.clock = SafeClock(spans[-1]).at(spans[-1].start, file.first)
+                yield [] if parser else [self._source]
+            previous = parser
+            parser = file.parser_after(parser if len(spans) == 1 else None, self._origin)
+            if previous and parser is not previous:
+                yield previous.finish()
+            yield from self._read_span(spans[-1], parser, stream)
+            earlier = file
+        if parser:
+            yield parser.finish()
+
+    def _spans_in(self, named: LogFile) -> list[Span]:
+        file = named.relocated()
+        if file is None:
+            self._warn(f"{named.path}: it was removed while waiting to be read")
+            return []
+        # Without a window, lines out of order are at least counted, as late.
+        if not file.seekable and (self._window != ALL_TIME or file.size < _QUICKLY_UNPACKED_BYTES):
+            return [Span(file, probes=probes_of(file))]
+        return spans_in(file, self._sought)
+
+    def _branch_off(self, spans: Sequence[Span]) -> None:
+        def read_part(span: Span, stream: _Stream) -> Batches:
+            parser = span.file.parser(self._origin)
+            yield from self._read_span(span, parser, stream)
+            yield parser.finish()
+
+        for span in spans:
+            self._streams.append(stream := _Stream(SafeClock(span).at(span.start, None)))
+            stream.batches = read_part(span, stream)
+        if spans:
+            self._warn(
+                f"{spans[0].file.path}: its stamps step back, as when logs are joined or a clock "
+                f"is set; its {len(spans) + 1} parts are each read at the times that they give"
+            )
+
+    def _read_span(self, span: Span, parser: LogParser, stream: _Stream) -> Batches:
+        lines = DetectingParser(span.file.context._replace(origin=self._origin), parser)
+        clock, width = SafeClock(span), len(span.file.encoding.newline)
+        reach = self._window.widened(WIDE_MARGIN_S, WIDE_MARGIN_S)
+        for chunk in self._chunks(span):
+            lines.add(chunk)
+            while True:
+                batch = lines.step()
+                stream.clock = clock.at(span.start + width * lines.fed_bytes, parser.clock)
+                yield batch if reach == ALL_TIME else list(within(batch, reach))
+                if not lines.pending:
+                    break
+
+    def _chunks(self, span: Span) -> Iterator[Chunk]:
+        file = span.file.relocated() or span.file  # it may have waited long for its turn
+        if file.seekable != span.file.seekable and not span.start:
+            span = Span(file)
+        chunks = file.chunks(span.start, span.end, on_read=self._count)
+        if span.size <= (BLOCK_BYTES if file.seekable else SAMPLE_BYTES):
+            yield from chunks
+            return
+        self._readers.append(reader := ReadAhead(chunks, depth=2 if file.seekable else 4))
+        yield from iter(lambda: reader.take(None), None)
+        self._readers.remove(reader)
+
+    def _count(self, size: int) -> None:
+        self._done_bytes += size
+
+    def _check_gap(self, earlier: LogFile, later: LogFile, reached: float | None) -> None:
+        if later.kind != "events" and (gap := gap_between(earlier, later, reached)):
+            self._gaps = [*self._gaps[-7:], gap]
+            self._warn(
+                f"a file seems to be missing between {earlier.path.name} and {later.path.name}; "
+                "that time is shown as unknown",
+                gap.start,
+            )
+
+    def _warn(self, text: str, time: float | None = None) -> None:
+        self._notes.append(Note(self._origin, "warning", text, time))
