@@ -11,6 +11,7 @@ from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input, Window
 from lagscope.model.observations import Note, Origin, Settings, Source, Stop, Tally
 from lagscope.model.tallies import ops_of
+from lagscope.parsers.access.explain import labelled_fields
 from lagscope.sources.host.devices import Devices
 from lagscope.sources.host.processes import Process, process_table
 from lagscope.sources.host.server import Server, Watched
@@ -35,6 +36,8 @@ class LogCheck(NamedTuple):
     unread_example: str
     warnings: tuple[str, ...]
     whole: bool  # false: the counts are of a part
+    example: str = ""  # one of an access log's lines
+    fields: Mapping[str, str] = {}  # what its parts were taken for
 
 
 class ServerCheck(NamedTuple):
@@ -54,7 +57,7 @@ def check_logs(inputs: Sequence[Input]) -> tuple[list[LogCheck], list[UnusableIn
     """One unusable input does not keep the others from being looked at."""
     try:
         archives = open_inputs(inputs) if inputs else []
-        return [check for archive in archives for check in _check(archive)], []
+        return [check for archive in archives for check in _check(archive, inputs)], []
     except UnusableInput as error:
         if len(inputs) == 1:
             return [], [error]
@@ -87,10 +90,11 @@ def check_host(watched: Mapping[str, Watched], root: Path = Path("/")) -> HostCh
     )
 
 
-def _check(archive: Archive) -> Iterator[LogCheck]:
+def _check(archive: Archive, inputs: Sequence[Input]) -> Iterator[LogCheck]:
     sources: dict[Origin, Source] = {}
     operations: Counter[Origin] = Counter()
     stops: dict[Origin, set[str]] = {}
+    examples: dict[Origin, str] = {}
     notes: list[Note] = []
     with closing(archive):
         whole = not _skip_to_end(archive)
@@ -100,6 +104,8 @@ def _check(archive: Archive) -> Iterator[LogCheck]:
                     sources[seen.origin] = seen
                 elif isinstance(seen, Tally):
                     operations[seen.origin] += ops_of(seen)
+                    if shown := next(iter(seen.slowest), seen.first):
+                        examples[seen.origin] = shown.line
                 elif isinstance(seen, Stop) and seen.kind != "allocation":
                     known = stops.setdefault(seen.origin, set())
                     known.difference_update(seen.replaces)
@@ -119,6 +125,8 @@ def _check(archive: Archive) -> Iterator[LogCheck]:
             unread[0].text if unread else "",
             tuple(warned)[:_MOST_WARNINGS],
             whole,
+            examples.get(origin, ""),
+            labelled_fields(source, examples.get(origin, ""), [each.options for each in inputs]),
         )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lagscope import __version__
 from lagscope.model.text import counted, duration_text, printable
+from lagscope.parsers.access import format_names
 from lagscope.sources.checkup import HostCheck, LogCheck
 from lagscope.sources.discovery import Discovery
 from lagscope.sources.host.devices import SerialPort
@@ -15,6 +16,7 @@ from lagscope.sources.host.signals import Signal
 _LABEL_WIDTH = 9
 _WIDEST_KEY = 38
 _LONGEST_QUOTE = 160
+_LONGEST_EXAMPLE = 600
 _KINDS = {
     "access": "access log",
     "gc": "GC log",
@@ -26,11 +28,11 @@ _KINDS = {
 
 class Findings(NamedTuple):
     kernel: str
-    discovery: Discovery
+    discovery: Discovery | None  # None, like `ports`, where only the named logs were looked at
     logs: Sequence[LogCheck]
     failures: Sequence[str]
     host: HostCheck
-    ports: Sequence[SerialPort]
+    ports: Sequence[SerialPort] | None
 
 
 class _Row(NamedTuple):
@@ -38,16 +40,17 @@ class _Row(NamedTuple):
 
     label: str
     text: str
+    is_verbatim: bool = False  # to be copied, so never wrapped
 
 
 def doctor_report(findings: Findings, width: int = 100) -> str:
     sections: list[tuple[str, Iterable[_Row]]] = [
         ("Installation", _installation(findings.kernel)),
-        ("Servers", _servers(findings.discovery)),
+        *([("Servers", _servers(findings.discovery))] if findings.discovery else []),
         ("Logs", _logs(findings.logs, findings.failures)),
         (f"Signals of this {findings.host.source.title}", _signals(findings.host)),
         *_settings(findings.host),
-        ("Weather station", _ports(findings.ports)),
+        *([("Weather station", _ports(findings.ports))] if findings.ports is not None else []),
     ]
     return "\n".join(_section(title, list(rows), width) for title, rows in sections)
 
@@ -55,10 +58,13 @@ def doctor_report(findings: Findings, width: int = 100) -> str:
 def _section(title: str, rows: list[_Row], width: int) -> str:
     column = max([_LABEL_WIDTH, *(len(r.label) for r in rows if len(r.label) <= _WIDEST_KEY)])
     lines, indent = [printable(title)], "  "
-    for label, text in rows:
+    for label, text, is_verbatim in rows:
         if not label:
             lines.append(f"  {printable(text)}")
             indent = "    "
+            continue
+        if is_verbatim:
+            lines.append(f"{indent}{label:{column}}  {printable(text)}")
             continue
         lines += textwrap.wrap(
             printable(text) or "-",
@@ -113,6 +119,20 @@ def _logs(logs: Sequence[LogCheck], failures: Sequence[str]) -> Iterator[_Row]:
         yield from _rows("assumed", source.assumptions)
         yield from _rows("warning", [source.waiting, *log.warnings])
         yield from _rows("to do", source.advice)
+        yield from _how_it_is_read(log)
+
+
+def _how_it_is_read(log: LogCheck) -> Iterator[_Row]:
+    if log.example:
+        yield _Row("example", log.example[:_LONGEST_EXAMPLE], is_verbatim=True)
+    width = max(map(len, log.fields), default=0)
+    for name, value in log.fields.items():
+        yield _Row(" ", f"{name:{width}}  {value[:_LONGEST_QUOTE]}", is_verbatim=True)
+    if log.source.declaration and log.source.format in format_names():
+        yield _Row("inferred", "To correct it, edit these lines in a file for --format FILE.toml:")
+        yield from (
+            _Row(" ", line, is_verbatim=True) for line in log.source.declaration.splitlines()
+        )
 
 
 def _contents(log: LogCheck) -> Iterator[_Row]:

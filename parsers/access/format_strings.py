@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 
 from lagscope.model.errors import UsageError
 from lagscope.parsers.access import http_formats as servers
-from lagscope.parsers.access.declaration import Format, Unit
+from lagscope.parsers.access.declaration import Format, Rule, Unit
 from lagscope.parsers.access.template import (
     ANY_STAMP,
     BRACKETED_STAMP,
+    NUMBER,
     SKIPPED_NUMBER,
     STATUS,
     TEXT,
@@ -18,9 +19,10 @@ from lagscope.parsers.access.template import (
     templated,
 )
 
-_CLIENT = Field("client", "[^ ]*?", rank=1)
+_CLIENT = Field("client", '[^ "]*?', rank=1)
 _FORWARDED_FOR, _USER, _KIND = Field("client"), Field("user"), Field("kind")
 _REQUEST, _TARGET, _QUERY = Field("request"), Field("target"), Field("query")
+_HOST, _BYTES = Field("host"), Field("bytes", NUMBER)
 _UPSTREAM_TIMES = r"[\d.-]*+(?>(?:(?:, | : )[\d.-]++)*)"
 
 
@@ -43,16 +45,19 @@ _NGINX = {
     "query_string": _QUERY,
     "status": STATUS,
     "request_time": etime("s", rank=1),
-    "upstream_response_time": Field("etime", _UPSTREAM_TIMES, "s"),
-    **dict.fromkeys(
-        (
-            f"upstream_{name}"
-            for name in ("connect_time", "header_time", "status", "response_length")
-        ),
-        Field(pattern=_UPSTREAM_TIMES),
-    ),
-    "upstream_addr": Field("text", r'[^ ",]*+(?>(?:(?:, | : )[^ ",]++)*)'),
-    **_numbers("body_bytes_sent bytes_sent request_length connection connection_requests pid"),
+    "upstream_response_time": Field("upstream", _UPSTREAM_TIMES, "s"),
+    "upstream_connect_time": Field("connect", _UPSTREAM_TIMES, "s"),
+    "upstream_header_time": Field("header", _UPSTREAM_TIMES, "s"),
+    "upstream_queue_time": Field("queue", _UPSTREAM_TIMES, "s"),
+    "upstream_status": Field(pattern=_UPSTREAM_TIMES),
+    "upstream_response_length": Field(pattern=_UPSTREAM_TIMES),
+    "upstream_addr": Field("backend", r'[^ ",]*+(?>(?:(?:, | : )[^ ",]++)*)'),
+    "host": _HOST._replace(rank=1),
+    "server_name": _HOST,
+    "http_host": _HOST,
+    "body_bytes_sent": _BYTES._replace(rank=1),
+    "bytes_sent": _BYTES,
+    **_numbers("request_length connection connection_requests pid"),
     **_numbers("server_port remote_port gzip_ratio"),
 }
 _APACHE = {
@@ -64,7 +69,20 @@ _APACHE = {
     "U": Field("target", r'[^ "?]*+'),
     "q": _QUERY,
     "s": STATUS,
-    **_numbers("b B O p k P"),
+    "v": _HOST,
+    "V": _HOST,
+    **dict.fromkeys("bBO", _BYTES),
+    **_numbers("p k P"),
+}
+_GUNICORN = {
+    **{letter: _APACHE[letter] for letter in "hurmUqsbB"},
+    "t": BRACKETED_STAMP,
+    "T": etime("s"),
+    "M": etime("ms", rank=1),
+    "D": etime("us", rank=2),
+    "L": etime("s", rank=2),
+    "{x-forwarded-for}i": _FORWARDED_FOR,
+    "{host}i": _HOST,
 }
 _TIME_UNITS: dict[str, Unit] = {"s": "s", "fracsec": "s", "ms": "ms", "us": "us", "ns": "ns"}
 _FINENESS = ("s", "ms", "us", "ns")
@@ -73,12 +91,10 @@ _JAVA_LETTERS = {"d": "%d", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f
 _JAVA_LETTERS |= {"Z": "%z", "X": "%z", "z": "%Z", "E": "%a"}
 _HAPROXY = {
     "ci": _CLIENT,
-    "t": ANY_STAMP,
-    "tr": ANY_STAMP._replace(rank=1),
-    "trg": ANY_STAMP,
-    "trl": ANY_STAMP,
-    "T": ANY_STAMP,
-    "Tl": ANY_STAMP,
+    **dict.fromkeys(("t", "T", "Tl"), ANY_STAMP),
+    "tr": ANY_STAMP._replace(rank=2),
+    "trg": ANY_STAMP._replace(rank=1),
+    "trl": ANY_STAMP._replace(rank=1),
     "Ts": Field("stamp", layout="%s"),
     "ms": Field("stamp", layout="%f"),
     "r": _REQUEST,
@@ -90,9 +106,24 @@ _HAPROXY = {
     "Ta": etime("ms", rank=3),
     "Tu": etime("ms", rank=2),
     "Tt": etime("ms", rank=1),
-    "Tr": etime("ms"),
-    **_numbers("cp B U TR Tq Tw Tc Th Ti Td ac fc bc sc rc sq bq"),
+    "Tr": Field("upstream", NUMBER, "ms"),
+    "Tc": Field("connect", NUMBER, "ms"),
+    "Tw": Field("queue", NUMBER, "ms"),
+    "s": Field("backend"),
+    "B": _BYTES,
+    **_numbers("cp U TR Tq Th Ti Td ac fc bc sc rc sq bq"),
 }
+# These mark when the connection was accepted or fell idle, and %Tt counts from there. %Ta counts
+# from the request's first byte, which may be any time later.
+_HAPROXY_ACCEPT_STAMPS = {"t", "T", "Tl", "Ts"}
+_HAPROXY_REQUEST_STAMPS = {"tr", "trg", "trl"}
+_FROM_ACCEPT = (
+    "the stamp is when the connection was accepted or fell idle, so a request on one that is kept "
+    "alive is placed too early: log %tr instead"
+)
+_CAPTURES = r"(?>(?: \{[^}]*+\})*)(?: $)?"
+_QUOTED_CAPTURES = r'(?: "[^"]*+"| \{[^}]*+\}| -| )*?'
+_TEXT = r'(?>(?<=")[^"]*+|[^ "]*+)'  # in quotes or not
 _ENVOY = {
     "START_TIME": ANY_STAMP,
     "REQ(:METHOD)": _KIND,
@@ -103,7 +134,11 @@ _ENVOY = {
     "DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT": _CLIENT,
     "RESPONSE_CODE": STATUS,
     "DURATION": etime("ms"),
-    **_numbers("BYTES_RECEIVED BYTES_SENT RESP(X-ENVOY-UPSTREAM-SERVICE-TIME)"),
+    "RESP(X-ENVOY-UPSTREAM-SERVICE-TIME)": Field("upstream", NUMBER, "ms"),
+    "UPSTREAM_HOST": Field("backend"),
+    "REQ(:AUTHORITY)": _HOST,
+    "BYTES_SENT": _BYTES,
+    "BYTES_RECEIVED": SKIPPED_NUMBER,
 }
 _COMMON = '%h %l %u %t "%r" %>s %b'
 _NICKNAMES = {"common": _COMMON, "combined": _COMMON + ' "%{Referer}i" "%{User-Agent}i"'}
@@ -112,7 +147,7 @@ _NICKNAMES = {"common": _COMMON, "combined": _COMMON + ' "%{Referer}i" "%{User-A
 def format_from_string(text: str, name: str | None) -> Format:
     """The format for `--log-format`, in the dialect of `--format` or the one it looks like."""
     text = _NICKNAMES.get(text, _without_configuration(text))
-    if name is None or name in ("json", "combined"):
+    if name is None or name in ("json", "combined", "text"):
         name = _dialect_of(text)
     if name not in _DIALECTS:
         raise UsageError(
@@ -123,8 +158,27 @@ def format_from_string(text: str, name: str | None) -> Format:
     escapes = name not in ("jetty", "envoy") or text.startswith("{")
     declared = templated(base, pieces_of(text, name), "--log-format", escapes)
     if base is servers.HAPROXY:
-        return declared._replace(prefix=servers.HAPROXY_SYSLOG)
-    return declared
+        return _from_haproxy(declared, set(re.findall(r"%(?:\{[^}]*\})?(\w+)", text)))
+    if base is servers.ENVOY:
+        return _without_tcp_sessions(declared)
+    return declared._replace(assumption="")
+
+
+def _from_haproxy(declared: Format, variables: set[str]) -> Format:
+    declared = declared._replace(prefix=servers.HAPROXY_SYSLOG)
+    if variables & _HAPROXY_REQUEST_STAMPS or not variables & _HAPROXY_ACCEPT_STAMPS:
+        return declared
+    is_from_accept = "Tt" in variables and not variables & {"Ta", "Tu"}
+    return declared if is_from_accept else declared._replace(assumption=_FROM_ACCEPT)
+
+
+def _without_tcp_sessions(declared: Format) -> Format:
+    """Envoy logs them with a dash for the method, and their lifetime as the duration."""
+    [rule] = declared.rules
+    session = rule.pattern.replace("(?P<kind>", "(?=-|null)(?P<kind>")
+    if session == rule.pattern:
+        return declared
+    return declared._replace(rules=(Rule("result", session, untimed=True), rule))
 
 
 def _without_configuration(text: str) -> str:
@@ -135,6 +189,8 @@ def _without_configuration(text: str) -> str:
         text = "".join(single or double for single, double in quoted)
     elif directive := re.match(r'\s*(?:LogFormat|log-format)\s+"(.*)"', text):
         text = directive[1]
+    elif setting := re.match(r"""\s*access_log_format\s*=\s*(['"])(.*)\1""", text):
+        text = setting[2]
     for written, meant in (('\\"', '"'), ("&quot;", '"'), ("\\t", "\t"), ("\\ ", " ")):
         text = text.replace(written, meant)
     return text.removesuffix("\\n")
@@ -143,9 +199,11 @@ def _without_configuration(text: str) -> str:
 def _dialect_of(text: str) -> str:
     if re.search(r"\$\{?[a-z]", text):
         return "nginx"
+    if re.search(r"%\([^)]+\)s", text):
+        return "gunicorn"
     if "%START_TIME" in text:
         return "envoy"
-    return "haproxy" if re.search(r"%(?:ci|Ta|ST|tr)\b", text) else "apache"
+    return "haproxy" if re.search(r"%(?:ci|Ta|Tt|ST|tr)\b|%\{[+-][QEX]", text) else "apache"
 
 
 def _split(text: str, directive: str) -> Iterator[str | re.Match[str]]:
@@ -178,6 +236,14 @@ def _apache_pieces(text: str, name: str) -> Iterator[Piece]:
             yield _FORWARDED_FOR
         else:
             yield _APACHE.get(letter, TEXT)
+
+
+def _gunicorn_pieces(text: str, _: str) -> Iterator[Piece]:
+    for part in _split(text, r"%\(([^)]+)\)[\d.-]*[sdf]"):
+        if isinstance(part, str):
+            yield part
+        else:
+            yield _GUNICORN.get(part[1].lower() if len(part[1]) > 1 else part[1], TEXT)
 
 
 def _apache_etime(letter: str, argument: str, name: str) -> Field:
@@ -220,17 +286,30 @@ def _from_java(pattern: str) -> str:
 
 
 def _haproxy_pieces(text: str, _: str) -> Iterator[Piece]:
+    # `%o` prints nothing, not even its space. It sets the flags for all that follows.
+    text = re.sub(r"(%\{[^}]*\}o) ", r"\1", text)
     # Captured headers are left out, with their space, when none are configured.
-    text = re.sub(r"(?: %h[rs]l?)+ ", " %[captures]", text)
-    for part in _split(text, r"%(?:\{([^}]*)\})?(\[[^\]]*\]|[A-Za-z]+)"):
+    text = re.sub(r"(?: %h[rs]l?)+(?= |$)", "%[captures]", text)
+    quotes_all = False
+    for part in _split(text, r"%(?:\{([^}]*)\})?(\[[^\]]*\]|o|[A-Za-z]+)"):
         if isinstance(part, str):
             yield part
+            continue
+        flags, field = part[1] or "", _HAPROXY.get(part[2], TEXT)
+        is_quoted = "+Q" in flags or (quotes_all and "-Q" not in flags)
+        if part[2] == "o":
+            quotes_all = is_quoted
         elif part[2] == "[captures]":
-            yield Field(pattern=r"(?>(?:\{[^}]*+\} )*)")
-        elif "+Q" in (part[1] or "") and (field := _HAPROXY.get(part[2], TEXT)).pattern is None:
+            yield Field(pattern=_QUOTED_CAPTURES if quotes_all else _CAPTURES)
+        elif is_quoted and field.name in ("request", "target"):
             yield from ('"', field, Field(pattern='"?'))  # a long line is cut before its quote
+        elif is_quoted:  # which of the others get quotes has changed between releases
+            bare = (
+                field if field.name == "stamp" or field.pattern else field._replace(pattern=_TEXT)
+            )
+            yield from (Field(pattern='(?>"?)'), bare, Field(pattern='(?>"?)'))
         else:
-            yield _HAPROXY.get(part[2], TEXT)
+            yield field
 
 
 def _envoy_pieces(text: str, _: str) -> Iterator[Piece]:
@@ -250,6 +329,7 @@ _DIALECTS: dict[str, tuple[Format, Callable[[str, str], Iterator[Piece]]]] = {
     "tomcat9": (servers.TOMCAT9, _apache_pieces),
     "tomcat10": (servers.TOMCAT10, _apache_pieces),
     "jetty": (servers.JETTY, _apache_pieces),
+    "gunicorn": (servers.GUNICORN, _gunicorn_pieces),
     "haproxy": (servers.HAPROXY, _haproxy_pieces),
     "envoy": (servers.ENVOY, _envoy_pieces),
 }

@@ -268,13 +268,13 @@ UWSGI = Format(
     "http",
     signs=(b" => generated ",),
     prefix=r"(?:\{[^}]*+\} )*\[pid: \d++\|app: [\d-]++\|req: [\d/-]++\] (?P<client>[^ ]*+) "
-    r"\((?P<user>[^)]*+)\) \{\d++ vars in \d++ bytes\} \[(?P<stamp>[^\]]++)\] (?P<kind>[^ ]*+) "
+    r"\((?P<user>[^)]*+)\) \{[^}]*+\} \[(?P<stamp>[^\]]++)\] (?P<kind>[^ ]*+) "
     rf"(?P<target>.*) => generated {_BYTES} bytes in (?P<etime>\d++) ",
     rules=(
         Rule("result", "msecs" + _UWSGI_REST),
         Rule("result", "micros" + _UWSGI_REST, unit="us"),
     ),
-    noise=r"\*\*\* |\[uWSGI\] |spawned uWSGI ",
+    noise=r"(?!.*\[pid: )",  # its own messages and the application's share the log
     stamps_start=True,
     stamp_layout="%a %b %e %H:%M:%S %Y",
     words=fixed_words(

@@ -16,7 +16,7 @@ TYPES = {"integer": r"\d++", "decimal": r"\d++\.\d++"}
 _INSIDE_BRACKETS = expanded("{bracketed_stamp}").removeprefix(r"\[").removesuffix(r"\]")
 _CSV = (",", ";")
 # After retries nginx writes `a, b`, and after a redirect `a : b`.
-_MORE_ITEMS = r'(?>(?:(?<=,) [^ "]++| : [^ "]++)*)'
+_MORE_ITEMS = r'(?>(?:(?<=,) [^ "]++| : [\du-][^ "]*+)*)'
 _MORE_TIMES = r"(?>(?:(?:, | : )[\d.-]++)*)"
 _UNIT_LETTERS = ("c", "e", "h", "m", "n", "s", "u", r"\xc2", r"\xb5")
 
@@ -49,7 +49,10 @@ class LinePattern:
             elif in_quotes:
                 stretches[-1] += self._quoted(name or f"text{at}", manner, plain)
             else:
-                stretches[-1] += self._bare(name, manner, before, after, plain)
+                field = self._bare(name, manner, before, after, plain)
+                # Redaction has to know where a value begins that is glued to its label.
+                is_glued = not name and before.endswith((":", "*"))
+                stretches[-1] += _group(f"text{at}", field) if is_glued else field
             stretches[-1] += self._literal(after)
         if not is_open:
             stretches[-1] += " *+$"

@@ -44,6 +44,9 @@ def templated(base: Format, pieces: Iterable[Piece], source: str, escapes: bool 
                 chosen[piece.name] = at
     if "stamp" not in chosen:
         raise UsageError(f"{source} has no time stamp: give the whole format, as the server has it")
+    if "etime" not in chosen and "upstream" in chosen:  # the nearest thing to it
+        chosen["etime"] = chosen.pop("upstream")
+        merged = [_as_etime(piece) for piece in merged]
     if "request" in chosen:
         chosen.pop("kind", None)
     fields = {name: piece for name, at in chosen.items() if isinstance(piece := merged[at], Field)}
@@ -77,6 +80,12 @@ def stamp_pattern(layout: str) -> str:
     # Go and Java leave out a fraction that is zero.
     fraction = rf"(?:{re.escape(separator or '')}(?P<fraction>\d++))?"
     return f"{pattern}{fraction}(?P<zone>{layout_pattern(after)})"
+
+
+def _as_etime(piece: Piece) -> Piece:
+    if isinstance(piece, Field) and piece.name == "upstream":
+        return piece._replace(name="etime")
+    return piece
 
 
 def _rank(field: Field) -> int:

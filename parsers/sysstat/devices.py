@@ -5,6 +5,9 @@ from collections.abc import Collection
 
 _STACKED = r"dm-\d|md\d|md_|loop\d|z?ram\d|drbd\d|bcache\d|zd\d|mpath|(?!dev\d+-\d+$).*-"
 _VIRTUAL_LINK = r"veth|docker|br[-\d]|virbr|vnet|tun|tap|ifb|bond|team|cni|cali|flannel|wg|.*\.\d+$"
+# The kernel's and systemd's names for hardware. Container networks invent too many to list.
+_HARDWARE_LINK = r"(?:eth\d+|en[ospPxXbcd][\da-z]*\d\w*|enx\w+|em\d+|p\d+p\d+|ib\w*\d|w[lw]\w+)$"
+_NVME_PATH = r"(nvme\d+)c\d+(n\d+)"
 _STACKED_MAJORS = {1, 7, 9, 147}  # ram, loop, md, drbd
 _DYNAMIC_MAJORS = range(230, 255)  # given out at boot: device-mapper, virtio, zram
 _OPTICAL_MAJOR = 11
@@ -33,6 +36,8 @@ def is_partition(name: str, names: Collection[str]) -> bool:
 
 def physical_disks(names: Collection[str]) -> set[str]:
     whole = {name for name in names if not is_partition(name, names)}
+    # A multipath NVMe disk repeats its paths, or on older kernels stays at zero.
+    whole -= {path[1] + path[2] for name in names if (path := re.fullmatch(_NVME_PATH, name))}
     numbered = {name: numbers for name in whole if (numbers := numbers_of(name))}
     majors = _physical_majors(set(numbered.values()))
     physical = {name for name, (major, _) in numbered.items() if major in majors}
@@ -55,5 +60,6 @@ def _physical_majors(devices: set[tuple[int, int]]) -> set[int]:
 
 def counted_links(names: Collection[str], loopback: bool) -> set[str]:
     outer = set(names) - {"lo"}
-    counted = {name for name in outer if not re.match(_VIRTUAL_LINK, name)} or outer
+    counted = {name for name in outer if re.match(_HARDWARE_LINK, name)}
+    counted = counted or {name for name in outer if not re.match(_VIRTUAL_LINK, name)} or outer
     return counted | {"lo"} if loopback else counted

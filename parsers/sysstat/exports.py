@@ -1,4 +1,4 @@
-"""The two forms of export."""
+"""What every form of sysstat's output shares, and the two that `sadf` exports."""
 
 import re
 from collections import Counter
@@ -25,7 +25,7 @@ _JSON_PRESSURES = {"psi-cpu": "scpu", "psi-io": "sio", "psi-mem": "smem"}
 _JSON_DEPTH = 4
 
 
-class _Export(PlainParser):
+class Export(PlainParser):
     def __init__(self, context: LogContext) -> None:
         super().__init__(context, Source(context.origin, "host", "", "sysstat", context.path))
         self._table = Table()
@@ -55,6 +55,10 @@ class _Export(PlainParser):
                 f"{self._other_host}: export each host to a file of its own"
             )
         return name == self.source.host
+
+    def _note_restart(self, time: int) -> None:
+        if len(self._restarts) < MOST_SAMPLES:
+            self._restarts.add(time)
 
     def drain(self, everything: bool = True) -> list[Observation]:
         return self._news()
@@ -94,7 +98,7 @@ class _Export(PlainParser):
         return None
 
 
-class TextExport(_Export):
+class TextExport(Export):
     def __init__(self, context: LogContext) -> None:
         super().__init__(context)
         self._groups: list[Group] = []
@@ -115,14 +119,14 @@ class TextExport(_Export):
             raise ValueError(line)
         if not self._is_this_host(host):
             return
-        if cells[0].startswith("LINUX-RESTART") and len(self._restarts) < MOST_SAMPLES:
-            self._restarts.add(end)
+        if cells[0].startswith("LINUX-RESTART"):
+            self._note_restart(end)
         elif 0 < int(interval) <= _LONGEST_INTERVAL_S:
             for row in list(rows_of(self._groups, cells)):
                 self._table.add(end, int(interval), *row)
 
 
-class JsonExport(_Export):
+class JsonExport(Export):
     """Read sample by sample, so that a cut-off file loses only its last one."""
 
     def __init__(self, context: LogContext) -> None:
@@ -171,8 +175,8 @@ class JsonExport(_Export):
         if (end := self._time(f"{stamp.get('date', '')} {stamp.get('time', '')}", utc)) is None:
             raise ValueError(stamp)
         interval = stamp.get("interval")
-        if "boot" in record and len(self._restarts) < MOST_SAMPLES:
-            self._restarts.add(end)
+        if "boot" in record:
+            self._note_restart(end)
         elif isinstance(interval, int) and 0 < interval <= _LONGEST_INTERVAL_S:
             for row in _json_rows("", record, _JSON_DEPTH):
                 self._table.add(end, interval, *row)

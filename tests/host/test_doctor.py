@@ -1,3 +1,4 @@
+import json
 import os
 import time
 
@@ -78,3 +79,20 @@ def test_doctor_looks_at_the_process_that_is_named(tmp_path, capfd):
     log.write_text(requests(3))
     assert main(["doctor", str(log), "--pid", str(os.getpid())]) == 0
     assert f", pid {os.getpid()}" in capfd.readouterr().out
+
+
+def test_a_named_log_is_labelled_and_its_declaration_can_be_corrected(tmp_path, capsys):
+    log = tmp_path / "access.log"
+    log.write_text(requests(3, ending=' rt=0.012 ua="10.0.0.5:80"'))
+    assert main(["doctor", str(log)]) == 0
+    report = capsys.readouterr().out
+    assert "client 10.0.0.1 user - stamp" in flowed(report)
+    assert "result 200 bytes 5 etime 0.012 backend 10.0.0.5:80" in flowed(report)
+    assert "Servers" not in report
+    printed = report.partition("FILE.toml:\n")[2].partition("\n\n")[0]
+    (tmp_path / "mine.toml").write_text(printed.replace('unit = "s"', 'unit = "ms"'))
+    assert (
+        main(["summary", str(log), "--format", str(tmp_path / "mine.toml"), "--output", "jsonl"])
+        == 0
+    )
+    assert json.loads(capsys.readouterr().out)["peak_ms"] == 0.012

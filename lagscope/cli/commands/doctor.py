@@ -15,8 +15,8 @@ _WIDEST = 110
 
 
 def run(args: Namespace) -> int:
-    discovery = find_servers()
-    if args.paths:
+    discovery = None if args.paths else find_servers()
+    if discovery is None:
         inputs = inputs_of(args)
         pids: dict[str, int | None] = dict.fromkeys(each.server for each in inputs)
     else:
@@ -38,7 +38,7 @@ def run(args: Namespace) -> int:
         logs,
         [str(failure) for failure in failures],
         check_host(watched),
-        usb_serial_ports(),
+        usb_serial_ports() if discovery else None,
     )
     write_data(doctor_report(findings, min(shutil.get_terminal_size((100, 24)).columns, _WIDEST)))
     if failures and args.paths:

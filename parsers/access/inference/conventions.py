@@ -17,6 +17,7 @@ class Convention(NamedTuple):
     utc: bool = False
 
 
+HAPROXY = Convention("HAProxy", "", ("ms",), True, "haproxy")
 _CONVENTIONS = (
     Convention("Envoy", "responseflags|upstreamcluster", ("ms",), True, "envoy"),
     Convention("Cloud Foundry router", "goroutertime|vcaprequestid", ("s",), True),

@@ -89,8 +89,8 @@ class Templates:
             start = at
             if quotes and all(each.is_duration for each in columns[quotes[-1] + 1 : at]):
                 start = quotes[-1] + 1
-            head = self._opening(end, loose)
-            yield head + self._span(start, len(columns)) + self._layout.ending
+            tail = self._span(start, len(columns)) + self._layout.ending
+            yield self._opening(end, loose) + tail.lstrip(")]};,")  # which may close free text
 
     def _opening(self, end: int, loose: bool) -> str:
         """The first fields, and then anything."""

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from lagscope.parsers.access.declaration import Path, Unit
+from lagscope.parsers.access.separated import TIMERS
 
 # Best first, in lower case and without punctuation. Names joined by `|` are equally good.
 _ROLES = {
@@ -38,7 +39,6 @@ _ROLES = {
     "header": "upstreamheadertime|uht",
     "queue": "queuetime|upstreamqueuetime|queueduration|tw",
 }
-TIMERS = ("etime", "upstream", "connect", "header", "queue")
 UNIT_WORDS: Mapping[str, Unit] = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "s"),
     **dict.fromkeys(("ms", "msec", "msecs", "milli", "millis", "millisec", "milliseconds"), "ms"),

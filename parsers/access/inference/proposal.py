@@ -5,7 +5,7 @@ from typing import NamedTuple
 from lagscope.parsers.access.declaration import Format
 from lagscope.parsers.access.http_formats import APACHE, COMBINED, NGINX, SERVERS
 from lagscope.parsers.access.inference.splitting import CSV_SEPARATORS
-from lagscope.parsers.access.inference.timing import Timing, Told
+from lagscope.parsers.access.inference.timing import Known, Timing
 from lagscope.parsers.access.user_format import Settings
 
 
@@ -30,10 +30,10 @@ def general_settings(timing: Timing, separator: str = "") -> Settings:
     return {key: value for key, value in settings.items() if value}
 
 
-def server_of(timing: Timing, told: Told, otherwise: Format) -> Format:
+def server_of(timing: Timing, known: Known, otherwise: Format) -> Format:
     """Whose buffering and advice apply."""
-    if told.server or timing.convention.server:
-        return told.server or SERVERS[timing.convention.server]
+    if known.server or timing.convention.server:
+        return known.server or SERVERS[timing.convention.server]
     etime = timing.roles.get("etime")
     if otherwise is not COMBINED or etime is None or "unit" in timing.roles:
         return otherwise
@@ -42,9 +42,9 @@ def server_of(timing: Timing, told: Told, otherwise: Format) -> Format:
     return APACHE if timing.unit == "us" and timing.stamps_start else otherwise
 
 
-def named_settings(timing: Timing, told: Told, otherwise: Format, suffix: str = "") -> Settings:
+def named_settings(timing: Timing, known: Known, otherwise: Format, suffix: str = "") -> Settings:
     """`server`, and a `title` where that says more."""
-    server = server_of(timing, told, otherwise)
-    title = timing.convention.title if not told.server else ""
+    server = server_of(timing, known, otherwise)
+    title = timing.convention.title if not known.server else ""
     title = (title or server.title) + suffix * (bool(title) or server is not otherwise)
     return {"server": server.name} | ({"title": title} if title != server.title else {})

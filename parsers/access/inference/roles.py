@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from http import HTTPStatus
 
 from lagscope.parsers.access.inference.columns import Column
+from lagscope.parsers.access.inference.names import plain
 
 Roles = dict[str, Column]
 
@@ -32,11 +33,24 @@ _FITS: dict[str, Callable[[Column], bool]] = {
         or (column.label != "ua" and not column.share("number"))
     ),
 }
+# For a role that no usual name claims, a part of a name will do if the values agree.
+_PARTS_OF_NAMES = {
+    "result": "status",
+    "kind": "method",
+    "target": "ur[il]|path",
+    "client": "client|remote|src|source|peer",
+}
+_TYPE_OF = {"result": "status", "kind": "method", "target": "path", "client": "address"}
+_OF_SOMETHING_ELSE = "refer|upstream|backend|origin|file|log|substatus|win32"
 
 
 def is_access_log(roles: Roles) -> bool:
     """A stamp, and two of a request, a status and a duration."""
-    has_request = "request" in roles or "target" in roles or {"kind", "result"} <= set(roles)
+    # By itself, a path may be a file's, and a method may be a word of SQL.
+    is_named = "target" in roles and bool(roles["target"].name)
+    has_request = (
+        "request" in roles or is_named or len({"target", "kind", "result"} & set(roles)) > 1
+    )
     return "stamp" in roles and has_request + ("result" in roles) + ("etime" in roles) >= 2
 
 
@@ -47,8 +61,11 @@ def named_roles(columns: Sequence[Column]) -> Roles:
         named.sort(key=lambda column: (_is_rare(column, role), column.roles[role].rank))
         if found := next(filter(fits, named), None):
             roles[role] = found
-    if "stamp" not in roles:
-        _take(roles, "stamp", [each for each in columns if each.name and _is_date(each)])
+    _take(roles, "stamp", [each for each in columns if each.name and _is_date(each)])
+    for role, words in _PARTS_OF_NAMES.items():
+        alike = [each for each in columns if re.search(words, plain(each.label))]
+        alike = [each for each in alike if not re.search(_OF_SOMETHING_ELSE, plain(each.label))]
+        _take(roles, role, [each for each in alike if each.mostly_holds(_TYPE_OF[role])])
     return roles
 
 
@@ -122,12 +139,12 @@ def _statuses(columns: Sequence[Column], roles: Roles) -> list[Column]:
 
     found = [each for each in columns if not each.name and each.share("status") > 0.9]
     found = [each for each in found if known(each) > 0.7 or each in following[:1]]
+    found = [each for each in found if 2 * each.present.count("0") <= len(each.present)] or found
     return sorted(
         found,
         key=lambda each: (
             known(each) <= 0.7,
             each not in following[:1],
-            set(each.present) == {"0"},
             not each.is_complete,
             abs(columns.index(each) - at),
         ),

@@ -6,8 +6,9 @@ from statistics import median_low
 from typing import NamedTuple
 
 from lagscope.parsers.access.inference.columns import ADDRESS, LIST_GAP, METHOD
-from lagscope.parsers.access.inference.names import roles_named
+from lagscope.parsers.access.inference.names import UNIT_WORDS, roles_named
 from lagscope.parsers.access.inference.stamps import STAMP, is_stamp
+from lagscope.parsers.access.separated import TIMERS
 
 CSV_SEPARATORS = (",", ";")
 _LEAST_SEPARATORS = 3
@@ -15,7 +16,7 @@ _LEAST_SEPARATORS = 3
 _QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*'
 _NUMBER = r"[+-]?\d+(?:\.\d+)?"
 _ATTEMPT = rf"(?:{ADDRESS}|unix:[^ ,]+|\d+(?:\.\d+)?|-)"
-_END = r"(?=[,;:]?(?:[\s\])|]|$))"
+_END = r"(?=(?:[,;:]|\*+)?(?:[\s\])|]|$))"
 # Each named group is one way for a field to begin. The first that fits is taken.
 _FIELD = re.compile(
     "|".join(
@@ -25,16 +26,16 @@ _FIELD = re.compile(
             rf'"(?P<quoted>{_QUOTED})"',
             rf"(?P<list>{_ATTEMPT}(?:(?:{LIST_GAP}){_ATTEMPT})+)(?=\s|$)",
             r"(?P<address>\[[\da-f]*:[\da-f]*:[\da-f:.]*\](?::\d+)?)",
-            rf"(?P<numbers>(?:[A-Z_]+|{_NUMBER})(?:[/|]{_NUMBER})+){_END}",
+            rf"(?P<numbers>(?!HTTP/)(?:[A-Z_]+|{_NUMBER})(?:[/|]{_NUMBER})+){_END}",
             r"\{(?P<braced>[^{}]*)\}",
             r"\[(?P<empty>)\]",
             r"\((?P<remark>[^\d()][^()]*[^\d()]|)\)",
             r'(?P<url>(?:/|https?://)[^\s"]*[^\s"\]),])',
-            rf'(?P<word>[^\s"\[\]()|,;][^\s"]*?)(?:{_END}|(?="))',
+            rf'(?P<word>(?!\*[*\d]|(?<=\*)\*)[^\s"\[\]()|,;][^\s"]*?)(?:{_END}|(?="))',
         )
     )
 )
-_LABEL = re.compile(r"([A-Za-z_@][\w.-]*)(=|: ?|(?<=\w) (?=[^\s\]]+\]))")
+_LABEL = re.compile(r"([A-Za-z_@][\w.-]*)(=|: ?| (?=[^\s\]]+\]|\d|-(?: |$)))")
 _HAS_STAMP = re.compile(rf"(?<![\w.])(?:{STAMP})").search
 _IS_STAMP_CELL = re.compile(rf'(?:[^/"]{{0,60}} )?"?\[?(?:{STAMP})').match
 _HAS_METHOD = re.compile(rf"\b(?:{METHOD})\b").search
@@ -97,14 +98,16 @@ def _words(text: str) -> Iterator[Token | str]:
 
 
 def _label_at(text: str, position: int) -> re.Match[str] | None:
-    """`name=` always is one. `name:` and `[name ` may be an address or prose, so must be known."""
+    """`name=` always is one. `name:` and `name ` may be an address or prose, so must be known."""
     found = _LABEL.match(text, position)
     if not found or found[2] == "=":
         return found
+    roles = roles_named((found[1],)) if len(found[1]) > 1 else {}
     if found[2] == " " and text[position - 1 : position] != "[":
-        return None
-    is_known = len(found[1]) > 1 and roles_named((found[1],))
-    return found if is_known or text[found.end() - 1 : found.end() + 1] == ':"' else None
+        is_timer = found[1] not in UNIT_WORDS and any(role in TIMERS for role in roles)
+        is_dated = "stamp" in roles and _HAS_STAMP(text[found.end() :][:14])
+        return found if is_timer or is_dated else None
+    return found if roles or text[found.end() - 1 : found.end() + 1] == ':"' else None
 
 
 def _field(found: re.Match[str], label: str) -> Iterator[Token | str]:

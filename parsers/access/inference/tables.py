@@ -13,7 +13,7 @@ from lagscope.parsers.access.inference.proposal import Proposal, general_setting
 from lagscope.parsers.access.inference.roles import is_access_log, named_roles
 from lagscope.parsers.access.inference.splitting import CSV_SEPARATORS, has_stamp, split_cells
 from lagscope.parsers.access.inference.stamps import is_stamp
-from lagscope.parsers.access.inference.timing import Told, timing_of
+from lagscope.parsers.access.inference.timing import Known, timing_of
 
 _FIELDS = "#Fields:"
 _TITLE_ROWS = 10
@@ -27,12 +27,12 @@ class _Header(NamedTuple):
     line: str
 
 
-def table_proposal(head: Sequence[str], lines: Sequence[str], told: Told) -> Proposal | None:
+def table_proposal(head: Sequence[str], lines: Sequence[str], known: Known) -> Proposal | None:
     """IIS writes a new header when its fields are changed, so each has a rule."""
     proposals = [
         proposal
         for header in _headers([*head, *lines])
-        if (proposal := _proposal(header, lines, told))
+        if (proposal := _proposal(header, lines, known))
     ]
     if len(proposals) < 2:
         return proposals[0] if proposals else None
@@ -55,7 +55,7 @@ def _headers(lines: Sequence[str]) -> Iterator[_Header]:
             return
 
 
-def _proposal(header: _Header, lines: Sequence[str], told: Told) -> Proposal | None:
+def _proposal(header: _Header, lines: Sequence[str], known: Known) -> Proposal | None:
     is_w3c = header.line.startswith(_FIELDS)
     for separator in header.separators:
         rows = [split_cells(line.rstrip(" "), separator) for line in lines if line != header.line]
@@ -67,11 +67,11 @@ def _proposal(header: _Header, lines: Sequence[str], told: Told) -> Proposal | N
     roles = named_roles(columns)
     if "stamp" not in roles:
         return None
-    told = told._replace(convention=_W3C) if is_w3c else told
-    timing = timing_of(columns, roles, told, by_place=False)
+    known = known._replace(convention=_W3C) if is_w3c else known
+    timing = timing_of(columns, roles, known, by_place=False)
     if not is_access_log(timing.roles):
         return None
-    settings = named_settings(timing, told, W3C if is_w3c else CSV) | general_settings(
+    settings = named_settings(timing, known, W3C if is_w3c else CSV) | general_settings(
         timing, separator
     )
     if not is_w3c:

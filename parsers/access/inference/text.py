@@ -9,7 +9,7 @@ from lagscope.parsers.access.inference.layouts import Layout, Templates, layout_
 from lagscope.parsers.access.inference.proposal import Proposal, general_settings, named_settings
 from lagscope.parsers.access.inference.roles import is_access_log, placed_roles
 from lagscope.parsers.access.inference.splitting import Token, has_stamp, separator_of, tokens_of
-from lagscope.parsers.access.inference.timing import Timing, Told, timing_of
+from lagscope.parsers.access.inference.timing import Known, Timing, timing_of
 from lagscope.parsers.access.separated import LinePattern
 from lagscope.parsers.access.template import stamp_pattern
 from lagscope.parsers.access.user_format import Settings
@@ -21,7 +21,7 @@ _MOST_FIELDS = 80
 _Rows = list[tuple[str, list[Token]]]
 
 
-def text_proposal(lines: Sequence[str], told: Told) -> Proposal | None:
+def text_proposal(lines: Sequence[str], known: Known) -> Proposal | None:
     is_noise = compiled(TEXT.noise).match
     lines = [line for line in lines if has_stamp(line) and not is_noise(line.encode())]
     if not lines:
@@ -32,7 +32,7 @@ def text_proposal(lines: Sequence[str], told: Told) -> Proposal | None:
         tokens = tokens_of(line, separator)
         if len(tokens) <= _MOST_FIELDS:
             groups[outline(tokens)].append((line, tokens))
-    rules = _Rules(lines, told)
+    rules = _Rules(lines, known)
     for rows in sorted(groups.values(), key=lambda rows: (-len(rows), len(rows[0][1])))[
         :_MOST_TRIED
     ]:
@@ -44,10 +44,10 @@ def text_proposal(lines: Sequence[str], told: Told) -> Proposal | None:
 class _Rules:
     """Gathers the layouts, the commonest first."""
 
-    def __init__(self, lines: Sequence[str], told: Told) -> None:
+    def __init__(self, lines: Sequence[str], known: Known) -> None:
         self.layouts: list[tuple[Layout, Timing]] = []
         self._lines = lines
-        self._told = told
+        self._known = known
         self._closest: Timing | None = None
         self._settings: Settings = {}
         self._wholes: list[Settings] = []
@@ -61,7 +61,7 @@ class _Rules:
         roles = placed_roles(layout.columns)
         if "stamp" not in roles:
             return
-        timing = timing_of(layout.columns, roles, self._told, by_place=True)
+        timing = timing_of(layout.columns, roles, self._known, by_place=True)
         self._closest = self._closest or timing
         if not is_access_log(timing.roles):
             return
@@ -99,7 +99,7 @@ class _Rules:
             whole, *others = self._untimed
             rules = [whole, *self._once_latency_is_added(whole["template"]), *others]
         family = COMBINED if _is_common_format(layout, timing, exactly=False) else TEXT
-        named = named_settings(timing, self._told, family)
+        named = named_settings(timing, self._known, family)
         return Proposal(
             timing, named | settings | (rules[0] if len(rules) == 1 else {"rules": rules})
         )
@@ -121,7 +121,9 @@ class _Rules:
     def _once_latency_is_added(self, template: str) -> Iterator[Settings]:
         """The advice for a log without latency is to add it at the end; then it has to be read."""
         server = (
-            self._told.server if self._told.server and self._told.server.name != "apache" else None
+            self._known.server
+            if self._known.server and self._known.server.name != "apache"
+            else None
         )
         in_seconds = {"unit": "s", "stamp": "end", "title": "nginx"}
         yield {"template": f"{template} {{etime:decimal}} {{...}}"} | in_seconds

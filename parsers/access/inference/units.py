@@ -1,7 +1,5 @@
-"""The unit of a duration that does not say it, and whether the stamp marks the start."""
+"""The unit of a duration that does not say it, as far as its values show."""
 
-from collections.abc import Sequence
-from math import inf
 from statistics import median_low
 
 from lagscope.parsers.access.declaration import UNIT_NS, Unit
@@ -14,7 +12,6 @@ _SLOWEST_TYPICAL_S = 30
 _QUICKEST_S = 5e-6
 _MOST_AT_ONCE = 5000
 _LINES_TO_JUDGE = 5
-_WRITE_DELAY_S = 0.25  # workers that finish together may write their lines in either order
 
 
 def seconds_per(unit: Unit) -> float:
@@ -59,32 +56,5 @@ def likely_units(column: Column, from_go: bool = False) -> list[Unit]:
     return ["us"] if typical < 500_000 else ["us", "ns"]
 
 
-def disorder(stamps: Stamps, durations_s: Sequence[float | None] | None = None) -> int:
-    """How many lines would have been written before an earlier one, though they ended sooner.
-
-    A line is written when its request ends. So with the right reading there are none: of the stamps
-    alone if they mark the end, and with the durations added if they mark the start.
-    """
-    count, latest = 0, -inf
-    for time, duration in zip(stamps.times, durations_s or [0] * len(stamps.times), strict=True):
-        if time is not None and duration is not None:
-            count += time + duration + stamps.step_s + _WRITE_DELAY_S < latest
-            latest = max(latest, time + duration)
-    return count
-
-
-def disorder_from_start(column: Column, unit: Unit, stamps: Stamps) -> int:
-    scale = seconds_per(unit)
-    return disorder(stamps, [number and number * scale for number in column.numbers])
-
-
-def explains_order(column: Column, unit: Unit, stamps: Stamps) -> bool:
-    """Whether the stamps step back, and adding this duration to them puts that right."""
-    return 10 * disorder_from_start(column, unit, stamps) < disorder(stamps)
-
-
-def marks_start(column: Column, unit: Unit, stamps: Stamps) -> bool | None:
-    """None if the order of the lines does not tell."""
-    if explains_order(column, unit, stamps):
-        return True
-    return False if 10 * disorder(stamps) < disorder_from_start(column, unit, stamps) else None
+def in_seconds(column: Column, unit: Unit) -> list[float | None]:
+    return [number and number * seconds_per(unit) for number in column.numbers]

@@ -1,0 +1,218 @@
+"""Which of a line's numbers is the request's duration, and which are parts of it."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from lagscope.parsers.access.declaration import Unit
+from lagscope.parsers.access.inference.columns import Column
+from lagscope.parsers.access.inference.names import UNIT_WORDS
+from lagscope.parsers.access.inference.order import explains_order
+from lagscope.parsers.access.inference.roles import Roles, free
+from lagscope.parsers.access.inference.stamps import Stamps
+from lagscope.parsers.access.inference.units import in_seconds, possible_units
+from lagscope.parsers.access.separated import TIMERS
+
+_LINES_TO_JUDGE = 5
+_CLOCK_TICK_S = 0.002  # nginx's timers can exceed the whole request's by this much
+_MOST_HEADER_BYTES = 2000
+
+
+class Timers:
+    """Adds the timers to `roles`."""
+
+    def __init__(self, columns: Sequence[Column], roles: Roles, stamps: Stamps) -> None:
+        self.doubt = ""  # why a number that may be the duration is not used
+        self._columns = columns
+        self._roles = roles
+        self._stamps = stamps
+
+    def unit_word(self, column: Column) -> Column | None:
+        """The next field, if it is this one's unit."""
+        following = self._columns[self._columns.index(column) + 1 :][:1]
+        return next((each for each in following if each.before == " " and each.holds("unit")), None)
+
+    def stated_unit(self, column: Column) -> Unit | None:
+        """Written with the values, or in the name."""
+        if column.written_unit:
+            return column.written_unit
+        if word := self.unit_word(column):
+            return UNIT_WORDS[max(word.present, key=word.present.count)]
+        return next((named.unit for named in column.roles.values() if named.unit), None)
+
+    def take_named(self) -> None:
+        for role in TIMERS:
+            if found := self._named(role):
+                self._roles[role] = found
+
+    def _named(self, role: str) -> Column | None:
+        named = [column for column in free(self._columns, self._roles) if role in column.roles]
+        may_be_unused = role != "etime"
+        named = [each for each in named if each.is_duration or (may_be_unused and not each.present)]
+        most = max((len(column.present) for column in named), default=0)
+        return min(
+            named,
+            key=lambda column: (
+                2 * len(column.present) < most,
+                self.stated_unit(column) == "s" and not column.decimals,  # whole seconds
+                column.roles[role].rank,
+                self.stated_unit(column) is None,
+            ),
+            default=None,
+        )
+
+    def take_haproxys(self) -> bool:
+        """Five joined by slashes, but not the counts of connections, which two queues follow."""
+        gaps = "".join("/" if column.before == "/" else " " for column in self._columns)
+        at = gaps.replace(" //// /", "       ").find(" //// ")
+        if at < 0 or not self._columns[at + 4].holds("integer"):
+            return False
+        names = ("queue", "connect", "upstream", "etime")
+        self._roles |= zip(names, self._columns[at + 1 : at + 5], strict=True)
+        if servers := [each for each in free(self._columns, self._roles) if each.holds("pair")]:
+            self._roles["backend"] = servers[0]
+        return True
+
+    def take_placed(self, is_expected: bool) -> None:
+        """A written unit is the best sign, then a fraction, and last a whole number.
+
+        `is_expected`: the user has named the server or the unit, so there is one to be found.
+        """
+        bare = [each for each in self._bare() if each.is_duration]
+        bare = [each for each in bare if not self._may_be_the_clients(each)]
+        size = [self._roles["bytes"]] if "bytes" in self._roles else []
+        fractions = [each for each in bare if each.decimals]
+        wholes = [each for each in bare if each.holds("integer") and each.is_complete]
+        etime = (
+            self._whole_of([each for each in (*size, *bare) if self.stated_unit(each)])
+            # A ratio or a protocol's version has fewer decimals than a timer.
+            or self._whole_of([each for each in fractions if each.decimals >= 3])
+            or self._whole_number(wholes, size, is_expected)
+            or self._whole_of([each for each in fractions if _is_like_a_timer(each)])
+        )
+        if etime:
+            if etime in size:
+                del self._roles["bytes"]
+            self._roles["etime"] = etime
+
+    def take_nginxs_upstream(self) -> None:
+        """Its other timers, told apart by size, and the address that they are about."""
+        roles = self._roles
+        timers = [each for each in self._bare() if each.is_duration and each.decimals == 3]
+        timers.sort(key=_total, reverse=True)
+        # By itself, a timer that is next to nothing would be the time to connect.
+        if "upstream" not in roles and timers and 10 * _total(timers[0]) >= _total(roles["etime"]):
+            roles["upstream"] = timers[0]
+            if len(timers) == 3:
+                roles |= {"header": timers[1], "connect": timers[2]}
+        after = self._columns[self._columns.index(roles.get("result", roles["etime"])) :]
+        sockets = [each for each in self._bare() if each in after and each.share("socket") > 0.9]
+        sockets = [each for each in sockets if not each.mostly_holds("host name")]
+        if sockets and (timers or "upstream" in roles):
+            roles.setdefault("backend", sockets[0])
+
+    def _bare(self) -> list[Column]:
+        return [column for column in free(self._columns, self._roles) if not column.name]
+
+    def _may_be_the_clients(self, column: Column) -> bool:
+        """A client can put a number into a quoted field, but not into every line of a log."""
+        if not column.is_quoted:  # or into the user's name, which may have spaces
+            client, stamp = self._roles.get("client", column), self._roles["stamp"]
+            places = [self._columns.index(each) for each in (client, column, stamp)]
+            return stamp.before == " [" and places[0] < places[1] < places[2]
+        earlier = self._columns[: self._columns.index(column)]
+        after_headers = sum(each.is_quoted for each in earlier) >= 3
+        is_sole = not any(each.is_duration and each.decimals for each in earlier)
+        is_believable = column.holds("number") and (after_headers or len(column.values) > 2)
+        return (is_sole and not column.is_complete) or not is_believable
+
+    def _whole_of(self, timers: Sequence[Column]) -> Column | None:
+        """The whole request's timer is never left out, and none of its parts exceeds it."""
+        timers = [each for each in timers if each.is_complete and not _has_lists(each)] or timers
+        seconds = {each: in_seconds(each, self.stated_unit(each) or "s") for each in timers}
+
+        def excess(column: Column) -> int:
+            return sum(
+                (part or 0) > (whole or 0) + _CLOCK_TICK_S
+                for other in timers
+                for part, whole in zip(seconds[other], seconds[column], strict=True)
+            )
+
+        return min(timers, key=excess, default=None)
+
+    def _whole_number(
+        self, wholes: list[Column], size: list[Column], is_expected: bool
+    ) -> Column | None:
+        wholes = [each for each in wholes if not self._is_something_else(each, wholes)]
+        explaining = [each for each in (*wholes, *size) if self._explains_order(each)]
+        if len(explaining) == 1:
+            return explaining[0]
+        varied = [each for each in wholes if _varies(each)] or (wholes if is_expected else [])
+        if not varied:
+            return None
+        is_widest = _spread(varied[-1]) == max(map(_spread, varied))
+        if varied[-1] is self._columns[-1] and (is_expected or is_widest):
+            return varied[-1]
+        # Straight after the size, it may itself be the size, and that field the duration.
+        before = self._columns[self._columns.index(varied[0]) - 1]
+        if len(varied) == 1 and (is_expected or before not in size or self._is_the_size(before)):
+            return varied[0]
+        examples = " or ".join(each.present[0] for each in varied)
+        self.doubt = (
+            f"a number such as {examples} may be the latency or a size: "
+            "pass --log-format, or --format with the server's name"
+        )
+        return None
+
+    def _explains_order(self, column: Column) -> bool:
+        units = possible_units(column, self._stamps) if column.present else []
+        return any(explains_order(in_seconds(column, unit), self._stamps) for unit in units)
+
+    def _is_the_size(self, column: Column) -> bool:
+        """Whether answers without a body show that it is not the duration."""
+        rows = zip(self._roles["result"].values, column.numbers, strict=True)
+        bodiless = [size for status, size in rows if status in ("204", "304")]
+        return bool(bodiless) and not any(bodiless)
+
+    def _is_something_else(self, column: Column, others: Sequence[Column]) -> bool:
+        """The same time in whole seconds, a second status, the bytes with headers, a counter."""
+        numbers = [number or 0 for number in column.numbers]
+        for other in others:
+            coarse = [(number or 0) // 1_000_000 for number in other.numbers]
+            if other is not column and coarse == numbers and any(other.numbers):
+                return True
+        if len(numbers) < _LINES_TO_JUDGE:
+            return False
+        if "result" in self._roles and column.values == self._roles["result"].values:
+            return True
+        if (size := self._roles.get("bytes")) and _spread(size) > 2:
+            extra = [ours - (body or 0) for ours, body in zip(numbers, size.numbers, strict=True)]
+            follows = (
+                4 * (max(extra) - min(extra)) < size.sorted_numbers[-1] - size.sorted_numbers[0]
+            )
+            if follows and min(extra) >= 0 and max(extra) < _MOST_HEADER_BYTES:
+                return True
+        rises = sum(later > earlier for earlier, later in pairwise(numbers))
+        return rises >= 0.9 * (len(numbers) - 1) and len(numbers) > 2 * _LINES_TO_JUDGE
+
+
+def _total(column: Column) -> float:
+    return sum(column.sorted_numbers)
+
+
+def _spread(column: Column) -> float:
+    numbers = column.sorted_numbers
+    return (numbers[-1] + 1e-9) / (numbers[0] + 1e-9) if numbers else 1
+
+
+def _varies(column: Column) -> bool:
+    """A port, a process id or a request's length stays within narrower bounds than a duration."""
+    return len(column.present) < _LINES_TO_JUDGE or _spread(column) >= 2
+
+
+def _is_like_a_timer(column: Column) -> bool:
+    """For few decimals. A compression ratio varies too, but seldom tenfold."""
+    return column.is_complete and _spread(column) >= 10
+
+
+def _has_lists(column: Column) -> bool:
+    return any(" " in value for value in column.present)

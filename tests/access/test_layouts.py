@@ -1,0 +1,262 @@
+"""Logs as people configure them, read with no option."""
+
+# ruff: noqa: E501  A log's line is easier to read in one piece.
+
+import pytest
+
+from lagscope.parsers.access.redact import redact_line
+from tests.access.support import HAS_KERNEL, on_executor, parser_for
+from tests.access.traffic import detected, reading_of, requests, slowest_in, slowest_of, written
+
+COMMON = '«client» - - [«end_clf»] "«request»" «status» «size»'
+NGINX = COMMON + ' "-" "«agent»"'
+APACHE = NGINX.replace("end_clf", "start_clf")
+HAPROXY = "«client»:«port» [«start:%d/%b/%Y:%H:%M:%S».«start_frac»] fe~ be/web-1"
+TIMERS = "0/0/1/«up_ms»/«ms» «status» «size» - - ---- 3/3/0/1/0 0/0"
+ELB = (
+    '«client»:«port» 10.0.0.5:80 0.000 «s» 0.000 «status» «status» 120 «size» "«request»" "«agent»"'
+)
+W3C = "«end:%Y-%m-%d %H:%M:%S» 10.0.0.5 «method» «path» - 443 - «client» curl - «status» 0 0"
+W3C_FIELDS = "#Fields: date time s-ip cs-method cs-uri-stem cs-uri-query s-port cs-username c-ip "
+W3C_FIELDS += "cs(User-Agent) cs(Referer) sc-status sc-substatus sc-win32-status"
+ASKED = '"method":"«method»","path":"«path»","status":«status»'
+RAILS = "I, [«{}:%Y-%m-%dT%H:%M:%S.%f» #77]  INFO -- : [«id»] "
+
+TEXT = {
+    "nginx, forwarded for": NGINX + ' "«client», 10.0.0.1" «s» «up_s» .',
+    "nginx, upstream first": NGINX + " «up_s» «s»",
+    "nginx, time before the headers": COMMON + ' «s» "-" "«agent»"',
+    "nginx, time before the status": '«client» - - [«end_clf»] «s» "«request»" «status» «size»',
+    "nginx, time first": "«s» " + NGINX,
+    "nginx, gzip ratio": NGINX + ' "3.«number:02»" «s»',
+    "nginx, TLS": NGINX + " TLSv1.3/TLS_AES_128_GCM_SHA256 «received» «s»",
+    "nginx, glued": NGINX + "«s»",
+    "nginx, glued and quoted": NGINX + '"«s»"',
+    "nginx, in brackets": NGINX + " [«s»]",
+    "nginx, in parentheses": NGINX + " («s»)",
+    "nginx, both with a slash": NGINX + " «s»/«up_s»",
+    "nginx, unit": NGINX + " «s»s",
+    "nginx, unit apart": NGINX + " «s» sec",
+    "nginx, colon": NGINX + " upstream_response_time: «up_s» request_time: «s»",
+    "nginx, words": NGINX + " upstream_response_time «up_s» msec «end_s» request_time «s»",
+    "nginx, quoted label": NGINX + ' urt="«up_s»" request_time="«s»"',
+    "nginx, bracketed label": NGINX + " [rt=«s»] [urt=«up_s»]",
+    "nginx, commas": NGINX + " rt=«s», urt=«up_s», cache=MISS",
+    "nginx, ISO stamp": '«client» «end:%Y-%m-%dT%H:%M:%S»+00:00 "«request»" «status» «size» «s»',
+    "nginx, msec first": '«end_s» «client» "«request»" «status» «size» «s»',
+    "nginx, host and port first": "shop.example.com:443 " + NGINX + " «s»",
+    "nginx, host in quotes": NGINX.replace('] "', '] "shop.example.com" "') + " «s»",
+    "nginx, status first": '«client» - - [«end_clf»] «status» "«request»" «size» "-" "«agent»" «s»',
+    "nginx, all quoted": '"«client»" "[«end_clf»]" "«request»" "«status»" "«size»" "«s»"',
+    "nginx, no quotes": "«client» [«end_clf»] «request» «status» «size» «agent» «s»",
+    "nginx, pipes": "«client»|«end_clf»|«request»|«status»|«size»|-|«agent»|«s»|«up_s»",
+    "nginx, spaced pipes": "«client» | [«end_clf»] | «method» | «path» | «status» | «size» | «s»",
+    "nginx, tabs": '«client»\t«end_iso»\t"«request»"\t«status»\t«size»\t«agent»\t«s»',
+    "nginx, tab before the time": NGINX + "\t«s»",
+    "nginx, trailing space": NGINX + " «s» ",
+    "nginx, forwarded list first": "«client», 203.0.113.9" + NGINX[8:] + " «s»",
+    "nginx, both addresses": "«client» - 203.0.113.9, 10.0.0.1 -" + NGINX[12:] + " «s»",
+    "nginx, Splunk": 'site="shop" dest_port="443" src="«client»" time_local="«end_clf»" '
+    'status="«status»" bytes_out="«sent»" http_user_agent="«agent»" http_method="«method»" '
+    'uri_path="«path»" response_time="«up_s»" request_time="«s»"',
+    "ingress-nginx": NGINX
+    + " «received» «s» [shop-web-80] [] 10.0.0.5:8080 «size» «up_s» 200 «id»",
+    "ingress-nginx, old": "«client» - [«client»] - - " + NGINX[13:] + " «received» «s» [web] "
+    "10.0.0.5:8080 «size» «up_s» «status» «id»",
+    "Apache, common": APACHE.partition(' "-"')[0] + " «us»",
+    "Apache, before the headers": APACHE.replace("«size»", "«size» «us»"),
+    "Apache, before the size": APACHE.replace("«size»", "«us» «size»"),
+    "Apache, first": "«us» " + APACHE,
+    "Apache, then the bytes": APACHE + " «us» «received» «sent»",
+    "Apache, then whole seconds": APACHE + " «us» «whole_s»",
+    "Apache, after the host": APACHE + " shop.example.com «us»",
+    "Apache, stars": APACHE + " **«whole_s»/«us»**",
+    "Apache, labelled": APACHE + " D=«us»",
+    "Apache, named": APACHE + " duration=«us»",
+    "Apache, unit": APACHE + " «us»us",
+    "Apache, unit in words": APACHE + " «us» microseconds",
+    "Apache, quoted": APACHE + ' "«us»"',
+    "Apache, milliseconds": APACHE + " «ms»",
+    "Apache, milliseconds with a unit": APACHE + " «ms»ms",
+    "Apache, a fraction in the stamp": APACHE.replace(
+        "«start_clf»", "«start:%d/%b/%Y:%H:%M:%S».«start_frac» +0000"
+    )
+    + " «us»",
+    "Tomcat 9": COMMON + " «ms»",
+    "Tomcat 10": COMMON + " «us»",
+    "Tomcat, thread": COMMON + " «ms» ms http-nio-8080-exec-«number»",
+    "gunicorn, microseconds": NGINX + " «us»",
+    "morgan": NGINX + " - «ms».000 ms",
+    "morgan, no unit": NGINX + " «ms».000",
+    "Varnish": APACHE + " «s»000 miss",
+    "Puma": '«client» - - [«end_clf»] "«request»" «status» «size» «s»0',
+    "HAProxy, host after the timers": f'{HAPROXY} {TIMERS} shop.example.com "«request»"',
+    "HAProxy, host before them": f'{HAPROXY} shop.example.com {TIMERS} "«request»"',
+    "HAProxy, TLS": f'{HAPROXY} TLSv1.3 {TIMERS} {{«agent»|}} "«request»" «id»',
+    "HAProxy, its own address": HAPROXY.replace(" [", " 10.0.0.1:443 [") + f' {TIMERS} "«request»"',
+    "HAProxy, no front end": HAPROXY.replace(" fe~", "") + f' {TIMERS} "«request»"',
+    "HAProxy, in syslog": f'«end:%b %e %T» lb1 haproxy[8]: {HAPROXY} «id» {TIMERS} "«request»"',
+    "Envoy, a field more": '[«start_iso»] "«request»" «status» - 0 «size» «ms» «up_ms» "«client»" '
+    '"«agent»" "«id»" "shop" "10.0.0.4:8080" "TLSv1.3"',
+    "application load balancer": "h2 «end_iso» app/shop/0123 " + ELB + " - - arn:aws",
+    "classic load balancer": "«start_iso» shop-lb " + ELB + " - -",
+    "Gin": '[GIN] «end:%Y/%m/%d - %H:%M:%S» | «status» | «go:>13» | «client:>15» | «method:<7» "«path»"',
+    "Gin, coloured": "[GIN] «end:%Y/%m/%d - %H:%M:%S» |\x1b[97;42m «status» \x1b[0m| «go:>13» | "
+    "«client:>15» |\x1b[97;44m «method:<7»\x1b[0m «path»",
+    "chi": '«end:%Y/%m/%d %H:%M:%S» [web/«id»] "«method» http://shop«path» HTTP/1.1" from '
+    "«client»:«port» - «status» «size»B in «go»",
+    "Python logging": "«end:%Y-%m-%d %H:%M:%S»,«end_frac» INFO «method» «path» «status» «ms».00ms",
+    "ASP.NET Core": "«end:%Y-%m-%d %H:%M:%S».«end_frac» +00:00 [INF] HTTP «method» «path» "
+    "responded «status» in «ms».0000 ms",
+    "Heroku": '«end_iso» heroku[router]: at=info method=«method» path="«path»" host=shop.example.com '
+    'fwd="«client»" dyno=web.1 connect=0ms service=«ms»ms status=«status» bytes=«size»',
+    "lograge": RAILS.format("end") + "method=«method» path=«path» format=html controller=Shop "
+    "action=show status=«status» duration=«ms».00 view=1.12 db=«up_ms».00",
+    "logfmt, unit in the name": 'ts=«end_iso» caller=log.go:9 uri="«path»" code=«status» took_ms=«ms»',
+    "logrus": 'time="«end_iso»" level=info latency=«go» method=«method» msg="done" path="«path»" '
+    "status=«status»",
+    "LTSV": "time:[«end_clf»]\thost:«client»\treq:«request»\tstatus:«status»\tsize:«size»\t"
+    "ua:«agent»\treqtime:«s»\tapptime:«up_s»",
+    "LTSV from Apache": "host:«client»\ttime:[«start_clf»]\treq:«request»\tstatus:«status»\t"
+    "size:«size»\treqtime_microsec:«us»",
+    "uWSGI": "[pid: 3|app: 0|req: 1/«number»] «client» () {40 vars in 700 bytes} [«start:%c»] «method» "
+    "«path» => generated «size» bytes in «ms» msecs (HTTP/1.1 «status») 4 headers in 150 bytes",
+    "uWSGI, microseconds": "{address space usage: 1 bytes/0MB} {rss usage: 1 bytes/0MB} [pid: 3|"
+    "app: 0|req: 1/«number»] «client» () {40 vars in 700 bytes} [«start:%a %b %e %T %Y»] «method» "
+    "«path» => generated «size» bytes in «us» micros via sendfile() (HTTP/1.1 «status») 4 headers",
+    "uWSGI, its own format": '«client» - - [«start_clf»] "«request»" «status» «size» «ms» msecs',
+    "Squid, a date": "«end_clf» «ms:>6» «client» TCP_MISS/«status» «size» «method» "
+    "http://shop«path» - HIER_DIRECT/203.0.113.5 text/html",
+    "stern": "shop web-7d9f-abcde nginx " + NGINX + " «s»",
+    "stern and Envoy": 'web-7d9f-abcde istio-proxy [«start_iso»] "«request»" «status» - 0 «size» '
+    '«ms» «up_ms» "«client»" "«agent»" "«id»" "shop" "10.0.0.4:8080"',
+    "cf logs": "   «end:%Y-%m-%dT%H:%M:%S».12+0000 [RTR/0] OUT shop.example.com - [«start_iso»] "
+    '"«request»" «status» 0 «size» "-" "«agent»" "«client»:«port»" "10.0.0.5:61001" '
+    'vcap_request_id:"«id»" response_time:«s»000 gorouter_time:0.000210',
+}
+JSON = {
+    "nginx, strings": '{"time_local":"«end_clf»","request":"«request»","status":"«status»",'
+    '"upstream_response_time":"«up_s»","request_time":"«s»"}',
+    "nginx, msec": '{"msec":"«end_s»","request_uri":"«path»","status":"«status»","rt":"«s»"}',
+    "Apache": '{"time":"[«start_clf»]","request":"«request»","status":"«status»","request_time":«us»}',
+    "Logstash names": '{"@timestamp":"«end_iso»","verb":"«method»","request":"«path»",'
+    '"response":"«status»","time_taken":«us»}',
+    "ECS, dotted": '{"@timestamp":"«end_iso»","event.duration":«ns»,"url.path":"«path»",'
+    '"http.response.status_code":«status»}',
+    "zap": '{"level":"info","ts":«end_s»,"msg":"«path»",' + ASKED + ',"latency":«s»}',
+    "zerolog": '{"level":"info",' + ASKED + ',"duration":«ms».0,"time":"«end_iso»","message":""}',
+    "Echo": '{"time":"«end_iso»",' + ASKED + ',"latency":«ns»,"latency_human":"«go»"}',
+    "logrus": '{"level":"info",' + ASKED + ',"msg":"done","time":"«end_iso»","took":«ns»}',
+    "pino-http": '{"level":30,"time":«end_ms»,"req":{"method":"«method»","url":"«path»","headers":'
+    '{"duration":"9"}},"res":{"statusCode":«status»},"responseTime":«ms»,"msg":"request completed"}',
+    "express-winston": '{"level":"info","message":"HTTP «method» «path»","meta":{"req":{"url":'
+    '"«path»","method":"«method»"},"res":{"statusCode":«status»},"responseTime":«ms»},'
+    '"timestamp":"«end_iso»"}',
+    "Serilog": '{"Timestamp":"«end_iso»","MessageTemplate":"HTTP","Properties":{"RequestMethod":'
+    '"«method»","RequestPath":"«path»","StatusCode":«status»,"Elapsed":«ms».0}}',
+    "ASP.NET Core": '{"Timestamp":"«end_iso»","State":{"ElapsedMilliseconds":«ms».0,"StatusCode":'
+    '«status»,"Method":"«method»","Path":"«path»"}}',
+    "logstash-logback": '{"@timestamp":"«end_iso»","message":"«request»","method":"«method»",'
+    '"status_code":«status»,"requested_uri":"«path»","elapsed_time":«ms»}',
+    "GitLab": '{"time":"«end_iso»",' + ASKED + ',"db_duration_s":«up_s»,"duration_s":«s»}',
+    "Python": '{"asctime":"«end:%Y-%m-%d %H:%M:%S»,«end_frac»",' + ASKED + ',"process_time":«s»}',
+    "API Gateway": '{"requestTime":"«start_clf»","httpMethod":"«method»","resourcePath":"«path»",'
+    '"status":"«status»","responseLatency":"«ms»","integrationLatency":"«up_ms»"}',
+    "HAProxy": '{"time":"«start_iso»",' + ASKED + ',"Tr":«up_ms»,"Ta":«ms»}',
+    "Tomcat 9": '{"time":"[«end_clf»]","request":"«request»","statusCode":"«status»",'
+    '"elapsedTime":"«ms»"}',
+    "Cloudflare, dates": '{"ClientRequestURI":"«path»","EdgeEndTimestamp":"«end_iso»",'
+    '"EdgeResponseStatus":«status»,"EdgeStartTimestamp":"«start_iso»"}',
+    "a start and an end": '{"start_time":«start_s»,"end_time":«end_s»,' + ASKED + "}",
+    "Fluent Bit": '{"date":«end_s»,"log":"' + NGINX.replace('"', '\\"') + ' «s»"}',
+    "Loki": '{"labels":{},"line":"'
+    + APACHE.replace('"', '\\"')
+    + ' «us»","timestamp":"«end_iso»"}',
+    "JSON in an envelope": '{"@timestamp":"«end_iso»","message":"'
+    + ('{"time":"«end_iso»",' + ASKED + ',"duration_ms":«ms»}').replace('"', '\\"')
+    + '"}',
+    "a sentence in an envelope": '{"timestamp":"«end_iso»","message":"«method» «path» «status» «go»"}',
+    "zap's console": "«end_iso»\tINFO\tweb/log.go:9\tserved\t{" + ASKED + ', "elapsed": "«go»"}',
+    "stern": 'web-0 app {"time":"«end_iso»",' + ASKED + ',"duration_ms":«ms»}',
+    "OTLP, older names": '{"resourceSpans":[{"scopeSpans":[{"spans":[{"kind":3,"startTimeUnixNano":'
+    '"1","endTimeUnixNano":"«end_ms»000000"},{"kind":"SPAN_KIND_SERVER","startTimeUnixNano":'
+    '"«start_ms»000000","endTimeUnixNano":"«end_ms»000000","attributes":[{"key":"http.target",'
+    '"value":{"stringValue":"«path»"}},{"key":"http.status_code","value":{"intValue":«status»}}]}]}]}]}',
+}
+SEVERAL_LINES = {
+    "Rails": RAILS.format("start") + 'Started «method» "«path»" for «client» at «start:%F %T %z»\n'
+    + RAILS.format("start") + "Processing by ShopController#show as HTML\n"
+    + RAILS.format("start") + "  Rendered shop/show.html.erb (Duration: 9999.9ms)\n"
+    + RAILS.format("end") + "Completed «status» Some Words in «ms»ms (Views: 1.1ms)",
+    "Fastify": '{"level":30,"time":«start_ms»,"pid":7,"reqId":"req-«number»","req":{"method":'
+    '"«method»","url":"«path»"},"msg":"incoming request"}\n{"level":30,"time":«end_ms»,"pid":7,'
+    '"reqId":"req-«number»","res":{"statusCode":«status»},"responseTime":«ms».0,"msg":"request completed"}',
+    "among other records": '{"time":"«start_iso»","msg":"query","duration_ms":99999}\n'
+    '{"time":"«end_iso»",' + ASKED + ',"duration_ms":«ms»}',
+}  # fmt: skip
+TABLES = {
+    "IIS": (f"#Software: IIS\n{W3C_FIELDS} time-taken", W3C + " «ms»"),
+    "IIS, more fields": (f"{W3C_FIELDS} time-taken sc-bytes X-Real-IP", W3C + " «ms» «sent» -"),
+    "Tomcat's extended valve": (
+        "#Fields: c-ip date time cs-method cs-uri sc-status time-taken",
+        "«client» «end:%F %T» «method» «path» «status» «s»",
+    ),
+    "JMeter": (
+        "timeStamp,elapsed,label,responseCode,responseMessage,threadName,bytes,URL,Latency,Connect",
+        '«start_ms»,«ms»,Open page,«status»,"OK, good",Group 1-1,«size»,http://shop«path»,«up_ms»,1',
+    ),
+    "spreadsheet": (
+        "Requests of last week\n\nTime,Method,URL,Status,Response time (ms)",
+        "«end:%F %T»,«method»,«path»,«status»,«ms»",
+    ),
+    "quoted, with semicolons": (
+        '"Date";"Time";"Path";"Status";"Duration"',
+        '«end:%d.%m.%Y»;«end:%T»;"«path»";"«status»";"«s»"',
+    ),
+    "all quoted": (
+        '"timestamp","url","status","latency_ms"',
+        '"«end_iso»","«path»","«status»","«ms»"',
+    ),
+    "tabs": ("ts\tpath\tcode\tseconds", "«end_s»\t«path»\t«status»\t«s»"),
+}
+LOGS = {
+    **{name: ("", line) for name, line in (TEXT | SEVERAL_LINES).items()},
+    **{f"JSON: {name}": ("", line) for name, line in JSON.items()},
+    **TABLES,
+}
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_every_request_is_counted_and_timed_in_the_second_in_which_it_ended(name, executor):
+    header, line = LOGS[name]
+    for seed in range(3):
+        made = requests(seed)
+        reading = reading_of(written(line, made, header))
+        title_rows = name == "spreadsheet"
+        assert (reading.ops, reading.unread) == (len(made), title_rows), reading.source.declaration
+        assert sorted(reading.etimes_ms) == sorted(each.ms for each in made), reading.source
+        assert slowest_in(reading) == slowest_of(made), reading.source
+        operations = sorted(reading.slowest, key=lambda each: each.target.rpartition("/")[2])
+        assert {(each.etime_ns // 10**6, each.result) for each in operations} == {
+            (each.ms, each.status) for each in made
+        }
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_the_declaration_reads_the_redacted_lines_alike_and_is_run_natively(name):
+    header, line = LOGS[name]
+    data = written(line, requests(0), header)
+    parser = detected(data)
+    source, lines = parser.source, parser.unwrapped(data).splitlines(keepends=True)
+    redacted = b"".join(
+        redact_line(source.format, line, lambda *_: "x", source.declaration) for line in lines
+    )
+    assert [
+        text for text in (b"192.0.2", b"Mozilla", b"item", b"shop.ex") if text in redacted
+    ] == []
+    assert "shop" not in source.declaration
+    told = {"declaration": source.declaration or None, "format": source.format}
+    assert reading_of(redacted, **told).numbers == reading_of(data).numbers
+    with on_executor("native"):
+        executor = type(parser_for(b"".join(lines), **told)._executor).__name__
+    assert executor == "NativeExecutor" or not HAS_KERNEL
