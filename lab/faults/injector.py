@@ -61,7 +61,8 @@ def _play(deck: Sequence[Card], target: Target, plan: Plan, chance: Random, fold
                 for number, card in enumerate(deck, 1):
                     progress(f"{number}/{len(deck)} {' + '.join(kind.name for kind, _ in card)}")
                     faults.append(_inject(card, target, chance))
-                    time.sleep(chance.uniform(*_GAP_S))
+                    backlog_s = (faults[-1].end - faults[-1].start) * (len(card) - 1)
+                    time.sleep(backlog_s + chance.uniform(*_GAP_S))
             finally:
                 write_truth(folder, faults)
             busy.finish()

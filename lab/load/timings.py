@@ -31,9 +31,9 @@ class Timings:
         waits = defaultdict(list)
         for answer in self.answers:
             waits[answer.kind].append(answer.wait_ms)
-        # The median would count the ordinary spread of a slow kind as delay.
+        # From the quickest quarter, which faults leave alone, with room for the ordinary spread.
         self._usual_ms = {
-            kind: quantiles(each, n=4)[2] if len(each) >= _ENOUGH else 0
+            kind: 1.5 * quantiles(each, n=4)[0] if len(each) >= _ENOUGH else 0
             for kind, each in waits.items()
         }
 
