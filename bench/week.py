@@ -13,8 +13,6 @@ from collections.abc import Iterator
 from itertools import product
 from random import Random
 
-from textual.events import Key
-
 from bench.following import COLUMNS, ROWS
 from bench.logs import ordinary_etime_ns
 from bench.measuring import BenchFailed, Row, Setup, timed_once, under
@@ -38,15 +36,16 @@ from lagscope.model.observations import (
 from lagscope.model.text import duration_text
 from lagscope.sources.host.sampler import HostSampler, Watched
 from lagscope.tui.app import LagscopeApp
-from lagscope.tui.keys import EVERYWHERE
+from lagscope.tui.keys import KEYS
 from lagscope.tui.options import ScreenOptions
 from lagscope.tui.state.screen_state import State
+from screenshots.frames import frame_of
 
 _WEEK_S = 7 * 86_400
 _OPS_PER_S = {"SEARCH": 3500, "MODIFY": 1000, "BIND": 500}
 _OUTLIER_EVERY_S = 600
 _BATCH_S = 120
-_KEYS_THAT_WRITE_OR_QUIT = {"c", "d", "q"}
+_KEYS_THAT_WRITE = {"c", "d"}
 _LOG = Origin("", "access")
 
 
@@ -127,17 +126,20 @@ async def _key_waits_ms(session: LiveSession) -> dict[str, float]:
     """Each key's longest wait for its rendered frame: live, zoomed out, and at the start."""
     app = LagscopeApp(State(session, ScreenOptions()))
 
-    def press(key: str) -> float:
+    async def press(key: str) -> float:
         began = time.perf_counter()
-        app.on_key(Key(key, key if len(key) == 1 else None))
-        app.canvas.render_lines(app.canvas.region)
-        return 1000 * (time.perf_counter() - began)
+        await app.action_press(key)
+        frame_of(app)
+        waited_ms = 1000 * (time.perf_counter() - began)
+        if app.screen.is_modal:
+            await app.pop_screen()
+        return waited_ms
 
-    waits_ms = dict.fromkeys(sorted(EVERYWHERE.keys() - _KEYS_THAT_WRITE_OR_QUIT), 0.0)
+    waits_ms = dict.fromkeys(sorted(KEYS.keys() - _KEYS_THAT_WRITE), 0.0)
     async with app.run_test(size=(COLUMNS, ROWS)) as pilot:
-        for place, key in product(("l", "a", "home"), waits_ms):
+        for place, key in product(("l,end", "a", "home"), waits_ms):
             for each in ("1", place, key, "escape"):
-                waits_ms[each] = max(waits_ms[each], press(each))
+                waits_ms[each] = max(waits_ms[each], await press(each))
             await pilot.pause(0)
     return waits_ms
 

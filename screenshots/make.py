@@ -18,6 +18,7 @@ from lagscope.model.inputs import Input
 from lagscope.tui.app import LagscopeApp
 from lagscope.tui.options import ScreenOptions
 from lagscope.tui.state.screen_state import State
+from screenshots.frames import frame_of
 from screenshots.svg import DARK, LIGHT, Theme, picture
 
 
@@ -34,7 +35,7 @@ SHOTS = (
     Shot("main", [], (WIDE, 44)),
     Shot("details", ["enter"], (WIDE, 40)),
     Shot("latency", ["down", "3"], (WIDE, 40)),
-    Shot("breakdown", ["escape", "4"], (WIDE, 26)),
+    Shot("top", ["escape", "4"], (WIDE, 26)),
     Shot("gauges", ["p", "9"], (WIDE, 26)),
     Shot("small-light", [], (80, 24), LIGHT),
 )
@@ -42,12 +43,12 @@ SHOTS = (
 
 async def take(session: Session, shot: Shot, folder: Path) -> Path:
     app = LagscopeApp(State(session, ScreenOptions(zone=UTC)))
-    columns, rows = shot.size
     async with app.run_test(size=shot.size) as pilot:
         await pilot.press(*shot.keys)
         app.state.jobs.wait()
-        app.redraw()
-        svg = picture([app.canvas.render_line(row) for row in range(rows)], columns, shot.theme)
+        await app.redraw()
+        await pilot.pause()
+        svg = picture(frame_of(app), shot.size[0], shot.theme)
     path = folder / f"{shot.name}.png"
     run([program("rsvg-convert", "librsvg2-bin"), "--zoom", "1.5", "--output", path], stdin=svg)
     return path

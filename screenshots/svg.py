@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from lagscope.tui.drawing.palette import BARS
+from lagscope.tui.palette import BARS
 
 WIDTH, HEIGHT, MARGIN = 9, 18, 12
 _SHADES = {"░": 0.25, "▒": 0.45, "▓": 0.7}

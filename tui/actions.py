@@ -1,12 +1,16 @@
 """What keys and clicks do. Each action changes the state and returns at once."""
 
 from lagscope.model.errors import UsageError
+from lagscope.model.inputs import Window
 from lagscope.model.outliers import Outlier
-from lagscope.tui.parts.timing import window_text
+from lagscope.tui.charts.timing import window_text
+from lagscope.tui.state.conditions import condition_words
 from lagscope.tui.state.detail_loader import Filter
 from lagscope.tui.state.forms import Field, Form
 from lagscope.tui.state.screen_state import State, moment_of
 from lagscope.tui.state.typed_times import EXAMPLES, typed_time
+
+_VIEWS_OF_PANES = ("host", "disks", "net", "cores")
 
 
 def move_cursor(state: State, cells: int) -> None:
@@ -22,8 +26,17 @@ def scroll(state: State, screens: float) -> None:
 
 def point_at(state: State, time: float) -> None:
     _reach(state, time)
+    state.viewport.chosen = None
     state.viewport.point_at(time)
     _select_at_cursor(state)
+
+
+def choose_range(state: State, anchor: float, time: float) -> None:
+    """From the cell where a drag began to the one where it is now."""
+    point_at(state, time)
+    if time != anchor:
+        start, last = sorted((anchor, time))
+        state.viewport.chosen = Window(start, last + state.viewport.axis.step)
 
 
 def go_to_start(state: State) -> None:
@@ -33,19 +46,19 @@ def go_to_start(state: State) -> None:
 def go_to_end(state: State) -> None:
     state.playback.reveal_all()
     state.table.release()
-    state.shares.forget()
+    state.top.forget()
     state.viewport.follow()
 
 
 def zoom(state: State, direction: int) -> None:
     state.viewport.zoom(direction)
-    state.shares.forget()
+    state.top.forget()
 
 
 def show_all(state: State) -> None:
     state.playback.reveal_all()
     state.viewport.show_all()
-    state.shares.forget()
+    state.top.forget()
 
 
 def pause_or_play(state: State) -> None:
@@ -64,9 +77,9 @@ def pause_or_play(state: State) -> None:
         playback.play_from(start + 1)
 
 
-def change_speed(state: State, faster: bool) -> None:
+def change_speed(state: State, direction: int) -> None:
     if not state.session.live:
-        (state.playback.faster if faster else state.playback.slower)()
+        (state.playback.faster if direction > 0 else state.playback.slower)()
         if not state.playback.playing:
             state.tell(f"Space plays at {state.playback.speed:g}× from the cursor.")
 
@@ -77,7 +90,10 @@ def ask_time(state: State) -> None:
         time = typed_time(text, state.viewport.moment, loaded, state.zone)
         if not loaded.touches(time - 59, time + 59):
             raise UsageError(f"there is only {window_text(loaded, state.zone)}")
+        if state.viewport.axis.step > 1:
+            state.viewport.show_seconds()
         point_at(state, time)
+        state.viewport.centre()
 
     state.form = Form("Go to", EXAMPLES, [Field("Time")], go)
 
@@ -85,18 +101,24 @@ def ask_time(state: State) -> None:
 def select(state: State, place: int) -> None:
     if state.table.rows:
         state.playback.playing = False
+        state.viewport.chosen = None
         state.select(place)
-        state.shares.forget()
+        state.top.forget()
 
 
 def step_selection(state: State, rows: int) -> None:
-    table = state.table
-    select(state, table.place + rows if table.has_selection else table.place)
+    """Up and down move through whatever list the view has."""
+    if state.page == "top":
+        state.top.step(rows)
+    elif state.page in _VIEWS_OF_PANES:
+        state.panes.pick_next(rows)
+    else:
+        select(state, 0 if state.table.place is None else state.table.place + rows)
 
 
-def step_in_time(state: State, later: bool) -> None:
+def step_in_time(state: State, direction: int) -> None:
     """To the next outlier by the clock, whatever the table's order."""
-    table = state.table
+    table, later = state.table, direction > 0
 
     def when(outlier: Outlier) -> tuple[float, str]:
         return moment_of(outlier), outlier.server
@@ -104,7 +126,7 @@ def step_in_time(state: State, later: bool) -> None:
     here = when(table.selected) if table.selected else (state.viewport.moment + (not later), "")
 
     def find_ahead() -> list[Outlier]:
-        return [each for each in table.rows if when(each) != here and (when(each) > here) == later]
+        return [each for each in table.found if when(each) != here and (when(each) > here) == later]
 
     ahead = find_ahead()
     if later and not ahead:
@@ -115,20 +137,41 @@ def step_in_time(state: State, later: bool) -> None:
         return
     outlier = min(ahead, key=when) if later else max(ahead, key=when)
     _reach(state, outlier.end + 2)
-    state.text.top = 0
-    select(state, table.rows.index(outlier))
+    _select_outlier(state, outlier)
 
 
-def open_details(state: State) -> None:
+def open_selected(state: State) -> None:
+    """Narrow to a row of top; open a row of repeats; or show an outlier in full."""
+    outlier = state.table.selected
+    if state.page == "top":
+        _filter_by_top_row(state)
+    elif outlier and state.table.repeats(outlier) and not state.table.is_open(outlier):
+        toggle_repeats(state)
+    else:
+        _open_details(state)
+
+
+def toggle_repeats(state: State) -> None:
+    if outlier := state.table.selected:
+        state.table.toggle_repeats(outlier)
+
+
+def _open_details(state: State) -> None:
     if outlier := state.shown_outlier:
-        select(state, state.table.rows.index(outlier))
+        _select_outlier(state, outlier)
         state.show_page("details")
     else:
         state.tell("No outlier is selected: pick one with ↑ ↓, or n for the next in time.")
 
 
 def next_order(state: State) -> None:
-    state.table.next_order()
+    (state.top if state.page == "top" else state.table).next_order()
+
+
+def next_key(state: State) -> None:
+    if state.page == "top":
+        state.top.next_key()
+    state.show_page("top")
 
 
 def ask_search(state: State) -> None:
@@ -138,21 +181,19 @@ def ask_search(state: State) -> None:
 
 def ask_filter(state: State) -> None:
     current = state.loader.where.text if state.loader.where else ""
-    hint = "op=SEARCH  client=10.0.0.0/8  etime>100  request~text  result!=0; empty for all"
-    state.form = Form(
-        "Filter", hint, [Field("Only", current)], lambda text: set_filter(state, text)
-    )
+    hint = "status=5xx  op=SEARCH  client=10.0.0.0/8  etime>100  request~text; empty for all"
+    field = Field("Only", current, words=condition_words(state))
+    state.form = Form("Filter", hint, [field], lambda text: set_filter(state, text))
 
 
 def set_filter(state: State, text: str) -> None:
     state.loader.filter(Filter(text) if text else None)
     state.table.release()
-    state.shares.forget()
+    state.top.forget()
 
 
-def filter_by_share(state: State) -> None:
-    shares = state.shares
-    if shares.place < len(shares.conditions) and (condition := shares.conditions[shares.place]):
+def _filter_by_top_row(state: State) -> None:
+    if condition := state.top.condition:
         before = f"{state.loader.where.text} " if state.loader.where else ""
         try:
             set_filter(state, before + condition)
@@ -162,20 +203,22 @@ def filter_by_share(state: State) -> None:
             state.show_page("main")
 
 
-def step_share(state: State, rows: int) -> None:
-    state.shares.place = max(0, min(state.shares.place + rows, len(state.shares.conditions) - 1))
-
-
-def scroll_text(state: State, rows: int) -> None:
-    state.text.top += rows
-
-
-def turn_text(state: State, screens: int) -> None:
-    state.text.top += screens * state.text.rows
-
-
 def pick_pane(state: State, by: int) -> None:
-    state.panes.pick_next(by)
+    if state.page == "servers":
+        step_server(state, by)
+    else:
+        state.panes.pick_next(by)
+
+
+def click_label(state: State, pane: str | None, server: str | None) -> None:
+    """A second click on the same pane enlarges it."""
+    if state.page == "servers" and server is not None:
+        choose_server(state, server)
+        state.show_page("main")
+    elif pane and pane == state.panes.picked:
+        enlarge_pane(state)
+    elif pane:
+        state.panes.picked = pane
 
 
 def enlarge_pane(state: State) -> None:
@@ -202,7 +245,7 @@ def choose_server(state: State, server: str) -> None:
     if server != state.server:
         state.server = server
         state.table.select_episode(None)
-        state.shares.forget()
+        state.top.forget()
 
 
 def show_page(state: State, name: str) -> None:
@@ -220,6 +263,8 @@ def go_back(state: State) -> None:
     """Undo the last narrowing, one at a time."""
     if state.loader.awaits_filter:
         set_filter(state, "")
+    elif state.viewport.chosen and state.page != "top":
+        state.viewport.chosen = None
     elif state.panes.picked:
         state.panes.let_go()
     elif state.page not in ("main", "servers"):
@@ -234,8 +279,9 @@ def go_back(state: State) -> None:
         state.table.select_episode(None)
 
 
-def leave(state: State) -> None:
-    state.quitting = True
+def _select_outlier(state: State, outlier: Outlier) -> None:
+    state.table.select_episode(outlier)
+    select(state, state.table.place or 0)
 
 
 def _reach(state: State, time: float) -> None:
@@ -258,10 +304,14 @@ def _play_to_next_outlier(state: State) -> None:
 
 
 def _select_at_cursor(state: State) -> None:
-    state.shares.forget()
+    state.top.forget()
     state.list_outliers()
     cell = state.viewport.axis.cell_at(state.viewport.moment)
-    here = (each for each in state.table.rows if cell.touches(each.start, each.end))
+    here = (
+        each
+        for each in state.table.found
+        if cell.touches(each.start, each.start if each.sign == "shift" else each.end)
+    )
     worst = max(here, key=lambda each: (each.server == state.server, each.size_ms), default=None)
     state.table.select_episode(worst)
     if worst:

@@ -1,67 +1,114 @@
-"""The Textual app: keys, the mouse and time go in, and frames come out."""
+"""The Textual app. It keeps the screens in step with the state, and the state with the clock."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
 from math import floor
 
-from textual import events
-from textual.app import ComposeResult
+from textual.app import SystemCommand
 from textual.binding import Binding
-from textual.message import Message
+from textual.filter import LineFilter
 from textual.screen import Screen
 
-from lagscope.tui import controls
-from lagscope.tui.canvas import Canvas
-from lagscope.tui.frame import draw_frame, plot_place
+from lagscope.model.errors import UsageError
+from lagscope.tui.charts.stack import Gutters
+from lagscope.tui.keys import KEYS
+from lagscope.tui.screens.document import DocumentScreen
+from lagscope.tui.screens.main import MARGINS, MainScreen
+from lagscope.tui.screens.prompt import Prompt
 from lagscope.tui.state.screen_state import State
-from lagscope.tui.textual_fixes import DiscreetApp
+from lagscope.tui.textual_fixes import DiscreetApp, TerminalFilter
+from lagscope.tui.widgets.charts import StateChanged
 
 _TICK_S = 0.25
-
-
-class JobEnded(Message):
-    """Posted from a job's thread."""
-
-
-class BareScreen(Screen[None], inherit_bindings=False):
-    """Leaves Tab and Ctrl+C to the app."""
 
 
 class LagscopeApp(DiscreetApp, inherit_bindings=False):
     TITLE = "lagscope"
     CSS_PATH = "app.tcss"
-    ENABLE_COMMAND_PALETTE = False
-    BINDINGS = [Binding("ctrl+c,ctrl+q", "quit", priority=True)]
+    BINDINGS = [
+        Binding("ctrl+c,ctrl+q", "quit", show=False, priority=True),
+        Binding("ctrl+p", "command_palette", "commands", show=False, priority=True),
+    ]
 
     def __init__(self, state: State) -> None:
-        super().__init__(ansi_color=True)
-        self.theme = "ansi-dark"
+        super().__init__()
+        theme = state.options.theme or "ansi-dark"
+        if theme not in self.available_themes:
+            names = ", ".join(sorted(self.available_themes))
+            raise UsageError(f"there is no theme {theme!r}: use one of {names}")
+        self.theme, self.animation_level = theme, "none"
         self.state = state
-        self.canvas = Canvas(ascii_only=state.options.ascii, colours=not self.no_color)
+        self._main = MainScreen(state)
+        self._document: DocumentScreen | None = None
+        self._filter = TerminalFilter(state.options.ascii)
+        self._answers: dict[str, list[str]] = defaultdict(list)  # by the form's title
         self._drawn: object = None
 
-    def get_default_screen(self) -> Screen[None]:
-        return BareScreen()
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), self._filter]
 
-    def compose(self) -> ComposeResult:
-        yield self.canvas
+    def get_key_display(self, binding: Binding) -> str:
+        return {"enter": "Enter", "escape": "Esc"}.get(binding.key) or super().get_key_display(
+            binding
+        )
 
-    def on_mount(self) -> None:
-        self.state.jobs.wake = lambda: self.post_message(JobEnded())
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        """Keys that only move are left out."""
+        for keys, key in KEYS.items():
+            if len(key.arguments) == 1:
+                title = key.meaning[0].upper() + key.meaning[1:]
+                yield SystemCommand(title, f"key: {key.label}", partial(self.action_press, keys))
+        yield SystemCommand("Theme", "choose other colours", self.action_change_theme)
+        yield SystemCommand("Quit", "key: q", self.action_quit)
+
+    async def on_mount(self) -> None:
+        await self.push_screen(self._main)
+        self.state.jobs.wake = self.redraw_soon
         self.set_interval(_TICK_S, self.tick)
-        self.redraw()
+        await self.redraw()
+
+    async def on_state_changed(self) -> None:
+        await self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw_soon()
+
+    def redraw_soon(self) -> None:
+        """From any thread."""
+        self.post_message(StateChanged())
+
+    async def action_press(self, keys: str) -> None:
+        if self.state.ready:
+            self.state.touch()
+            KEYS[keys].run(self.state, keys)
+            await self.redraw()
 
     def tick(self) -> None:
         session = self.state.session
         if self.state.quitting or session.failure or (session.live and session.finished):
             self.exit()
         elif self._news() != self._drawn:
-            self.redraw()
+            self.redraw_soon()
 
-    def redraw(self) -> None:
+    async def redraw(self) -> None:
+        state = self.state
         self._drawn = self._news()
-        self.canvas.show(draw_frame(self.state, *self.size))
-        if self.state.clipboard:
-            self.copy_to_clipboard(self.state.clipboard)
-            self.state.clipboard = None
+        state.catch_up(Gutters.of(self.size.width - MARGINS).plot)
+        if state.is_looking_up and self.screen is self._main:
+            self._document = DocumentScreen(state)
+            await self.push_screen(self._document)
+        elif not state.is_looking_up and self.screen is self._document:
+            self._document = None
+            await self.pop_screen()
+        (self._document if self._document and state.is_looking_up else self._main).show()
+        if form := state.form:
+            state.form = None
+            prompt = Prompt(form, self._answers[form.title])
+            await self.push_screen(prompt, lambda _: self.redraw_soon())
+        if state.clipboard:
+            self.copy_to_clipboard(state.clipboard)
+            state.clipboard = None
 
     def _news(self) -> object:
         """Changes when a frame is due: once a second while following, and never while at rest."""
@@ -73,47 +120,3 @@ class LagscopeApp(DiscreetApp, inherit_bindings=False):
             # A little past the second, when the collector has closed it and read its last lines.
             return floor(state.clock() - _TICK_S)
         return state.session.snapshot.revision, state.session.finished, state.notice_expired
-
-    def on_job_ended(self) -> None:
-        self.redraw()
-
-    def on_resize(self, event: events.Resize) -> None:
-        self.canvas.show(draw_frame(self.state, *event.size))
-
-    def on_key(self, event: events.Key) -> None:
-        state = self.state
-        controls.press(state, event.key, event.character)
-        if state.quitting:
-            self.exit()
-        else:
-            self.redraw()
-
-    def on_paste(self, event: events.Paste) -> None:
-        controls.paste(self.state, event.text)
-        self.redraw()
-
-    def on_mouse_down(self, event: events.MouseDown) -> None:
-        self._click(event)
-
-    def on_mouse_move(self, event: events.MouseMove) -> None:
-        target = self.canvas.target_at(event.screen_x, event.screen_y)
-        if event.button and target and target.kind == "time":
-            self._click(event)
-
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self._turn_wheel(event, down=False)
-
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self._turn_wheel(event, down=True)
-
-    def _click(self, event: events.MouseEvent) -> None:
-        target = self.canvas.target_at(event.screen_x, event.screen_y)
-        if target and not self.state.form:
-            controls.click(self.state, target, event.screen_x - plot_place(self.size.width)[0])
-            self.redraw()
-
-    def _turn_wheel(self, event: events.MouseEvent, down: bool) -> None:
-        if not self.state.form:
-            target = self.canvas.target_at(event.screen_x, event.screen_y)
-            controls.turn_wheel(self.state, target, down)
-            self.redraw()

@@ -1,20 +1,18 @@
-"""Every key, defined once: the help page is made from these tables."""
+"""Every key, defined once. The bindings, the help page and the command palette come from here."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from textual.binding import Binding
 
 from lagscope.tui import actions, saving
 from lagscope.tui.state.screen_state import State
 
-Action = Callable[[State], None]
-Bindings = Mapping[str, Action]  # by the character typed, or else by Textual's name for the key
-
-_VIEWS = (
+VIEWS = (
     ("1", "main", "all panes, outliers, verdict"),
     ("2", "outliers", "the whole outlier table"),
     ("3", "latency", "heatmap, histogram, p50, p99"),
-    ("4", "who", "by operation, client, shape"),
+    ("t,4", "top", "where the time went"),
     ("5", "host", "every host counter"),
     ("6", "disks", "each disk"),
     ("7", "net", "each network interface"),
@@ -22,113 +20,108 @@ _VIEWS = (
     ("9", "gauges", "large gauges"),
     ("0", "servers", "all servers side by side"),
 )
-TABS = {key: name for key, name, _ in _VIEWS}
 
 
 class Key(NamedTuple):
     label: str
     meaning: str
-    bindings: Bindings
+    action: Callable[..., None]
+    arguments: Mapping[str, tuple[Any, ...]]  # by Textual's names for the keys that pass them
+
+    def run(self, state: State, keys: str) -> None:
+        self.action(state, *self.arguments[keys])
+
+
+def _one(label: str, meaning: str, action: Callable[..., None], keys: str, *given: Any) -> Key:
+    return Key(label, meaning, action, {keys: given})
+
+
+def _pair(label: str, meaning: str, action: Callable[..., None], *keys: str, by: float = 1) -> Key:
+    """Two sets of keys that do the same in opposite directions."""
+    return Key(label, meaning, action, {keys[0]: (-by,), keys[1]: (by,)})
+
+
+KEY_GROUPS: Mapping[str, Sequence[Key]] = {
+    "Time": (
+        _pair("← →", "move the cursor; or click, drag", actions.move_cursor, "left", "right"),
+        _pair(
+            ", .",
+            "scroll by half a screen",
+            actions.scroll,
+            "comma,shift+left,ctrl+left",
+            "full_stop,shift+right,ctrl+right",
+            by=0.5,
+        ),
+        _pair(
+            "+ -",
+            "zoom in, out; or the wheel",
+            actions.zoom,
+            "plus,equals_sign",
+            "minus,underscore",
+        ),
+        _one("a", "all of it on one screen", actions.show_all, "a"),
+        _one("g", "go to a time", actions.ask_time, "g"),
+        _one("Home", "go to the start", actions.go_to_start, "home"),
+        _one("l End", "back to live, or the end", actions.go_to_end, "l,end"),
+        _one("Space", "pause, or play from here", actions.pause_or_play, "space"),
+        _pair(
+            "< >",
+            "replay slower, faster",
+            actions.change_speed,
+            "less_than_sign",
+            "greater_than_sign",
+        ),
+    ),
+    "Outliers and top": (
+        _pair("↑ ↓", "select a row", actions.step_selection, "up,k", "down,j"),
+        _pair("PgUp", "or PgDn: ten rows", actions.step_selection, "pageup", "pagedown", by=10),
+        _pair("p n", "previous, next outlier in time", actions.step_in_time, "p,N", "n"),
+        _one("Enter", "open the selected row", actions.open_selected, "enter"),
+        _one("o", "open or fold its repeats", actions.toggle_repeats, "o"),
+        _one("s", "sort another way", actions.next_order, "s"),
+        _one("b", "top by another key", actions.next_key, "b"),
+        _one("f", "find outliers by a word", actions.ask_search, "f"),
+        _one("/", "filter operations, as --where", actions.ask_filter, "slash"),
+        _one("c", "copy the verdict", saving.copy_verdict, "c"),
+        _one("d", "dump it, else the window", saving.dump, "d"),
+        _one("D", "dump: range, place, redaction", saving.ask_dump, "D"),
+    ),
+    "Views": [
+        _one(keys.replace(",", " "), f"{name}: {meaning}", actions.show_page, keys, name)
+        for keys, name, meaning in VIEWS
+    ],
+    "Screen": (
+        _pair(
+            "[ ]",
+            "previous, next server",
+            actions.step_server,
+            "left_square_bracket",
+            "right_square_bracket",
+        ),
+        _one("i", "sources, advice, settings", actions.toggle_page, "i", "sources"),
+        _pair("Tab", "pick a pane", actions.pick_pane, "shift+tab", "tab"),
+        _one("z", "enlarge the pane, and back", actions.enlarge_pane, "z"),
+        _one("x", "hide the pane", actions.hide_pane, "x"),
+        _one("X", "bring all panes back", actions.restore_panes, "X"),
+        _one("Esc", "back; clear the filter", actions.go_back, "escape"),
+        _one("?", "help", actions.toggle_page, "question_mark,h,f1", "help"),
+    ),
+}
+KEYS = {keys: key for group in KEY_GROUPS.values() for key in group for keys in key.arguments}
+
+
+def bindings(footer: Mapping[str, str]) -> Iterator[Binding]:
+    """`footer` has the keys that it offers, in order, with a word for each.
+
+    They have priority so that they act in the order typed, even when one opens a prompt.
+    """
+    for keys in (*footer, *(each for each in KEYS if each not in footer)):
+        action = "app.quit" if keys == "q" else f"app.press({keys!r})"
+        shown, *others = keys.split(",")
+        yield Binding(shown, action, footer.get(keys, ""), keys in footer, priority=True)
+        yield from (Binding(each, action, show=False, priority=True) for each in others)
 
 
 def key_names(text: str, ascii_only: bool) -> str:
     """Spelt out in ASCII, where these arrows would pass for the keys < and >."""
-    return text.replace("← →", "←→").replace("←→", "Lt/Rt") if ascii_only else text
-
-
-def _pair(action: Callable[..., None], amount: float, back: str, forth: str) -> Bindings:
-    """Two sets of keys that do the same in opposite directions."""
-    return {
-        name: partial(_call, action, sign * amount)
-        for names, sign in ((back, -1), (forth, 1))
-        for name in names.split()
-    }
-
-
-def _call(action: Callable[..., None], argument: object, state: State) -> None:
-    action(state, argument)
-
-
-def _with(action: Callable[..., None], **arguments: object) -> Bindings:
-    return {name: partial(_call, action, argument) for name, argument in arguments.items()}
-
-
-_ENDLESS = 10**9
-
-KEY_GROUPS: Mapping[str, Sequence[Key]] = {
-    "Time": (
-        Key("← →", "move the cursor, or click", _pair(actions.move_cursor, 1, "left", "right")),
-        Key(
-            ", .",
-            "scroll by half a screen",
-            _pair(actions.scroll, 0.5, ", shift+left ctrl+left", ". shift+right ctrl+right"),
-        ),
-        Key("+ -", "zoom in, out; or the wheel", _pair(actions.zoom, 1, "+ =", "- _")),
-        Key("a", "all of it on one screen", {"a": actions.show_all}),
-        Key("g", "go to a time", {"g": actions.ask_time}),
-        Key("Home", "go to the start", {"home": actions.go_to_start}),
-        Key("l End", "back to live, or the end", dict.fromkeys(("l", "end"), actions.go_to_end)),
-        Key("Space", "pause, or play from here", {" ": actions.pause_or_play}),
-        Key("< >", "replay slower, faster", _with(actions.change_speed, **{"<": False, ">": True})),
-    ),
-    "Outliers": (
-        Key(
-            "↑ ↓",
-            "select one; also PgUp, PgDn",
-            {
-                **_pair(actions.step_selection, 1, "up k", "down j"),
-                **_pair(actions.step_selection, 10, "pageup", "pagedown"),
-            },
-        ),
-        Key("n p", "next, previous in time", _with(actions.step_in_time, n=True, p=False, N=False)),
-        Key("Enter", "everything about it", {"enter": actions.open_details}),
-        Key("s", "sort another way", {"s": actions.next_order}),
-        Key("f", "find rows by a word", {"f": actions.ask_search}),
-        Key("/", "filter operations, as --where", {"/": actions.ask_filter}),
-        Key("c", "copy the verdict", {"c": saving.copy_verdict}),
-        Key("d", "dump it, else the window", {"d": saving.dump}),
-        Key("D", "dump: range, place, redaction", {"D": saving.ask_dump}),
-    ),
-    "Views": [
-        Key(key, meaning, _with(actions.show_page, **{key: name})) for key, name, meaning in _VIEWS
-    ],
-    "Screen": (
-        Key("[ ]", "previous, next server", _pair(actions.step_server, 1, "[", "]")),
-        Key("i", "sources, advice, settings", _with(actions.toggle_page, i="sources")),
-        Key("Tab", "pick a pane", _pair(actions.pick_pane, 1, "shift+tab", "tab")),
-        Key("z", "enlarge it, and back", {"z": actions.enlarge_pane}),
-        Key("x X", "hide it; bring all back", {"x": actions.hide_pane, "X": actions.restore_panes}),
-        Key("Esc", "back; clear the filter", {"escape": actions.go_back}),
-        Key(
-            "?", "this help", _with(actions.toggle_page, **{"?": "help", "h": "help", "f1": "help"})
-        ),
-        Key("q", "quit; also Ctrl+C", {"q": actions.leave}),
-    ),
-}
-
-EVERYWHERE: Bindings = {
-    name: action
-    for keys in KEY_GROUPS.values()
-    for key in keys
-    for name, action in key.bindings.items()
-}
-
-# What differs on some pages.
-IN_PANES: Bindings = {
-    **_pair(actions.pick_pane, 1, "up k", "down j"),
-    **_pair(actions.pick_pane, 10, "pageup", "pagedown"),
-}
-IN_TEXT: Bindings = {
-    **_pair(actions.scroll_text, 1, "up k", "down j"),
-    **_pair(actions.scroll_text, _ENDLESS, "home", "end"),
-    **_pair(actions.turn_text, 1, "pageup", "pagedown"),
-    " ": partial(_call, actions.turn_text, 1),
-    "enter": actions.go_back,
-}
-IN_DETAILS: Bindings = {**IN_TEXT, **_with(actions.step_in_time, left=False, right=True)}
-IN_BREAKDOWN: Bindings = {
-    **_pair(actions.step_share, 1, "up k", "down j"),
-    **_pair(actions.step_share, 10, "pageup", "pagedown"),
-    "enter": actions.filter_by_share,
-}
-IN_SERVERS: Bindings = _pair(actions.step_server, 1, "shift+tab", "tab")
+    return text.replace("← →", "Lt Rt") if ascii_only else text

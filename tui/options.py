@@ -10,6 +10,7 @@ class ScreenOptions(NamedTuple):
     dump_dir: Path = Path()
     redact: bool = False
     ascii: bool = False
+    theme: str | None = None  # None: the terminal's own colours
     speed: float | None = None  # a replay starts playing at this speed
     demo: bool = False
     where_text: str = ""  # the condition that the whole session was started with

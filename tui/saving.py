@@ -11,8 +11,8 @@ from lagscope.model.outliers import Outlier
 from lagscope.model.text import bytes_text
 from lagscope.outputs.times import local_time
 from lagscope.outputs.verdict import verdict_text
-from lagscope.tui.parts.timing import window_text
-from lagscope.tui.state.forms import NO, YES, Field, Form
+from lagscope.tui.charts.timing import window_text
+from lagscope.tui.state.forms import YES, Field, Form
 from lagscope.tui.state.screen_state import Notice, State
 from lagscope.tui.state.typed_times import typed_time
 from lagscope.tui.state.viewport import within
@@ -49,7 +49,7 @@ def ask_dump(state: State) -> None:
         Field("From", texts[0]),
         Field("To", texts[1]),
         Field("Place", str(state.options.dump_dir)),
-        Field("Redact", YES if state.options.redact else NO, is_switch=True),
+        Field("Redact", YES if state.options.redact else "", is_switch=True),
     ]
     state.form = Form(
         "Dump", "Place is a directory or a new file. Space switches Redact.", fields, accept
@@ -88,6 +88,8 @@ def _redacted(state: State, outlier: Outlier) -> Outlier:
 
 
 def _dump_window(state: State) -> Window:
+    if state.viewport.chosen:
+        return within(state.viewport.chosen, state.viewport.span)
     if outlier := state.table.selected:
         around = Window(floor(outlier.start), ceil(outlier.end))
         loaded = state.view.span or state.viewport.span

@@ -6,27 +6,47 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
+from rich.segment import Segment
+from rich.style import Style
 from textual.app import App
-from textual.geometry import Region
-from textual.strip import Strip
-from textual.widget import Widget
+from textual.color import Color
+from textual.filter import LineFilter
 
 from lagscope.model.errors import UsageError
+from lagscope.tui.palette import in_ascii
 
 
-class PlainWidget(Widget):
-    """Its strips reach the terminal as they are.
+class TerminalFilter(LineFilter):
+    """The last step before the terminal, for every widget.
 
-    Textual would give every run of text a background colour, which costs a third more bandwidth.
+    Textual names the default colours for each run of text, which costs a third more bandwidth.
     """
 
-    ALLOW_SELECT = False
+    def __init__(self, ascii_only: bool) -> None:
+        super().__init__()
+        self._ascii_only = ascii_only
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        return [self.render_line(y).crop(crop.x, crop.right) for y in crop.line_range]
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        plain = (
+            Segment(in_ascii(text) if self._ascii_only else text, _lean(style, text.isspace()))
+            for text, style, _ in segments
+        )
+        return list(Segment.simplify(plain))
+
+
+@lru_cache(maxsize=1024)
+def _lean(style: Style | None, is_blank: bool) -> Style:
+    if style is None:
+        return Style.null()
+    colour, background = (
+        None if each and each.is_default else each for each in (style.color, style.bgcolor)
+    )
+    if is_blank and not (style.reverse or background or style.underline):
+        return Style(meta=style.meta)
+    return style.without_color + Style(color=colour, bgcolor=background, meta=style.meta)
 
 
 class DiscreetApp(App[None]):

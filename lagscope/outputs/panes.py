@@ -70,8 +70,11 @@ NETWORK = _pane("network", "net_rx_bytes", "B/s", "network")._replace(
     weight=0.8,
 )
 P99, P50 = _etime("p99", "p99_ms"), _etime("p50", "p50_ms")
-ERRORS = _pane("errors", "errors", "/s", "stall", "access")._replace(
+ERRORS = _pane("all errors", "errors", "/s", "stall", "access")._replace(
     asides=(Aside("server's", "server_errors", "/s"),)
+)
+SERVER_ERRORS = _pane("errors", "server_errors", "/s", "stall", "access")._replace(
+    caption="the server's", weight=0.8
 )
 WAITS = _pane("oldest wait", "server_wait_ms", "ms", "stall")._replace(
     series=("server_wait_ms", "server_unread_ms"),
@@ -82,7 +85,7 @@ WAITS = _pane("oldest wait", "server_wait_ms", "ms", "stall")._replace(
         Aside("back end", "server_backend_wait_ms", "ms"),
     ),
 )
-DEFAULT_PANES = (THROUGHPUT, PEAK, STALLS, GC, CPU, DISK, NETWORK)
+DEFAULT_PANES = (THROUGHPUT, SERVER_ERRORS, PEAK, WAITS, STALLS, GC, CPU, DISK, NETWORK)
 
 _IN_PROGRESS = _pane("in progress", "ops_in_progress", "", "request", "access")._replace(
     caption="operations", witness="ops"
@@ -169,7 +172,7 @@ def special_panes(series: Sequence[str], marks: Iterable[Note]) -> list[Pane]:
     }
     attached = [_disk_pane(name, "util_pct") for name in _devices("disk", series) if name in told]
     features = (pane for name, pane in _HOST_PANES.items() if name.startswith(("zfs", "ksm")))
-    return [*_present(attached, series), *_csv_panes(series), *_present((WAITS, *features), series)]
+    return [*_present(attached, series), *_csv_panes(series), *_present(features, series)]
 
 
 def spare_panes(series: Sequence[str]) -> list[Pane]:

@@ -21,8 +21,6 @@ from lagscope.model.observations import (
     Tally,
 )
 from lagscope.model.outliers import During, Outlier, Verdict
-from lagscope.tui import controls
-from lagscope.tui.frame import draw_frame
 from lagscope.tui.options import ScreenOptions
 from lagscope.tui.state.screen_state import State
 
@@ -139,18 +137,6 @@ def everything(server=""):
     yield Note(Origin(server, "access"), "rotation", "logs/access was rotated", START + 95)
 
 
-class RawLines:
-    def __init__(self, source):
-        self.source = source
-
-    def missing(self, window):
-        return None
-
-    def operations(self, window):
-        for epoch in range(int(window.start), int(window.end)):
-            yield from tally("", epoch).slowest
-
-
 class MadeUp(Session):
     live = False
     progress = None
@@ -174,7 +160,7 @@ class MadeUp(Session):
         self.found = sorted(outliers, key=lambda each: -each.size_ms)
 
     def raw_logs(self):
-        return [RawLines(each) for each in self.kept if isinstance(each, Source)]
+        return []
 
     def observations(self, window, where=None):
         return iter(self.kept)
@@ -199,40 +185,3 @@ def two_servers():
 
 def state_of(session, clock=lambda: END + 0.5, **options):
     return State(session, ScreenOptions(**{"zone": UTC} | options), clock)
-
-
-class User:
-    """Presses keys and reads the screen, without a terminal."""
-
-    def __init__(self, session=None, size=(120, 40), **options):
-        self.now = END + 0.5
-        self.size = size
-        self.session = session or MadeUp()
-        self.state = state_of(self.session, lambda: self.now, **options)
-        self.look()
-
-    def look(self):
-        """The screen, once all the work that it asked for is done."""
-        while True:
-            lines = draw_frame(self.state, *self.size)
-            if self.state.jobs.idle:
-                return "\n".join("".join(each.text for each in line) for line in lines)
-            self.state.jobs.wait()
-
-    def press(self, *keys):
-        for key in keys:
-            controls.press(self.state, key, key if len(key) == 1 else None)
-            screen = self.look()
-        return screen
-
-    def answer(self, key, text):
-        self.press(key, "ctrl+u")
-        controls.paste(self.state, text)
-        return self.press("enter")
-
-    def row(self, text, below=0):
-        rows = self.look().splitlines()
-        return rows[next(n for n, row in enumerate(rows) if text in row) + below]
-
-    def value(self, pane):
-        return self.row(f"│ {pane} ").rstrip(" │").rsplit("   ", 1)[1]

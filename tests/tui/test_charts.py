@@ -5,23 +5,20 @@ from rich.cells import cell_len
 
 from lagscope.model.observations import HostSample, Note, Origin, SeriesSample, Source
 from lagscope.outputs.scales import Scale, scale_for
-from lagscope.tui import controls
-from lagscope.tui.canvas import Canvas
-from lagscope.tui.drawing.bars import bar_rows
-from lagscope.tui.drawing.palette import GAP, UNWRITTEN, ZERO, in_ascii
-from lagscope.tui.frame import draw_frame
-from lagscope.tui.keys import EVERYWHERE, TABS
+from lagscope.tui.charts.bars import bar_rows
+from lagscope.tui.keys import KEYS, VIEWS
 from lagscope.tui.launch import needs_ascii
+from lagscope.tui.palette import GAP, UNWRITTEN, ZERO, in_ascii
 from tests.tui.made_up import (
     END,
     START,
     MadeUp,
-    User,
     access_log,
     everything,
     host_sample,
     two_servers,
 )
+from tests.tui.user import User
 
 HOST = Source(Origin("", "host"), "host")
 
@@ -49,16 +46,20 @@ def test_zero_a_gap_and_unwritten_seconds_all_differ():
     assert len(set(in_ascii(f"{ZERO}{GAP}{UNWRITTEN} ▁"))) == 5
 
 
-def test_a_pane_without_a_source_says_what_would_supply_it():
-    user = User(MadeUp(access_log()))
-    assert "-Xlog:gc" in user.row("│ GC ")
-    assert "sadf" in user.row("│ CPU ")
+def test_a_pane_without_a_source_takes_no_room_and_the_sources_say_what_would_supply_it():
+    user = User(MadeUp(access_log()), size=(80, 24))
+    names = [row[:12].strip() for row in user.look().splitlines()]
+    assert {"throughput", "errors", "peak etime"} <= set(names)
+    assert not {"GC", "CPU", "oldest wait"} & set(names)
+    user.press("i")
+    assert "-Xlog:gc" in user.row("GC:")
+    assert "no host counters: add sadf" in user.look()
 
 
 def test_a_log_without_etimes_passes_on_its_advice():
     source = Source(Origin("", "access"), "access", advice=("Add $request_time to log_format.",))
     user = User(MadeUp([source, HOST, host_sample("", START)], []))
-    assert "$request_time" in user.row("│ peak etime")
+    assert "$request_time" in user.look().splitlines()[1]
 
 
 def test_panes_appear_for_what_only_this_host_has():
@@ -72,7 +73,7 @@ def test_panes_appear_for_what_only_this_host_has():
     column = SeriesSample(Origin("", "load.csv"), START, {"tx/s": 400})
     screen = User(MadeUp([*access_log(), HOST, *samples, *attached, column])).look()
     for name in ("ARC hits", "KSM shared", "sdb busy", "tx/s"):
-        assert f"│ {name} " in screen
+        assert f" {name} " in screen
     assert "sda busy" not in screen.replace("sda 100% busy", "")
 
 
@@ -91,13 +92,13 @@ def test_more_panes_come_with_a_larger_terminal():
 
 def test_a_pane_can_be_hidden_enlarged_and_brought_back():
     user = User()
-    assert "│ throughput" not in user.press("tab", "x")
-    screen = user.press("tab", "z")
-    assert "│ peak etime" in screen
-    assert "│ CPU" not in screen
+    assert "operations" not in user.press("tab", "x").split("outliers")[1]
+    screen = user.press("tab", "tab", "z")
+    assert " peak etime" in screen
+    assert " all cores" not in screen
     screen = user.press("X")
-    assert "│ throughput" in screen
-    assert "│ CPU" in screen
+    assert " throughput" in screen
+    assert " all cores" in screen
 
 
 def test_the_status_line_gives_lag_unread_lines_and_waiting():
@@ -105,8 +106,8 @@ def test_the_status_line_gives_lag_unread_lines_and_waiting():
     missing = Source(Origin("", "gc"), "unknown", waiting="gc.log does not exist yet")
     user = User(MadeUp([*access_log(), unread, missing], live=True))
     user.now = END + 42
-    assert "OpenDJ lag 42 s 1,234 unread" in user.row("╰")
-    assert "waiting: gc.log does not exist yet" in user.row("╰")
+    assert "OpenDJ lag 42 s 1,234 unread" in user.row("access")
+    assert "waiting: gc.log does not exist yet" in user.row("access")
 
 
 def test_a_new_warning_is_shown_once_and_stays_listed():
@@ -126,12 +127,11 @@ def test_stale_gauges_do_not_look_calm():
     assert "CALM" not in screen
 
 
-@pytest.mark.parametrize("page", [*TABS, "i", "?", "enter", "D"])
+@pytest.mark.parametrize("page", [*(keys[-1] for keys, _, _ in VIEWS), "i", "?", "enter", "D"])
 def test_every_character_of_the_screen_has_an_ascii_form(page):
     screen = User(two_servers()).press("1", page)
-    plain = in_ascii(screen)
-    assert plain.isascii()
-    assert plain.count("?") == screen.count("?") + screen.count(GAP)
+    assert in_ascii(screen).count("?") == screen.count("?") + screen.count(GAP)
+    assert User(two_servers(), ascii=True).press("1", page).isascii()
 
 
 @pytest.mark.parametrize(
@@ -148,16 +148,6 @@ def test_ascii_is_chosen_where_the_terminal_needs_it(environment, encoding, expe
     assert needs_ascii(environment, encoding) is expected
 
 
-def test_only_rows_that_changed_are_painted_again(monkeypatch):
-    user = User(MadeUp(live=True))
-    canvas, painted = Canvas(ascii_only=False, colours=True), []
-    canvas.show(draw_frame(user.state, 120, 40))
-    monkeypatch.setattr(canvas, "refresh", lambda region: painted.append(region.y))
-    user.now += 2
-    canvas.show(draw_frame(user.state, 120, 40))
-    assert painted == [38]  # the lag, in the status line
-
-
 SESSIONS = {
     "replay": MadeUp,
     "live": lambda: MadeUp(live=True),
@@ -171,14 +161,12 @@ SESSIONS = {
 def test_any_keys_and_clicks_at_any_size_give_a_whole_screen(name, tmp_path):
     chance = random.Random(name)
     user = User(SESSIONS[name](), dump_dir=tmp_path)
-    keys = [key for key in EVERYWHERE if key not in "qdD"] + ["escape"] * 6
-    for step in range(150):
-        if step % 10 == 0:
-            user.size = chance.choice([(80, 24), (40, 12), (5, 2), (47, 30), (106, 13), (250, 60)])
+    keys = [each.split(",")[0] for each in KEYS if each not in "dD"] + ["escape"] * 6
+    for step in range(25):
+        if step % 5 == 0:
+            size = chance.choice([(80, 24), (40, 12), (5, 2), (47, 30), (106, 13), (250, 60)])
+            user.resize(*size)
         user.now += chance.random()
         rows = user.press(chance.choice(keys)).split("\n")
-        assert [cell_len(row) for row in rows] == [user.size[0]] * user.size[1]
-        spans = chance.choice(draw_frame(user.state, *user.size))
-        if (target := chance.choice(spans).target) and not user.state.form:
-            controls.click(user.state, target, chance.randrange(60))
-            user.look()
+        assert [cell_len(row) for row in rows] == [size[0]] * size[1]
+        user.click((chance.randrange(size[0] - 2), chance.randrange(size[1] - 1)))

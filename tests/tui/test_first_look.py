@@ -6,10 +6,10 @@ import pytest
 
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Coverage, Origin, Source
-from lagscope.tui import actions, controls
-from lagscope.tui.frame import draw_frame
+from lagscope.tui import actions
 from lagscope.tui.state.viewport import axis_over
-from tests.tui.made_up import END, START, MadeUp, User, access_log, pause, tally
+from tests.tui.made_up import END, START, MadeUp, access_log, pause, tally
+from tests.tui.user import User
 
 
 @pytest.mark.parametrize("columns", [53, 82, 204])
@@ -48,11 +48,10 @@ def test_escape_ends_a_filter_that_is_still_being_computed():
     user = User(Endless())
     user.press("3")
     actions.set_filter(user.state, "client=nobody")
-    draw_frame(user.state, *user.size)
+    user.look(patiently=False)
     assert user.session.begun.wait(60)
-    assert "Esc cancels" in "".join(each.text for each in draw_frame(user.state, *user.size)[0])
-    controls.press(user.state, "escape")
-    screen = user.look()
+    assert "Esc cancels" in user.look(patiently=False)
+    screen = user.press("escape")
     assert not user.session.given_up.is_set()
     assert "etime from" in screen
     assert "nobody" not in screen
@@ -80,7 +79,7 @@ def test_gauges_do_not_claim_calm_while_the_log_is_awaited():
     assert "CALM" not in screen
 
 
-def test_the_breakdown_of_a_gc_log_alone_asks_for_an_access_log():
+def test_top_of_a_gc_log_alone_asks_for_an_access_log():
     screen = User(MadeUp(gc_alone(), outliers=[])).press("4", "down", "enter")
     assert "counted in an access log" in screen
     assert "0 operations" not in screen
@@ -92,9 +91,9 @@ def test_a_narrow_histogram_rounds_no_count_to_zero():
 
 def test_in_ascii_the_arrow_keys_are_not_named_like_the_speed_keys():
     user = User(speed=1, ascii=True)
-    assert "<> speed" in user.row("? help")
-    assert "Lt/Rt time" in user.row("? help")
-    assert "←" not in user.press("?")
+    user.press("?")
+    assert "Lt Rt" in user.row("move the cursor")
+    assert "< >" in user.row("replay slower")
 
 
 def test_a_log_that_is_read_but_not_yet_charted_is_not_called_fully_loaded():

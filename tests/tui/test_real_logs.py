@@ -1,16 +1,16 @@
-"""Filters, breakdowns and dumps, on files that the real collector reads."""
+"""Filters, top and dumps, on files that the real collector reads."""
 
 import time
 import zipfile
 
 import pytest
 
-from lagscope.analysis import breakdown
 from lagscope.collector.replay import ReplaySession
 from lagscope.collector.server import RunOptions
 from lagscope.model.inputs import Input, Window
 from tests.recording.made import T0, Tape, tally
-from tests.tui.made_up import START, User, operation
+from tests.tui.made_up import START
+from tests.tui.user import User
 
 SECONDS = 200
 
@@ -79,22 +79,26 @@ def test_a_wrong_filter_says_how_to_write_one(user):
     assert user.state.loader.where is None
 
 
-def test_a_row_of_the_breakdown_becomes_the_filter(user):
-    assert "2,400 operations" in user.press("escape", "4")
-    assert user.row("10.0.0.1").split()[2:7] == ["2,000", "2.4", "ms", "900", "ms"]
-    assert "2,000" in user.row("(uid=?)")
-    assert "only client=10.0.0.2" in user.press("down", "down", "down", "enter")
+def test_a_row_of_top_becomes_the_filter(user):
+    assert "2,400 operations" in user.press("escape", "t")
+    assert "2,000" in user.row("SEARCH")
+    assert "Top by client" in user.press("b", "b")
+    assert user.row("10.0.0.1").split()[1:3] == ["2,000", "0"]
+    assert "900 ms" in user.row("10.0.0.1")
+    assert "only client=10.0.0.2" in user.press("down", "enter")
     assert user.value("throughput") == "2/s"
 
 
-def test_the_breakdown_is_capped_without_losing_an_operation():
-    many = [
-        operation(START + n, 1)._replace(client=f"c{n}") for n in range(breakdown.MOST_NAMES + 9)
-    ]
-    counted = breakdown.break_down(many, limit=len(many) - 2)
-    assert len(counted.clients) == breakdown.MOST_NAMES + 1
-    assert (counted.clients[0].is_rest, counted.clients[0].ops) == (True, 7)
-    assert counted.cut_at == many[-2].end
+def test_top_of_a_dragged_range_is_held_against_the_time_before_it(user):
+    user.press("escape", "t")
+    axis, left = user.state.viewport.axis, user.place_of("┤")[0] + 1
+    user.drag((left + axis.column_of(START + 99), 5), (left + axis.column_of(START + 104), 5))
+    assert user.state.viewport.chosen == Window(START + 99, START + 105)
+    assert "Top by shape in the dragged range  09:01:39–09:01:45" in user.look()
+    assert "×8.5" in user.row("SEARCH")  # 59 of 2 ms and one of 900, against 60 of 2 ms
+    assert "×1 " in user.row("BIND")
+    user.click("count")
+    assert user.state.top.order == "count"
 
 
 def test_d_dumps_around_the_selected_outlier_and_else_the_visible_window(user):
@@ -108,9 +112,12 @@ def test_d_dumps_around_the_selected_outlier_and_else_the_visible_window(user):
 
 def test_capital_d_asks_for_range_place_and_redaction(user, tmp_path):
     target = tmp_path / "ticket.zip"
-    user.press("D", "ctrl+u", *"09:01:00", "tab", "ctrl+u", *"09:00:30", "tab", "ctrl+u")
-    assert "From must be before To" in user.press(*str(target), "tab", " ", "enter")
-    user.press("up", "up", "ctrl+u", *"09:02:00", "enter")
+    for key, text in (("D", "09:01:00"), ("tab", "09:00:30"), ("tab", str(target))):
+        user.press(key, "ctrl+u")
+        user.type(text)
+    assert "From must be before To" in user.press("tab", "space", "enter")
+    user.press("up")
+    user.answer("up", "09:02:00")
     assert replayed(target).snapshot.span == Window(START + 60, START + 120)
     with zipfile.ZipFile(target) as dump:
         assert not any(b"uid=ada" in dump.read(name) for name in dump.namelist())
@@ -118,12 +125,12 @@ def test_capital_d_asks_for_range_place_and_redaction(user, tmp_path):
 
 def test_a_copied_verdict_is_redacted_when_dumps_are(user):
     user.press("c")
-    assert "uid=ada" in user.state.clipboard
+    assert "uid=ada" in user.app.clipboard
     user.state.options = user.state.options._replace(redact=True)
     user.press("c")
-    assert "900 ms" in user.state.clipboard
-    assert "uid=ada" not in user.state.clipboard
-    assert "10.0.0.1" not in user.state.clipboard
+    assert "900 ms" in user.app.clipboard
+    assert "uid=ada" not in user.app.clipboard
+    assert "10.0.0.1" not in user.app.clipboard
 
 
 def test_a_failed_dump_says_so_and_the_screen_goes_on(user, tmp_path):
@@ -134,7 +141,7 @@ def test_a_failed_dump_says_so_and_the_screen_goes_on(user, tmp_path):
     assert user.state.dumps == []
 
 
-def test_without_raw_lines_the_breakdown_counts_the_kinds_in_its_window(tmp_path):
+def test_without_raw_lines_top_counts_the_kinds_in_its_window(tmp_path):
     tape = Tape(tmp_path)
     for second in range(30):
         slowest = 900 if second == 20 else 2
@@ -143,8 +150,8 @@ def test_without_raw_lines_the_breakdown_counts_the_kinds_in_its_window(tmp_path
     user = User(replayed(tmp_path))
 
     around_the_outlier = user.press("4")
-    assert "need the raw lines" in around_the_outlier
     assert "120 operations" not in around_the_outlier
     assert "900 ms" in user.row("SEARCH")
     assert "120 operations" in user.press("escape", "escape", "4")
-    assert user.row("BIND").split()[2] == "30"
+    assert user.row("BIND").split()[1] == "30"
+    assert "needs the raw lines" in user.press("b", "b")

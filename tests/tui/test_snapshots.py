@@ -12,7 +12,7 @@ VIEWS = {
     "main": [],
     "outliers": ["2", "s"],
     "latency": ["3"],
-    "breakdown": ["escape", "4", "down"],
+    "top": ["escape", "4", "down"],
     "host": ["5"],
     "disks": ["down", "6"],
     "net": ["7"],
@@ -25,18 +25,14 @@ VIEWS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def with_colours(monkeypatch):
-    monkeypatch.delenv("NO_COLOR", raising=False)
-
-
 @pytest.fixture
 def looks_the_same(snap_compare):
     def compare(state, keys, size):
         async def press_and_wait(pilot):
             await pilot.press(*keys)
             state.jobs.wait()
-            pilot.app.redraw()
+            await pilot.app.redraw()
+            await pilot.pause()
 
         return snap_compare(LagscopeApp(state), terminal_size=size, run_before=press_and_wait)
 
@@ -61,7 +57,7 @@ def test_following_a_buffered_log_alone(looks_the_same):
 
 
 def test_enlarged_pane(looks_the_same):
-    assert looks_the_same(state_of(MadeUp()), ["tab", "tab", "z", "plus"], SMALL)
+    assert looks_the_same(state_of(MadeUp()), ["tab", "tab", "tab", "z", "plus"], SMALL)
 
 
 def test_ascii_without_colour(looks_the_same, monkeypatch):

@@ -7,7 +7,8 @@ from lagscope.model.errors import UsageError
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Coverage, Origin
 from lagscope.tui.state.typed_times import typed_time
-from tests.tui.made_up import END, START, MadeUp, User, access_log, everything, tally
+from tests.tui.made_up import END, START, MadeUp, access_log, everything, tally
+from tests.tui.user import User
 
 DAY = 86_400
 
@@ -77,11 +78,11 @@ def test_pausing_holds_the_picture_while_time_goes_on():
     session = MadeUp(live=True)
     user = User(session)
     assert "LIVE" in user.look()
-    user.press(" ")
-    held = user.row("│ peak etime")
+    user.press("space")
+    held = user.row(" peak etime")
     session.engine.extend_charts(START, END + 30)
     assert "PAUSED" in user.look()
-    assert user.row("│ peak etime") == held
+    assert user.row(" peak etime") == held
     assert "LIVE" in user.press("l")
     assert user.state.viewport.visible.end == END + 30
 
@@ -93,10 +94,10 @@ def test_playing_moves_now_and_holds_back_later_outliers():
     assert "09:00:00–09:00:41" in user.look()
     assert "sda 100% busy" in user.look()
     assert "full GC" not in user.look()
-    user.press(" ")
+    user.press("space")
     user.now += 100
     assert "full GC" not in user.look()
-    assert "▶ 30×" in user.press(">", " ")
+    assert "▶ 30×" in user.press(">", "space")
     user.now += 100
     assert "▶" not in user.look()
     assert "3 outliers" in user.look()
@@ -112,7 +113,7 @@ def test_next_reaches_an_outlier_that_has_not_been_played_yet():
 def test_the_demo_is_labelled_and_starts_playing_with_a_spike_in_view():
     user = User(demo=True)
     assert "RECORDING ▶" in user.look()
-    assert "D" in user.row("│ outliers")
+    assert "D" in user.row("latest")
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 """Which panes the user has hidden, picked or enlarged."""
 
-from lagscope.tui.state.scrolling import Scroller
+from collections.abc import Sequence
 
 
 class PaneChoice:
@@ -9,7 +9,15 @@ class PaneChoice:
         self.picked: str | None = None
         self.enlarged = False
         self.offered: list[str] = []  # those of the page, as last drawn
-        self.scroller = Scroller()
+        self._first = 0  # of those in sight
+
+    def shown(self, names: Sequence[str], keep: str | None, room: int) -> range:
+        """Which of a list that is too long to draw. Picking one beyond them scrolls."""
+        room = max(room, 1)
+        if keep in names:
+            self._first = max(min(self._first, names.index(keep)), names.index(keep) - room + 1)
+        self._first = max(0, min(self._first, len(names) - room))
+        return range(self._first, min(len(names), self._first + room))
 
     def pick_next(self, by: int) -> None:
         if not self.offered:
@@ -17,7 +25,7 @@ class PaneChoice:
         if self.picked in self.offered:
             place = self.offered.index(self.picked) + by
         else:
-            place = self.scroller.top if by > 0 else -1
+            place = self._first if by > 0 else -1
         self.picked = self.offered[place % len(self.offered)]
 
     def toggle_size(self) -> None:
@@ -34,4 +42,4 @@ class PaneChoice:
         return name
 
     def let_go(self) -> None:
-        self.picked, self.enlarged, self.scroller.top = None, False, 0
+        self.picked, self.enlarged, self._first = None, False, 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lagscope.collector.session import Session
+from lagscope.collector.snapshot import SourceStatus
 from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.observations import Note, Source, SourceKind
 from lagscope.model.outliers import Outlier
@@ -17,8 +18,7 @@ from lagscope.tui.state.jobs import Jobs
 from lagscope.tui.state.outlier_list import OutlierList
 from lagscope.tui.state.pane_choice import PaneChoice
 from lagscope.tui.state.playback import Playback
-from lagscope.tui.state.scrolling import Scroller
-from lagscope.tui.state.shares import Shares
+from lagscope.tui.state.top_list import TopList
 from lagscope.tui.state.viewport import Viewport, within
 
 _ACROSS_SERVERS = ("servers", "outliers")
@@ -46,12 +46,11 @@ class State:
         self.clock = clock
         self.jobs = Jobs()
         self.loader = DetailLoader(session, self.jobs, clock, self.complain)
-        self.shares = Shares(session, self.jobs)
+        self.top = TopList(session, self.jobs)
         self.viewport = Viewport()
         self.playback = Playback(options.speed)
         self.table = OutlierList()
         self.panes = PaneChoice()
-        self.text = Scroller()
         self.servers: list[str] = []
         self.server = ""
         self.page = "main"
@@ -84,15 +83,34 @@ class State:
     @property
     def table_server(self) -> str | None:
         """Whose outliers the table lists. None: those of all servers."""
-        page = self.page_before if self.is_looking_up else self.page
-        return None if page in _ACROSS_SERVERS else self.server
+        return None if self.view_name in _ACROSS_SERVERS else self.server
+
+    @property
+    def view_name(self) -> str:
+        """What the main screen shows, even while a page of text covers it."""
+        return self.page_before if self.is_looking_up else self.page
+
+    @property
+    def has_table(self) -> bool:
+        """Outliers need an access log, or a file that may yet turn out to be one."""
+        possible = self.table.rows or self.sources("access") or self.sources("unknown")
+        return self.view_name in _ACROSS_SERVERS or (self.view_name == "main" and bool(possible))
+
+    @property
+    def condition(self) -> str:
+        return f"{self.options.where_text} {self.loader.where.text if self.loader.where else ''}".strip()
+
+    @property
+    def now(self) -> float | None:
+        """Where time has got to, while it runs on by itself."""
+        return self.viewport.span.end if self.session.live or self.playback.now else None
 
     @property
     def shown_outlier(self) -> Outlier | None:
         """The selected one; or, while time runs on by itself, the latest."""
         if self.table.selected or not self.viewport.following:
             return self.table.selected
-        return max(self.table.rows, key=lambda each: each.start, default=None)
+        return max(self.table.found, key=newness, default=None)
 
     def sources(self, kind: SourceKind) -> list[Source]:
         """Those of the server on screen."""
@@ -101,6 +119,22 @@ class State:
     @property
     def has_etimes(self) -> bool:
         return any(each.etime_step_ms is not None for each in self.sources("access"))
+
+    def lag_s(self, status: SourceStatus) -> float | None:
+        if not self.session.live or not status.covered:
+            return None
+        return max(0, self.clock() - status.covered.end)
+
+    def in_users_words(self, text: str) -> str:
+        """Only directory servers say etime."""
+        is_directory = all(
+            getattr(each, "protocol", "") in ("ldap", "") for each in self.sources("access")
+        )
+        return text if is_directory else text.replace("etime", "time")
+
+    def touch(self) -> None:
+        """The user pressed a key or clicked."""
+        self.notice, self.untouched = None, False
 
     def tell(self, text: str) -> None:
         self.notice = Notice(text)
@@ -138,7 +172,7 @@ class State:
 
     def list_outliers(self) -> None:
         until = inf if self.playback.now is None else self.viewport.span.end
-        self.table.update(self.loader.outliers(), self.table_server, until)
+        self.table.update(self.loader.outliers(), self.table_server, until, self.now or inf)
 
     def select(self, place: int) -> None:
         self.table.select(place)
@@ -150,9 +184,9 @@ class State:
         if name != self.page:
             if not self.is_looking_up:
                 self.page_before = self.page
-            self.page, self.text.top = name, 0
+            self.page = name
             self.panes.let_go()
-            self.shares.forget()
+            self.top.forget()
 
     @property
     def _opens_playing(self) -> bool:
@@ -195,8 +229,15 @@ class State:
             self.playback.play_from(span.start + 1)
 
 
+def newness(outlier: Outlier) -> tuple[bool, float]:
+    """A lasting slowdown goes on for ever, so it must not hide what began after it."""
+    return outlier.ongoing and outlier.sign != "shift", outlier.start
+
+
 def moment_of(outlier: Outlier) -> float:
     """Where its etime peak is drawn: an operation counts in the second in which it ended."""
+    if outlier.sign == "shift":
+        return outlier.start
     if outlier.operations and (outlier.peak_ms or 0) >= outlier.size_ms / 2:
         return outlier.operations[0].end
     return (outlier.start + outlier.end) / 2

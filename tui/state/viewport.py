@@ -100,6 +100,7 @@ class Viewport:
         self.span = Window(0, 0)  # all that may be shown
         self.columns = 1
         self.cursor: float | None = None
+        self.chosen: Window | None = None  # a range that was dragged on the charts
         self._zoom: Zoom | None = Zoom(1)  # None: whatever shows all of `whole`
         self.whole = ALL_TIME
         self._start = 0.0
@@ -127,7 +128,7 @@ class Viewport:
         return within(self.axis.window, self.span)
 
     def follow(self) -> None:
-        self.cursor = None
+        self.cursor = self.chosen = None
 
     def show_all(self, part: Window = ALL_TIME) -> None:
         self._zoom, self.whole = None, part
@@ -147,6 +148,9 @@ class Viewport:
             self._start += axis.step if index > 0 else -axis.step
         elif not 0 <= index < axis.cells:
             self._place(0.5)
+
+    def centre(self) -> None:
+        self._place(0.5)
 
     def scroll(self, screens: float) -> None:
         axis = self.axis

@@ -1,1 +1,0 @@
-"""Lines of styled text, scales and bars. Nothing here knows what is being shown."""

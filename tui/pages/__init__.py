@@ -1,1 +1,0 @@
-"""The views. Each turns the state into the sections of one screen."""

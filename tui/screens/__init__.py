@@ -1,0 +1,1 @@
+"""The main screen, the pages of text that open over it, and the prompts."""

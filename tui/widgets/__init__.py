@@ -1,0 +1,1 @@
+"""The parts of the main screen. Each has a `show` method that takes the state."""

@@ -1,0 +1,177 @@
+"""The outliers, under a title that counts them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from lagscope.model.outliers import Outlier
+from lagscope.model.text import counted
+from lagscope.outputs.scales import amount_text
+from lagscope.outputs.symptoms import what_happened
+from lagscope.outputs.times import clock_text, local_time
+from lagscope.tui import actions
+from lagscope.tui.palette import BAD, CAUSE_LOOKS, WARNING
+from lagscope.tui.state.outlier_list import ORDERS
+from lagscope.tui.state.screen_state import State
+from lagscope.tui.text import rule, safe
+from lagscope.tui.widgets.charts import StateChanged
+from lagscope.tui.widgets.lines import Lines
+from lagscope.tui.widgets.table import Column, Table
+
+_Field = tuple[Column, Callable[[Outlier], Text]]
+_SCROLLBAR = 1
+
+
+class OutlierTable(Vertical):
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state = state
+        self._title, self._table = Lines(), Table()
+
+    def compose(self) -> ComposeResult:
+        yield from (self._title, self._table)
+
+    def show(self, width: int) -> None:
+        state, outliers = self._state, self._state.table
+        rows, fields = outliers.rows, _fields(state, width - _SCROLLBAR)
+        self._table.display = bool(rows)
+        title = rule(_title(state, width), _note(state), width)
+        self._title.show(title, *([] if rows else [safe(_why_none(state), "dim")]))
+        self._table.show(
+            [column for column, _ in fields],
+            outliers.order,
+            len(rows),
+            lambda place: [cell_of(rows[place]) for _, cell_of in fields],
+            outliers.place,
+        )
+
+    def on_table_clicked(self, event: Table.Clicked) -> None:
+        """A second click on the same row opens it."""
+        state = self._state
+        state.touch()
+        if event.row is None:
+            state.table.sort_by(event.heading)
+        elif event.row == state.table.place:
+            actions.open_selected(state)
+        else:
+            actions.select(state, event.row)
+        self.post_message(StateChanged())
+
+
+def _fields(state: State, width: int) -> list[_Field]:
+    before, after = list(_leading(state, width)), list(_readings(width))
+    rest = width - sum(column.width + 1 for column, _ in (*before, *after))
+    what = min(rest * 9 // 20, 40)
+    why = min(rest - what - 2, 60)
+    fields = [
+        *before,
+        (Column("what happened", what), lambda each: _what(state, each)),
+        (Column("why", why), _why),
+        *after,
+    ]
+    if (request := rest - what - why - 3) >= 20:
+        fields.append((Column("slowest request", request), _request))
+    return fields
+
+
+def _leading(state: State, width: int) -> Iterator[_Field]:
+    zone, roomy = state.zone, width >= 106
+    first, last = (local_time(each, zone).date() for each in state.viewport.span)
+
+    def start(outlier: Outlier) -> Text:
+        mark = "▸" if outlier is state.table.selected else " "
+        if first != last:
+            return Text(f"{mark}{local_time(outlier.start, zone):%b %d %T}")
+        return Text(mark + clock_text(outlier.start, zone, roomy))
+
+    yield Column("start", 16 if first != last else 11 if roomy else 9), start
+    yield Column("peak", 7, right=True), lambda each: safe(_amount(each.size_ms, "ms"), "bold")
+    if len(state.servers) > 1:
+        yield Column("server", max(7, min(max(map(len, state.servers)), 14) + 3)), _servers
+    if roomy:
+        yield Column("cause", 11), _cause
+        yield Column("sure", 5), lambda each: Text(each.verdict.confidence.replace("medium", "med"))
+
+
+def _readings(width: int) -> Iterator[_Field]:
+    if width >= 130:
+        yield Column("GC", 7, True), lambda each: Text(_amount(each.during.gc_ms, "ms"))
+        yield Column("CPU", 4, True), lambda each: Text(_amount(each.during.cpu_pct, "%"))
+        yield Column("disk", 5, True), lambda each: Text(_amount(each.during.disk_util_pct, "%"))
+
+
+def _what(state: State, outlier: Outlier) -> Text:
+    text = safe(what_happened(outlier))
+    if outlier.ongoing:
+        return safe("NOW ", BAD) + text
+    if repeats := state.table.repeats(outlier):
+        return (
+            safe(f"{'▾' if state.table.is_open(outlier) else '+'}{repeats} more ", WARNING) + text
+        )
+    return text
+
+
+def _why(outlier: Outlier) -> Text:
+    return safe(outlier.verdict.headline, CAUSE_LOOKS[outlier.verdict.cause].colour)
+
+
+def _servers(outlier: Outlier) -> Text:
+    return safe(outlier.server + (f" +{len(outlier.also_on)}" if outlier.also_on else ""))
+
+
+def _cause(outlier: Outlier) -> Text:
+    look = CAUSE_LOOKS[outlier.verdict.cause]
+    return safe(f"{look.letter} {outlier.verdict.cause}", look.colour)
+
+
+def _amount(value: float | None, unit: str) -> str:
+    if value is None:
+        return "-"
+    if unit == "ms" and 1000 <= value < 10_000:
+        return f"{value / 1000:.1f} s"  # so that a sorted column reads as sorted
+    if unit == "ms" and 0 < value < 0.1:
+        return "<0.1 ms"
+    return f"{value:.0f}%" if unit == "%" else amount_text(value, unit)
+
+
+def _request(outlier: Outlier) -> Text:
+    if not outlier.operations:
+        return safe("(the log was silent)" if outlier.stall_ms else "-", "dim")
+    return safe(outlier.operations[0].request or outlier.operations[0].kind)
+
+
+def _title(state: State, width: int) -> Text:
+    found = state.table.found
+    title = safe(counted(len(found), "outlier") if found else "Outliers", "bold")
+    if state.table.search:
+        title += safe(f" with {state.table.search!r}", WARNING)
+    causes = Counter(each.verdict.cause for each in found).most_common(max(0, (width - 50) // 12))
+    for cause, count in causes:
+        title.append(f"  {count:,} ").append(cause, CAUSE_LOOKS[cause].colour)
+    return title
+
+
+def _note(state: State) -> Text:
+    table = state.table
+    note = safe(ORDERS[table.order].words if table.rows else "", "dim")
+    if table.held and table.newcomers:
+        note = safe(f"{table.newcomers:,} new at the end", WARNING)
+    if table.place is not None:
+        note.append(f"  {table.place + 1:,}/{len(table.rows):,}")
+    return note
+
+
+def _why_none(state: State) -> str:
+    if state.table.search:
+        return f"None with {state.table.search!r}. Esc shows all."
+    if state.loading or state.loader.busy:
+        return "Still reading…"
+    if not state.sources("access"):
+        return "None: outliers are found in an access log, and none has been read."
+    so_far = " so far" if state.session.live or state.playback.now else ""
+    if not state.has_etimes:
+        return f"No stall{so_far}. Slow requests cannot be seen without latency: i says more."
+    return f"None{so_far}: nothing stands out from this server's usual response times."

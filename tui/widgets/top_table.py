@@ -1,0 +1,142 @@
+"""Where the time went: a row for each shape, client or other key."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from lagscope.analysis.top import TopRow
+from lagscope.model.inputs import Window
+from lagscope.model.text import counted, duration_text
+from lagscope.outputs.scales import Scale, count_text
+from lagscope.outputs.top import key_text
+from lagscope.tui import actions
+from lagscope.tui.charts.bars import bar_rows
+from lagscope.tui.charts.timing import window_text
+from lagscope.tui.palette import BAD, ETIME, GOOD, WARNING
+from lagscope.tui.state.screen_state import State
+from lagscope.tui.state.top_list import SPARK_CELLS, TopList
+from lagscope.tui.text import rule, safe
+from lagscope.tui.widgets.charts import StateChanged
+from lagscope.tui.widgets.lines import Lines
+from lagscope.tui.widgets.table import Column, Table
+
+_Field = tuple[Column, Callable[[TopRow], Text]]
+_NOTABLE_CHANGE = 1.5
+_WIDEST_KEY = 70
+
+
+class TopTable(Vertical):
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state = state
+        self._title, self._table = Lines(), Table()
+
+    def compose(self) -> ComposeResult:
+        yield from (self._title, self._table)
+
+    def show(self, width: int) -> None:
+        state, top = self._state, self._state.top
+        subject, window = _range(state)
+        if state.sources("access"):
+            top.count(state.server, window, state.loader.where)
+        when = window_text(top.window or window, state.zone, dated=False)
+        title = safe(f"Top by {top.by} in {subject}", "bold").append(f"  {when}")
+        total = counted(sum(row.ops for row in top.rows), "operation") if top.rows else ""
+        remark = safe(_remark(state), WARNING if top.counted else "dim")
+        self._title.show(rule(title, safe(total), width), *filter(None, [remark]))
+        rows, fields = top.rows, _fields(state, width - 1)
+        self._table.display = bool(rows)
+        self._table.show(
+            [column for column, _ in fields],
+            top.order,
+            len(rows),
+            lambda place: [cell_of(rows[place]) for _, cell_of in fields],
+            top.place if rows else None,
+        )
+
+    def on_table_clicked(self, event: Table.Clicked) -> None:
+        """A second click on the same row narrows everything to it."""
+        state = self._state
+        state.touch()
+        if event.row is None:
+            state.top.sort_by(event.heading)
+        elif event.row == state.top.place:
+            actions.open_selected(state)
+        else:
+            state.top.place = event.row
+        self.post_message(StateChanged())
+
+
+def _range(state: State) -> tuple[str, Window]:
+    if state.viewport.chosen:
+        return "the dragged range", state.viewport.chosen
+    if outlier := state.table.selected:
+        return "the selected outlier", Window(outlier.start // 1, outlier.end // 1 + 1)
+    return "the visible window", state.viewport.visible
+
+
+def _remark(state: State) -> str:
+    if not state.sources("access"):
+        return "Operations are counted in an access log, and none has been read."
+    if (found := state.top.counted) is None:
+        return "Counting…"
+    return found.caveat or ("" if found.rows else "No operations here.")
+
+
+def _fields(state: State, width: int) -> list[_Field]:
+    top, roomy = state.top, width >= 110
+    fields: list[_Field] = [
+        (Column("count", 6, True), lambda row: Text(count_text(row.ops))),
+        (
+            Column("errors", 7, True),
+            lambda row: safe(count_text(row.errors), BAD * bool(row.errors)),
+        ),
+        (Column("total", 8, True), lambda row: _time(row.total_ms)),
+        (Column("share", 5, True), lambda row: safe(_percent(row.share_pct), "bold")),
+        (Column("p50", 8, True), lambda row: _time(row.p50_ms)),
+        (Column("p99", 8, True), lambda row: _time(row.p99_ms)),
+        (Column("peak", 8, True), lambda row: _time(row.peak_ms)),
+        (Column("change", 7, True), lambda row: _change(top, row)),
+    ]
+    if not roomy:
+        fields = [each for each in fields if each[0].heading not in ("total", "p50", "peak")]
+    spark = SPARK_CELLS if roomy else SPARK_CELLS // 2
+    fields.append((Column("time spent", spark + 1), lambda row: _sparkline(top, row, spark)))
+    rest = width - 1 - sum(column.width + 1 for column, _ in fields)
+    source = next(iter(state.sources("access")), None)
+
+    def key(row: TopRow) -> Text:
+        mark = "▸" if row is top.rows[top.place] else " "
+        return safe(mark + key_text(row.key, top.by, source), "" if row.key else "dim")
+
+    return [(Column(top.by, max(8, min(rest, _WIDEST_KEY))), key), *fields]
+
+
+def _time(ms: float | None) -> Text:
+    return Text("-" if ms is None else duration_text(ms))
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else "<1%" if 0 < share < 1 else f"{share:.0f}%"
+
+
+def _change(top: TopList, row: TopRow) -> Text:
+    if (ratio := top.change(row)) is None:
+        is_new = top.counted and top.counted.before and row.key not in top.counted.before
+        return safe("new", WARNING) if is_new else safe("-", "dim")
+    style = BAD if ratio >= _NOTABLE_CHANGE else GOOD if ratio <= 1 / _NOTABLE_CHANGE else "dim"
+    return safe(f"×{ratio:,.0f}" if ratio >= 10 else f"×{ratio:.2g}", style)
+
+
+def _sparkline(top: TopList, row: TopRow, width: int) -> Text:
+    """Each row is drawn to its own scale, so that it shows when that key was slow."""
+    if not top.window or not row.total_ms:
+        return Text()
+    step, (start, end) = top.step_s, top.window
+    steps = [row.steps_ms.get(each, 0) for each in range(int(start // step * step), int(end), step)]
+    cells = [
+        max(steps[len(steps) * cell // width :][: -(-len(steps) // width)]) for cell in range(width)
+    ]
+    return safe(" " + bar_rows(cells, Scale(max(steps) or 1), 1)[0], ETIME)
