@@ -69,10 +69,6 @@ class Weather(NamedTuple):
         return bool(self.alarms)
 
     @property
-    def stalled(self) -> bool:
-        return "server stalled" in self.troubles
-
-    @property
     def calm(self) -> bool:
         return not (self.stale or self.alarm or self.doubt)
 

@@ -97,6 +97,11 @@ def screen(parser: ArgumentParser) -> None:
         default=False,
         help="draw with ASCII characters only",
     )
+    parser.add_argument(
+        "--theme",
+        metavar="NAME",
+        help="the screen's colours, such as nord or textual-light; default: the terminal's own",
+    )
 
 
 def playing(parser: ArgumentParser) -> None:

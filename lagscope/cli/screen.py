@@ -23,6 +23,7 @@ def show(session: Session, args: Namespace, remarks: Sequence[str] = ()) -> None
         dump_dir=args.dump_dir,
         redact=args.redact,
         ascii=args.ascii,
+        theme=args.theme,
         speed=getattr(args, "speed", None),
         demo=args.command == "demo",
         where_text=" ".join(args.where or ()),

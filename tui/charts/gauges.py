@@ -35,12 +35,11 @@ def gauge_rows(state: State, width: int, height: int) -> list[Row]:
 
 
 def _banner(latest: Latest, width: int) -> Text:
-    _, weather, doubt = latest
+    _, weather, unknown = latest
     if weather.alarm:
-        alarms = [each.gauge.label for each in weather.needles.values() if each.alarm]
-        text = "ALARM: " + ", ".join(["server stalled"] * weather.stalled + alarms)
+        text = "ALARM: " + ", ".join(weather.alarms)
         return safe(text.center(width), f"reverse {palette.BAD}")
-    if doubt:
+    if doubt := unknown or weather.doubt:
         text = f"  STALE: {doubt}  " if weather.stale else f"  NO ALARM, but {doubt}  "
         return safe(text.center(width, palette.HATCH), palette.WARNING)
     return safe("CALM".center(width), f"bold {palette.GOOD}")

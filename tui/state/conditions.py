@@ -1,6 +1,6 @@
 """Help with typing a condition."""
 
-from lagscope.model.where import _TEXT_FIELDS as TEXT_FIELDS
+from lagscope.model.where import TEXT_FIELDS
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.state.top_list import condition_for
 
@@ -18,6 +18,6 @@ def condition_words(state: State) -> list[str]:
         for tally in tallies
         for operation in tally.slowest
         for field in ("op", "method", "shape", "client", "user", "backend", "host", "status")
-        if (value := getattr(operation, TEXT_FIELDS.get(field, "kind"))) is not None
+        if (value := getattr(operation, TEXT_FIELDS[field])) is not None
     )
     return [*(f"{field}=" for field in TEXT_FIELDS), *_USUAL, *dict.fromkeys(filter(None, seen))]

@@ -127,9 +127,7 @@ class State:
 
     def in_users_words(self, text: str) -> str:
         """Only directory servers say etime."""
-        is_directory = all(
-            getattr(each, "protocol", "") in ("ldap", "") for each in self.sources("access")
-        )
+        is_directory = all(each.protocol in ("ldap", "") for each in self.sources("access"))
         return text if is_directory else text.replace("etime", "time")
 
     def touch(self) -> None:

@@ -12,15 +12,16 @@ from lagscope.tui.state.screen_state import State
 class Latest(NamedTuple):
     epoch: int
     weather: Weather
-    doubt: str  # why calm cannot be claimed, even with no alarm
+    unknown: str  # why the second cannot be judged
 
 
 def latest_second(state: State) -> Latest:
     epoch, age_s = _latest_complete(state)
     detail = state.loader.detail(state.server, Window(epoch, epoch + 1))
     second = detail.second(state.server, epoch) if detail else None
-    weather = weather_of(second if second and second.figures else None, age_s)
-    return Latest(epoch, weather, _doubt(state, weather, age_s))
+    outliers = (each for each in state.view.outliers() if each.server == state.server)
+    weather = weather_of(second if second and second.figures else None, age_s, outliers=outliers)
+    return Latest(epoch, weather, _why_unknown(state, weather, age_s))
 
 
 def _latest_complete(state: State) -> tuple[int, float]:
@@ -38,7 +39,7 @@ def _latest_complete(state: State) -> tuple[int, float]:
     return floor(end) - 1, age_s
 
 
-def _doubt(state: State, weather: Weather, age_s: float) -> str:
+def _why_unknown(state: State, weather: Weather, age_s: float) -> str:
     if weather.stale:
         return f"nothing new for {duration_text(1000 * round(age_s))}" if age_s else "no data here"
     if state.sources("unknown") and not state.sources("access"):

@@ -60,11 +60,13 @@ def _story(state: State, outlier: Outlier) -> Text:
 def _quiet(state: State, last: Outlier | None) -> Text:
     if not state.viewport.following:
         return safe("No new outlier. l goes back to the latest second.", "dim")
-    _, weather, doubt = latest_second(state)
-    if doubt:
-        return _badge("UNKNOWN", WARNING) + safe(doubt)
+    _, weather, unknown = latest_second(state)
+    if unknown:
+        return _badge("UNKNOWN", WARNING) + safe(unknown)
+    if weather.troubles:
+        return _badge("NOW", BAD) + safe(", ".join(weather.troubles))
     rate = weather.needles["throughput"].value
-    facts = [f"{amount_text(rate, '/s')}" if rate else "no requests in the last second"]
+    facts = [amount_text(rate, "/s") if rate else "nothing answered in the last second"]
     facts += [
         f"last outlier at {clock_text(last.start, state.zone)}" if last else "no outlier so far"
     ]
