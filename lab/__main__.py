@@ -25,6 +25,7 @@ from lab.scenarios.counting import buffered_389ds
 from lab.scenarios.everyday import JDKS, record_everyday, score_everyday
 from lab.scenarios.overhead import overhead
 from lab.scenarios.playground import playground
+from lab.scenarios.screen import watch_incidents
 from lab.scenarios.soak import soak
 from lab.servers.jvm import COLLECTORS, DEFAULT_JDK
 from lab.servers.opendj import Options
@@ -100,6 +101,11 @@ def _calm(given: Namespace) -> bool:
     return score_calm(folders)
 
 
+def _screen(given: Namespace) -> bool:
+    """see how soon a web stack's incidents are on the screen, with their causes"""
+    return watch_incidents(_folder(given), given.warm_up, given.baseline)
+
+
 def _ceilings(given: Namespace) -> bool:
     """see whether the bottleneck of a benchmark is found"""
     return ceilings(_folder(given), given.bounds, given.seconds)
@@ -168,6 +174,7 @@ def _parser() -> ArgumentParser:
     calm = command(_calm, seconds=3600, warm_up=30)
     calm.add_argument("--servers", nargs="+", choices=STACKS, default=["opendj"])
     calm.add_argument("--score", nargs="+", type=Path, default=[], help="earlier runs instead")
+    command(_screen, warm_up=10, baseline=45)
     bounds = command(_ceilings, seconds=30)
     bounds.add_argument("--bounds", nargs="+", choices=BOUNDS, default=list(BOUNDS))
     compared = command(_collectors, seconds=60, warm_up=30)
