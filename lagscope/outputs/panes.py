@@ -150,8 +150,6 @@ DISK_WAIT = _HOST_PANES["disk_await_ms"]
 _SPARE_PANES = (
     _HOST_PANES["cpu_pressure_pct"],
     DISK_WAIT,
-    _IN_PROGRESS,
-    ERRORS,
     _HOST_PANES["io_pressure_pct"],
     _HOST_PANES["memory_pressure_pct"],
     _PER_CPU,

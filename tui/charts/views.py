@@ -12,7 +12,7 @@ from lagscope.tui.charts.stack import AROUND_PANES, Chart, Row, pane_rows
 from lagscope.tui.state.screen_state import State
 
 _CHART_SHARE = 0.58
-_LEAST_BELOW = 9  # for the table and the verdict
+_LEAST_BELOW, _WANTED_BELOW = 9, 11  # for the table and the verdict
 _ROWS_BEFORE_SPARES = 2.6  # for each pane, before any more are added
 
 _Draw = Callable[[State, int, int], list[Row]]  # given the width and height of the whole view
@@ -23,7 +23,7 @@ def _main(state: State, width: int, height: int) -> list[Row]:
     series, marks = chart.tracer.series, state.view.marks(state.server, ALL_TIME)
     wanted = (*known.DEFAULT_PANES, *known.special_panes(series, marks))
     panes = [pane for pane in wanted if not chart.tracer.absence(pane)]
-    rows = max(round(height * _CHART_SHARE), len(panes) + AROUND_PANES)
+    rows = max(min(round(height * _CHART_SHARE), height - _WANTED_BELOW), len(panes) + AROUND_PANES)
     rows = max(min(rows, height - _LEAST_BELOW), min(height, 6)) if state.has_table else height
     fitting = int((rows - AROUND_PANES) / _ROWS_BEFORE_SPARES) + len(state.panes.hidden)
     panes += known.spare_panes(series)[: max(0, fitting - len(panes))]

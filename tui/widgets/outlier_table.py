@@ -62,7 +62,7 @@ class OutlierTable(Vertical):
 
 
 def _fields(state: State, width: int) -> list[_Field]:
-    before, after = list(_leading(state, width)), list(_readings(width))
+    before, after = list(_leading(state, width)), list(_readings(state, width))
     rest = width - sum(column.width + 1 for column, _ in (*before, *after))
     what = min(rest * 9 // 20, 40)
     why = min(rest - what - 2, 60)
@@ -96,22 +96,20 @@ def _leading(state: State, width: int) -> Iterator[_Field]:
         yield Column("sure", 5), lambda each: Text(each.verdict.confidence.replace("medium", "med"))
 
 
-def _readings(width: int) -> Iterator[_Field]:
-    if width >= 130:
+def _readings(state: State, width: int) -> Iterator[_Field]:
+    if width >= 130 and state.sources("gc"):
         yield Column("GC", 7, True), lambda each: Text(_amount(each.during.gc_ms, "ms"))
+    if width >= 130 and state.sources("host"):
         yield Column("CPU", 4, True), lambda each: Text(_amount(each.during.cpu_pct, "%"))
         yield Column("disk", 5, True), lambda each: Text(_amount(each.during.disk_util_pct, "%"))
 
 
 def _what(state: State, outlier: Outlier) -> Text:
     text = safe(what_happened(outlier))
-    if outlier.ongoing:
-        return safe("NOW ", BAD) + text
     if repeats := state.table.repeats(outlier):
-        return (
-            safe(f"{'▾' if state.table.is_open(outlier) else '+'}{repeats} more ", WARNING) + text
-        )
-    return text
+        mark = "▾" if state.table.is_open(outlier) else "▶"
+        return safe(f"{mark} {repeats + 1} times: ", WARNING) + text
+    return safe("NOW " * outlier.ongoing, BAD) + text
 
 
 def _why(outlier: Outlier) -> Text:

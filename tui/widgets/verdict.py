@@ -57,7 +57,8 @@ class VerdictPanel(Lines):
             for depth, line in enumerate(lines[: served.count(number)]):
                 line.rstrip()
                 if depth + 1 == served.count(number) < len(lines):
-                    line.append(" …", "dim")
+                    line.append(" ").append(lines[depth + 1]).append("…")
+                    line.truncate(room, overflow="ellipsis")
                 shown.append(fitted(safe("" if depth else label, "bold"), LABEL_WIDTH) + line)
         return shown
 
