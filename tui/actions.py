@@ -3,7 +3,7 @@
 from lagscope.model.errors import UsageError
 from lagscope.model.inputs import Window
 from lagscope.model.outliers import Outlier
-from lagscope.tui.charts.timing import window_text
+from lagscope.outputs.times import window_text
 from lagscope.tui.state.conditions import condition_words
 from lagscope.tui.state.detail_loader import Filter
 from lagscope.tui.state.forms import Field, Form
@@ -151,6 +151,19 @@ def open_selected(state: State) -> None:
         _open_details(state)
 
 
+def click_table(state: State, row: int | None, heading: str) -> None:
+    """A click on a heading sorts, and a second click on the same row opens it."""
+    table = state.top if state.page == "top" else state.table
+    if row is None:
+        table.sort_by(heading)
+    elif row == table.place:
+        open_selected(state)
+    elif table is state.top:
+        table.place = row
+    else:
+        select(state, row)
+
+
 def toggle_repeats(state: State) -> None:
     if outlier := state.table.selected:
         state.table.toggle_repeats(outlier)
@@ -180,9 +193,8 @@ def ask_search(state: State) -> None:
 
 
 def ask_filter(state: State) -> None:
-    current = state.loader.where.text if state.loader.where else ""
     hint = "status=5xx  op=SEARCH  client=10.0.0.0/8  etime>100  request~text; empty for all"
-    field = Field("Only", current, words=condition_words(state))
+    field = Field("Only", state.loader.condition, words=condition_words(state))
     state.form = Form("Filter", hint, [field], lambda text: set_filter(state, text))
 
 
@@ -194,9 +206,8 @@ def set_filter(state: State, text: str) -> None:
 
 def _filter_by_top_row(state: State) -> None:
     if condition := state.top.condition:
-        before = f"{state.loader.where.text} " if state.loader.where else ""
         try:
-            set_filter(state, before + condition)
+            set_filter(state, f"{state.loader.condition} {condition}")
         except UsageError as error:
             state.complain(str(error))
         else:

@@ -9,13 +9,11 @@ from lagscope.model.errors import CannotWrite, UsageError
 from lagscope.model.inputs import Window
 from lagscope.model.outliers import Outlier
 from lagscope.model.text import bytes_text
-from lagscope.outputs.times import local_time
+from lagscope.outputs.times import local_time, window_text
 from lagscope.outputs.verdict import verdict_text
-from lagscope.tui.charts.timing import window_text
 from lagscope.tui.state.forms import YES, Field, Form
 from lagscope.tui.state.screen_state import Notice, State
 from lagscope.tui.state.typed_times import typed_time
-from lagscope.tui.state.viewport import within
 
 if TYPE_CHECKING:
     from lagscope.outputs.dump import DumpResult
@@ -36,7 +34,7 @@ def ask_dump(state: State) -> None:
             shown.get(text) or typed_time(text, state.viewport.moment, span, zone)
             for text in (since, until)
         )
-        window = within(Window(floor(start), ceil(end)), span)
+        window = Window(floor(start), ceil(end)).within(span)
         if window.start >= window.end:
             raise UsageError(f"From must be before To, and within {window_text(span, zone)}")
         target = Path(os.path.expanduser(place))  # noqa: PTH111 - Path's raises for a wrong name
@@ -89,11 +87,11 @@ def _redacted(state: State, outlier: Outlier) -> Outlier:
 
 def _dump_window(state: State) -> Window:
     if state.viewport.chosen:
-        return within(state.viewport.chosen, state.viewport.span)
+        return state.viewport.chosen.within(state.viewport.span)
     if outlier := state.table.selected:
         around = Window(floor(outlier.start), ceil(outlier.end))
         loaded = state.view.span or state.viewport.span
-        return within(around.widened(_AROUND_OUTLIER_S, _AROUND_OUTLIER_S), loaded)
+        return around.widened(_AROUND_OUTLIER_S, _AROUND_OUTLIER_S).within(loaded)
     return state.viewport.visible
 
 

@@ -1,6 +1,5 @@
 """What --from and --to mean for a given input."""
 
-import re
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from datetime import datetime, time, timedelta, tzinfo
@@ -10,15 +9,13 @@ from lagscope.cli import values
 from lagscope.collector.replay import merged
 from lagscope.model.errors import UsageError
 from lagscope.model.inputs import Input, Window
-from lagscope.outputs.times import iso_second, local_time
+from lagscope.outputs.times import iso_second, local_time, time_of_day
 from lagscope.sources.opening import open_inputs
-
-_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.\d*)?)?")
 
 
 def depends_on_input(args: Namespace) -> bool:
     texts = filter(None, (args.since, args.until))
-    return any(text.startswith("-") or _TIME_OF_DAY.fullmatch(text) for text in texts)
+    return any(text.startswith("-") or time_of_day(text) for text in texts)
 
 
 def window_of(args: Namespace, inputs: Sequence[Input]) -> Window:
@@ -39,7 +36,7 @@ def window_of(args: Namespace, inputs: Sequence[Input]) -> Window:
 
 def moment_of(flag: str, text: str, inputs: Sequence[Input], zone: tzinfo | None) -> int:
     """Any other option's time, which is written as for --from."""
-    input_end = _end_of(inputs) if text.startswith("-") or _TIME_OF_DAY.fullmatch(text) else inf
+    input_end = _end_of(inputs) if text.startswith("-") or time_of_day(text) else inf
     return floor(_moment(flag, text, input_end - 1, input_end, zone))
 
 
@@ -47,9 +44,8 @@ def _moment(flag: str, text: str, latest: float, input_end: float, zone: tzinfo 
     try:
         if text.startswith("-"):
             return input_end + values.signed_duration(text)
-        if match := _TIME_OF_DAY.fullmatch(text):
-            hour, minute, second = (int(part or 0) for part in match.groups())
-            return _latest_occurrence(time(hour, minute, second), latest, zone)
+        if of_day := time_of_day(text):
+            return _latest_occurrence(of_day, latest, zone)
         return values.instant(text, zone)
     except ArgumentTypeError:
         raise UsageError(
@@ -84,7 +80,7 @@ def _end_of(inputs: Sequence[Input]) -> float:
 
 def _start_of(inputs: Sequence[Input], args: Namespace) -> float:
     """Found only when it matters: for a time of day after --to alone."""
-    if not _TIME_OF_DAY.fullmatch(args.until):
+    if not time_of_day(args.until):
         return -inf
     for batch, _ in merged(open_inputs(inputs), inf):
         for observation in batch:

@@ -21,6 +21,11 @@ class Window(NamedTuple):
     def widened(self, before: float, after: float) -> "Window":
         return Window(self.start - before, self.end + after)
 
+    def within(self, bounds: "Window") -> "Window":
+        """The part that lies inside `bounds`, which may be empty."""
+        start = min(max(self.start, bounds.start), bounds.end)
+        return Window(start, max(start, min(self.end, bounds.end)))
+
     def holds(self, time: float) -> bool:
         return self.start <= time < self.end
 

@@ -11,6 +11,21 @@ Cause = Literal[
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 # Marks on a time axis. J is for the JVM, since a stall has the S; X is for a server that was down.
 CAUSE_LETTERS: dict[str, str] = dict(zip(CAUSES, "GJCDMNSRBLQX?", strict=True))
+CAUSE_MEANINGS: dict[Cause, str] = {
+    "gc": "the JVM stopped to collect garbage",
+    "safepoint": "the JVM stopped for something else",
+    "cpu": "waiting for a processor",
+    "disk": "waiting for storage",
+    "memory": "waiting for memory to be reclaimed or swapped in",
+    "network": "retransmits, drops or a full link",
+    "stall": "the server stood still for none of those reasons",
+    "request": "one expensive request; others were served as usual",
+    "backend": "waiting for another service",
+    "lock": "threads or sessions waited for one another",
+    "queue": "waiting for a free worker",
+    "restart": "the server or its back end was down",
+    "unknown": "the data does not say",
+}
 Confidence = Literal["high", "medium", "low"]
 # What was seen. A `shift` is a lasting slowdown.
 Sign = Literal["slow", "stall", "errors", "shift"]

@@ -105,6 +105,14 @@ class Where:
         return [(edge, self.accepts("etime_ns", edge)) for edge in sorted(edges)] if bounds else []
 
 
+def condition_for(field: str, value: str) -> str:
+    """The condition that selects this value. Empty if it cannot be written."""
+    quote = "'" if '"' in value else '"'
+    if not value or quote in value:
+        return ""
+    return f"{field}={value}" if value.split() == [value] else f"{field}={quote}{value}{quote}"
+
+
 def _term(field: str, comparison: str, value: str) -> _Term:
     if field not in TEXT_FIELDS and field not in _NUMBER_FIELDS:
         fields = ", ".join(sorted({*TEXT_FIELDS, *_NUMBER_FIELDS}))

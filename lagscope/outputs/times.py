@@ -1,11 +1,18 @@
 """Times as they are shown. A zone of None is the local one."""
 
-from datetime import UTC, datetime, tzinfo
+import re
+from datetime import UTC, datetime, time, tzinfo
 
 from lagscope.model.inputs import Window
 from lagscope.model.text import duration_text
 
 _SECONDS = [f"{each:02}" for each in range(60)]
+
+
+def time_of_day(text: str) -> time | None:
+    """`5:34` or `05:34:02`, as typed."""
+    found = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.\d*)?)?", text)
+    return time(int(found[1]), int(found[2]), int(found[3] or 0)) if found else None
 
 
 def local_time(time: float, zone: tzinfo | None) -> datetime:
@@ -33,6 +40,13 @@ def clock_text(time: float, zone: tzinfo | None, tenths: bool = False) -> str:
     """`05:34:02`, or `05:34:02.5`."""
     text = local_time(time, zone).strftime("%H:%M:%S.%f")
     return text[:10] if tenths else text[:8]
+
+
+def window_text(window: Window, zone: tzinfo | None, *, dated: bool = True) -> str:
+    start, end = (local_time(each, zone) for each in window)
+    if start.date() != end.date():
+        return f"{start:%Y-%m-%d %H:%M} – {end:%Y-%m-%d %H:%M}"
+    return (f"{start:%Y-%m-%d} " if dated else "") + f"{start:%H:%M:%S}–{end:%H:%M:%S}"
 
 
 def period_text(window: Window, zone: tzinfo | None) -> str:

@@ -8,11 +8,11 @@ from rich.text import Text
 from lagscope.model.text import counted
 from lagscope.outputs.panes import Pane
 from lagscope.outputs.scales import amount_text, tick_text
-from lagscope.outputs.times import local_time
+from lagscope.outputs.times import local_time, window_text
 from lagscope.tui.charts.bars import bar_rows, with_cursor
-from lagscope.tui.charts.timing import axis_line, cause_line, moment_text, step_text, window_text
+from lagscope.tui.charts.timing import axis_line, cause_line, moment_text, step_text
 from lagscope.tui.charts.traces import Trace, Tracer
-from lagscope.tui.palette import PANE_COLOURS, UNWRITTEN, WARNING
+from lagscope.tui.palette import COLOURS, UNWRITTEN, WARNING
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.text import fitted, rule, safe, spread
 
@@ -107,7 +107,7 @@ class Chart:
         return [row for each in zip(panes, heights, strict=True) for row in self._pane(*each)]
 
     def _pane(self, pane: Pane, height: int) -> list[Row]:
-        pane, colour = self.tracer.suited(pane), PANE_COLOURS[pane.subject]
+        pane, colour = self.tracer.suited(pane), COLOURS[pane.subject]
         trace = self.tracer.trace(pane)
         name = self._state.in_users_words(pane.name)
         style = f"bold {colour}" + " reverse" * (pane.name == self._state.panes.picked)
@@ -125,7 +125,7 @@ class Chart:
 
     def _values(self, pane: Pane, trace: Trace, height: int) -> list[Text]:
         known = not isinstance(trace.cells[trace.focus], str)
-        style = f"bold {PANE_COLOURS[pane.subject]}" if known else "dim"
+        style = f"bold {COLOURS[pane.subject]}" if known else "dim"
         values = [safe(trace.value_text(pane.unit), style)]
         behind_s = self.axis.step * trace.cells[trace.focus :].count(UNWRITTEN)
         if self._state.viewport.following and known and behind_s > 2 * self.axis.step:

@@ -7,11 +7,10 @@ from math import ceil
 
 from rich.text import Text
 
-from lagscope.model.inputs import Window
 from lagscope.model.observations import Note
-from lagscope.model.outliers import Outlier
+from lagscope.model.outliers import CAUSE_LETTERS, Outlier
 from lagscope.outputs.times import clock_text, local_time
-from lagscope.tui.palette import CAUSE_LOOKS, EVENT, WARNING
+from lagscope.tui.palette import COLOURS, EVENT, WARNING
 from lagscope.tui.state.viewport import Axis, Viewport
 
 _DAY_S = 86_400
@@ -20,13 +19,6 @@ _TICKS_S = (1, 2, 5, 10, 15, 30, *(60 * n for n in _TICK_MINUTES), _DAY_S, 2 * _
 _COLUMNS_PER_TICK = 12
 
 _Glyphs = list[tuple[str, str]]  # a character and its style for each column
-
-
-def window_text(window: Window, zone: tzinfo | None, *, dated: bool = True) -> str:
-    start, end = (local_time(each, zone) for each in window)
-    if start.date() != end.date():
-        return f"{start:%Y-%m-%d %H:%M} – {end:%Y-%m-%d %H:%M}"
-    return (f"{start:%Y-%m-%d} " if dated else "") + f"{start:%H:%M:%S}–{end:%H:%M:%S}"
 
 
 def step_text(step: int) -> str:
@@ -49,7 +41,7 @@ def cause_line(outliers: Iterable[Outlier], axis: Axis, cursor: float | None) ->
     visible = [each for each in outliers if each.start < window.end and each.end >= window.start]
     letters = {}
     for outlier in sorted(visible, key=lambda each: each.size_ms):
-        letter, colour, _ = CAUSE_LOOKS[outlier.verdict.cause]
+        letter, colour = CAUSE_LETTERS[outlier.verdict.cause], COLOURS[outlier.verdict.cause]
         first = axis.left_of(max(axis.index_of(outlier.start), 0))
         beyond = axis.left_of(min(axis.index_of(outlier.end) + 1, axis.cells))
         glyphs[first:beyond] = [("━", colour)] * (beyond - first)

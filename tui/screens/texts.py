@@ -10,16 +10,15 @@ from rich.text import Text
 from lagscope.collector.snapshot import SourceStatus
 from lagscope.model.inputs import ALL_TIME
 from lagscope.model.observations import ProcessUse
-from lagscope.model.outliers import Outlier
+from lagscope.model.outliers import CAUSE_LETTERS, CAUSE_MEANINGS, Outlier
 from lagscope.model.text import bytes_text, counted, duration_text
 from lagscope.outputs.panes import DEFAULT_PANES
 from lagscope.outputs.scales import amount_text
-from lagscope.outputs.times import clock_text, local_time
+from lagscope.outputs.times import clock_text, local_time, window_text
 from lagscope.tui import palette
-from lagscope.tui.charts.timing import window_text
 from lagscope.tui.charts.traces import Tracer
 from lagscope.tui.keys import KEY_GROUPS, key_names
-from lagscope.tui.palette import BAD, CAUSE_LOOKS, EVENT, KEY, WARNING
+from lagscope.tui.palette import BAD, COLOURS, EVENT, KEY, WARNING
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.text import labelled, safe
 from lagscope.tui.widgets.status import KIND_NAMES
@@ -74,7 +73,6 @@ def _details(state: State) -> Document:
 
 def _facts(outlier: Outlier, state: State) -> list[Section]:
     verdict, during, zone = outlier.verdict, outlier.during, state.zone
-    look = CAUSE_LOOKS[verdict.cause]
     start, end = (clock_text(each, zone, tenths=True) for each in (outlier.start, outlier.end))
     until = ", and still going on" if outlier.ongoing else f" to {end}"
     harm = [
@@ -94,9 +92,11 @@ def _facts(outlier: Outlier, state: State) -> list[Section]:
         )
         if value is not None
     ]
-    cause = f"{verdict.cause}, with {verdict.confidence} confidence: {look.meaning}"
+    cause = (
+        f"{verdict.cause}, with {verdict.confidence} confidence: {CAUSE_MEANINGS[verdict.cause]}"
+    )
     return [
-        _section("Cause", [cause], look.colour),
+        _section("Cause", [cause], COLOURS[verdict.cause]),
         _section("When", [f"{local_time(outlier.start, zone):%Y-%m-%d} {start}{until}"]),
         _section("Harm", [", ".join(each for each in harm if each and isinstance(each, str))]),
         _section("Meanwhile", [", ".join(readings)]),
@@ -165,8 +165,8 @@ def _help(state: State) -> Document:
     groups["Screen"] += [("Ctrl+P", "find a command, or a theme"), ("q", "quit; also Ctrl+C")]
     groups["In the charts"] = list(_SIGNS)
     causes = [
-        Text.assemble((f"{letter} {cause:10}", f"bold {colour}"), meaning)
-        for cause, (letter, colour, meaning) in CAUSE_LOOKS.items()
+        Text.assemble((f"{CAUSE_LETTERS[cause]} {cause:10}", f"bold {COLOURS[cause]}"), meaning)
+        for cause, meaning in CAUSE_MEANINGS.items()
     ]
     tables = Columns([_key_table(*each) for each in groups.items()], padding=(1, 3), equal=True)
     heading = safe("Causes, marked above the charts", "bold")

@@ -1,8 +1,7 @@
 """Help with typing a condition."""
 
-from lagscope.model.where import TEXT_FIELDS
+from lagscope.model.where import TEXT_FIELDS, condition_for
 from lagscope.tui.state.screen_state import State
-from lagscope.tui.state.top_list import condition_for
 
 _USUAL = ("status=5xx", "status=4xx", "etime>100")
 _SECONDS_SAMPLED = 60

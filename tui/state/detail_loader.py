@@ -13,7 +13,7 @@ from lagscope.model.observations import Operation
 from lagscope.model.outliers import Outlier
 from lagscope.model.where import Where
 from lagscope.tui.state.jobs import Jobs
-from lagscope.tui.state.viewport import Axis, Viewport, within
+from lagscope.tui.state.viewport import Axis, Viewport
 
 # How much is read again at once. The rest follows when the cursor gets there.
 _MOST_SECONDS = 6 * 3600
@@ -64,6 +64,10 @@ class DetailLoader:
         self._cells = lru_cache(maxsize=256)(lambda _revision, *place: self.view.cells(*place))
 
     @property
+    def condition(self) -> str:
+        return self.where.text if self.where else ""
+
+    @property
     def busy(self) -> bool:
         return self._jobs.is_running(self._job_name)
 
@@ -85,7 +89,7 @@ class DetailLoader:
     def focus(self, server: str, viewport: Viewport) -> None:
         """Start reading whatever the visible window needs."""
         written = self._written(server, viewport.span)
-        visible = within(viewport.visible, written)
+        visible = viewport.visible.within(written)
         if self.busy or visible.start == visible.end:
             return
         if not self.where and not self._lacks_detail(server, visible.start, viewport.axis.step):
@@ -102,7 +106,7 @@ class DetailLoader:
             return
         # A margin makes scrolling free for a while, but is not worth reading again and again.
         margin = 0 if viewport.following else max(visible.end - visible.start, 600)
-        wanted = within(visible.widened(margin, margin), written)
+        wanted = visible.widened(margin, margin).within(written)
         if wanted.end - wanted.start > limit_s:
             start = max(visible.start, min(moment - limit_s // 2, visible.end - limit_s))
             wanted = visible if fits else Window(start, start + limit_s)
@@ -136,7 +140,7 @@ class DetailLoader:
 
     @property
     def _job_name(self) -> str:
-        return f"revisit {self.where.text if self.where else ''}"
+        return f"revisit {self.condition}"
 
     def _again(self, server: str) -> Snapshot | None:
         view = self._last.view if self._last else None
@@ -146,10 +150,10 @@ class DetailLoader:
         """Lines that a server still holds back would be missed for good."""
         logs = (each for each in self.view.sources(server) if each.source.kind == "access")
         ends = [floor(each.covered.end) for each in logs if each.covered and self._session.live]
-        return within(Window(span.start, max(ends, default=span.end)), span)
+        return Window(span.start, max(ends, default=span.end)).within(span)
 
     def _holds(self, window: Window) -> bool:
-        return self._last is not None and within(window, self._last.window) == window
+        return self._last is not None and window.within(self._last.window) == window
 
     def _lacks_detail(self, server: str, time: float, step: int) -> bool:
         if step <= _CLOSE_STEP_S and time < self.view.detail_from(server):

@@ -19,7 +19,7 @@ from lagscope.tui.state.outlier_list import OutlierList
 from lagscope.tui.state.pane_choice import PaneChoice
 from lagscope.tui.state.playback import Playback
 from lagscope.tui.state.top_list import TopList
-from lagscope.tui.state.viewport import Viewport, within
+from lagscope.tui.state.viewport import Viewport
 
 _ACROSS_SERVERS = ("servers", "outliers")
 _LOOK_UPS = ("details", "help", "sources")  # opened over another page, to which Esc returns
@@ -98,7 +98,7 @@ class State:
 
     @property
     def condition(self) -> str:
-        return f"{self.options.where_text} {self.loader.where.text if self.loader.where else ''}".strip()
+        return f"{self.options.where_text} {self.loader.condition}".strip()
 
     @property
     def now(self) -> float | None:
@@ -214,7 +214,7 @@ class State:
             self.page = self.page_before = "servers"
         if self.session.live or not self._opens_playing:
             return
-        span = within(self._logged(), self.viewport.span)
+        span = self._logged().within(self.viewport.span)
         if self.options.demo and (found := self.view.outliers()):
             # A screen that is already filled, with the first of the large spikes on it.
             half = (span.end - span.start) / 2

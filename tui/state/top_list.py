@@ -9,7 +9,7 @@ from lagscope.collector.session import Session
 from lagscope.collector.top import top_of
 from lagscope.model.inputs import GroupKey, Window
 from lagscope.model.operations import OTHER_SHAPE
-from lagscope.model.where import Where
+from lagscope.model.where import Where, condition_for
 from lagscope.tui.state.jobs import Jobs
 
 SPARK_CELLS = 24
@@ -24,14 +24,6 @@ ORDERS: Mapping[str, str] = {
 }
 _KEYS: tuple[GroupKey, ...] = get_args(GroupKey)
 _JOB = "top"
-
-
-def condition_for(field: str, value: str) -> str:
-    """The condition that selects this value. Empty if it cannot be written."""
-    quote = "'" if '"' in value else '"'
-    if not value or quote in value:
-        return ""
-    return f"{field}={value}" if value.split() == [value] else f"{field}={quote}{value}{quote}"
 
 
 class Counted(NamedTuple):

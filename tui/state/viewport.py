@@ -70,11 +70,6 @@ class Axis(NamedTuple):
         return Window(start, start + self.step)
 
 
-def within(window: Window, bounds: Window) -> Window:
-    start = min(max(window.start, bounds.start), bounds.end)
-    return Window(start, max(start, min(window.end, bounds.end)))
-
-
 def axis_over(span: Window, columns: int) -> Axis:
     """The closest view that holds all of the span."""
     seconds = ceil(span.end) - floor(span.start)
@@ -116,7 +111,7 @@ class Viewport:
     @property
     def axis(self) -> Axis:
         if self._zoom is None:
-            return axis_over(within(self.whole, self.span), self.columns)
+            return axis_over(self.whole.within(self.span), self.columns)
         step, cells = self._zoom.step, max(1, self.columns // self._zoom.stretch)
         if self.cursor is None:
             return _axis((ceil(self.span.end / step) - cells) * step, self._zoom, self.columns)
@@ -125,7 +120,7 @@ class Viewport:
 
     @property
     def visible(self) -> Window:
-        return within(self.axis.window, self.span)
+        return self.axis.window.within(self.span)
 
     def follow(self) -> None:
         self.cursor = self.chosen = None

@@ -11,7 +11,7 @@ from lagscope.outputs.scales import amount_text
 from lagscope.outputs.symptoms import what_happened
 from lagscope.outputs.times import clock_text
 from lagscope.tui.charts.traces import Tracer
-from lagscope.tui.palette import BAD, CAUSE_LOOKS, GOOD, WARNING
+from lagscope.tui.palette import BAD, COLOURS, GOOD, WARNING
 from lagscope.tui.state.outlier_list import NEW_FOR_S
 from lagscope.tui.state.screen_state import State, newness
 from lagscope.tui.state.weather import latest_second
@@ -52,7 +52,7 @@ def _incident(state: State, outlier: Outlier, others: int, now: float) -> Text:
 def _story(state: State, outlier: Outlier) -> Text:
     where = f"{outlier.server}: " if len(state.servers) > 1 else ""
     verdict = outlier.verdict
-    why = safe(verdict.headline, f"bold {CAUSE_LOOKS[verdict.cause].colour}")
+    why = safe(verdict.headline, f"bold {COLOURS[verdict.cause]}")
     says_it_all = outlier.sign == "shift" or verdict.cause == "request"
     return safe(where) + why + safe("" if says_it_all else f"; {what_happened(outlier)}")
 

@@ -4,40 +4,26 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from rich.text import Text
-from textual.app import ComposeResult
-from textual.containers import Vertical
 
-from lagscope.model.outliers import Outlier
+from lagscope.model.outliers import CAUSE_LETTERS, Outlier
 from lagscope.model.text import counted
 from lagscope.outputs.scales import amount_text
 from lagscope.outputs.symptoms import what_happened
 from lagscope.outputs.times import clock_text, local_time
-from lagscope.tui import actions
-from lagscope.tui.palette import BAD, CAUSE_LOOKS, WARNING
+from lagscope.tui.palette import BAD, COLOURS, WARNING
 from lagscope.tui.state.outlier_list import ORDERS
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.text import rule, safe
-from lagscope.tui.widgets.charts import StateChanged
-from lagscope.tui.widgets.lines import Lines
-from lagscope.tui.widgets.table import Column, Table
+from lagscope.tui.widgets.table import Column, TitledTable
 
 _Field = tuple[Column, Callable[[Outlier], Text]]
 _SCROLLBAR = 1
 
 
-class OutlierTable(Vertical):
-    def __init__(self, state: State) -> None:
-        super().__init__()
-        self._state = state
-        self._title, self._table = Lines(), Table()
-
-    def compose(self) -> ComposeResult:
-        yield from (self._title, self._table)
-
+class OutlierTable(TitledTable):
     def show(self, width: int) -> None:
         state, outliers = self._state, self._state.table
         rows, fields = outliers.rows, _fields(state, width - _SCROLLBAR)
-        self._table.display = bool(rows)
         title = rule(_title(state, width), _note(state), width)
         self._title.show(title, *([] if rows else [safe(_why_none(state), "dim")]))
         self._table.show(
@@ -47,18 +33,6 @@ class OutlierTable(Vertical):
             lambda place: [cell_of(rows[place]) for _, cell_of in fields],
             outliers.place,
         )
-
-    def on_table_clicked(self, event: Table.Clicked) -> None:
-        """A second click on the same row opens it."""
-        state = self._state
-        state.touch()
-        if event.row is None:
-            state.table.sort_by(event.heading)
-        elif event.row == state.table.place:
-            actions.open_selected(state)
-        else:
-            actions.select(state, event.row)
-        self.post_message(StateChanged())
 
 
 def _fields(state: State, width: int) -> list[_Field]:
@@ -113,7 +87,7 @@ def _what(state: State, outlier: Outlier) -> Text:
 
 
 def _why(outlier: Outlier) -> Text:
-    return safe(outlier.verdict.headline, CAUSE_LOOKS[outlier.verdict.cause].colour)
+    return safe(outlier.verdict.headline, COLOURS[outlier.verdict.cause])
 
 
 def _servers(outlier: Outlier) -> Text:
@@ -121,8 +95,8 @@ def _servers(outlier: Outlier) -> Text:
 
 
 def _cause(outlier: Outlier) -> Text:
-    look = CAUSE_LOOKS[outlier.verdict.cause]
-    return safe(f"{look.letter} {outlier.verdict.cause}", look.colour)
+    cause = outlier.verdict.cause
+    return safe(f"{CAUSE_LETTERS[cause]} {cause}", COLOURS[cause])
 
 
 def _amount(value: float | None, unit: str) -> str:
@@ -148,7 +122,7 @@ def _title(state: State, width: int) -> Text:
         title += safe(f" with {state.table.search!r}", WARNING)
     causes = Counter(each.verdict.cause for each in found).most_common(max(0, (width - 50) // 12))
     for cause, count in causes:
-        title.append(f"  {count:,} ").append(cause, CAUSE_LOOKS[cause].colour)
+        title.append(f"  {count:,} ").append(cause, COLOURS[cause])
     return title
 
 

@@ -5,11 +5,16 @@ from typing import NamedTuple
 
 from rich.text import Text
 from textual import events
+from textual.containers import Vertical
 from textual.coordinate import Coordinate
 from textual.message import Message
 from textual.widgets import DataTable
 
+from lagscope.tui import actions
+from lagscope.tui.state.screen_state import State
 from lagscope.tui.text import fitted, safe, spread
+from lagscope.tui.widgets.charts import StateChanged
+from lagscope.tui.widgets.lines import Lines
 
 # Thousands of rows take seconds to add, so more are added as the user gets near the end.
 _ROWS_AHEAD = 60
@@ -55,7 +60,7 @@ class Table(DataTable[Text], can_focus=False):
             (count, cells_of),
         )
         self._fill()
-        self.show_cursor = selected is not None
+        self.display, self.show_cursor = count > 0, selected is not None
         if moved or (selected or 0) != self.cursor_row:
             self.move_cursor(row=selected or 0)
 
@@ -89,6 +94,17 @@ class Table(DataTable[Text], can_focus=False):
         if row is not None and place is not None and row < len(self._cells):
             heading = self._columns_shown[0][place].heading
             self.post_message(self.Clicked(None if row < 0 else row, heading))
+
+
+class TitledTable(Vertical):
+    def __init__(self, state: State) -> None:
+        self._state, self._title, self._table = state, Lines(), Table()
+        super().__init__(self._title, self._table)
+
+    def on_table_clicked(self, event: Table.Clicked) -> None:
+        self._state.touch()
+        actions.click_table(self._state, event.row, event.heading)
+        self.post_message(StateChanged())
 
 
 def _cell(text: Text, column: Column) -> Text:

@@ -3,39 +3,26 @@
 from collections.abc import Callable
 
 from rich.text import Text
-from textual.app import ComposeResult
-from textual.containers import Vertical
 
 from lagscope.analysis.top import TopRow
 from lagscope.model.inputs import Window
 from lagscope.model.text import counted, duration_text
 from lagscope.outputs.scales import Scale, count_text
+from lagscope.outputs.times import window_text
 from lagscope.outputs.top import key_text
-from lagscope.tui import actions
 from lagscope.tui.charts.bars import bar_rows
-from lagscope.tui.charts.timing import window_text
 from lagscope.tui.palette import BAD, ETIME, GOOD, WARNING
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.state.top_list import SPARK_CELLS, TopList
 from lagscope.tui.text import rule, safe
-from lagscope.tui.widgets.charts import StateChanged
-from lagscope.tui.widgets.lines import Lines
-from lagscope.tui.widgets.table import Column, Table
+from lagscope.tui.widgets.table import Column, TitledTable
 
 _Field = tuple[Column, Callable[[TopRow], Text]]
 _NOTABLE_CHANGE = 1.5
 _WIDEST_KEY = 70
 
 
-class TopTable(Vertical):
-    def __init__(self, state: State) -> None:
-        super().__init__()
-        self._state = state
-        self._title, self._table = Lines(), Table()
-
-    def compose(self) -> ComposeResult:
-        yield from (self._title, self._table)
-
+class TopTable(TitledTable):
     def show(self, width: int) -> None:
         state, top = self._state, self._state.top
         subject, window = _range(state)
@@ -47,7 +34,6 @@ class TopTable(Vertical):
         remark = safe(_remark(state), WARNING if top.counted else "dim")
         self._title.show(rule(title, safe(total), width), *filter(None, [remark]))
         rows, fields = top.rows, _fields(state, width - 1)
-        self._table.display = bool(rows)
         self._table.show(
             [column for column, _ in fields],
             top.order,
@@ -55,18 +41,6 @@ class TopTable(Vertical):
             lambda place: [cell_of(rows[place]) for _, cell_of in fields],
             top.place if rows else None,
         )
-
-    def on_table_clicked(self, event: Table.Clicked) -> None:
-        """A second click on the same row narrows everything to it."""
-        state = self._state
-        state.touch()
-        if event.row is None:
-            state.top.sort_by(event.heading)
-        elif event.row == state.top.place:
-            actions.open_selected(state)
-        else:
-            state.top.place = event.row
-        self.post_message(StateChanged())
 
 
 def _range(state: State) -> tuple[str, Window]:

@@ -14,7 +14,7 @@ from lagscope.model.text import duration_text
 from lagscope.outputs.times import clock_text
 from lagscope.outputs.verdict import verdict_sections
 from lagscope.tui.charts.timing import moment_text
-from lagscope.tui.palette import CAUSE_LOOKS, EVENT
+from lagscope.tui.palette import COLOURS, EVENT
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.text import LABEL_WIDTH, fitted, rule, safe
 from lagscope.tui.widgets.lines import Lines
@@ -67,7 +67,7 @@ def title_of(outlier: Outlier, zone: tzinfo | None) -> Text:
     verdict = outlier.verdict
     server = f" on {outlier.server}" if outlier.server else ""
     when = safe(f"{clock_text(outlier.start, zone, tenths=True)}{server}  ", "bold")
-    return when + safe(verdict.headline, f"bold {CAUSE_LOOKS[verdict.cause].colour}")
+    return when + safe(verdict.headline, f"bold {COLOURS[verdict.cause]}")
 
 
 def sections_of(outlier: Outlier) -> list[Section]:
@@ -86,7 +86,7 @@ def _share_bar(outlier: Outlier) -> Text:
     for number, (cause, pct) in enumerate(outlier.verdict.shares):
         so_far += pct
         shade = "░" if cause == "unknown" else "█▓"[number % 2]
-        bar.append(shade * (round(so_far * _BAR_WIDTH / 100) - len(bar)), CAUSE_LOOKS[cause].colour)
+        bar.append(shade * (round(so_far * _BAR_WIDTH / 100) - len(bar)), COLOURS[cause])
     return bar
 
 
