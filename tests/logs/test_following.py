@@ -93,7 +93,7 @@ def test_following_begins_at_the_end_but_knows_clients(tmp_path):
         assert (ops(watcher.seen), watcher.source.format) == (0, "opendj")
         append(path, later[30:])
         [tally] = of_type(watcher.poll(), Tally)
-    assert (tally.slowest[0].client, tally.slowest[0].shape) == ("192.0.2.9", "(cn=?)")
+    assert (tally.slowest[0].client, tally.slowest[0].shape) == ("192.0.2.9", "SEARCH (cn=?)")
     assert not is_covered(watcher.seen, T0 + 5)
 
 

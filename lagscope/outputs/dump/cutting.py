@@ -90,8 +90,8 @@ class Cut:
         notes: list[str] = []
         logs = {log.source.origin: log for log in self._session.raw_logs()}
         for origin, source in self._sources.items():
-            # A JVM's own counters are a GC source with neither a file nor lines.
-            if source.kind in KINDS_WITH_LINES and (source.path or origin in logs):
+            is_from_jvm_counters = source.kind == "gc" and not source.path and origin not in logs
+            if source.kind in KINDS_WITH_LINES and not is_from_jvm_counters:
                 remarks = self._write_lines(archive, source, logs.get(origin), window, places)
                 redactor = self._redactor
                 notes += [redactor.sentence(each, source) if redactor else each for each in remarks]

@@ -13,6 +13,7 @@ from lagscope.model.observations import Source
 from lagscope.outputs.redaction.standins import StandIns
 from lagscope.parsers.access import AccessParser, detect_access
 from lagscope.parsers.access.redact import redact_line
+from lagscope.parsers.databases import DATABASES
 from lagscope.parsers.databases import redact as databases
 from lagscope.parsers.protocol import LogContext
 
@@ -72,7 +73,7 @@ def redacted_lines(
     blocks: Iterable[bytes], source: Source, options: ReadOptions, stand_in: StandIns
 ) -> Iterator[bytes]:
     """For an access log or a GC log. An error log is free text, and cannot be redacted."""
-    if source.format in databases.FORMATS:
+    if source.format in DATABASES:
         yield from databases.redacted_log(blocks, LogContext(source.origin, options), stand_in)
         return
     parser: AccessParser | None = None

@@ -11,6 +11,7 @@ from lagscope.outputs.redaction.kept import rebuilt
 from lagscope.outputs.redaction.standins import StandIns
 from lagscope.parsers.access.masks import Masks
 from lagscope.parsers.access.redact import redact_line
+from lagscope.parsers.databases import DATABASES
 from lagscope.parsers.databases import redact as databases
 from lagscope.parsers.protocol import LogContext
 
@@ -59,7 +60,7 @@ class OperationRedactor:
         }
 
     def _line(self, line: str, source: Source) -> str:
-        if source.format in databases.FORMATS:
+        if source.format in DATABASES:
             context = LogContext(source.origin, ReadOptions())
             return databases.redacted_line(line, context, self._stand_in)
         return redact_line(source.format, line, self._stand_in, source.declaration)
@@ -88,7 +89,7 @@ class OperationRedactor:
         """Its target, and its request put together anew from parts that have been redacted."""
         kind, target, request = operation.kind, operation.target or "", operation.request or ""
         shape = self.shape(operation.shape or kind)
-        if source.format in databases.FORMATS:
+        if source.format in DATABASES:
             return self._stand_in("text", target), shape
         if target.startswith(("/", "*", "http://", "https://")) and not _LDAP_REQUEST.match(
             request
