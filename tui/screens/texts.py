@@ -9,12 +9,11 @@ from rich.text import Text
 
 from lagscope.collector.snapshot import SourceStatus
 from lagscope.model.inputs import ALL_TIME
-from lagscope.model.observations import ProcessUse
-from lagscope.model.outliers import CAUSE_LETTERS, CAUSE_MEANINGS, Outlier
-from lagscope.model.text import bytes_text, counted, duration_text
+from lagscope.model.outliers import CAUSE_LETTERS, CAUSE_MEANINGS
+from lagscope.model.text import counted, duration_text
+from lagscope.outputs.details import operation_text, overview, process_text, stop_text
 from lagscope.outputs.panes import DEFAULT_PANES
-from lagscope.outputs.scales import amount_text
-from lagscope.outputs.times import clock_text, local_time, window_text
+from lagscope.outputs.times import local_time, window_text
 from lagscope.tui import palette
 from lagscope.tui.charts.traces import Tracer
 from lagscope.tui.keys import KEY_GROUPS, key_names
@@ -22,7 +21,7 @@ from lagscope.tui.palette import BAD, COLOURS, EVENT, KEY, WARNING
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.text import labelled, safe
 from lagscope.tui.widgets.status import KIND_NAMES
-from lagscope.tui.widgets.verdict import Section, operation_text, sections_of, stop_text, title_of
+from lagscope.tui.widgets.verdict import Section, sections_of, title_of
 
 Document = tuple[Text, RenderableType]  # a title and a body
 
@@ -62,55 +61,13 @@ def _details(state: State) -> Document:
         )
     ]
     blocks: list[list[Section]] = [
-        _facts(outlier, state),
+        [_section(label, [text]) for label, text in overview(outlier, zone).items()],
         *([each] for each in sections_of(outlier) if each[0] != "Slowest"),
         [_section("Pauses", (stop_text(stop, zone) for stop in outlier.stops))],
-        [_section("Processes", map(_process_text, outlier.processes))],
+        [_section("Processes", map(process_text, outlier.processes))],
         [("Slowest", slowest)],
     ]
     return title_of(outlier, zone), _spaced(blocks)
-
-
-def _facts(outlier: Outlier, state: State) -> list[Section]:
-    verdict, during, zone = outlier.verdict, outlier.during, state.zone
-    start, end = (clock_text(each, zone, tenths=True) for each in (outlier.start, outlier.end))
-    until = ", and still going on" if outlier.ongoing else f" to {end}"
-    harm = [
-        outlier.peak_ms and state.in_users_words(f"peak etime {duration_text(outlier.peak_ms)}"),
-        outlier.stall_ms and f"nobody answered for {duration_text(outlier.stall_ms)}",
-        counted(outlier.slow_ops, "slow operation"),
-        outlier.errors and counted(outlier.errors, "server error"),
-        outlier.who and f"hit {outlier.who}",
-    ]
-    readings = [
-        f"{label} {amount_text(value, unit)}"
-        for label, value, unit in (
-            ("longest pause", during.gc_ms, "ms"),
-            ("CPU", during.cpu_pct, "%"),
-            ("disk busy", during.disk_util_pct, "%"),
-            ("disk wait", during.disk_await_ms, "ms"),
-        )
-        if value is not None
-    ]
-    cause = (
-        f"{verdict.cause}, with {verdict.confidence} confidence: {CAUSE_MEANINGS[verdict.cause]}"
-    )
-    return [
-        _section("Cause", [cause], COLOURS[verdict.cause]),
-        _section("When", [f"{local_time(outlier.start, zone):%Y-%m-%d} {start}{until}"]),
-        _section("Harm", [", ".join(each for each in harm if each and isinstance(each, str))]),
-        _section("Meanwhile", [", ".join(readings)]),
-        _section("Also on", [", ".join(outlier.also_on)]),
-    ]
-
-
-def _process_text(process: ProcessUse) -> str:
-    uses = [f"{process.cpu_s:.1f} s CPU", f"{process.name} (pid {process.pid})"]
-    uses += ["the server"] * process.is_server
-    uses += [f"{process.processes} processes"] * (process.processes > 1)
-    for verb, count in (("read", process.read_bytes), ("wrote", process.write_bytes)):
-        uses += [f"{verb} {bytes_text(count)}"] if count else []
-    return "  ".join([*uses, process.arguments])
 
 
 def _sources(state: State) -> Document:

@@ -6,11 +6,9 @@ from heapq import nlargest
 
 from rich.text import Text
 
-from lagscope.model.etimes import NS_PER_MS
 from lagscope.model.inputs import Window
-from lagscope.model.observations import Operation, Stop
 from lagscope.model.outliers import Outlier
-from lagscope.model.text import duration_text
+from lagscope.outputs.details import operation_text, stop_text
 from lagscope.outputs.times import clock_text
 from lagscope.outputs.verdict import verdict_sections
 from lagscope.tui.charts.timing import moment_text
@@ -88,22 +86,6 @@ def _share_bar(outlier: Outlier) -> Text:
         shade = "░" if cause == "unknown" else "█▓"[number % 2]
         bar.append(shade * (round(so_far * _BAR_WIDTH / 100) - len(bar)), COLOURS[cause])
     return bar
-
-
-def operation_text(operation: Operation) -> str:
-    etime_ns = operation.etime_ns
-    took = "" if etime_ns is None else f"{duration_text(etime_ns / NS_PER_MS)}  "
-    client = f"  from {operation.client}" if operation.client else ""
-    return f"{took}{operation.request or operation.kind}{client}"
-
-
-def stop_text(stop: Stop, zone: tzinfo | None) -> str:
-    words = [f"{duration_text(stop.duration_s * 1000)} ", stop.name or stop.kind]
-    words += [f"({stop.trigger})"] if stop.trigger else []
-    words.append(f"at {clock_text(stop.start, zone, tenths=True)}")
-    if stop.reaching_s and stop.reaching_s >= 0.001:
-        words.append(f"after {duration_text(stop.reaching_s * 1000)} waiting for threads to halt")
-    return " ".join(words)
 
 
 def _at_cursor(state: State, cell: Window) -> list[Section]:
