@@ -7,10 +7,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from lagscope.model.blocks import Block, block_of
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input, Window
 from lagscope.model.observations import Note, Origin, Settings, Source, Stop, Tally
-from lagscope.model.tallies import ops_of
 from lagscope.parsers.access.explain import labelled_fields
 from lagscope.sources.host.devices import Devices
 from lagscope.sources.host.processes import Process, process_table
@@ -102,9 +102,11 @@ def _check(archive: Archive, inputs: Sequence[Input]) -> Iterator[LogCheck]:
             for seen in archive.read():
                 if isinstance(seen, Source):
                     sources[seen.origin] = seen
-                elif isinstance(seen, Tally):
-                    operations[seen.origin] += ops_of(seen)
-                    if shown := next(iter(seen.slowest), seen.first):
+                elif isinstance(seen, Tally | Block):
+                    block = seen if isinstance(seen, Block) else block_of([seen])
+                    operations[seen.origin] += sum(block.seconds.ops)
+                    last = block.tally(len(block.seconds.epoch) - 1)
+                    if shown := next(iter(last.slowest), last.first):
                         examples[seen.origin] = shown.line
                 elif isinstance(seen, Stop) and seen.kind != "allocation":
                     known = stops.setdefault(seen.origin, set())

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from lagscope.analysis.baselines import FLOOR_MS
 from lagscope.cli.inputs import inputs_of
 from lagscope.cli.streams import Progress, say, write_notice
 from lagscope.cli.window import depends_on_input, window_of
@@ -39,15 +38,7 @@ def open_replay(
     options = run_options(args)._replace(
         window=window_of(args, inputs), outliers=outliers, charts=charts
     )
-    return ReplaySession(inputs if charts else for_figures(inputs, options), options, sinks)
-
-
-def for_figures(inputs: Sequence[Input], options: RunOptions) -> list[Input]:
-    """Without a screen, an operation too fast to be an outlier is never shown, so not described."""
-    least_ms = min(options.threshold_ms or FLOOR_MS, FLOOR_MS)
-    return [
-        each._replace(options=each.options._replace(slowest_from_ms=least_ms)) for each in inputs
-    ]
+    return ReplaySession(inputs, options, sinks)
 
 
 def run_replay(session: ReplaySession, shows_progress: bool = True) -> None:

@@ -12,7 +12,7 @@ from lagscope.collector.sink import Sink
 from lagscope.collector.snapshot import Snapshot
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Window
-from lagscope.model.observations import Observation, Stop, Tally
+from lagscope.model.observations import Block, Observation, Renaming, Stop, Tally
 from lagscope.model.tallies import only_kinds
 from lagscope.model.where import Where
 from lagscope.sources.protocol import RawLog
@@ -129,10 +129,11 @@ def filtered_window(
             "use op=..., or replay the log itself"
         )
     for observation in kept:
-        if not isinstance(observation, Tally) or where is None:
+        if not isinstance(observation, Tally | Block) or where is None:
             yield observation
-        elif not needs_lines and (tally := only_kinds(observation, where)):
-            yield tally
+        elif not needs_lines:
+            tallies = observation.tallies() if isinstance(observation, Block) else [observation]
+            yield from filter(None, (only_kinds(each, where) for each in tallies))
     for log in raw_logs:
         until = min(window.end, inf if needs_lines and log in access_logs else kept_from)
         if until > window.start:
@@ -143,4 +144,8 @@ def _read_again(log: RawLog, window: Window, where: Where | None) -> Iterator[Ob
     for observation in log.observations(window, where):
         match observation:
             case Tally(epoch=time) | Stop(end=time) if window.holds(time):
+                yield observation
+            case Block() if inside := observation.cut(*window):
+                yield inside
+            case Renaming():
                 yield observation

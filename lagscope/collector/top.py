@@ -19,10 +19,7 @@ class TopReading:
     def __init__(self, inputs: Sequence[Input], by: GroupKey, window: Window = ALL_TIME) -> None:
         """Raises `UnusableInput`."""
         self._archives = open_inputs(
-            [
-                each._replace(options=each.options._replace(group_by=by, blocks=True))
-                for each in inputs
-            ]
+            [each._replace(options=each.options._replace(group_by=by)) for each in inputs]
         )
         if window != ALL_TIME:
             for archive in self._archives:

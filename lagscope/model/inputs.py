@@ -50,8 +50,6 @@ class ReadOptions(NamedTuple):
     jvm_start: float | None = None
     where: Where | None = None
     loopback: bool = False  # count loopback traffic in the network totals
-    slowest_from_ms: float = 0  # faster operations are counted, but left out of `Tally.slowest`
-    blocks: bool = False  # hand out a `Block` for each chunk, and no `Tally` for each second
     shapes: tuple[str, ...] = ()  # the user's own patterns for URL paths
     group_by: GroupKey | None = None  # what to count by, in the place of the shape
     window: Window = ALL_TIME  # operations that end outside it are not counted

@@ -115,7 +115,7 @@ class AccessParser:
         counted: list[Observation] = [*self._renamings(folds)]
         if block:
             self._look_at(block)
-            counted += [block] if self._context.options.blocks else block.tallies()
+            counted.append(block)
         if self._clock.latest is not None:
             self._drained_clock = self._clock.latest - (0 if everything else 1)
         if self._executor.forgotten:

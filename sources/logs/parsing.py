@@ -2,8 +2,9 @@
 
 import time
 from collections import deque
+from collections.abc import Iterable
 
-from lagscope.model.observations import Note, Observation
+from lagscope.model.observations import Block, Note, Observation
 from lagscope.parsers.detect import LogParser, detect_log
 from lagscope.parsers.encodings import Lines, split_after
 from lagscope.parsers.protocol import LogContext
@@ -14,6 +15,14 @@ from lagscope.sources.logs.streams import Chunk
 BATCH_SIZE = 600  # observations, and when following also seconds of the log
 _MIN_REPLAY_STEP_BYTES = 16 << 10
 _MIN_FOLLOW_STEP_BYTES = 1 << 10
+_SECONDS_PER_OBSERVATION = 10  # a second in a block costs far less than an object does
+
+
+def size_of(batch: Iterable[Observation]) -> float:
+    return sum(
+        len(each.seconds.epoch) / _SECONDS_PER_OBSERVATION if isinstance(each, Block) else 1
+        for each in batch
+    )
 
 
 class DetectingParser:
@@ -80,11 +89,11 @@ class DetectingParser:
                 self.pending.appendleft(rest)
         self.fed_bytes += fed
         batch = parser.drain(everything=False)
-        size = len(batch)
+        size = size_of(batch)
         if self.context.following and before and parser.clock:
             size = max(size, int(parser.clock - before))
         if size > BATCH_SIZE:
-            self.step_bytes = max(fed * BATCH_SIZE // size, self._min_step)
+            self.step_bytes = max(int(fed * BATCH_SIZE / size), self._min_step)
         elif size < BATCH_SIZE // 2 and 2 * fed >= self.step_bytes:
             self.step_bytes = min(2 * self.step_bytes, 2 * BLOCK_BYTES)
         return batch + notes

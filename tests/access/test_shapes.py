@@ -79,7 +79,7 @@ def test_what_looks_like_a_value_folds_at_once(path, shape, executor):
 def test_many_values_fold_back_to_the_first_and_routes_stay(values, chunk_lines, executor):
     paths = ["/posts/new"] * 10 + [f"/posts/{value}/comments" for value in values]
     data = log(*requests([*paths, "/posts/new", "/about"]))
-    assert counted(read_with(parser_for(data, blocks=True), data, chunk_lines)) == {
+    assert counted(read_with(parser_for(data), data, chunk_lines)) == {
         "GET /posts/new": 11,
         "GET /posts/?/comments": len(values),
         "GET /about": 1,
@@ -88,7 +88,7 @@ def test_many_values_fold_back_to_the_first_and_routes_stay(values, chunk_lines,
 
 def test_a_renaming_comes_before_the_block_that_uses_the_new_name(executor):
     early, late = (log(*requests(f"/p/{s}" for s in part)) for part in (SLUGS[:2], SLUGS[2:40]))
-    parser = parser_for(early, blocks=True)
+    parser = parser_for(early)
     parser.feed(early)
     parser.drain()
     parser.feed(late)

@@ -2,7 +2,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from lagscope.model.observations import Tally
+from lagscope.model.observations import Block
 from tests.access.support import NINE_O_ONE, combined, epoch, log, parser_for, read, result, slapd
 
 pytestmark = pytest.mark.usefixtures("executor")
@@ -47,7 +47,7 @@ def test_following_from_within_the_second_pass_goes_by_the_wall_clock():
     line, now = log(slapd("Oct 27 02:30:00")), epoch("2024-10-27T01:30:00")
     parser = parser_for(line, year=2024, log_tz=BERLIN, following=True)
     parser.feed(line, arrived=now + 1)
-    assert [tally.epoch for tally in parser.drain() if isinstance(tally, Tally)] == [now]
+    assert [block.start for block in parser.drain() if isinstance(block, Block)] == [now]
 
 
 @pytest.mark.parametrize("told", [{"year": 2023}, {"modified": "2024-01-03"}])

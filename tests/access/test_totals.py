@@ -25,7 +25,7 @@ NAMES = ["389ds", "haproxy-syslog", "pingdirectory-text", "openldap-2.4"]
 
 
 def blocks_of(*chunks):
-    parser, found = parser_for(chunks[0], blocks=True), []
+    parser, found = parser_for(chunks[0]), []
     for chunk in chunks:
         parser.feed(chunk)
         found += parser.drain()

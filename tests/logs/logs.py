@@ -9,6 +9,7 @@ from functools import cache
 from lagscope.model.inputs import Input, ReadOptions
 from lagscope.model.observations import Coverage, Note, Source, Stop, Tally
 from lagscope.model.tallies import merge_tallies, ops_of
+from lagscope.recording.buffer import without_blocks
 from lagscope.sources.logs.follow import follow_logs
 from lagscope.sources.logs.replay import open_archives
 from tests import simulation
@@ -156,7 +157,7 @@ def ops_by_source(observations):
 
 
 def of_type(observations, wanted):
-    return [seen for seen in observations if isinstance(seen, wanted)]
+    return [seen for seen in without_blocks(observations) if isinstance(seen, wanted)]
 
 
 def stop_ends(observations):

@@ -9,7 +9,7 @@ import pytest
 
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input, Window
-from lagscope.model.observations import Origin, Source, Tally
+from lagscope.model.observations import Block, Origin, Source
 from lagscope.sources.logs import archive as file_archive
 from lagscope.sources.logs import seek
 from lagscope.sources.logs.names import stem_of
@@ -275,12 +275,12 @@ def test_seeking_skips_whole_files(tmp_path, monkeypatch):
 
 
 def test_a_sparse_log_comes_in_small_batches(tmp_path):
-    [archive] = archives_of(write(tmp_path / "access", ldap(0, 3000, rate=1 / 60)))
+    [archive] = archives_of(write(tmp_path / "access", ldap(0, 30_000, rate=1 / 60)))
     sizes = []
     while not archive.ended:
-        sizes.append(len(of_type(archive.read(), Tally)))
-    assert sum(sizes) == 3000
-    assert max(sizes) < 1300
+        sizes += [len(each.seconds.epoch) for each in archive.read() if isinstance(each, Block)]
+    assert sum(sizes) == 30_000
+    assert max(sizes) < 13_000
 
 
 def test_a_huge_line_is_never_held_whole(tmp_path):

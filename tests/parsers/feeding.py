@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 from lagscope.model.inputs import ReadOptions
 from lagscope.model.observations import Origin
 from lagscope.parsers.protocol import LogContext
+from lagscope.recording.buffer import without_blocks
 
 NOON = int(datetime(2026, 3, 25, 12, tzinfo=UTC).timestamp())
 
@@ -24,4 +25,4 @@ def parsed(detect, text, by_line=False, **settings):
 
 
 def only(kind, observations):
-    return [each for each in observations if isinstance(each, kind)]
+    return [each for each in without_blocks(observations) if isinstance(each, kind)]

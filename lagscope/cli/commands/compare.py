@@ -9,7 +9,7 @@ from lagscope.analysis.top import Top
 from lagscope.analysis.top_changes import KeyChange, key_changes
 from lagscope.cli.commands.top import read_top
 from lagscope.cli.inputs import inputs_of
-from lagscope.cli.replaying import for_figures, rereadable, run_options, run_replay
+from lagscope.cli.replaying import rereadable, run_options, run_replay
 from lagscope.cli.streams import say, write_data, write_notice
 from lagscope.cli.window import depends_on_input, moment_of, window_of
 from lagscope.collector.replay import ReplaySession
@@ -112,7 +112,7 @@ def _compare_metrics(sides: Sequence[_Side], args: Namespace, for_people: bool) 
 def _read(side: _Side, args: Namespace) -> Run:
     runs = Runs(side.label, keeps_etimes=True)
     options = run_options(args)._replace(window=side.window)
-    run_replay(ReplaySession(for_figures(side.inputs, options), options, [runs]))
+    run_replay(ReplaySession(side.inputs, options, [runs]))
     operations = {server: _operations(run) for server, run in runs.by_server.items()}
     return runs.of(_busiest(side, operations))
 
