@@ -7,6 +7,7 @@ from math import ceil, floor, inf
 
 from lagscope.cli import values
 from lagscope.collector.replay import merged
+from lagscope.model.blocks import Block
 from lagscope.model.errors import UsageError
 from lagscope.model.inputs import Input, Window
 from lagscope.outputs.times import iso_second, local_time, time_of_day
@@ -84,6 +85,8 @@ def _start_of(inputs: Sequence[Input], args: Namespace) -> float:
         return -inf
     for batch, _ in merged(open_inputs(inputs), inf):
         for observation in batch:
+            if isinstance(observation, Block):
+                return observation.start
             if (epoch := getattr(observation, "epoch", None)) is not None:
                 return float(epoch)
     return -inf

@@ -171,18 +171,22 @@ class Engine:
                 watermark.fill(epoch, epoch + interval_s)
             case SeriesSample(epoch=epoch):
                 watermark.fill(epoch, epoch + 1)
-            case Coverage(start=start, end=end) if self.options.filtered:
-                # Seconds in which nothing matched are zero, and are printed as such.
-                if any(
-                    each.origin == observation.origin
-                    for each in server.timeline.sources_of("access")
-                ):
-                    watermark.fill(floor(start), floor(start) + 1)
-                    watermark.fill(ceil(end) - 1, ceil(end))
+            case Coverage():
+                self._file_coverage(server, observation)
             case Note(kind="warning"):
                 self.warnings.append(observation)
         if change:
             self._file_stop(server, change)
+
+    def _file_coverage(self, server: Server, coverage: Coverage) -> None:
+        """Seconds are zero, and are printed, where a condition or the window left lines out."""
+        origin, start, end = coverage
+        source, window = server.timeline.sources.get(origin), self.options.window
+        if source and source.kind == "access":
+            ends = (start, ceil(end) - 1) if self.options.filtered else ()
+            outside = (each for each in (window.start - 1, window.end) if start <= each < end)
+            for epoch in map(floor, (*ends, *outside)):
+                self.watermark.fill(epoch, epoch + 1)
 
     def _file_stop(self, server: Server, change: StopChange) -> None:
         stop, window = change.added, self.options.window
