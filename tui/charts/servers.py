@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from lagscope.model.text import counted
-from lagscope.outputs.panes import CPU, DISK, GC, PEAK, THROUGHPUT, Pane
+from lagscope.outputs.panes import CPU, DISK, GC, PEAK, SERVER_ERRORS, THROUGHPUT, Pane
 from lagscope.tui.charts.stack import Chart, Row
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.text import safe
@@ -31,7 +31,7 @@ def server_rows(state: State, width: int, height: int) -> list[Row]:
 def _on_one_scale(charts: Sequence[Chart]) -> list[Pane]:
     """The panes that any of the servers has, the most telling first."""
     panes = []
-    for pane in (PEAK, THROUGHPUT, GC, CPU, DISK):
+    for pane in (PEAK, SERVER_ERRORS, THROUGHPUT, GC, CPU, DISK):
         tracers = [chart.tracer for chart in charts if not chart.tracer.absence(pane)]
         if tops := [tracer.trace(tracer.suited(pane)).scale.top for tracer in tracers]:
             panes.append(pane._replace(least_top=max(tops)))

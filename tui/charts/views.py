@@ -52,7 +52,7 @@ def _beneath_peak(panes_of: Callable[[Sequence[str]], list[Pane]], least_rows: i
 
 
 def _servers(state: State, width: int, height: int) -> list[Row]:
-    return server_rows(state, width, max(height // 2, min(height * 2 // 3, height - _LEAST_BELOW)))
+    return server_rows(state, width, max(height // 2, min(height * 3 // 5, height - _WANTED_BELOW)))
 
 
 CHARTS: Mapping[str, _Draw] = {

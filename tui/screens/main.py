@@ -26,7 +26,8 @@ _LEAST_WIDTH, _LEAST_HEIGHT = 40, 12
 _AROUND_VIEW = 4  # the heading and what is happening now; the sources and the keys
 _ALL_TABS_FROM = 130
 _USUAL_TABS = ("main", "outliers", "top", "latency", "servers")
-_TALLEST_VERDICT = 11
+_ABOVE_ROWS = 2  # a table's title and headings
+_TALLEST_VERDICT = 12
 _FOOTER = {
     "enter": "open",
     "t,4": "top",
@@ -86,7 +87,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._outliers.show(width)
         if self._verdict.display:
             share = 0.3 if state.view_name == "outliers" else 0.5
-            self._verdict.styles.height = rows = min(round(height * share), _TALLEST_VERDICT)
+            spare = height - _ABOVE_ROWS - len(state.table.rows)
+            rows = min(max(round(height * share), spare), _TALLEST_VERDICT)
+            self._verdict.styles.height = rows
             self._verdict.show_state(state, width, rows)
         if self._top.display:
             self._top.show(width)

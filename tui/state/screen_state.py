@@ -128,7 +128,9 @@ class State:
     def in_users_words(self, text: str) -> str:
         """Only directory servers say etime."""
         is_directory = all(each.protocol in ("ldap", "") for each in self.sources("access"))
-        return text if is_directory else text.replace("etime", "time")
+        return (
+            text if is_directory else text.replace("peak etime", "slowest").replace("etime", "time")
+        )
 
     def touch(self) -> None:
         """The user pressed a key or clicked."""

@@ -53,8 +53,9 @@ def _story(state: State, outlier: Outlier) -> Text:
     where = f"{outlier.server}: " if len(state.servers) > 1 else ""
     verdict = outlier.verdict
     why = safe(verdict.headline, f"bold {COLOURS[verdict.cause]}")
-    says_it_all = outlier.sign == "shift" or verdict.cause == "request"
-    return safe(where) + why + safe("" if says_it_all else f"; {what_happened(outlier)}")
+    what = what_happened(outlier)
+    says_it_all = outlier.sign == "shift" or verdict.cause == "request" or what in why
+    return safe(where) + why + safe("" if says_it_all else f"; {what}")
 
 
 def _quiet(state: State, last: Outlier | None) -> Text:

@@ -20,7 +20,7 @@ from lagscope.tui.widgets.lines import Lines
 Section = tuple[str, Sequence[Text]]
 
 # Where rows are short, the first of these get one first.
-_MOST_NEEDED = ("Time lost", "Evidence", "Next", "Path", "Usually", "Slowest", "In common")
+_MOST_NEEDED = ("Time lost", "Path", "Evidence", "Next", "Usually", "Errors", "Slowest")
 _BAR_WIDTH = 24
 
 
