@@ -1,7 +1,7 @@
 """Times as they are shown. A zone of None is the local one."""
 
 import re
-from datetime import UTC, datetime, time, tzinfo
+from datetime import UTC, datetime, timedelta, time, tzinfo
 
 from lagscope.model.inputs import Window
 from lagscope.model.text import duration_text
@@ -17,6 +17,10 @@ def time_of_day(text: str) -> time | None:
 
 def local_time(time: float, zone: tzinfo | None) -> datetime:
     return datetime.fromtimestamp(time, UTC).astimezone(zone)
+
+
+def utc_offset_s(time: float, zone: tzinfo | None) -> int:
+    return round((local_time(time, zone).utcoffset() or timedelta()).total_seconds())
 
 
 def iso_second(time: float, zone: tzinfo | None) -> str:

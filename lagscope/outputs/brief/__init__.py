@@ -1,0 +1,1 @@
+"""`--output brief`: lines for people, which fit 80 columns."""
