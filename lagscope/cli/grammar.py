@@ -8,6 +8,8 @@ from typing import NamedTuple, NoReturn
 
 from lagscope.cli import options as o
 from lagscope.cli.configuration import configured_arguments
+from lagscope.cli.fields import check_fields
+from lagscope.cli.values import nearest
 from lagscope.model.errors import UsageError
 
 
@@ -36,6 +38,7 @@ COMMANDS = {
         (
             "lagscope",
             "lagscope logs/access logs/gc.log",
+            "lagscope watch logs/access --output brief --interval 10s",
             "lagscope watch logs/access --output csv --duration 3s",
         ),
     ),
@@ -43,7 +46,11 @@ COMMANDS = {
         "the same from archives, recordings and dumps",
         _PATHS,
         (o.screen, o.playing, o.threshold, *_DUMPING, o.window, o.reading),
-        ("lagscope replay logs/ sar.csv", "lagscope replay logs/access --from -1m --output jsonl"),
+        (
+            "lagscope replay logs/ sar.csv",
+            "lagscope replay logs/access --from -1m --output jsonl",
+            "lagscope replay logs/access --interval 1m --fields time,ops,errors,p99_ms",
+        ),
     ),
     "outliers": Command(
         "list the outliers with their causes, worst first",
@@ -60,7 +67,7 @@ COMMANDS = {
     "top": Command(
         "where the time goes: by request, client, status or another key",
         _PATHS,
-        (o.ranking, o.window, o.reading),
+        (o.table, o.ranking, o.window, o.reading),
         (
             "lagscope top logs/access",
             "lagscope top logs/access --by client --sort errors --from -1m",
@@ -89,7 +96,7 @@ COMMANDS = {
             "+",
             "the run before, then the later ones: a log, directory, recording or dump each",
         ),
-        (o.table, o.comparing, o.warm_up, o.window, o.reading),
+        (o.comparing, o.warm_up, o.window, o.reading),
         ("lagscope compare before/ after/", "lagscope compare logs/access --split -1m --by shape"),
     ),
     "doctor": Command(
@@ -168,6 +175,8 @@ def parse(arguments: Sequence[str]) -> Namespace:
     if unknown:
         parser.error(_complaint(unknown[0], name))
     args.command, args.program = name, program
+    if getattr(args, "fields", None):
+        check_fields(args)
     return args
 
 
@@ -209,7 +218,7 @@ def _check_first_log(word: str) -> None:
     typed, known = word.lower(), {name: name for name in COMMANDS} | _OTHER_WORDS
     jumbled = (name for name in known if sorted(name) == sorted(typed))
     begun = (name for name in COMMANDS if name.startswith(typed) and len(typed) > 2)
-    if meant := next(jumbled, None) or next(begun, None) or _nearest(typed, [*COMMANDS, "help"]):
+    if meant := next(jumbled, None) or next(begun, None) or nearest(typed, [*COMMANDS, "help"]):
         raise UsageError(
             f"{word} is neither a command nor a file: did you mean lagscope {known[meant]}?"
         )
@@ -236,11 +245,5 @@ def _complaint(argument: str, command: str) -> str:
         return f"unexpected argument {argument}"
     if owners := [name for name in flags if flag in flags[name]]:
         return f"{flag} is an option of {', '.join(owners)}, not of {command}"
-    meant = _nearest(flag, flags[command])
+    meant = nearest(flag, flags[command])
     return f"unknown option {flag}" + (f": did you mean {meant}?" if meant else "")
-
-
-def _nearest(word: str, known: Iterable[str]) -> str | None:
-    from difflib import get_close_matches
-
-    return next(iter(get_close_matches(word, sorted(known), n=1, cutoff=0.7)), None)

@@ -7,7 +7,7 @@ from typing import get_args
 from lagscope.cli import values
 from lagscope.model.inputs import GroupKey
 
-TABLE_FORMATS = ("text", "csv", "jsonl")
+TABLE_FORMATS = ("text", "csv", "jsonl", "brief")
 ETIME_UNITS = ("s", "ms", "us", "ns")
 STAMP_MARKS = ("start", "end")
 SORT_FIELDS = {
@@ -40,15 +40,24 @@ def common(parser: ArgumentParser) -> None:
 
 
 def table(parser: ArgumentParser) -> None:
-    parser.add_argument("--output", choices=TABLE_FORMATS, help="default: text")
+    _output(parser, TABLE_FORMATS, "brief on a terminal, otherwise text")
+
+
+def _output(parser: ArgumentParser, forms: tuple[str, ...], default: str) -> None:
+    parser.add_argument(
+        "--output",
+        choices=forms,
+        help=f"brief is for people, and fits 80 columns (default: {default})",
+    )
+    parser.add_argument(
+        "--fields",
+        type=values.names,
+        metavar="A,B",
+        help="print only these fields, in this order; --output csv shows their names",
+    )
 
 
 def ranking(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--output",
-        choices=(*TABLE_FORMATS, "brief"),
-        help="default: brief, the table for people, on a terminal; otherwise text",
-    )
     parser.add_argument(
         "--by",
         type=values.group_keys,
@@ -76,6 +85,7 @@ def _limit(parser: ArgumentParser) -> None:
 
 
 def comparing(parser: ArgumentParser) -> None:
+    _output(parser, TABLE_FORMATS, "text")
     parser.add_argument(
         "--split", metavar="T", help="compare the time before T with the time from T on"
     )
@@ -86,10 +96,12 @@ def comparing(parser: ArgumentParser) -> None:
 
 
 def screen(parser: ArgumentParser) -> None:
+    _output(parser, ("tui", *TABLE_FORMATS), "the screen on a terminal, otherwise text")
     parser.add_argument(
-        "--output",
-        choices=("tui", *TABLE_FORMATS),
-        help="default: the screen on a terminal, otherwise text",
+        "--interval",
+        type=values.interval,
+        metavar="D",
+        help="print a line for each interval, such as 10s or 5m, instead of each second",
     )
     parser.add_argument(
         "--ascii",
@@ -117,7 +129,7 @@ def explaining(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--explain",
         action="store_true",
-        help="in text, print each verdict in full instead of a table",
+        help="print each verdict in full, with its evidence, instead of a table",
     )
 
 

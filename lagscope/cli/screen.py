@@ -9,9 +9,14 @@ from lagscope.model.errors import UsageError
 
 
 def wants_screen(args: Namespace) -> bool:
-    if args.output == "tui" and not sys.stderr.isatty():
+    wants_lines = bool(args.fields or args.interval)
+    if args.output != "tui":
+        return args.output is None and not wants_lines and sys.stdout.isatty()
+    if wants_lines:
+        raise UsageError("--fields and --interval are for printed lines: leave out --output tui")
+    if not sys.stderr.isatty():
         raise UsageError("--output tui needs a terminal: over SSH, connect with ssh -t")
-    return bool(args.output == "tui" or (args.output is None and sys.stdout.isatty()))
+    return True
 
 
 def show(session: Session, args: Namespace, remarks: Sequence[str] = ()) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from argparse import ArgumentTypeError
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import get_args
 
@@ -9,6 +10,7 @@ from lagscope.model.inputs import GroupKey
 
 _SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_LONGEST_INTERVAL_S = 366 * 86_400
 _NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
 
 
@@ -25,6 +27,18 @@ def duration(text: str) -> float:
     if (seconds := signed_duration(text)) < 0:
         raise ArgumentTypeError(f"{text!r} is negative: write it like 30s, 15m or 1h30m")
     return seconds
+
+
+def interval(text: str) -> int:
+    if (seconds := duration(text)) < 1 or seconds % 1 or seconds > _LONGEST_INTERVAL_S:
+        raise ArgumentTypeError(f"{text!r} is not a whole number of seconds, from 1s to 366d")
+    return int(seconds)
+
+
+def names(text: str) -> list[str]:
+    if not (found := text.replace(",", " ").split()):
+        raise ArgumentTypeError("name at least one field, with commas between several")
+    return list(dict.fromkeys(found))
 
 
 def milliseconds(text: str) -> float:
@@ -95,3 +109,10 @@ def instant(text: str, in_zone: tzinfo | None) -> float:
         raise ArgumentTypeError(
             f"{text!r} is not a date and time: write it like 2026-03-05T09:00:00"
         ) from None
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """What a mistyped word was probably meant to be."""
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word, sorted(known), n=1, cutoff=0.7)), None)

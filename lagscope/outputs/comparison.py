@@ -64,7 +64,9 @@ def _precise(value: float) -> float | None:
     return float(f"{value:.4g}") if 0 < abs(value) < 1 else rounded(value)
 
 
-def comparison_text(comparison: Comparison, ascii_only: bool = False) -> str:
+def comparison_text(comparison: Comparison, ascii_only: bool = False, width: int | None = None) -> str:
+    """Where the table would be wider than `width`, it has no bars and a shorter verdict."""
+
     def drawn(chart: str) -> str:
         return chart.translate(_TO_ASCII) if ascii_only else chart
 
@@ -77,6 +79,8 @@ def comparison_text(comparison: Comparison, ascii_only: bool = False) -> str:
     widest = max(_position(max(abs(row.change.percent or 0), _LEAST_REACH_PCT)) for row in rows)
     table = [("metric", "before", "after", "change", "95% interval", "", "")]
     table += [(*_cells(row), drawn(_bar(row.change, widest)), _verdict(row)) for row in rows]
+    if width and max(map(len, _aligned(table))) > width:
+        table = [(*row[:-2], "", row[-1].replace("no clear difference", "unclear")) for row in table]
     lines += ["", *_aligned(table), ""]
     if zeros := [row.metric for row in comparison.rows if not (row.before or row.after)]:
         lines.append(f"Zero in both: {', '.join(zeros)}.")
@@ -167,7 +171,7 @@ def _aligned(table: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for first, *figures, bar, verdict in table:
         cells = map(str.rjust, figures, widths[1:])
-        yield "  ".join((first.ljust(widths[0]), *cells, bar, verdict))
+        yield "  ".join(filter(None, (first.ljust(widths[0]), *cells, bar, verdict)))
 
 
 def _difference_text(difference: Difference) -> str:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 
-from lagscope.analysis.ceiling import Ceiling, ceiling_of
+from lagscope.analysis.ceiling import Ceiling
 from lagscope.analysis.figures import Seconds
 from lagscope.analysis.runs import Run
 from lagscope.collector.sink import Sink
@@ -12,31 +12,53 @@ from lagscope.model.blocks import Block
 from lagscope.model.etimes import Distribution, EtimeTable, merge_tables
 from lagscope.model.inputs import Window
 from lagscope.model.metrics import ETIME_FIELDS
-from lagscope.model.observations import KindTally, Note, Observation, Settings, Source, Tally
+from lagscope.model.observations import Cell, Note, Observation, Settings, Source, Tally
 from lagscope.model.stops import StopChange
+from lagscope.model.tallies import cells_of
 from lagscope.outputs.tables import Value, rounded
 from lagscope.outputs.times import iso_second
 from lagscope.parsers.access.totals import Total
 from lagscope.parsers.access.totals import totals as totals_of
 
+SUMMARY_COLUMNS = (
+    *("start", "end", "ops", "errors", *ETIME_FIELDS, "gc_pauses", "gc_total_ms", "gc_max_ms"),
+    *("unread_lines", "server", "server_errors", "allocation_stalls", "allocation_stall_ms"),
+    *("ceiling_metric", "ceiling_level", "ceiling_start", "ceiling_end", "ceiling_limit"),
+    "ceiling",
+)
 _TABLES_PER_MERGE = 200
 
 
-class _Totals:
+class Totals:
     def __init__(self) -> None:
         self.span: Window | None = None
         self.counts: Counter[str] = Counter()
+        self.error_codes: Counter[str] = Counter()
+        self.source: Source | None = None  # an access log
+        self._logged = range(0)
         self.tables: list[EtimeTable] = []
         self.has_operations = self.has_stops = False
         self.stopped_s = self.longest_stop_s = self.longest_allocation_stall_s = 0.0
 
-    def add_operations(self, kinds: Iterable[KindTally | Total]) -> None:
-        for kind in kinds:
+    @property
+    def rate(self) -> float | None:
+        """Operations a second, while the access log lasted. A GC log may begin days earlier."""
+        return self.counts["ops"] / len(self._logged) if self._logged else None
+
+    def etimes(self) -> dict[str, float]:
+        return Distribution(self.tables).figures()
+
+    def add_operations(self, by_result: Iterable[tuple[object, Cell | Total]], span: range) -> None:
+        for result, part in by_result:
             self.has_operations = True
-            self.counts["ops"] += kind.ops
-            self.counts["errors"] += kind.errors
-            self.counts["server_errors"] += kind.server_errors
-            self.tables.append(kind.etimes)
+            self.counts["ops"] += part.ops
+            self.counts["errors"] += part.errors
+            self.counts["server_errors"] += part.server_errors
+            self.tables.append(part.etimes)
+            if part.errors and result is not None:
+                self.error_codes[str(result)] += part.errors
+        known = self._logged or span
+        self._logged = range(min(known.start, span.start), max(known.stop, span.stop))
         if len(self.tables) > _TABLES_PER_MERGE:
             self.tables = [merge_tables(self.tables)]
 
@@ -57,27 +79,30 @@ class Summary(Sink):
 
     def __init__(self, window: Window) -> None:
         self.window = window
-        self._servers: defaultdict[str, _Totals] = defaultdict(_Totals)
+        self.servers: defaultdict[str, Totals] = defaultdict(Totals)
 
     def observed(self, observations: Sequence[Observation]) -> None:
         for each in observations:
-            totals = self._servers[each.origin.server]
+            totals = self.servers[each.origin.server]
             if isinstance(each, Tally) and self.window.holds(each.epoch):
-                totals.add_operations(each.kinds.values())
-            elif isinstance(each, Block):
-                totals.add_operations(totals_of([each], *self.window, by="kind").values())
+                cells = ((cell.result, cell) for cell in cells_of(each))
+                totals.add_operations(cells, range(each.epoch, each.epoch + 1))
+            elif isinstance(each, Block) and (places := each.places(*self.window)):
+                first, last = (each.seconds.epoch[at] for at in (places[0], places[-1]))
+                by_result = totals_of([each], *self.window, by="result")
+                totals.add_operations(by_result.items(), range(first, last + 1))
             elif isinstance(each, Note) and each.kind == "unread":
                 totals.counts["unread_lines"] += each.lines
-            elif isinstance(each, Source):
-                totals.has_operations |= each.kind == "access"
+            elif isinstance(each, Source) and each.kind == "access":
+                totals.has_operations, totals.source = True, each
 
     def stops_changed(self, change: StopChange) -> None:
-        self._servers[change.added.origin.server].add_stops(change)
+        self.servers[change.added.origin.server].add_stops(change)
 
     def settled(self, servers: Sequence[Seconds]) -> None:
         for seconds in servers:
             if extent := seconds.extent():
-                totals = self._servers[seconds.server]
+                totals = self.servers[seconds.server]
                 totals.span = Window(
                     totals.span.start if totals.span else extent.start, extent.stop
                 )
@@ -85,12 +110,12 @@ class Summary(Sink):
 
     def rows(self, zone: tzinfo | None) -> list[dict[str, Value]]:
         """One for each server."""
-        return [_row(server, totals, zone) for server, totals in self._servers.items()]
+        return [_row(server, totals, zone) for server, totals in self.servers.items()]
 
 
-def _row(server: str, totals: _Totals, zone: tzinfo | None) -> dict[str, Value]:
+def _row(server: str, totals: Totals, zone: tzinfo | None) -> dict[str, Value]:
     counts, span = totals.counts, totals.span
-    etimes = Distribution(totals.tables).figures()
+    etimes = totals.etimes()
 
     def of_access(name: str) -> int | None:
         return counts[name] if totals.has_operations else None
@@ -140,8 +165,11 @@ class Runs(Sink):
             self.of(seconds.server).add(seconds)
 
 
-def ceiling_fields(run: Run, warm_up_s: float | None, zone: tzinfo | None) -> dict[str, Value]:
-    found = ceiling_of(run, warm_up_s)
+def ceiling_sentences(found: Ceiling | str) -> tuple[str, ...]:
+    return found.sentences if isinstance(found, Ceiling) else (found,)
+
+
+def ceiling_fields(found: Ceiling | str, zone: tzinfo | None) -> dict[str, Value]:
     flat = found if isinstance(found, Ceiling) else None
     return {
         "ceiling_metric": flat.metric if flat else None,
@@ -149,5 +177,5 @@ def ceiling_fields(run: Run, warm_up_s: float | None, zone: tzinfo | None) -> di
         "ceiling_start": iso_second(flat.window.start, zone) if flat else None,
         "ceiling_end": iso_second(flat.window.end, zone) if flat else None,
         "ceiling_limit": flat.limit if flat else None,
-        "ceiling": found.sentences if isinstance(found, Ceiling) else (found,),
+        "ceiling": ceiling_sentences(found),
     }

@@ -1,4 +1,3 @@
-import sys
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -22,7 +21,8 @@ from lagscope.model.text import printable
 from lagscope.outputs.comparison import COMPARISON_COLUMNS, comparison_rows, comparison_text
 from lagscope.outputs.notices import Notices
 from lagscope.outputs.summary import Runs
-from lagscope.outputs.tables import whole_table
+from lagscope.cli.printing import can_draw, write_rows
+from lagscope.outputs.brief.layout import BRIEF_WIDTH, fitted
 from lagscope.outputs.times import clock_text
 from lagscope.outputs.top_changes import KEY_CHANGE_COLUMNS, key_change_row, key_changes_text
 
@@ -37,21 +37,25 @@ class _Side(NamedTuple):
 
 def run(args: Namespace) -> int:
     sides = _halves(args) if args.split else _runs(args)
-    for_people = args.output in (None, "text")
+    for_people = args.output in (None, "text", "brief") and not args.fields
     if not args.by:
         _compare_metrics(sides, args, for_people)
     elif for_people:
         for side, changes in _compare_keys(sides, args.by, Notices(write_notice)):
-            write_data(f"before  {printable(sides[0].label)}\nafter   {printable(side.label)}\n\n")
-            write_data(key_changes_text(changes, args.by, args.limit))
+            heading = f"before  {printable(sides[0].label)}\nafter   {printable(side.label)}\n\n"
+            _write_text(heading + key_changes_text(changes, args.by, args.limit), args)
     else:
         rows = [
             key_change_row(change, sides[0].label, side.label)
             for side, changes in _compare_keys(sides, args.by, Notices(write_notice))
             for change in changes[: args.limit or None]
         ]
-        write_data(whole_table(args.output, KEY_CHANGE_COLUMNS, rows))
+        write_rows(args, KEY_CHANGE_COLUMNS, rows)
     return 0
+
+
+def _write_text(text: str, args: Namespace) -> None:
+    write_data(fitted(text, BRIEF_WIDTH) if args.output == "brief" else text)
 
 
 def _runs(args: Namespace) -> list[_Side]:
@@ -100,13 +104,14 @@ def _compare_metrics(sides: Sequence[_Side], args: Namespace, for_people: bool) 
         for warning in dict.fromkeys(text for each in comparisons for text in each.warnings):
             say(warning)
         rows = [row for each in comparisons for row in comparison_rows(each)]
-        write_data(whole_table(args.output, COMPARISON_COLUMNS, rows))
+        write_rows(args, COMPARISON_COLUMNS, rows)
         return
-    ascii_only = not (sys.stdout.encoding or "").lower().startswith("utf")
-    write_data("\n".join(comparison_text(each, ascii_only) for each in comparisons))
+    width = BRIEF_WIDTH if args.output == "brief" else None
+    texts = (comparison_text(each, not can_draw(), width) for each in comparisons)
+    _write_text("\n".join(texts), args)
     if args.split and all(map(_operations, runs)) and not signals.received:
         [(_, changes)] = _compare_keys(sides, "shape", Notices(lambda _said_already: None))
-        write_data("\n" + key_changes_text(changes, "shape", args.limit))
+        _write_text("\n" + key_changes_text(changes, "shape", args.limit), args)
 
 
 def _read(side: _Side, args: Namespace) -> Run:

@@ -5,13 +5,18 @@ from argparse import Action, ArgumentParser, Namespace, _SubParsersAction
 import shtab
 
 from lagscope.cli.grammar import build_parser, command_parser
+from typing import get_args
+from lagscope.cli.fields import fields_of
 from lagscope.model.errors import UsageError
+from lagscope.model.inputs import GroupKey
+from lagscope.parsers.access import format_names
 
 SHELLS = ("bash", "zsh")
 _BY_METAVAR = {
     **dict.fromkeys(("LOG", "PATH", "RUN", "FILE", "PORT"), shtab.FILE),
     "DIR": shtab.DIRECTORY,
 }
+_BY_OPTION = {"by": (*get_args(GroupKey), "all"), "format": format_names()}
 # shtab knows of no default command, yet `lagscope LOG` is the commonest line of all.
 _FOR_THE_DEFAULT_COMMAND = {
     "bash": {"complete -o bashdefault": "complete -o bashdefault -o default"},
@@ -35,18 +40,22 @@ def script_for(shell: str) -> str:
     for action in command_parser("watch")._actions:  # the default command
         if action.option_strings and action.dest != "help":
             parser._add_action(action)
-    _annotate(parser)
+    _annotate(parser, "watch")
     script = shtab.complete(parser, shell)
     for generated, amended in _FOR_THE_DEFAULT_COMMAND[shell].items():
         script = script.replace(generated, amended)
     return script
 
 
-def _annotate(parser: ArgumentParser) -> None:
+def _annotate(parser: ArgumentParser, command: str) -> None:
     for action in parser._actions:
         if isinstance(action, _SubParsersAction):
-            for command in action.choices.values():
-                _annotate(command)
+            for name, each in action.choices.items():
+                _annotate(each, name)
+        elif action.dest == "fields":
+            action.choices = fields_of(command)
+        elif action.dest in _BY_OPTION and not action.choices:
+            action.choices = _BY_OPTION[action.dest]
         else:
             _annotate_values(action)
 

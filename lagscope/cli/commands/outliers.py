@@ -1,4 +1,3 @@
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
@@ -7,7 +6,8 @@ from lagscope.cli.streams import say, write_data
 from lagscope.collector.snapshot import Snapshot
 from lagscope.model.outliers import Outlier
 from lagscope.outputs.rows import OUTLIER_COLUMNS, outlier_row
-from lagscope.outputs.tables import whole_table
+from lagscope.cli.printing import is_for_people, width_for_people, write_rows
+from lagscope.outputs.brief.outliers import outliers_text
 from lagscope.outputs.verdict import verdict_text
 
 # Only the last has spaces in it, so awk can read the others.
@@ -22,20 +22,23 @@ _TEXT_COLUMNS = (
     "cause",
     "confidence",
 )
-_TERMINAL_COLUMNS = ("start", "peak_ms", "stall_ms", "slow_ops", "cause", "confidence")
 
 
 def run(args: Namespace) -> int:
     session = open_replay(args, outliers=True)
     run_replay(session)
     outliers = session.snapshot.outliers()
-    if args.output in ("csv", "jsonl"):
-        rows = [outlier_row(each, args.tz) for each in outliers]
-        write_data(whole_table(args.output, OUTLIER_COLUMNS, rows))
-    elif args.explain:
-        write_data("\n".join(verdict_text(each, args.tz) for each in outliers))
+    if args.explain and args.output not in ("csv", "jsonl") and not args.fields:
+        width = width_for_people(args) if is_for_people(args) else None
+        write_data("\n".join(verdict_text(each, args.tz, width) for each in outliers))
+    elif is_for_people(args):
+        on_terminal = args.output is None
+        write_data(outliers_text(outliers, args.tz, width_for_people(args), on_terminal))
+        if on_terminal and outliers:
+            say("--explain gives the evidence, and what to do next")
     else:
-        _write_text(outliers, args)
+        rows = [outlier_row(each, args.tz) for each in outliers]
+        write_rows(args, _columns(outliers, args), rows)
     if not outliers:
         _say_why_none(session.snapshot)
     return 0
@@ -43,15 +46,11 @@ def run(args: Namespace) -> int:
 
 def _say_why_none(snapshot: Snapshot) -> None:
     kinds = {each.source.kind for server in snapshot.servers() for each in snapshot.sources(server)}
-    remedy = "--threshold MS lowers the bar" if "access" in kinds else "add the access log"
+    remedy = "--threshold MS lists everything slower than that" if "access" in kinds else "add the access log to find them"
     say(f"no outliers; {remedy}")
 
 
-def _write_text(outliers: Sequence[Outlier], args: Namespace) -> None:
-    for_a_person = args.output is None and sys.stdout.isatty()
-    columns = [*(_TERMINAL_COLUMNS if for_a_person else _TEXT_COLUMNS), "why"]
-    if any(each.server for each in outliers):
-        columns.insert(-1, "server")
-    write_data(whole_table("text", columns, [outlier_row(each, args.tz) for each in outliers]))
-    if for_a_person and outliers:
-        say("--explain gives the evidence")
+def _columns(outliers: Sequence[Outlier], args: Namespace) -> Sequence[str]:
+    if args.output in ("csv", "jsonl"):
+        return OUTLIER_COLUMNS
+    return [*_TEXT_COLUMNS, *["server"] * any(each.server for each in outliers), "why"]

@@ -4,13 +4,13 @@ from argparse import Namespace
 from lagscope.cli.replaying import open_replay, run_replay
 from lagscope.cli.screen import show, wants_screen
 from lagscope.cli.streams import write_data
-from lagscope.outputs.lines import SecondLines
+from lagscope.cli.printing import lines_of_seconds
 
 
 def run(args: Namespace) -> int:
     if wants_screen(args):
         show(open_replay(args, outliers=True, charts=True), args)
     else:
-        lines = SecondLines(args.output or "text", args.tz, write_data)
+        lines = lines_of_seconds(args, write_data)
         run_replay(open_replay(args, [lines]), shows_progress=not sys.stdout.isatty())
     return 0

@@ -1,10 +1,17 @@
-import sys
 from argparse import Namespace
 
+from lagscope.analysis.ceiling import ceiling_of
+from lagscope.cli.printing import is_for_people, width_for_people, write_rows
 from lagscope.cli.replaying import open_replay, run_replay
 from lagscope.cli.streams import write_data
-from lagscope.outputs.summary import Runs, Summary, ceiling_fields
-from lagscope.outputs.tables import Row, text_cell, whole_table
+from lagscope.outputs.brief.summary import summary_text
+from lagscope.outputs.summary import (
+    SUMMARY_COLUMNS,
+    Runs,
+    Summary,
+    ceiling_fields,
+    ceiling_sentences,
+)
 
 
 def run(args: Namespace) -> int:
@@ -12,20 +19,15 @@ def run(args: Namespace) -> int:
     summary, runs = Summary(session.options.window), Runs()
     session.engine.sinks += [summary, runs]
     run_replay(session)
-    rows = summary.rows(args.tz)
-    for row in rows:
-        row.update(ceiling_fields(runs.of(str(row["server"] or "")), args.warm_up, args.tz))
-    if args.output is None and sys.stdout.isatty():
-        write_data("\n".join(map(_listing, rows)))
+    ceilings = {name: ceiling_of(runs.of(name), args.warm_up) for name in summary.servers}
+    if is_for_people(args):
+        width = width_for_people(args)
+        texts = (
+            summary_text(name, totals, ceiling_sentences(ceilings[name]), args.tz, width)
+            for name, totals in summary.servers.items()
+        )
+        write_data("\n".join(texts))
     else:
-        write_data(whole_table(args.output or "text", list(rows[0]), rows))
+        both = zip(summary.rows(args.tz), ceilings.values(), strict=True)
+        write_rows(args, SUMMARY_COLUMNS, [row | ceiling_fields(it, args.tz) for row, it in both])
     return 0
-
-
-def _listing(row: Row) -> str:
-    width = max(map(len, row))
-    lines = []
-    for name, value in row.items():
-        for index, part in enumerate(value if isinstance(value, tuple) else [value]):
-            lines.append(f"{'' if index else name:{width}}  {text_cell(part)}\n")
-    return "".join(lines)

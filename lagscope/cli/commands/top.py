@@ -1,5 +1,3 @@
-import shutil
-import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -14,7 +12,8 @@ from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import ALL_TIME, GroupKey, Input, Window
 from lagscope.model.observations import Note, Observation
 from lagscope.outputs.notices import Notices
-from lagscope.outputs.tables import TableFormat, whole_table
+from lagscope.cli.printing import can_draw, is_for_people, width_for_people, write_rows
+from lagscope.outputs.brief.layout import fitted
 from lagscope.outputs.top import (
     KEY_HEADINGS,
     TOP_COLUMNS,
@@ -40,8 +39,8 @@ def run(args: Namespace) -> int:
     if not any(top.span for reading in readings.values() for top in reading.tops.values()):
         remedy = "check the date and --tz" if window != ALL_TIME else "check it with doctor"
         say(f"no operations were found; {'loosen --where' if args.where else remedy}")
-    if args.output == "brief" or (args.output is None and sys.stdout.isatty()):
-        write_data("\n".join(_for_people(readings, args)))
+    if is_for_people(args):
+        write_data(fitted("\n".join(_for_people(readings, args)), width_for_people(args)))
     else:
         _write_rows(readings, args)
     return 0
@@ -96,15 +95,13 @@ def _write_rows(readings: Readings, args: Namespace) -> None:
         for server, top in reading.tops.items()
         for row in top.rows(SORT_FIELDS[args.sort])[: args.limit or None]
     ]
-    form: TableFormat = args.output or "text"
     varying = [name for name in ("server", "by") if len({row[name] for row in rows}) > 1]
-    columns = [*_TEXT_COLUMNS, *varying, "key"] if form == "text" else TOP_COLUMNS
-    write_data(whole_table(form, columns, rows))
+    is_text = args.output in (None, "text")
+    write_rows(args, [*_TEXT_COLUMNS, *varying, "key"] if is_text else TOP_COLUMNS, rows)
 
 
 def _for_people(readings: Readings, args: Namespace) -> Iterator[str]:
-    width = 80 if args.output else shutil.get_terminal_size().columns
-    ascii_only = not (sys.stdout.encoding or "").lower().startswith("utf")
+    width, ascii_only = width_for_people(args), not can_draw()
     usual = _ROWS_OF_ONE_TABLE if len(readings) == 1 else _ROWS_OF_SEVERAL
     limit = usual if args.limit is None else args.limit or None
     first = next(iter(readings.values()))

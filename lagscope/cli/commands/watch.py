@@ -3,7 +3,7 @@ from argparse import Namespace
 from lagscope.cli.screen import show, wants_screen
 from lagscope.cli.streams import DataOutbox
 from lagscope.cli.watching import logs_to_watch, open_watch, run_watch
-from lagscope.outputs.lines import SecondLines
+from lagscope.cli.printing import lines_of_seconds
 
 
 def run(args: Namespace) -> int:
@@ -13,6 +13,6 @@ def run(args: Namespace) -> int:
         show(open_watch(args, inputs, screen=True), args, remarks)
     else:
         outbox = DataOutbox()
-        lines = SecondLines(args.output or "text", args.tz, outbox.write)
+        lines = lines_of_seconds(args, outbox.write)
         run_watch(open_watch(args, inputs, [lines, outbox]), remarks)
     return 0
