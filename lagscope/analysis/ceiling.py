@@ -35,19 +35,19 @@ class Ceiling(NamedTuple):
 def ceiling_of(run: Run, warm_up_s: float | None = None) -> Ceiling | str:
     """The ceiling, or a sentence on why there is none."""
     if (metric := run.work) is None:
-        return "No ceiling: that takes an access log or disk counters."
+        return "No ceiling found: that needs an access log or disk counters."
     name, unit = _UNITS[metric]
     rows = run.after(run.loaded_rows(), warm_up_s or 0)
     if len(rows) < SHORTEST_PLATEAU:
-        return f"No ceiling: it takes {SHORTEST_PLATEAU} s under load to tell."
+        return f"No ceiling found: that needs at least {SHORTEST_PLATEAU} s under load."
     values = run.filled(metric, rows)
     flat = _plateau(values, _LEAST_LEVEL[metric])
     if flat:
-        rows, how = rows[flat.start : flat.stop], "went flat at"
+        rows, how = rows[flat.start : flat.stop], "held steady at"
     elif all(Saturation(run, part).saturated for part in _thirds(rows)):
         how = "was unsteady, but held to an average of"  # a JVM that is still compiling, say
     else:
-        return f"No ceiling: {name[0].lower()}{name[1:]} never went flat."
+        return f"No ceiling found: {name[0].lower()}{name[1:]} never levelled off."
     values, found = run.filled(metric, rows), Saturation(run, rows)
     level = median(_smoothed(values, _LEAST_REACH)) if flat else fmean(values)
     window = Window(run.epochs[rows[0]], run.epochs[rows[-1]] + run.step_s)
@@ -116,7 +116,10 @@ def _account(run: Run, rows: range, found: Saturation) -> Iterator[str]:
     elif found.limit == "none":
         yield f"Nothing that was measured held the server back. {_without_a_limit(run, rows)}"
     else:
-        yield "What was saturated could not be checked: add a sysstat export, or use record."
+        yield (
+            "Whether that was a limit, or just the demand, could not be checked. "
+            "For that, add a sysstat export or run lagscope record."
+        )
     yield from found.harmless
     if found.spare:
         yield f"Not saturated: {', '.join(found.spare)}."

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lagscope.analysis.baselines import FLOOR_MS, MATURE, ROUTINE
 from lagscope.analysis.episodes import Episode, is_same_shift, joined
+from lagscope.analysis.impact import impact_of
 from lagscope.analysis.silence import Silences
 from lagscope.analysis.symptoms import SymptomFinder
 from lagscope.analysis.symptoms.shifts import LASTS_S
@@ -184,6 +185,7 @@ class OutlierTracker:
             usual_ms=episode.usual_ms,
             errors=episode.errors,
             ongoing=episode.ongoing,
+            impact=impact_of(episode, self._timeline, self._finder.baselines.known),
             operations=tuple(examples[:_OPERATIONS_KEPT]),
         )
         hit = self._hit_by(episode)
@@ -287,6 +289,7 @@ def _folded(entries: Iterable[_Entry]) -> list[_Entry]:
                 slow_ops=first.slow_ops + then.slow_ops,
                 errors=first.errors + then.errors,
                 ongoing=then.ongoing,
+                impact=first.impact.continued(then.impact),
             )
             folded[-1] = folded[-1]._replace(outlier=whole, symptoms=entry.symptoms)
         else:

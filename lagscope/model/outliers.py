@@ -1,5 +1,6 @@
 """An episode of slowness, and the verdict on it."""
 
+from collections import Counter
 from typing import Literal, NamedTuple, get_args
 
 from lagscope.model.observations import Operation, ProcessUse, Stop
@@ -63,6 +64,31 @@ class During(NamedTuple):
     disk_await_ms: float | None = None
 
 
+class ShapeImpact(NamedTuple):
+    """One shape of request, in the whole seconds of an episode."""
+
+    shape: str
+    ops: int
+    errors: int  # server errors
+    p50_ms: float | None
+    usual_ms: float | None  # its median at other times
+    peak_ms: float | None
+    share_pct: float | None  # of the time that all requests took
+
+
+class Impact(NamedTuple):
+    protocol: str = ""  # of the access log, which decides the words
+    until: float = 0  # `shapes` are counted up to here, which a very long incident outlasts
+    error_codes: tuple[tuple[int, int], ...] = ()  # code and count, commonest first
+    shapes: tuple[ShapeImpact, ...] = ()  # the few that were hit hardest
+    spared: tuple[str, ...] = ()  # busy shapes that were served as usual meanwhile
+
+    def continued(self, later: "Impact") -> "Impact":
+        codes = Counter(dict(self.error_codes)) + Counter(dict(later.error_codes))
+        spared = tuple(each for each in self.spared if each in later.spared)
+        return self._replace(error_codes=tuple(codes.most_common()), spared=spared)
+
+
 class Outlier(NamedTuple):
     server: str
     start: float
@@ -85,6 +111,7 @@ class Outlier(NamedTuple):
     errors: int = 0  # server errors
     ongoing: bool = False  # it had not ended when this was said
     log_format: str = ""  # of the access log, by which peers are told from back ends
+    impact: Impact = Impact()
 
     @property
     def size_ms(self) -> float:

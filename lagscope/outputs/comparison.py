@@ -27,6 +27,7 @@ _CHART_WIDTH = 48
 _BAR_REACH = 6  # cells to either side of no change
 _LEAST_REACH_PCT = 25
 _LONGEST_LABEL = 24
+_UNCLEAR = "no clear difference"
 _LIMITS = {
     "cpu": "CPU saturated",
     "core": "one core saturated",
@@ -64,7 +65,9 @@ def _precise(value: float) -> float | None:
     return float(f"{value:.4g}") if 0 < abs(value) < 1 else rounded(value)
 
 
-def comparison_text(comparison: Comparison, ascii_only: bool = False, width: int | None = None) -> str:
+def comparison_text(
+    comparison: Comparison, ascii_only: bool = False, width: int | None = None
+) -> str:
     """Where the table would be wider than `width`, it has no bars and a shorter verdict."""
 
     def drawn(chart: str) -> str:
@@ -80,7 +83,9 @@ def comparison_text(comparison: Comparison, ascii_only: bool = False, width: int
     table = [("metric", "before", "after", "change", "95% interval", "", "")]
     table += [(*_cells(row), drawn(_bar(row.change, widest)), _verdict(row)) for row in rows]
     if width and max(map(len, _aligned(table))) > width:
-        table = [(*row[:-2], "", row[-1].replace("no clear difference", "unclear")) for row in table]
+        table = [
+            (*row[:-2], "", row[-1].replace(_UNCLEAR, "unclear")) for row in table
+        ]
     lines += ["", *_aligned(table), ""]
     if zeros := [row.metric for row in comparison.rows if not (row.before or row.after)]:
         lines.append(f"Zero in both: {', '.join(zeros)}.")
@@ -133,7 +138,7 @@ def _cells(row: Row) -> tuple[str, str, str, str, str]:
 def _verdict(row: Row) -> str:
     if row.metric == "elapsed_s" and row.change.low is None:
         return ""
-    return "no clear difference" if row.verdict == "unclear" else row.verdict
+    return _UNCLEAR if row.verdict == "unclear" else row.verdict
 
 
 def _number(metric: str, value: float) -> str:

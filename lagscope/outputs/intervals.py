@@ -96,6 +96,8 @@ class _Merged:
         for name, total in self._sums.items():
             if name in _SUMMED or self._weights[name]:
                 found[name] = total if name in _SUMMED else total / self._weights[name]
+        if "ops" in found:
+            found["ops_per_s"] = found["ops"] / self._weights["ops"]
         if (etimes := Distribution([self._etimes])).timed:
             found |= etimes.figures()
             found["ops_in_progress"] = etimes.sum_ms / 1000 / self._weights["ops"]

@@ -45,6 +45,10 @@ class Totals:
         """Operations a second, while the access log lasted. A GC log may begin days earlier."""
         return self.counts["ops"] / len(self._logged) if self._logged else None
 
+    @property
+    def protocol(self) -> str:
+        return self.source.protocol if self.source else ""
+
     def etimes(self) -> dict[str, float]:
         return Distribution(self.tables).figures()
 

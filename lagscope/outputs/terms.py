@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lagscope.model.observations import Source
+from lagscope.model.text import counted
 from lagscope.outputs.top import key_text
 
 
@@ -14,16 +14,21 @@ class Terms(NamedTuple):
 
 
 _BY_PROTOCOL = {
+    "http": Terms("request", "response time", "status"),
     "ldap": Terms("operation", "etime", "result code"),
     "sql": Terms("statement", "duration", "result"),
 }
-_OF_THE_WEB = Terms("request", "response time", "status")
 
 
-def terms_for(source: Source | None) -> Terms:
-    return _BY_PROTOCOL.get(source.protocol if source else "", _OF_THE_WEB)
+def terms_for(protocol: str) -> Terms:
+    """Old recordings do not name their protocol."""
+    return _BY_PROTOCOL.get(protocol, Terms("operation", "response time", "result"))
 
 
-def codes_text(counts: Iterable[tuple[object, int]], source: Source | None = None) -> str:
-    """`148 with 502 Bad Gateway, 49 with 503 Service Unavailable`."""
-    return ", ".join(f"{n:,} with {key_text(str(code), 'status', source)}" for code, n in counts)
+def code_text(code: object, protocol: str) -> str:
+    return str(code) if protocol == "sql" else key_text(str(code), "status")
+
+
+def codes_text(counts: Iterable[tuple[object, int]], protocol: str) -> str:
+    """`502 Bad Gateway (148 times), 503 Service Unavailable (1 time)`."""
+    return ", ".join(f"{code_text(code, protocol)} ({counted(n, 'time')})" for code, n in counts)

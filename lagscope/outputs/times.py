@@ -1,7 +1,7 @@
 """Times as they are shown. A zone of None is the local one."""
 
 import re
-from datetime import UTC, datetime, timedelta, time, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 
 from lagscope.model.inputs import Window
 from lagscope.model.text import duration_text

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from lagscope.model.observations import ProcessUse
-from lagscope.outputs.verdict import verdict_text
+from lagscope.outputs.verdict import verdict_sections, verdict_text
 from tests import simulation
 from tests.analysis.test_causes import BUSY_DISK, CPU_HOG, caught_freeze, crowd, scan, verdict_of
 from tests.simulation import Simulation
@@ -68,7 +68,8 @@ def test_a_chain_runs_from_the_root_to_the_effect(server):
 def test_the_unexplained_rest_is_shown():
     [outlier] = with_gc_in_a_slow_operation(1.2).outliers()
 
-    assert "Time lost    60% gc, 40% unexplained" in verdict_text(outlier, None)
+    assert dict(verdict_sections(outlier))["Time lost"] == ["60% gc, 40% unexplained"]
+    assert "Time lost    60% gc (the JVM stopped to" in verdict_text(outlier, None)
 
 
 def test_a_stall_is_not_sure_merely_because_all_else_is_ruled_out(server):

@@ -21,7 +21,9 @@ def offered_by_bash(line, cwd=None):
     [
         ("lagscope ", set(COMMANDS)),
         ("lagscope --stati", {"--station", "--station-map"}),
-        ("lagscope summary --output ", {"text", "csv", "jsonl"}),
+        ("lagscope summary --output ", {"text", "csv", "jsonl", "brief"}),
+        ("lagscope top --fields sh", {"share_pct"}),
+        ("lagscope top --by c", {"client"}),
         ("lagscope replay --tz UTC ac", {"access.log", "accounts"}),
         ("lagscope record --dir ac", {"accounts"}),
         ("lagscope completion ", {"bash", "zsh"}),

@@ -28,7 +28,7 @@ def test_it_finds_where_and_at_what_level_throughput_went_flat():
 def test_throughput_that_kept_climbing_has_no_ceiling():
     climbing = list(range(100, 9100, 100))
     found = [ceiling_of(run_of(ops=noisy(climbing, seed, 0.02), **CALM)) for seed in range(40)]
-    assert found.count("No ceiling: throughput never went flat.") >= 38
+    assert found.count("No ceiling found: throughput never levelled off.") >= 38
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from lagscope.analysis.top import Top
 from lagscope.analysis.top_changes import KeyChange, key_changes
 from lagscope.cli.commands.top import read_top
 from lagscope.cli.inputs import inputs_of
+from lagscope.cli.printing import can_draw, write_rows
 from lagscope.cli.replaying import rereadable, run_options, run_replay
 from lagscope.cli.streams import say, write_data, write_notice
 from lagscope.cli.window import depends_on_input, moment_of, window_of
@@ -18,11 +19,10 @@ from lagscope.model.errors import UnusableInput, UsageError
 from lagscope.model.inputs import GroupKey, Input, Window
 from lagscope.model.observations import UNNAMED_SERVER
 from lagscope.model.text import printable
+from lagscope.outputs.brief.layout import BRIEF_WIDTH, fitted
 from lagscope.outputs.comparison import COMPARISON_COLUMNS, comparison_rows, comparison_text
 from lagscope.outputs.notices import Notices
 from lagscope.outputs.summary import Runs
-from lagscope.cli.printing import can_draw, write_rows
-from lagscope.outputs.brief.layout import BRIEF_WIDTH, fitted
 from lagscope.outputs.times import clock_text
 from lagscope.outputs.top_changes import KEY_CHANGE_COLUMNS, key_change_row, key_changes_text
 

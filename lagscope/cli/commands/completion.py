@@ -1,12 +1,12 @@
 """Completion scripts, derived by shtab from the definitions that parse the command line."""
 
 from argparse import Action, ArgumentParser, Namespace, _SubParsersAction
+from typing import get_args
 
 import shtab
 
-from lagscope.cli.grammar import build_parser, command_parser
-from typing import get_args
 from lagscope.cli.fields import fields_of
+from lagscope.cli.grammar import build_parser, command_parser
 from lagscope.model.errors import UsageError
 from lagscope.model.inputs import GroupKey
 from lagscope.parsers.access import format_names

@@ -1,13 +1,13 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
+from lagscope.cli.printing import is_for_people, width_for_people, write_rows
 from lagscope.cli.replaying import open_replay, run_replay
 from lagscope.cli.streams import say, write_data
 from lagscope.collector.snapshot import Snapshot
 from lagscope.model.outliers import Outlier
-from lagscope.outputs.rows import OUTLIER_COLUMNS, outlier_row
-from lagscope.cli.printing import is_for_people, width_for_people, write_rows
 from lagscope.outputs.brief.outliers import outliers_text
+from lagscope.outputs.rows import OUTLIER_COLUMNS, outlier_row
 from lagscope.outputs.verdict import verdict_text
 
 # Only the last has spaces in it, so awk can read the others.
@@ -46,8 +46,10 @@ def run(args: Namespace) -> int:
 
 def _say_why_none(snapshot: Snapshot) -> None:
     kinds = {each.source.kind for server in snapshot.servers() for each in snapshot.sources(server)}
-    remedy = "--threshold MS lists everything slower than that" if "access" in kinds else "add the access log to find them"
-    say(f"no outliers; {remedy}")
+    if "access" in kinds:
+        say("no outliers; --threshold MS lists every request that took at least that long")
+    else:
+        say("no outliers; add the access log, which is where slow requests show")
 
 
 def _columns(outliers: Sequence[Outlier], args: Namespace) -> Sequence[str]:

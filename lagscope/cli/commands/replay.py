@@ -1,10 +1,10 @@
 import sys
 from argparse import Namespace
 
+from lagscope.cli.printing import lines_of_seconds
 from lagscope.cli.replaying import open_replay, run_replay
 from lagscope.cli.screen import show, wants_screen
 from lagscope.cli.streams import write_data
-from lagscope.cli.printing import lines_of_seconds
 
 
 def run(args: Namespace) -> int:

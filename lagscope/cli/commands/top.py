@@ -3,6 +3,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from lagscope.cli.inputs import inputs_of
 from lagscope.cli.options import SORT_FIELDS
+from lagscope.cli.printing import can_draw, is_for_people, width_for_people, write_rows
 from lagscope.cli.replaying import rereadable
 from lagscope.cli.streams import Progress, say, write_data, write_notice
 from lagscope.cli.window import depends_on_input, window_of
@@ -11,9 +12,8 @@ from lagscope.collector.top import TopReading
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import ALL_TIME, GroupKey, Input, Window
 from lagscope.model.observations import Note, Observation
-from lagscope.outputs.notices import Notices
-from lagscope.cli.printing import can_draw, is_for_people, width_for_people, write_rows
 from lagscope.outputs.brief.layout import fitted
+from lagscope.outputs.notices import Notices
 from lagscope.outputs.top import (
     KEY_HEADINGS,
     TOP_COLUMNS,

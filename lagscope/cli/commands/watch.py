@@ -1,9 +1,9 @@
 from argparse import Namespace
 
+from lagscope.cli.printing import lines_of_seconds
 from lagscope.cli.screen import show, wants_screen
 from lagscope.cli.streams import DataOutbox
 from lagscope.cli.watching import logs_to_watch, open_watch, run_watch
-from lagscope.cli.printing import lines_of_seconds
 
 
 def run(args: Namespace) -> int:

@@ -11,7 +11,7 @@ from lagscope.outputs.times import local_time
 from lagscope.outputs.verdict import headline
 
 # What tells one LDAP request from another: a search's filter, or else the entry.
-_LDAP_GIST = re.compile(r'^(\w+) (?:.*\bfilter="(.*?)"(?: \w+=.*)?|\w*dn="(.*?)".*)$', re.IGNORECASE)
+_LDAP_GIST = re.compile(r'(?i)^(\w+) (?:.*\bfilter="(.*?)"(?: \w+=.*)?|\w*dn="(.*?)".*)$')
 _WIDEST_SERVER = 10
 
 

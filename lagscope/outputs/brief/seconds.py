@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
+from functools import cache
 from typing import NamedTuple
 
 from lagscope.analysis.figures import Second, Seconds, rows_of
@@ -95,11 +96,12 @@ class BriefLines(Sink):
         self._columns = {name: column for name, column in _COLUMNS.items() if name in kept}
 
     def _write_lines(self, seconds: Iterable[Second]) -> None:
-        headings = self._line("", "server", (each.heading for each in self._columns.values()))
+        headings = [each.heading for each in self._columns.values()]
+        header_for = cache(lambda corner: self._line(corner, "server", headings))
         lines = []
         for second in seconds:
             date, time = local_time(second.epoch, self._zone).isoformat()[:19].split("T")
-            header = ("date" if self._is_daily else date).ljust(_DATE_WIDTH) + headings[_DATE_WIDTH:]
+            header = header_for("date" if self._is_daily else date)
             if header != self._header:
                 self._header = header
                 lines.append(header)
@@ -111,8 +113,8 @@ class BriefLines(Sink):
 
     def _cells(self, second: Second) -> Iterator[str]:
         figures = {"seconds": 1, **second.figures}
-        if "ops" in figures and not self._is_chosen:
-            figures["ops"] /= figures["seconds"]
+        if "ops_per_s" in figures and not self._is_chosen:
+            figures["ops"] = figures["ops_per_s"]
         for name in self._columns:
             yield str(second.epoch) if name == "epoch" else short_figure(name, figures.get(name))
 

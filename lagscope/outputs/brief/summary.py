@@ -21,13 +21,13 @@ def summary_text(
     name = " on ".join(filter(None, (totals.source and totals.source.title, server)))
     period = totals.span and period_text(totals.span, zone)
     lines = wrapped(", ".join(filter(None, (name, period))), width)
-    for label, sentence in (*_sentences(totals), ("Throughput", " ".join(ceiling))):
+    for label, sentence in (*_sentences(totals), ("capacity", " ".join(ceiling))):
         lines += wrapped(sentence, width, (label[0].upper() + label[1:]).ljust(_LABEL_WIDTH))
     return "".join(line + "\n" for line in lines)
 
 
 def _sentences(totals: Totals) -> Iterator[tuple[str, str]]:
-    counts, terms = totals.counts, terms_for(totals.source)
+    counts, terms = totals.counts, terms_for(totals.protocol)
     if totals.has_operations:
         rate = totals.rate
         per_second = f" ({rate:,.{0 if rate >= 10 else 2}f} a second)" if rate else ""
@@ -38,10 +38,12 @@ def _sentences(totals: Totals) -> Iterator[tuple[str, str]]:
         yield terms.response_time, ", ".join(parts)
     elif counts["ops"]:
         yield terms.response_time, "not in this log; lagscope doctor shows how to add it"
-    if totals.has_stops:
-        total, longest = (duration_text(1000 * s) for s in (totals.stopped_s, totals.longest_stop_s))
-        pauses = counts["gc_pauses"]
-        yield "JVM pauses", f"{pauses:,}: {total} in all, the longest {longest}" if pauses else "none"
+    if pauses := counts["gc_pauses"]:
+        total = duration_text(1000 * totals.stopped_s)
+        longest = duration_text(1000 * totals.longest_stop_s)
+        yield "JVM pauses", f"{pauses:,}: {total} in all, the longest {longest}"
+    elif totals.has_stops:
+        yield "JVM pauses", "none"
     if stalls := counts["allocation_stalls"]:
         longest = duration_text(1000 * totals.longest_allocation_stall_s)
         yield "ZGC", f"{counted(stalls, 'allocation stall')}, the longest {longest}"
@@ -56,5 +58,5 @@ def _errors(totals: Totals) -> str:
     text = f"{errors:,} ({amount_text(100 * errors / totals.counts['ops'], '%')})"
     if of_server < errors:
         text += f", {f'{of_server:,}' if of_server else 'none'} of them the server's fault"
-    codes = codes_text(totals.error_codes.most_common(_MOST_CODES), totals.source)
+    codes = codes_text(totals.error_codes.most_common(_MOST_CODES), totals.protocol)
     return f"{text}: {codes}" if codes else text

@@ -12,7 +12,7 @@ from lagscope.model import waits
 
 KEPT: Mapping[type, str] = {
     model.Source: """kind buffer_s etime_step_ms stamp_step_s stamps_start stops anchor_is_guess
-        declaration slow_only""",
+        declaration slow_only protocol""",
     model.Settings: "time",
     model.Tally: "epoch kinds slots slot_edges",
     model.Cell: "kind result ops errors server_errors etimes upstream_ns connect_ns queue_ns",
