@@ -83,9 +83,7 @@ def comparison_text(
     table = [("metric", "before", "after", "change", "95% interval", "", "")]
     table += [(*_cells(row), drawn(_bar(row.change, widest)), _verdict(row)) for row in rows]
     if width and max(map(len, _aligned(table))) > width:
-        table = [
-            (*row[:-2], "", row[-1].replace(_UNCLEAR, "unclear")) for row in table
-        ]
+        table = [(*row[:-2], "", row[-1].replace(_UNCLEAR, "unclear")) for row in table]
     lines += ["", *_aligned(table), ""]
     if zeros := [row.metric for row in comparison.rows if not (row.before or row.after)]:
         lines.append(f"Zero in both: {', '.join(zeros)}.")

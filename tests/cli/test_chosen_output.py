@@ -30,7 +30,7 @@ def shop(tmp_path_factory):
 def directory(tmp_path_factory):
     """One slow search, with a long filter of wide characters, and counters for half of the time."""
     server = Simulation(seconds=60, rate=20)
-    server.slow(40, 900, conn=99)
+    server.slow(40, 900, conn=99, extra="unindexed ")
     search = f'SEARCH REQ conn=99 op=1 msgID=2 base="dc=example" filter="(cn={"名前" * 50})"'
     folder = tmp_path_factory.mktemp("directory")
     (folder / "access").write_bytes(f"{stamp(START + 39)} {search}\n".encode() + server.log())
@@ -178,7 +178,13 @@ def test_a_brief_summary_speaks_of_requests_and_names_the_errors(shop):
 
 def test_short_durations_fit_their_column():
     assert max(len(short_duration(1.07**power / 1000)) for power in range(420)) == 6
-    assert [short_duration(ms) for ms in (0, 0.21, 999.6, 20_702)] == ["0ms", "0.21ms", "1s", "20.7s"]
+    examples = [short_duration(ms) for ms in (0, 0.21, 999.6, 20_702)]
+    assert examples == [
+        "0ms",
+        "0.21ms",
+        "1s",
+        "20.7s",
+    ]
 
 
 @pytest.mark.parametrize(
