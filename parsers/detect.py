@@ -73,6 +73,15 @@ class LogParser:
         if lines:
             self._parser.feed(lines, arrived)
 
+    @property
+    def look_back_bytes(self) -> float:
+        return getattr(self._parser, "look_back_bytes", 0)
+
+    def remember(self, lines: Lines) -> None:
+        """Learn connections from lines that come before those to be counted."""
+        if learn := getattr(self._parser, "remember", None):
+            learn(self.unwrapped(lines) if self._wrappers else lines)
+
     def skipped(self, too_long: int) -> None:
         if too_long:
             text = f"{counted(too_long, 'line')} over the limit of {MAX_LINE_BYTES >> 20} MiB"

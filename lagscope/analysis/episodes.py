@@ -55,6 +55,26 @@ class Episode:
     def usual_ms_of(self, operation: Operation) -> float | None:
         return self._usual_ms(shape_of(operation, self.baselines))
 
+    def hit_any_of(self, requests: Timeline) -> bool:
+        """Whether one of these requests failed in it, was as slow as its own, or met its stall."""
+        around_s = 2 if self.sign == "stall" or not (self.operations or self.errors) else 0
+        epochs = filled_seconds(requests.ops, floor(self.start) - around_s, self.end + around_s)
+        if around_s:
+            return bool(epochs) or not requests.sources_of("access")
+        lines = {each.operation.line for each in self.operations}
+        least_ms = {shape: each.slow_ms for shape, each in self.baselines.items()}
+        least_ms |= {each.shape: 0 for each in self.shifts}
+        for slow in (each.operation for each in self.operations):
+            shape = shape_of(slow, self.baselines)
+            least_ms[shape] = min(least_ms.get(shape, inf), response_ms(slow))
+        return any(
+            each.line in lines
+            or (each.server_error and self.sign == "errors")
+            or response_ms(each) >= least_ms.get(shape_of(each, least_ms), inf)
+            for epoch in epochs
+            for each in described(requests.tallies[epoch])
+        )
+
     def _usual_ms(self, shape: str | None) -> float | None:
         return self.baselines[shape].usual_ms if shape in self.baselines else None
 

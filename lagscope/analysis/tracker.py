@@ -14,15 +14,13 @@ from lagscope.analysis.symptoms.shifts import LASTS_S
 from lagscope.analysis.symptoms.symptom import (
     LONGEST_EPISODE_S,
     Symptom,
-    described,
     response_ms,
     shape_of,
 )
 from lagscope.analysis.verdicts import judge
 from lagscope.model.inputs import Window
-from lagscope.model.observations import Operation
 from lagscope.model.outliers import Outlier
-from lagscope.model.timeline import Timeline, filled_seconds
+from lagscope.model.timeline import Timeline
 from lagscope.model.where import Where
 
 OUTLIERS_KEPT = 5000
@@ -30,14 +28,12 @@ OUTLIERS_KEPT = 5000
 _MARGIN_S = 3
 _STILL_GOING_S = 2
 _OPERATIONS_KEPT = 5
-_SAMPLE_KEPT = 20
 _NEVER_HELD_BACK_S = 10
 
 
 class _Entry(NamedTuple):
     outlier: Outlier
     symptoms: tuple[Symptom, ...]  # dropped once the timeline has let go of its seconds
-    sample: tuple[Operation, ...]  # requests that it hit, for conditions to select it by
     is_shown: bool
     doubts: tuple[tuple[str, float], ...]  # slow requests whose shapes were hardly known yet
     is_held_back: bool  # until the log is no longer young, or has ended
@@ -55,9 +51,12 @@ class OutlierTracker:
         threshold_ms: float | None,
         window: Window,
         expected: Sequence[Where] = (),
-        shown: Where | None = None,
+        selected: Timeline | None = None,
     ) -> None:
-        """`expected` requests are never outliers. `shown` selects rows, and changes none."""
+        """`expected` requests are never outliers.
+
+        `selected` has the requests that meet a condition. Only outliers that hit one are listed.
+        """
         self.edition = 0
         self.dropped = 0  # the smallest, past OUTLIERS_KEPT
         self.threshold_ms = threshold_ms or FLOOR_MS  # of all shapes together, as last revised
@@ -65,15 +64,16 @@ class OutlierTracker:
         self._given_ms = threshold_ms
         self._finder = SymptomFinder(timeline, silences, threshold_ms, expected)
         self._window = window
-        self._shown = shown
+        self._selected = selected
+        self._silences = silences
         self._closed: list[_Entry] = []  # their seconds have left the timeline
         self._open: list[_Entry] = []  # in order of time
         self._shifts: list[_Entry] = []  # apart, so that they swallow no other incident
         self._unannounced_shifts = 0
         self._examined_until = self._announced_until = self._doubted_at = -inf
 
-    def outliers(self, where: Where | None = None) -> list[Outlier]:
-        return self._listed([*_folded([*self._closed, *self._open]), *self._shifts], where)
+    def outliers(self) -> list[Outlier]:
+        return self._listed([*_folded([*self._closed, *self._open]), *self._shifts])
 
     def ongoing(self) -> list[Outlier]:
         return [each for each in self._listed(self._latest()) if each.ongoing]
@@ -84,6 +84,8 @@ class OutlierTracker:
         A followed log gives `written_until`: a silence up to then is not for want of a flush.
         """
         self._take_renamings()
+        if self._selected and self._silences:
+            self._silences.forget()  # the engine does this only for the timeline that it counts
         since = max(min(changed_from, self._examined_until), self._timeline.kept_from)
         self._examined_until = until
         since, symptoms, shifts = self._finder.between(since, until)
@@ -125,16 +127,17 @@ class OutlierTracker:
             self._finder.rename(names)
             for entries in (self._closed, self._open):
                 entries[:] = [_renamed(each, names) for each in entries]
-        self._timeline.renamings.clear()
+        for timeline in filter(None, (self._timeline, self._selected)):
+            timeline.renamings.clear()
 
     def _latest(self) -> list[_Entry]:
         return _folded([*self._closed[-1:], *self._open])
 
-    def _listed(self, entries: Iterable[_Entry], where: Where | None = None) -> list[Outlier]:
+    def _listed(self, entries: Iterable[_Entry]) -> list[Outlier]:
         return [
             each.outlier
             for each in entries
-            if each.is_shown and not each.is_held_back and _selects(where, each.sample)
+            if each.is_shown and not each.is_held_back
             if self._window.touches(each.outlier.start, each.outlier.end)
         ]
 
@@ -188,24 +191,11 @@ class OutlierTracker:
             impact=impact_of(episode, self._timeline, self._finder.baselines.known),
             operations=tuple(examples[:_OPERATIONS_KEPT]),
         )
-        hit = self._hit_by(episode)
-        sample = {(each.shape, each.result, each.client): each for each in reversed(hit)}
-        kept = tuple(sorted(sample.values(), key=response_ms, reverse=True)[:_SAMPLE_KEPT])
         doubts = () if self._given_ms else _doubts(episode)
         is_tentative = all(each.is_tentative for each in episode.baselines.values())
         is_held_back = bool(doubts) and is_tentative and episode.peak_s < _NEVER_HELD_BACK_S
-        is_shown = _selects(self._shown, hit)
-        return _Entry(outlier, episode.symptoms, kept, is_shown, doubts, is_held_back)
-
-    def _hit_by(self, episode: Episode) -> list[Operation]:
-        """A stall also hit whoever was being served around it."""
-        hit = [*(each.operation for each in episode.operations), *episode.failed]
-        if episode.sign == "stall" or not hit:
-            timeline = self._timeline
-            for epoch in filled_seconds(timeline.ops, episode.start - 2, episode.end + 2):
-                tally = timeline.tallies[epoch]
-                hit += [*described(tally), *filter(None, [tally.first])]
-        return hit
+        is_shown = self._selected is None or episode.hit_any_of(self._selected)
+        return _Entry(outlier, episode.symptoms, is_shown, doubts, is_held_back)
 
     def _add_shift(self, shift: Symptom) -> None:
         self.edition += 1
@@ -247,10 +237,6 @@ class OutlierTracker:
                 kept = [entry._replace(is_held_back=False) for entry in kept]
             self.edition += kept != entries
             entries[:] = kept
-
-
-def _selects(where: Where | None, hit: Sequence[Operation]) -> bool:
-    return where is None or not hit or any(map(where.matches, hit))
 
 
 def _doubts(episode: Episode) -> tuple[tuple[str, float], ...]:

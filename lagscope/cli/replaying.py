@@ -20,10 +20,11 @@ from lagscope.model.where import Where
 from lagscope.outputs.notices import Notices
 
 
-def run_options(args: Namespace) -> RunOptions:
+def run_options(args: Namespace, inputs: Sequence[Input]) -> RunOptions:
     return RunOptions(
         threshold_ms=getattr(args, "threshold", None),
         filtered=bool(args.where),
+        reads_twice=bool(args.where) and not any(_is_pipe(each.path) for each in inputs),
         settle_s=args.settle,
         expected=tuple(map(Where, getattr(args, "expect", None) or ())),
     )
@@ -33,9 +34,9 @@ def open_replay(
     args: Namespace, sinks: Iterable[Sink] = (), *, outliers: bool = False, charts: bool = False
 ) -> ReplaySession:
     inputs = inputs_of(args)
-    if depends_on_input(args):
+    if depends_on_input(args) or (args.where and outliers and not charts):
         inputs = rereadable(inputs)
-    options = run_options(args)._replace(
+    options = run_options(args, inputs)._replace(
         window=window_of(args, inputs), outliers=outliers, charts=charts
     )
     return ReplaySession(inputs, options, sinks)

@@ -61,7 +61,7 @@ def open_watch(
         stacks=args.stacks,
         samples_host=not args.no_host,
     )
-    options = run_options(args)._replace(charts=screen, outliers=screen)
+    options = run_options(args, inputs)._replace(charts=screen, outliers=screen)
     gadgets = gadget_sinks(args, lambda text: session.engine.warn(text))
     session: LiveSession = LiveSession(watch, options, [*recording, *gadgets, *sinks])
     return session

@@ -38,8 +38,9 @@ class Engine:
 
     def __init__(self, options: RunOptions, sinks: Iterable[Sink] = ()) -> None:
         self.sinks = list(sinks)
+        outliers = options.outliers or any(sink.wants_outliers for sink in self.sinks)
         self.options = options._replace(
-            outliers=options.outliers or any(sink.wants_outliers for sink in self.sinks)
+            outliers=outliers, reads_twice=options.reads_twice and outliers
         )
         self.servers: dict[str, Server] = {}
         self.warnings: deque[Note] = deque(maxlen=_WARNINGS_KEPT)
@@ -75,6 +76,12 @@ class Engine:
         self.revision += 1
         for sink in self.sinks:
             sink.observed(observations)
+
+    def add_unfiltered(self, observations: Iterable[Observation]) -> None:
+        """From the reading without the condition. No figure counts them, and no sink sees them."""
+        if self.options.reads_twice:
+            for observation in observations:
+                self.server(observation.origin.server).unfiltered.add(observation)
 
     def warn(self, text: str) -> None:
         """From any thread: it touches no timeline."""
@@ -131,6 +138,8 @@ class Engine:
         for server in self.servers.values():
             span = Window(server.timeline.kept_from, oldest)
             sampled = server.timeline.forget_before(oldest)
+            if self.options.reads_twice:
+                server.unfiltered.forget_before(oldest)
             server.history.forget(floor(newest))
             if self.on_forget:
                 self.on_forget(server, span, sampled)

@@ -86,9 +86,13 @@ class Following:
             self.workers[each] = _Progress(Report(-inf, behind=self._backlog and self.loading))
         for tail in report.tails:
             self.engine.server(tail.server).outliers.learn_from(tail)
-        self.engine.add(report.observations)
+        if worker.unfiltered or not worker.reads_log:
+            self.engine.add_unfiltered(report.observations)
+        if not worker.unfiltered:
+            self.engine.add(report.observations)
         if worker.reads_log:
-            self.raw_logs = [log for each in self.workers.values() for log in each.latest.raw_logs]
+            reports = (each.latest for one, each in self.workers.items() if not one.unfiltered)
+            self.raw_logs = [log for each in reports for log in each.raw_logs]
         if report.clock != earlier.clock:
             progress.clock_moved_at = now
             self._check_stamps(report)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from math import floor, inf
 from threading import Event
@@ -14,8 +15,8 @@ from lagscope.collector.server import RunOptions, Server
 from lagscope.collector.session import Session, filtered_window
 from lagscope.collector.sink import Sink
 from lagscope.collector.supervisor import Supervisor
-from lagscope.collector.workers import HostWorker, LogFinder
-from lagscope.model.inputs import STANDARD_INPUT, Input, Window
+from lagscope.collector.workers import HostWorker, LogFinder, Worker
+from lagscope.model.inputs import STANDARD_INPUT, Input, Window, with_options
 from lagscope.model.observations import UNNAMED_SERVER, Bookmark, Observation, Origin
 from lagscope.model.where import Where
 from lagscope.sources.host.sampler import HostSampler, Watched
@@ -71,19 +72,22 @@ class LiveSession(Session):
             has_gc_log=self._has_gc_log,
             monotonic=monotonic,
         )
-        finder = LogFinder(
-            lambda wake: follow_logs(
-                watch.inputs,
+
+        def finder(unfiltered: bool) -> LogFinder:
+            follow = partial(
+                follow_logs,
+                with_options(watch.inputs, where=None) if unfiltered else watch.inputs,
                 since=since if watch.backfill_s else None,
-                wake=wake,
                 resume=watch.resume,
                 process_start=sampler.process_start if watch.samples_host else lambda _: None,
                 keep_stdin=options.charts,
-            ),
-            reads_tails=self.options.outliers and not piped,
-        )
+            )
+            learns = self.options.outliers and not piped and unfiltered == self.options.reads_twice
+            return LogFinder(lambda wake: follow(wake=wake), learns, unfiltered)
+
         host = HostWorker(sampler, busy_until=-inf if watch.inputs else inf)
-        workers = [host, finder] if watch.samples_host else [finder]
+        workers: list[Worker] = [host] if watch.samples_host else []
+        workers += [finder(False), finder(True)] if self.options.reads_twice else [finder(False)]
         backlog = bool(watch.backfill_s or watch.resume)
         self.following = Following(self.engine, workers, started, piped=piped, backlog=backlog)
         self.supervisor = Supervisor(self.following, watch.duration_s, self._after_change)

@@ -7,7 +7,7 @@ from math import inf
 from lagscope.collector.server import RunOptions
 from lagscope.collector.session import LEAD_IN_S, LEAD_OUT_S, Session, close_all, filtered_window
 from lagscope.collector.sink import Sink
-from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window
+from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window, with_options
 from lagscope.model.observations import Observation, Source
 from lagscope.model.text import counted
 from lagscope.model.where import Where
@@ -18,6 +18,8 @@ REPLAY_SETTLE_S = 120
 _REVISE_EVERY_S = 30
 _PUBLISH_EVERY_S = 0.2
 
+_Batch = tuple[Archive, list[Observation], float]
+
 
 class ReplaySession(Session):
     live = False
@@ -27,16 +29,21 @@ class ReplaySession(Session):
     ) -> None:
         """Raises `UnusableInput` before anything is output."""
         self._inputs = inputs
+        if options.outliers:
+            inputs = with_options(inputs, names_clients=True)
         self._archives = open_inputs(inputs, keep_stdin=options.charts)
         for recorded in (each for each in self._archives if isinstance(each, Recorded)):
             options = options._replace(
                 filtered=options.filtered or recorded.filtered,
                 threshold_ms=options.threshold_ms or recorded.threshold_ms,
+                reads_twice=options.reads_twice and not recorded.filtered,
             )
+        reads_twice = options.reads_twice and options.outliers
+        self._unfiltered = open_inputs(with_options(inputs, where=None)) if reads_twice else []
         if options.window == ALL_TIME:
             options = options._replace(window=own_window(self._archives))
         else:
-            for archive in self._archives:
+            for archive in (*self._archives, *self._unfiltered):
                 archive.seek(options.window.widened(_lead_in_s(options), LEAD_OUT_S))
         super().__init__(options, sinks)
         self.on_progress: Callable[[float | None], None] | None = None
@@ -46,8 +53,7 @@ class ReplaySession(Session):
     def progress(self) -> float | None:
         if self.finished:
             return None
-        done, total = map(sum, zip(*(archive.progress for archive in self._archives), strict=True))
-        return min(done / total, 1) if total else 0
+        return progress_of(self._archives)
 
     def raw_logs(self) -> list[RawLog]:
         return [log for archive in self._archives for log in archive.raw_logs]
@@ -87,8 +93,9 @@ class ReplaySession(Session):
         engine, options = self.engine, self.engine.options
         settle_s = REPLAY_SETTLE_S if options.settle_s is None else options.settle_s
         revised_at = published_at = -inf
-        for batch, clock in self._batches(options.window.end + max(settle_s, LEAD_OUT_S)):
-            engine.add([_no_longer_waiting(each) for each in batch])
+        for archive, batch, clock in self._batches(options.window.end + max(settle_s, LEAD_OUT_S)):
+            add = engine.add_unfiltered if archive in self._unfiltered else engine.add
+            add([_no_longer_waiting(each) for each in batch])
             if -inf < clock < inf:
                 engine.settle(clock - settle_s)
                 if clock - revised_at >= _REVISE_EVERY_S:
@@ -104,8 +111,8 @@ class ReplaySession(Session):
         self._tell_of_limits(settle_s)
         engine.check_alignment()
 
-    def _batches(self, until: float) -> Iterator[tuple[list[Observation], float]]:
-        batches = merged(self._archives, until)
+    def _batches(self, until: float) -> Iterator[_Batch]:
+        batches = _in_turn([*self._archives, *self._unfiltered], until)
         while not self._stopping:
             try:
                 self._is_reading = True
@@ -135,17 +142,25 @@ class ReplaySession(Session):
 
 def merged(archives: Sequence[Archive], until: float) -> Iterator[tuple[list[Observation], float]]:
     """Batches in order of time, each with the moment up to which every archive has been read."""
+    return ((batch, clock) for _, batch, clock in _in_turn(archives, until))
 
+
+def _in_turn(archives: Sequence[Archive], until: float) -> Iterator[_Batch]:
     def clock(archive: Archive) -> float:
         return inf if archive.ended else -inf if archive.clock is None else archive.clock
 
     try:
         while archives and clock(behind := min(archives, key=clock)) < until:
             batch = behind.read()
-            yield batch, min(map(clock, archives))
+            yield behind, batch, min(map(clock, archives))
     finally:
         for archive in archives:
             archive.close()
+
+
+def progress_of(archives: Sequence[Archive]) -> float:
+    done, total = map(sum, zip(*(archive.progress for archive in archives), strict=True))
+    return min(done / total, 1) if total else 0
 
 
 def _no_longer_waiting(observation: Observation) -> Observation:

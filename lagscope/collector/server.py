@@ -29,7 +29,8 @@ class RunOptions(NamedTuple):
     charts: bool = False  # keep history, and more detail, for a screen or a report
     settle_s: float | None = None  # None: what suits the inputs
     expected: tuple[Where, ...] = ()  # requests that are never outliers
-    shown: Where | None = None  # selects outliers, and changes none
+    # The logs are also read without the condition. Outliers are found there, and then selected.
+    reads_twice: bool = False
 
 
 class Server:
@@ -37,15 +38,16 @@ class Server:
         self.timeline = Timeline(name)
         self.silences = None if options.filtered else Silences(self.timeline)
         self.history = History()
+        self.unfiltered = Timeline(name) if options.reads_twice else self.timeline
         self.outliers = OutlierTracker(
-            self.timeline,
-            self.silences,
+            self.unfiltered,
+            Silences(self.unfiltered) if options.reads_twice else self.silences,
             options.threshold_ms,
             options.window,
             options.expected,
-            options.shown,
+            self.timeline if options.reads_twice else None,
         )
-        self.alignment = Alignment(self.timeline)
+        self.alignment = Alignment(self.unfiltered)
         self.lateness = Lateness()
         self._options = options
         self._charted_until = -inf
@@ -68,7 +70,7 @@ class Server:
 
     def revise(self, until: float, chart_from: float | None, is_live: bool) -> None:
         """Bring the outliers up to date, and from `chart_from` on the charts too."""
-        revised = self.timeline.take_revision()
+        revised = min(self.timeline.take_revision(), self.unfiltered.take_revision())
         # With a GC log they are needed in any case, to tell whether the two logs agree.
         if self._options.outliers or self.timeline.sources_of("gc"):
             written_until = self._written_until(until) if is_live else None
@@ -80,9 +82,8 @@ class Server:
 
     def _written_until(self, now: float) -> float:
         """A followed log's coverage ends where lines may still be held back, or cannot be read."""
-        logs = (
-            self.timeline.coverage.get(each.origin) for each in self.timeline.sources_of("access")
-        )
+        timeline = self.unfiltered
+        logs = (timeline.coverage.get(each.origin) for each in timeline.sources_of("access"))
         return min([now, *(spans.extent.end for spans in logs if spans and spans.extent)])
 
     def _chart_again(self, changed: int, earliest: float, until: float) -> None:

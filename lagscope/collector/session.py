@@ -82,7 +82,9 @@ class Session(ABC):
         """The window in full detail, however old, and filtered if asked. As slow as a replay."""
         filtered = self.options.filtered or where is not None
         options = self.options._replace(window=window, filtered=filtered)
-        return examine(self.observations(window.widened(LEAD_IN_S, LEAD_OUT_S), where), options)
+        wide = window.widened(LEAD_IN_S, LEAD_OUT_S)
+        unfiltered = self.observations(wide) if where and not self.options.filtered else None
+        return examine(self.observations(wide, where), options, unfiltered=unfiltered)
 
     def _run_and_keep_failure(self) -> None:
         try:
@@ -92,10 +94,15 @@ class Session(ABC):
 
 
 def examine(
-    observations: Iterable[Observation], options: RunOptions, sinks: Iterable[Sink] = ()
+    observations: Iterable[Observation],
+    options: RunOptions,
+    sinks: Iterable[Sink] = (),
+    unfiltered: Iterable[Observation] | None = None,
 ) -> Snapshot:
     """Charts, seconds and outliers of observations in any order, all held in memory."""
-    engine = Engine(options._replace(charts=True, outliers=True), sinks)
+    options = options._replace(charts=True, outliers=True, reads_twice=unfiltered is not None)
+    engine = Engine(options, sinks)
+    engine.add_unfiltered(unfiltered or ())
     remaining = iter(observations)
     while batch := list(islice(remaining, 1000)):
         engine.add(batch)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from lagscope.analysis.top import Top
-from lagscope.collector.replay import REPLAY_SETTLE_S, merged, own_window
+from lagscope.collector.replay import REPLAY_SETTLE_S, merged, own_window, progress_of
 from lagscope.collector.session import Session
 from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import ALL_TIME, GroupKey, Input, ReadOptions, Window
+from lagscope.model.inputs import ALL_TIME, GroupKey, Input, ReadOptions, Window, with_options
 from lagscope.model.observations import Block, Observation, Source, Tally
 from lagscope.model.selection import Selection
 from lagscope.model.where import Where
@@ -18,9 +18,7 @@ class TopReading:
 
     def __init__(self, inputs: Sequence[Input], by: GroupKey, window: Window = ALL_TIME) -> None:
         """Raises `UnusableInput`."""
-        self._archives = open_inputs(
-            [each._replace(options=each.options._replace(group_by=by)) for each in inputs]
-        )
+        self._archives = open_inputs(with_options(inputs, group_by=by))
         if window != ALL_TIME:
             for archive in self._archives:
                 archive.seek(window)
@@ -30,8 +28,7 @@ class TopReading:
 
     @property
     def progress(self) -> float:
-        done, total = map(sum, zip(*(archive.progress for archive in self._archives), strict=True))
-        return min(done / total, 1) if total else 0
+        return progress_of(self._archives)
 
     def batches(self) -> Iterator[list[Observation]]:
         """Does the reading, and hands on each batch once it has been counted."""

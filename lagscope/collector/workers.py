@@ -41,6 +41,7 @@ class Report(NamedTuple):
 class Worker(ABC):
     name: str  # for messages
     reads_log = False
+    unfiltered = False  # it reads a log a second time, without the condition
     restartable = False  # whether a step after a failed one starts afresh
     most_queued = 2  # reports that the engine has yet to take; then the worker waits
 
@@ -96,8 +97,9 @@ class HostWorker(Worker):
 class LogReader(Worker):
     reads_log = True
 
-    def __init__(self, follower: Follower, reads_tail: bool) -> None:
+    def __init__(self, follower: Follower, reads_tail: bool, unfiltered: bool) -> None:
         super().__init__()
+        self.unfiltered = unfiltered
         self._reads_tail = reads_tail
         self._delay = WriteDelay()
         self.name = f"reading {follower.path}"
@@ -133,18 +135,21 @@ class LogFinder(Worker):
     name = "looking for logs"
 
     def __init__(
-        self, follow: Callable[[Callable[[], None]], LogFollowing], reads_tails: bool
+        self,
+        follow: Callable[[Callable[[], None]], LogFollowing],
+        reads_tails: bool,
+        unfiltered: bool = False,
     ) -> None:
         """`follow` is given the function to call when a file changes. Raises `UnusableInput`."""
         super().__init__()
         self._readers: dict[Follower, LogReader] = {}  # replaced whole, since `_wake` reads it
-        self._reads_tails = reads_tails
+        self._reads_tails, self.unfiltered = reads_tails, unfiltered
         self._logs = follow(self._wake)
 
     def step(self, now: float, late_s: float) -> Report:
         earlier = self._readers
         self._readers = {
-            each: earlier.get(each) or LogReader(each, self._reads_tails)
+            each: earlier.get(each) or LogReader(each, self._reads_tails, self.unfiltered)
             for each in self._logs.followers(now)
         }
         for follower in earlier.keys() - self._readers.keys():

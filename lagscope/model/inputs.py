@@ -1,8 +1,9 @@
 """What the user asked to have read, and what they said about it."""
 
+from collections.abc import Iterable
 from datetime import tzinfo
 from math import inf
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from lagscope.model.observations import UNNAMED_SERVER
 from lagscope.model.where import Where
@@ -50,6 +51,7 @@ class ReadOptions(NamedTuple):
     jvm_start: float | None = None
     where: Where | None = None
     loopback: bool = False  # count loopback traffic in the network totals
+    names_clients: bool = False  # look back before a window for the clients of pooled connections
     shapes: tuple[str, ...] = ()  # the user's own patterns for URL paths
     group_by: GroupKey | None = None  # what to count by, in the place of the shape
     window: Window = ALL_TIME  # operations that end outside it are not counted
@@ -61,3 +63,7 @@ class Input(NamedTuple):
     path: str
     server: str = UNNAMED_SERVER
     options: ReadOptions = ReadOptions()
+
+
+def with_options(inputs: Iterable[Input], **changes: Any) -> list[Input]:
+    return [each._replace(options=each.options._replace(**changes)) for each in inputs]

@@ -37,6 +37,7 @@ from lagscope.parsers.timestamps import StampReader
 
 _MOST_HELD_BYTES = 16 << 20  # while the unit of etime is undecided
 _SAMPLE_LINES = 200
+_LOOK_BACK_BYTES = 256 << 20  # where clients are only named, and no count depends on them
 _PAST_A_CAP = (
     f"more than {MOST_PENDING_REQUESTS:,} unanswered requests or "
     f"{MOST_CONNECTIONS:,} open connections: the oldest are forgotten, so their results "
@@ -95,11 +96,14 @@ class AccessParser:
         self._scan(lines)
 
     @property
-    def needs_earlier_lines(self) -> bool:
-        """Whether what is asked for is logged once for each connection, perhaps long before."""
+    def look_back_bytes(self) -> float:
+        """How much to `remember`. A connection's client and user are logged only at its start."""
         where, key = self._plan.where, self._plan.group_by
         wanted = {key, *(where.attributes if where else ())}
-        return self._plan.has_binds and not wanted.isdisjoint(("client", "user"))
+        if self._plan.has_binds and not wanted.isdisjoint(("client", "user")):
+            return inf
+        names_clients = self._plan.has_binds and self._context.options.names_clients
+        return _LOOK_BACK_BYTES if names_clients else 0
 
     def remember(self, lines: bytes | memoryview) -> None:
         """Learn connections from lines that come before those to be counted."""

@@ -13,7 +13,14 @@ from lagscope.sources.logs.file import ROTATED_KINDS, SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.order import SafeClock, Span, probes_of
 from lagscope.sources.logs.parsing import DetectingParser
 from lagscope.sources.logs.raw import RawFiles
-from lagscope.sources.logs.seek import WIDE_MARGIN_S, files_around, spans_in
+from lagscope.sources.logs.seek import (
+    PACKED_TIMES,
+    WIDE_MARGIN_S,
+    Start,
+    files_around,
+    recall_connections,
+    spans_in,
+)
 from lagscope.sources.logs.sets import gap_between
 from lagscope.sources.logs.streams import Chunk, ReadAhead
 from lagscope.sources.protocol import RawLog
@@ -89,7 +96,9 @@ class FileArchive:
         # A GC log is small, and its records depend on those before them.
         if self._source.kind in ("access", "events"):
             self._window = window
-            unpacked = sum(file.size * (1 if file.seekable else 10) for file in self._files)
+            unpacked = sum(
+                file.size * (1 if file.seekable else PACKED_TIMES) for file in self._files
+            )
             self._sought = window if unpacked > READ_WHOLE_BYTES else ALL_TIME
             self._sizes = {file: file.size for file in files_around(self._files, self._sought)}
 
@@ -140,6 +149,8 @@ class FileArchive:
             parser = file.parser_after(parser if len(spans) == 1 else None, self._origin)
             if previous and parser is not previous:
                 yield previous.finish()
+            if not previous:
+                recall_connections(parser, self._files, Start(file, spans[-1].start))
             yield from self._read_span(spans[-1], parser, stream)
             earlier = file
         if parser:

@@ -23,7 +23,7 @@ from lagscope.sources.logs.parsing import BATCH_SIZE, DetectingParser
 from lagscope.sources.logs.raw import RawFiles
 from lagscope.sources.logs.resolve import examine, for_events, guessed_events
 from lagscope.sources.logs.rotation import Loss, Rotation
-from lagscope.sources.logs.seek import Start, at_the_end, back_in_time
+from lagscope.sources.logs.seek import Start, at_the_end, back_in_time, recall_connections
 from lagscope.sources.logs.sets import gaps_in, in_order
 from lagscope.sources.logs.streams import Chunk
 from lagscope.sources.protocol import RawLog
@@ -127,6 +127,7 @@ class FileFollower:
         if starts := self._starts(live, self._position):
             self._lines.context = self._context._replace(head=starts[0].file.context.head)
             parser = self._lines.parser = starts[0].file.parser(self.origin)
+            recall_connections(parser, (), starts[0])
             if starts[0].file.seekable and self._since is None:
                 _study_before(starts[0], parser)
         return Rotation(self.followed, starts)

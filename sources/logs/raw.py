@@ -17,7 +17,13 @@ from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.coverage import within
 from lagscope.sources.logs.file import PROBE_LINES, SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.order import DISORDER_S, Span
-from lagscope.sources.logs.seek import NARROW_MARGIN_S, WIDE_MARGIN_S, spans_of
+from lagscope.sources.logs.seek import (
+    NARROW_MARGIN_S,
+    WIDE_MARGIN_S,
+    Start,
+    recall_connections,
+    spans_of,
+)
 from lagscope.sources.logs.sets import gaps_in
 from lagscope.sources.protocol import RawLog
 
@@ -114,6 +120,10 @@ class RawFiles:
             if previous and previous is not parser:
                 yield from previous.finish()
             reach = ALL_TIME if is_gc else window.widened(WIDE_MARGIN_S, NARROW_MARGIN_S)
+            if parser.look_back_bytes:
+                reach = Window(end=reach.end)
+                if not previous:
+                    recall_connections(parser, files, Start(span.file, span.start))
             for lines, _ in _runs_of_lines(span, reach):
                 parser.feed(lines)
                 yield from within(parser.drain(everything=False), window)

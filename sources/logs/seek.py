@@ -1,10 +1,12 @@
 """Where to begin and end in a log, found without reading it through."""
 
 from collections.abc import Sequence
+from itertools import chain, takewhile
 from math import inf
 from typing import NamedTuple
 
 from lagscope.model.inputs import ALL_TIME, Window
+from lagscope.parsers.detect import LogParser
 from lagscope.parsers.protocol import MAX_LINE_BYTES
 from lagscope.sources.logs.file import PROBE_BYTES, SAMPLE_BYTES, LogFile
 from lagscope.sources.logs.order import DISORDER_S, Probe, Span, parts_of, time_at
@@ -13,6 +15,7 @@ from lagscope.sources.logs.order import DISORDER_S, Probe, Span, parts_of, time_
 NARROW_MARGIN_S = DISORDER_S
 WIDE_MARGIN_S = 900
 CHEAP_BYTES = 8 << 20
+PACKED_TIMES = 10  # a compressed log unpacks to about this many times its size
 
 
 class Start(NamedTuple):
@@ -37,6 +40,20 @@ def back_in_time(files: Sequence[LogFile], since: float) -> list[Start]:
         Start(file, spans_in(file, Window(since))[0].start, mid_line=file.kind != "gc")
         for file in files_around(files, Window(since))
     ]
+
+
+def recall_connections(parser: LogParser, files: Sequence[LogFile], start: Start) -> None:
+    """Show the parser what it needs of the lines before `start`, which is in one of `files`."""
+    earlier = [Span(file) for file in takewhile(lambda file: file is not start.file, files)]
+    left, wanted = parser.look_back_bytes, []
+    for span in reversed([*earlier, Span(start.file, 0, start.offset)]):
+        if left > 0 and span.size > 0 and (file := span.file.relocated()):
+            begin = int(max(span.size - left, 0)) if file.seekable else 0
+            wanted.append(file.chunks(begin, span.end))
+            left -= span.size * (1 if file.seekable else PACKED_TIMES)
+    for chunk in chain.from_iterable(reversed(wanted)):
+        for lines in chunk.pieces:
+            parser.remember(lines)
 
 
 def spans_of(files: Sequence[LogFile], window: Window) -> list[Span]:

@@ -106,8 +106,8 @@ def test_a_connections_user_is_that_of_its_last_bind(executor):
 def test_lines_before_the_window_give_a_pooled_connection_its_client_and_user(executor):
     earlier, later = log(CONNECT, *bind(0, "cn=a", 0)), log(search(900))
     parser = parser_for(earlier, where=Where("client=192.0.2.7 user=cn=a"))
-    assert parser.needs_earlier_lines
-    assert not parser_for(earlier, where=Where("status=0")).needs_earlier_lines
+    assert parser.look_back_bytes
+    assert not parser_for(earlier, where=Where("status=0")).look_back_bytes
     parser.remember(earlier)
     assert read_with(parser, later).ops == 1
 

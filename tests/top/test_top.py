@@ -39,7 +39,7 @@ def expected(made, by):
     for key, alike in groups.items():
         times = sorted(each.ms for each in alike)
         ranks = (times[ceil(len(times) * percent / 100) - 1] for percent in (50, 99, 100))
-        figures[key] = (len(alike), sum(each.status >= 400 for each in alike), sum(times), *ranks)
+        figures[key] = (len(alike), sum(each.status >= 500 for each in alike), sum(times), *ranks)
     return figures
 
 
@@ -61,7 +61,9 @@ def test_a_window_and_a_condition_count_exactly_their_requests(inputs, name):
     chosen = [
         each
         for each in REQUESTS
-        if T0 + 50 <= each.epoch < T0 + 170 and each.backend == "10.0.0.1:8080" and each.status < 500
+        if T0 + 50 <= each.epoch < T0 + 170
+        and each.backend == "10.0.0.1:8080"
+        and each.status < 500
     ]
     window = ("--from", "2024-03-05T09:00:50Z", "--to", "2024-03-05T09:02:50Z")
     where = ("--where", "backend=10.0.0.1:8080 status!=5xx")
@@ -72,7 +74,9 @@ def test_a_window_and_a_condition_count_exactly_their_requests(inputs, name):
 def test_the_example_is_the_slowest_request_and_the_shares_add_up(inputs, name):
     table = rows("top", inputs[name])
     for row in table:
-        slowest = (each for each in REQUESTS if (each.shape, each.ms) == (row["key"], row["peak_ms"]))
+        slowest = (
+            each for each in REQUESTS if (each.shape, each.ms) == (row["key"], row["peak_ms"])
+        )
         assert row["example"] in [f"{each.op} {each.path}" for each in slowest]
     assert sum(row["share_pct"] for row in table) == pytest.approx(100, abs=0.01)
 
@@ -121,7 +125,9 @@ def test_all_gives_each_key_that_the_input_has(inputs):
 
 
 def test_a_pipe_can_be_read_by_several_keys(inputs):
-    done = lagscope("top", "-", "--by", "op,user", "--output", "csv", stdin=inputs["log"].read_bytes())
+    done = lagscope(
+        "top", "-", "--by", "op,user", "--output", "csv", stdin=inputs["log"].read_bytes()
+    )
     assert done.stdout == output("top", inputs["log"], "--by", "op,user", "--output", "csv")
 
 

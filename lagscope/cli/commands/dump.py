@@ -11,7 +11,9 @@ from lagscope.outputs.dump import write_dump
 
 def run(args: Namespace) -> int:
     inputs = rereadable(inputs_of(args))
-    session = ReplaySession(inputs, run_options(args)._replace(window=window_of(args, inputs)))
+    session = ReplaySession(
+        inputs, run_options(args, inputs)._replace(window=window_of(args, inputs))
+    )
     dump = write_dump(session, session.options.window, args.out, redact=args.redact, zone=args.tz)
     for sentence in (*dump.notes, f"wrote {dump.path} ({bytes_text(dump.size_bytes)})"):
         say(sentence)
