@@ -77,6 +77,7 @@ HOST_READINGS: Mapping[str, Reading] = {
     "server_abandoned": Reading("requests whose client left", ""),
     "server_connections": Reading("client connections", ""),
     "server_lock_waiters": Reading("sessions waiting for a lock", ""),  # PostgreSQL
+    "server_lossy_connections": Reading("connections that lost a packet", "/s"),
     "socket_looks": Reading("looks at the sockets", "/s"),  # a shorter wait can pass between two
 }
 

@@ -4,19 +4,22 @@ import os
 from collections.abc import Sequence
 from math import inf
 from pathlib import Path
+from threading import Thread
 from typing import NamedTuple
 
 from lagscope.model.inputs import STANDARD_INPUT
+from lagscope.sources.host.files import read_tail
 from lagscope.sources.host.processes import Process, ProcessTable, all_processes
 from lagscope.sources.host.programs import CARRIERS
 from lagscope.sources.host.server_meter import ServerMeter
 from lagscope.sources.host.visibility import sees_other_users
-from lagscope.sources.host.writers import Writers, WriterSearch
+from lagscope.sources.host.writers import TAGGED_LOGS, Writers, WriterSearch, files_named_by
 
 _FIRST_RETRY_S = 4
 _LAST_RETRY_S = 120
 _YOUNG_S = 90  # a JVM may take this long to open its access log
 _MOST_YOUNG = 40
+_LOGS_ANSWER_WITHIN_S = 1.5
 _FIND_IT = "give its process id with --pid"
 
 
@@ -37,7 +40,9 @@ class Server:
         self._logs = [path for path in watched.log_paths if path != STANDARD_INPUT]
         self._by_pid = False
         self._last: Process | None = None
+        self._bystanders: set[int] = set()  # that already ran when the last one ended
         self._search = Writers()
+        self._probe: Thread | None = None
         self._young: dict[int, float] = {}
         self._retry_at, self._retry_s = -inf, _FIRST_RETRY_S
 
@@ -48,6 +53,10 @@ class Server:
     @property
     def is_guess(self) -> bool:
         return self._search.is_guess and not self._by_pid
+
+    @property
+    def logs_are_blocked(self) -> bool:
+        return self._probe is not None and self._probe.is_alive()
 
     @property
     def why_unknown(self) -> str:
@@ -92,6 +101,7 @@ class Server:
             if not self.members:
                 events.append(f"{leader.name} (pid {leader.pid}) has ended")
                 self.meter, self._by_pid, self._last = None, False, leader
+                self._bystanders = all_processes(self._table).keys() - {p.pid for p in newcomers}
                 self._retry_at, self._retry_s = time, _FIRST_RETRY_S
         if not self.members:
             if self._logs:
@@ -110,7 +120,7 @@ class Server:
         if not self._logs:
             return
         if time >= self._retry_at or self._young_writer(time):
-            self._search = WriterSearch(self._table, self._root).find(self._logs)
+            self._search = self._writers()
             self._retry_at = time + self._retry_s
             self._retry_s = min(self._retry_s * 2, _LAST_RETRY_S)
             if self._search.processes:
@@ -122,7 +132,21 @@ class Server:
         living = [pid for pid, age in ages.items() if age < _YOUNG_S and self._table.process(pid)]
         self._young = {pid: self._young[pid] for pid in living[-_MOST_YOUNG:]}
         due = [pid for pid in self._young if ages[pid] < 3 or ages[pid] % 3 == 0]
-        return bool(due and WriterSearch(self._table, self._root, due).find(self._logs).processes)
+        return bool(due and self._writers(due).processes)
+
+    def _writers(self, among: Sequence[int] | None = None) -> Writers:
+        """A lease or a dead NFS mount blocks whoever touches the logs, so a thread tries first."""
+        if not self.logs_are_blocked:
+            self._probe = Thread(target=self._touch_logs, name="trying the logs", daemon=True)
+            self._probe.start()
+            self._probe.join(_LOGS_ANSWER_WITHIN_S)
+        if self.logs_are_blocked:
+            return self._search._replace(processes=())
+        return WriterSearch(self._table, self._root, among).find(self._logs, self._bystanders)
+
+    def _touch_logs(self) -> None:
+        for log in files_named_by(self._logs)[:TAGGED_LOGS]:
+            read_tail(log)
 
     def _take(self, processes: Sequence[Process], time: float) -> None:
         self.members = {process.pid: process for process in processes}

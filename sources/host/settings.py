@@ -167,7 +167,7 @@ class _ServerSettings:
     def _mounts(self) -> list[Mount]:
         """Those under the logs and the server's open files; with neither, all that are on disks."""
         ours = read_mounts(self._root / "proc/self/mountinfo")
-        if not self._log_directories:
+        if not self._log_directories and not self._server.logs_are_blocked:
             logs = files_named_by(self._server.watched.log_paths)
             here = [log for log in logs if not log.is_relative_to("/proc")]
             self._log_directories = {str(log.resolve().parent) for log in here}

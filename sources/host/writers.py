@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from os.path import commonpath
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from lagscope.sources.host.programs import SYSLOGS, configuration_of, is_go_betw
 _SYSLOG_TAG = re.compile(rb"^[^\[\n]{0,120} ([\w.-]+)\[(\d{1,7})\]: ", re.MULTILINE)
 _CONTAINER_ID = re.compile(r"[0-9a-f]{64}")
 _POD_ID = re.compile(r"(?<=_)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+TAGGED_LOGS = 8  # the newest, whose last lines are read for a syslog tag
 _MOST_FILES = 2000
 _LONGEST_PIPELINE = 3
 _SYSTEM_DEPTH = 2  # everything shares `/`, and much shares `/opt`
@@ -46,7 +47,8 @@ class WriterSearch:
         }
         self._processes.pop(os.getpid(), None)
 
-    def find(self, paths: Sequence[str]) -> Writers:
+    def find(self, paths: Sequence[str], never_guessed: Container[int] = ()) -> Writers:
+        """While a server restarts, another instance of its product must not be taken for it."""
         logs = files_named_by(paths)
         if not logs:
             return Writers()
@@ -64,7 +66,7 @@ class WriterSearch:
             servers = (
                 self._named_by_tags(logs) or self._in_container(logs) or self._feeding(holders)
             )
-        if not servers and not holders and (likeliest := self._likeliest(logs)):
+        if not servers and not holders and (likeliest := self._likeliest(logs, never_guessed)):
             return Writers(tuple(likeliest), is_guess=True)
         servers.sort(key=lambda process: (process.started, process.pid))
         return Writers(tuple(servers), carrier)
@@ -102,7 +104,7 @@ class WriterSearch:
         return self._writing(lambda file: file.target in pipes)
 
     def _named_by_tags(self, logs: list[Path]) -> list[Process]:
-        tags = Counter(tag for log in logs[:8] for tag in syslog_tags(log))
+        tags = Counter(tag for log in logs[:TAGGED_LOGS] for tag in syslog_tags(log))
         for (name, pid), _ in tags.most_common():
             process = self._processes.get(pid)
             if process and process.name == name and product_of(process, self._table):
@@ -128,7 +130,7 @@ class WriterSearch:
                 return servers
         return []
 
-    def _likeliest(self, logs: list[Path]) -> list[Process]:
+    def _likeliest(self, logs: list[Path], excluded: Container[int]) -> list[Process]:
         """Among the known servers whose files this user cannot see, the one that fits the log.
 
         From best to worst: its configuration names the log, its command line names a place near
@@ -139,7 +141,7 @@ class WriterSearch:
         for pid, process in self._processes.items():
             product = product_of(process, self._table)
             parent = self._processes.get(process.parent)
-            if not product or (parent and parent.name == process.name):
+            if not product or pid in excluded or (parent and parent.name == process.name):
                 continue
             arguments = self._table.arguments(pid)
             named = map(Path, re.findall(r"/[^\s:;=]+", " ".join(arguments)))

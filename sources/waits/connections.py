@@ -129,6 +129,27 @@ class Connections:
         return Waiting(), before, fresh_ms
 
 
+class Losses:
+    """Counts connections, not packets: one download over a poor link can lose hundreds."""
+
+    def __init__(self) -> None:
+        self._lost: dict[tuple[bytes, bytes, bytes], int] | None = None
+        self._hit: set[frozenset[bytes]] = set()  # by ports, since both ends may be on this host
+
+    def look(self, sockets: Iterable[Socket]) -> None:
+        before = self._lost
+        self._lost = {
+            (s.peer_address, s.peer_port, s.port): s.resent - s.resent_needlessly for s in sockets
+        }
+        if before is not None:
+            self._hit |= {frozenset(key[1:]) for key, lost in self._lost.items() if lost > before.get(key, 0)}
+
+    def take(self) -> int:
+        """How many have lost a packet since this was last asked."""
+        hit, self._hit = self._hit, set()
+        return len(hit)
+
+
 def _is_new_answer(asked_ms: int, answered_ms: int, fresh_ms: float, was_waiting: bool) -> bool:
     """Data that follows a request which was answered before is a stream or a push."""
     return answered_ms <= min(asked_ms, fresh_ms) and (was_waiting or asked_ms <= fresh_ms)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lagscope.model.waits import Backend, ThreadDump, Wait
 from lagscope.sources.host.processes import Process, ProcessTable
 from lagscope.sources.host.server import Server, Watched
-from lagscope.sources.waits.connections import Ends
+from lagscope.sources.waits.connections import Ends, Losses
 from lagscope.sources.waits.jvm import OWN_SAFEPOINT
 from lagscope.sources.waits.jvm_counters import Pause
 from lagscope.sources.waits.owners import ListenerSearch, socket_inodes
@@ -28,6 +28,7 @@ class Traffic:
         self.listeners = listeners
         self.has_ages = has_ages
         self.outgoing: list[Socket] = []
+        self.lossy = [each for each in connections if each.resent > each.resent_needlessly]
         self._incoming: dict[bytes, list[Socket]] = {each.port: [] for each in listeners}
         for socket in connections:
             self._incoming.get(socket.port, self.outgoing).append(socket)
@@ -69,6 +70,7 @@ class Services:
         self._root = root
         self._watched_from = now
         self._traffic = Traffic([], [], has_ages=False)
+        self._losses = Losses()
         self._owners: dict[int, Process | None] = {}  # of listeners, by inode
         self._listeners: dict[Service, list[Socket]] = {}
         self._state: object = None
@@ -97,6 +99,12 @@ class Services:
     def see_traffic(self, traffic: Traffic, now: float, clock: float) -> None:
         self._traffic = traffic
         own_ports = {each.port for each in self.front.listeners}
+        # Only the sender knows of a loss, so a request that was lost shows at the client's end.
+        self._losses.look(
+            each
+            for each in traffic.lossy
+            if each.port in own_ports or (each.peer_port in own_ports and _stays_here(each))
+        )
         for service in self.all:
             if service.listeners:
                 accepted = traffic.accepted_by(service.listeners)
@@ -133,6 +141,8 @@ class Services:
                 waits += _as_waits(service.jvm.take_pauses(), service.address)
             readings[service.address], own = service.close_second(now)
             waits += own
+        if "server_wait_ms" in readings[""]:
+            readings[""]["server_lossy_connections"] = self._losses.take()
         for address, service in self.local.items():
             measured, happened = service.server.close_span(newcomers, clock, strained=strained)
             readings[address] |= {name: round(value, 1) for name, value in measured.items()}

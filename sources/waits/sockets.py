@@ -46,8 +46,10 @@ class Socket(NamedTuple):
     sent_ms: int = 0  # since it last sent data
     received_ms: int = 0
     acknowledged_ms: int = 0  # since it last got an ACK
+    resent: int = 0  # segments, since it was opened
     sent_bytes: int = -1  # -1 where the kernel does not say
     received_bytes: int = -1
+    resent_needlessly: int = 0  # the peer said that it had these already
 
 
 class SocketTable(Protocol):
@@ -160,9 +162,11 @@ def _layout_of(message: bytes) -> _Unpack:
     else:
         layout += "0s"
     if info_length:
-        layout += f"{info_at - struct.calcsize(layout) + 44}xI4xII"
+        layout += f"{info_at - struct.calcsize(layout) + 44}xI4xII40xI"
     if info_length >= 136:
-        layout += "60xQQ"
+        layout += "16xQQ"
+    if info_length >= 220:
+        layout += "80xI"
     unpack = struct.Struct(layout).unpack_from
     absent = tuple(Socket._field_defaults[name] for name in Socket._fields[len(unpack(message)) :])
     return (lambda data, at: unpack(data, at) + absent) if absent else unpack

@@ -41,6 +41,8 @@ class Condition:
     def look(self, now: float, waiting: int, detail: str = "", since: float | None = None) -> None:
         """Without `since`, a change is dated half a short step back: it came between two looks."""
         margin = min((now - (self._looked or now)) / 2, 0.05)
+        if since and self._looked:  # it did not hold at the look before
+            since = max(since, self._looked - 0.05)
         self._looked = now
         self._given_up &= waiting > 0
         if waiting and not self._given_up:

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from lab.faults.network import own_network
 from lab.processes import program
 from lab.servers.postgresql import postgresql
 from lab.servers.web import balancing_nginx
@@ -29,7 +30,9 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="changing users needs 
 
 @pytest.fixture
 def stack():
-    with ExitStack() as started:
+    """In a network of its own, where no other program of the same user can be mistaken for it."""
+    with own_network() as network, ExitStack() as started:
+        started.network = network
         yield started
 
 
@@ -177,3 +180,18 @@ def test_a_server_in_another_network_namespace(serve, stack, user):
     means, advice = as_user(user, look)
     assert means["server_unread_bytes"] == 6
     assert ("server_unanswered_ms" in means, "only queues" in advice) == (not user, bool(user))
+
+
+def test_connections_that_lose_packets_are_counted_for_the_server_alone(serve, stack):
+    server, bystander = serve(), serve()
+    clients = [server.client() for _ in range(3)]
+    live = Live(pid=server.pid)
+    live.means("server_lossy_connections")
+    for port, hit in ((bystander.port, [bystander.client()]), (server.port, clients)):
+        with stack.network.losing(port, 99):
+            for client in hit:
+                client.sendall(b"hello\n")
+            live.means("tcp_retransmits", 1)
+            live.means("server_lossy_connections", 2 if hit is clients else 0)
+        most = max(each.means.get("server_lossy_connections", 0) for each in live.samples)
+        assert most in ((2, 3) if hit is clients else (0,))
