@@ -81,11 +81,7 @@ class _Namespace:
         self._listener_pace.due = self._connection_pace.due = -inf
 
     def _is_suspect(self) -> bool:
-        return any(
-            service.overdue or any(listener.unread for listener in service.listeners)
-            for services in self.servers
-            for service in services.all
-        )
+        return any(each.deserves_a_closer_look for one in self.servers for each in one.all)
 
 
 class WaitSampler:

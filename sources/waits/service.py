@@ -86,10 +86,18 @@ class Service:
 
     @property
     def overdue(self) -> bool:
-        judges = (*self._judges.values(), *(peer.judge for peer in self.peers.values()))
-        return any(judge.crowded for judge in judges) or any(
+        return any(judge.crowded for judge in self._all_judges) or any(
             self._states[kind].current for kind in ("stopped", "blocked", "lock")
         )
+
+    @property
+    def deserves_a_closer_look(self) -> bool:
+        is_filling = any(judge.is_filling for judge in self._all_judges)
+        return is_filling or self.overdue or any(each.unread for each in self.listeners)
+
+    @property
+    def _all_judges(self) -> list[WaitJudge]:
+        return [*self._judges.values(), *(peer.judge for peer in self.peers.values())]
 
     def take_listeners(self, listeners: list[Socket], owner: Process | None, now: float) -> None:
         """With none, it is down. `owner` is the process behind them, if that is known."""
@@ -202,8 +210,7 @@ class Service:
             self._pids = set(self.server.members)
             ends = [*list(self.server.members)[:2], *list(self.server.members)[-2:]]
             self.credentials = Credentials(self._root, ends)
-        judges = (*self._judges.values(), *(peer.judge for peer in self.peers.values()))
-        waits = [wait for judge in judges for wait in judge.close_second()]
+        waits = [wait for judge in self._all_judges for wait in judge.close_second()]
         waits += [wait for state in self._states.values() for wait in state.take()]
         # A forward proxy calls any number of peers, and the idle ones must make room.
         kept_s = _PEER_KEPT_S if len(self.peers) < _MOST_PEERS else 5
