@@ -9,8 +9,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test e2e lint kernel-check format snapshots screenshots bench dist clean
 
-demo: $(INSTALLED)  ## Play a real recorded incident
-	$(BIN)/lagscope demo
+demo: $(INSTALLED)  ## Play a real recorded incident; INCIDENT=web plays one of a web stack
+	$(BIN)/lagscope demo $(INCIDENT)
 
 test: $(INSTALLED)  ## Everything that needs only Python
 	$(BIN)/pytest -n auto --ignore tests/e2e

@@ -1,4 +1,8 @@
-"""Cuts the incident that `lagscope demo` plays: `python -m lab.demo INCIDENT_DIRECTORY`."""
+"""Cuts the incidents that `lagscope demo` plays.
+
+python -m lab.demo ldap INCIDENT_DIRECTORY
+python -m lab.demo web RUN_OF_LAB_SCREEN
+"""
 
 import bz2
 import json
@@ -9,19 +13,23 @@ from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 import lagscope
+from lab.product import LAGSCOPE, RECORDING
 
-_LOGS = ("access.log.gz", "gc.log", "sar.csv.gz")
-# Six faults, each with another cause. The load came over loopback.
-_OPTIONS = ("--from", "05:33:40", "--to", "05:35:20", "--tz", "UTC", "--loopback")
+_ARGUMENTS = {
+    # Six faults, each with another cause. The load came over loopback.
+    "ldap": "access.log.gz gc.log sar.csv.gz --from 05:33:40 --to 05:35:20 --loopback",
+    "web": RECORDING,
+}
 _ACCESS_LINES = "raw/access.log"
 
 
-def cut_demo(incident: Path, target: Path) -> None:
+def cut_demo(name: str, incident: Path) -> None:
     """An ordinary dump, but for bzip2 on the access lines, without which they would not fit."""
     with TemporaryDirectory() as scratch:
         plain = Path(scratch, "plain.zip")
-        command = [sys.executable, "-m", "lagscope", "dump", *_LOGS, *_OPTIONS, "--out", str(plain)]
-        subprocess.run(command, cwd=incident, check=True)
+        arguments = [*_ARGUMENTS[name].split(), "--tz", "UTC", "--out", str(plain)]
+        subprocess.run([LAGSCOPE, "dump", *arguments], cwd=incident, check=True)
+        target = Path(lagscope.__file__).with_name(f"demo-{name}.zip")
         with ZipFile(plain) as source, ZipFile(target, "w") as packed:
             for member in source.infolist():
                 data = source.read(member)
@@ -40,4 +48,4 @@ def _with_new_name(manifest: bytes) -> bytes:
 
 
 if __name__ == "__main__":
-    cut_demo(Path(sys.argv[1]), Path(lagscope.__file__).with_name("demo.zip"))
+    cut_demo(sys.argv[1], Path(sys.argv[2]))

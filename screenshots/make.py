@@ -1,4 +1,4 @@
-"""Makes every picture here from the real app, on the incident that `lagscope demo` plays.
+"""Makes every picture here from the real app, on the incidents that `lagscope demo` plays.
 
 Run it as `python -m screenshots.make`. It needs librsvg2-bin and fonts-dejavu-core.
 """
@@ -27,6 +27,7 @@ class Shot(NamedTuple):
     keys: Sequence[str]
     size: tuple[int, int]
     theme: Theme = DARK
+    demo: str = "ldap"
 
 
 # Wide enough for each of the recording's seconds to have a column.
@@ -35,9 +36,10 @@ SHOTS = (
     Shot("main", [], (WIDE, 44)),
     Shot("details", ["enter"], (WIDE, 40)),
     Shot("latency", ["down", "3"], (WIDE, 40)),
-    Shot("top", ["escape", "4"], (WIDE, 26)),
+    Shot("web", ["down"], (WIDE, 40), demo="web"),
+    Shot("top", ["down", "down", "down", "4"], (WIDE, 22), demo="web"),
     Shot("gauges", ["p", "9"], (WIDE, 26)),
-    Shot("small-light", [], (80, 24), LIGHT),
+    Shot("small-light", [], (80, 24), LIGHT, "web"),
 )
 
 
@@ -55,10 +57,10 @@ async def take(session: Session, shot: Shot, folder: Path) -> Path:
 
 
 def main() -> None:
-    incident = Path(lagscope.__file__).with_name("demo.zip")
-    session = ReplaySession([Input(str(incident))], RunOptions(charts=True, outliers=True))
-    session.run()
     for shot in SHOTS:
+        incident = Path(lagscope.__file__).with_name(f"demo-{shot.demo}.zip")
+        session = ReplaySession([Input(str(incident))], RunOptions(charts=True, outliers=True))
+        session.run()
         print(asyncio.run(take(session, shot, Path(__file__).parent)))
 
 

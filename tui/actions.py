@@ -247,9 +247,8 @@ def restore_panes(state: State) -> None:
 
 
 def step_server(state: State, by: int) -> None:
-    choose_server(
-        state, state.servers[(state.servers.index(state.server) + by) % len(state.servers)]
-    )
+    servers = state.servers
+    choose_server(state, servers[(servers.index(state.server) + by) % len(servers)])
 
 
 def choose_server(state: State, server: str) -> None:

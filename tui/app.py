@@ -49,9 +49,8 @@ class LagscopeApp(DiscreetApp, inherit_bindings=False):
         return [*super().get_line_filters(), self._filter]
 
     def get_key_display(self, binding: Binding) -> str:
-        return {"enter": "Enter", "escape": "Esc"}.get(binding.key) or super().get_key_display(
-            binding
-        )
+        names = {"enter": "Enter", "escape": "Esc"}
+        return names.get(binding.key) or super().get_key_display(binding)
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         """Keys that only move are left out."""

@@ -120,8 +120,3 @@ def bindings(footer: Mapping[str, str]) -> Iterator[Binding]:
         shown, *others = keys.split(",")
         yield Binding(shown, action, footer.get(keys, ""), keys in footer, priority=True)
         yield from (Binding(each, action, show=False, priority=True) for each in others)
-
-
-def key_names(text: str, ascii_only: bool) -> str:
-    """Spelt out in ASCII, where these arrows would pass for the keys < and >."""
-    return text.replace("← →", "Lt Rt") if ascii_only else text

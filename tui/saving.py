@@ -88,11 +88,12 @@ def _redacted(state: State, outlier: Outlier) -> Outlier:
 def _dump_window(state: State) -> Window:
     if state.viewport.chosen:
         return state.viewport.chosen.within(state.viewport.span)
-    if outlier := state.table.selected:
-        around = Window(floor(outlier.start), ceil(outlier.end))
-        loaded = state.view.span or state.viewport.span
-        return around.widened(_AROUND_OUTLIER_S, _AROUND_OUTLIER_S).within(loaded)
-    return state.viewport.visible
+    outlier = state.shown_outlier
+    if not outlier or not (outlier.ongoing or outlier is state.table.selected):
+        return state.viewport.visible
+    around = Window(floor(outlier.start), ceil(outlier.end))
+    loaded = state.view.span or state.viewport.span
+    return around.widened(_AROUND_OUTLIER_S, _AROUND_OUTLIER_S).within(loaded)
 
 
 def _start_dump(state: State, window: Window, target: Path, redact: bool) -> None:

@@ -64,7 +64,7 @@ INCIDENTS = (
 def watch_incidents(folder: Path, warm_up_s: float, baseline_s: float) -> bool:
     checks: list[Check] = []
     with _web_stack(folder, warm_up_s) as (stack, front, tiers), ExitStack() as opened:
-        opened.enter_context(recording(tiers, folder))
+        opened.enter_context(recording(front, folder))
         screens = {}
         for (columns, rows), logs in zip(SIZES, (front, tiers), strict=True):
             command = [LAGSCOPE, *logs, "--dump-dir", folder]

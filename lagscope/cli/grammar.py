@@ -108,8 +108,8 @@ COMMANDS = {
     "demo": Command(
         "play a real recorded incident",
         None,
-        (o.screen, o.playing, o.threshold, *_DUMPING),
-        ("lagscope demo",),
+        (o.incident, o.screen, o.playing, o.threshold, *_DUMPING),
+        ("lagscope demo", "lagscope demo web"),
     ),
     "completion": Command(
         "print the completion script for a shell",

@@ -23,6 +23,8 @@ _SORT_SYNONYMS = {
     **dict.fromkeys(("sum", "share", "share_pct"), "total"),
 }
 
+DEMOS = {"ldap": "a directory server", "web": "nginx before Tomcat and PostgreSQL"}
+
 
 def common(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -114,6 +116,17 @@ def screen(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="the screen's colours, such as nord or textual-light; default: the terminal's own",
     )
+
+
+def incident(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "incident",
+        nargs="?",
+        choices=DEMOS,
+        default="ldap",
+        help="; ".join(f"{name}: {what}" for name, what in DEMOS.items()),
+    )
+    parser.usage = f"{parser.usage} [{'|'.join(DEMOS)}]"
 
 
 def playing(parser: ArgumentParser) -> None:

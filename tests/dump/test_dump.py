@@ -18,7 +18,7 @@ from tests.product import INCIDENT
 from tests.recording.made import Tape
 from tests.recording.test_recorder import files_no_larger_than
 
-DEMO = Path(lagscope.__file__).with_name("demo.zip")
+DEMO = Path(lagscope.__file__).with_name("demo-ldap.zip")
 
 
 def test_a_dump_of_a_real_incident_gives_the_numbers_and_verdicts_of_its_logs(tmp_path):

@@ -120,7 +120,7 @@ def test_a_followed_pipe_and_redirected_errors(log):
 
 def test_a_file_that_does_not_exist_yet_is_waited_for_visibly(tmp_path):
     with terminal([*COMMAND, "access"], cwd=tmp_path) as screen:
-        screen.wait_for(re.compile(r"throughput.*waiting"))
+        screen.wait_for(re.compile(r"NO LOG +waiting"))
         with busy_log(tmp_path / "access", past_s=0):
             screen.wait_for(A_RATE)
 
@@ -129,9 +129,9 @@ def test_the_demo_plays_and_follows_a_resize():
     with terminal([*COMMAND, "demo"], columns=80, rows=24) as screen:
         first = screen.wait_for("RECORDING ▶")
         assert re.search(r"\d+ outliers?", first)
-        screen.wait_until(lambda now: now.splitlines()[1] != first.splitlines()[1])
+        screen.wait_until(lambda now: now.splitlines()[2] != first.splitlines()[2])
         screen.resize(250, 60)
-        screen.wait_until(lambda now: re.search(r"(?m)^╭.{248}╮$", now) and "q quit" in now)
+        screen.wait_until(lambda now: re.search(r"(?m)^ \d{4}-.{242}─$", now) and "q quit" in now)
         screen.tmux("send-keys", "-H", "e9")  # é from a Latin-1 keyboard
         screen.press("1", "q")
         assert screen.wait_for_exit() == 0

@@ -16,7 +16,7 @@ from lagscope.outputs.panes import DEFAULT_PANES
 from lagscope.outputs.times import local_time, window_text
 from lagscope.tui import palette
 from lagscope.tui.charts.traces import Tracer
-from lagscope.tui.keys import KEY_GROUPS, key_names
+from lagscope.tui.keys import KEY_GROUPS
 from lagscope.tui.palette import BAD, COLOURS, EVENT, KEY, WARNING
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.text import labelled, safe
@@ -115,8 +115,9 @@ def _source(state: State, status: SourceStatus) -> list[Section]:
 
 
 def _help(state: State) -> Document:
+    arrows = "Lt Rt" if state.options.ascii else "← →"  # in ASCII they would pass for < and >
     groups = {
-        title: [(key_names(key.label, state.options.ascii), key.meaning) for key in keys]
+        title: [(key.label.replace("← →", arrows), key.meaning) for key in keys]
         for title, keys in KEY_GROUPS.items()
     }
     groups["Screen"] += [("Ctrl+P", "find a command, or a theme"), ("q", "quit; also Ctrl+C")]

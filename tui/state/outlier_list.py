@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
@@ -121,7 +122,7 @@ class OutlierList:
 
     def next_order(self) -> None:
         names = list(ORDERS)[:4]
-        self.sort_by(names[(names.index(self.order) + 1) % 4 if self.order in names else 0])
+        self.sort_by(dict(pairwise(names)).get(self.order, names[0]))
 
     def find(self, words: str) -> None:
         self.search = words.strip()

@@ -1,7 +1,7 @@
 """All that one screen remembers."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import floor, inf
 from pathlib import Path
 from typing import NamedTuple
@@ -110,7 +110,7 @@ class State:
         """The selected one; or, while time runs on by itself, the latest."""
         if self.table.selected or not self.viewport.following:
             return self.table.selected
-        return max(self.table.found, key=newness, default=None)
+        return latest_of(self.table.found) if self.table.found else None
 
     def sources(self, kind: SourceKind) -> list[Source]:
         """Those of the server on screen."""
@@ -229,9 +229,17 @@ class State:
             self.playback.play_from(span.start + 1)
 
 
-def newness(outlier: Outlier) -> tuple[bool, float]:
-    """A lasting slowdown goes on for ever, so it must not hide what began after it."""
-    return outlier.ongoing and outlier.sign != "shift", outlier.start
+def latest_of(outliers: Sequence[Outlier]) -> Outlier:
+    """The last to begin, unless it is over and another is not. A lasting slowdown is never over.
+
+    Of the tiers that it hit, the front one knows the whole path.
+    """
+    last = max(outliers, key=lambda each: each.start)
+    going_on = (each for each in outliers if each.ongoing and each.sign != "shift")
+    last = last if last.ongoing else max(going_on, key=lambda each: each.start, default=last)
+    tiers = (each for each in outliers if last.server in each.verdict.path)
+    fronts = [last, *(each for each in tiers if each.start <= last.end and last.start <= each.end)]
+    return max(fronts, key=lambda each: len(each.verdict.path))
 
 
 def moment_of(outlier: Outlier) -> float:

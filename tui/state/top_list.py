@@ -1,6 +1,7 @@
 """Where the time went in one range, against the range before it. Counted in the background."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from math import ceil
 from typing import NamedTuple, get_args
 
@@ -68,9 +69,7 @@ class TopList:
 
     def next_order(self) -> None:
         names = list(ORDERS)
-        self.sort_by(
-            names[(names.index(self.order) + 1) % len(names)] if self.order in names else "total"
-        )
+        self.sort_by(dict(pairwise(names)).get(self.order, names[0]))
 
     def sort_by(self, heading: str) -> None:
         self.order, self.place = heading if heading in (*ORDERS, "change", self.by) else "total", 0

@@ -27,10 +27,8 @@ class Charts(Widget):
 
     def show(self, width: int, height: int) -> int:
         """Given the size of the whole view. Returns how many of its rows the charts took."""
-        old, self._rows = (
-            self._rows,
-            CHARTS[self._state.view_name](self._state, width, height)[:height],
-        )
+        old = self._rows
+        self._rows = CHARTS[self._state.view_name](self._state, width, height)[:height]
         if len(old) != len(self._rows):
             self.styles.height = len(self._rows)
             self.refresh()

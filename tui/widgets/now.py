@@ -13,7 +13,7 @@ from lagscope.outputs.times import clock_text
 from lagscope.tui.charts.traces import Tracer
 from lagscope.tui.palette import BAD, COLOURS, GOOD, WARNING
 from lagscope.tui.state.outlier_list import NEW_FOR_S
-from lagscope.tui.state.screen_state import State, newness
+from lagscope.tui.state.screen_state import State, latest_of
 from lagscope.tui.state.weather import latest_second
 from lagscope.tui.text import safe
 
@@ -26,7 +26,7 @@ def now_line(state: State) -> Text:
     begun = [each for each in state.view.outliers() if each.start < now]
     current = [each for each in begun if each.ongoing or each.end > now - NEW_FOR_S]
     if current and now < inf:
-        return _incident(state, max(current, key=newness), len(current) - 1, now)
+        return _incident(state, latest_of(current), len(current) - 1, now)
     tracer = Tracer(state, state.server, state.viewport.axis)
     if lack := tracer.absence(THROUGHPUT) or tracer.absence(PEAK):
         return _badge("NO LATENCY" if state.sources("access") else "NO LOG", WARNING) + safe(lack)

@@ -54,11 +54,8 @@ class Table(DataTable[Text], can_focus=False):
             for column in columns:
                 mark = "▾" * (column.heading == sorted_by)
                 self.add_column(_cell(safe(column.heading + mark), column), width=column.width + 1)
-        moved, self._selected, self._rows_of = (
-            selected != self._selected,
-            selected,
-            (count, cells_of),
-        )
+        moved = selected != self._selected
+        self._selected, self._rows_of = selected, (count, cells_of)
         self._fill()
         self.display, self.show_cursor = count > 0, selected is not None
         if moved or (selected or 0) != self.cursor_row:

@@ -1,5 +1,6 @@
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 
 from lagscope.cli.printing import lines_of_seconds
 from lagscope.cli.replaying import open_replay, run_replay
@@ -7,9 +8,9 @@ from lagscope.cli.screen import show, wants_screen
 from lagscope.cli.streams import write_data
 
 
-def run(args: Namespace) -> int:
+def run(args: Namespace, remarks: Sequence[str] = ()) -> int:
     if wants_screen(args):
-        show(open_replay(args, outliers=True, charts=True), args)
+        show(open_replay(args, outliers=True, charts=True), args, remarks)
     else:
         lines = lines_of_seconds(args, write_data)
         run_replay(open_replay(args, [lines]), shows_progress=not sys.stdout.isatty())
