@@ -1,5 +1,6 @@
 """The Textual app. It keeps the screens in step with the state, and the state with the clock."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -32,7 +33,8 @@ class LagscopeApp(DiscreetApp, inherit_bindings=False):
     ]
 
     def __init__(self, state: State) -> None:
-        super().__init__()
+        # Otherwise Textual paints greys in place of colours.
+        super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         theme = state.options.theme or "ansi-dark"
         if theme not in self.available_themes:
             names = ", ".join(sorted(self.available_themes))

@@ -40,7 +40,7 @@ def latency_rows(state: State, width: int, height: int) -> list[Row]:
     heat = _heatmap(state, chart, bands, max(1, rows - max(len(panes), rows * 3 // 10)))
     body = heat + chart.stack(panes, rows - len(heat))
     histogram = map(Row, _histogram(state, chart, bands, width, below))
-    return [*chart.around(body, f"{palette.SHADES} few to many operations"), *histogram]
+    return [*chart.around(body, f"{palette.SHADES} few to many"), *histogram]
 
 
 def _colour(floor_ms: float) -> str:
@@ -91,18 +91,19 @@ def _heatmap(state: State, chart: Chart, bands: _Bands, rows: int) -> list[Row]:
 def _histogram(state: State, chart: Chart, bands: _Bands, width: int, height: int) -> list[Text]:
     axis, focus = chart.axis, chart.tracer.trace(PEAK).focus
     cell = axis.cell_at(axis.start + focus * axis.step)
+    noun = state.in_users_words("operation")
     title = safe(f"Histogram at {moment_text(cell.start, axis, state.zone)}", "bold")
     detail = state.loader.detail(state.server, cell) if axis.step <= _EXACT_UP_TO_S else None
     counts: Sequence[float] = [band[focus] for band in bands]
-    note = "mean operations a second, log scale"
+    note = f"mean {noun}s a second, log scale"
     if detail and (etimes := distribution_of(detail.tallies(state.server, cell))).timed:
         counts, note = etimes.band_counts(HEAT_EDGES_MS), "log scale"
-        title.append(f"  {counted(etimes.timed, 'operation')}")
+        title.append(f"  {counted(etimes.timed, noun)}")
         for name, value in etimes.figures().items():
             if name in ("p50_ms", "p99_ms", "peak_ms"):
                 title.append(f"  {name[:-3]} ", "dim").append(duration_text(value))
     if not any(counts):
-        return [rule(title, Text(), width), safe("No timed operation ended here.", "dim")]
+        return [rule(title, Text(), width), safe(f"No timed {noun} ended here.", "dim")]
     by_floor = {_FLOORS_MS[band]: counts[band] for band in _possible_bands(state)}
     return [rule(title, safe(note, "dim"), width), *_columns(by_floor, width, height)]
 

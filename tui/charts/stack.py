@@ -111,7 +111,8 @@ class Chart:
         trace = self.tracer.trace(pane)
         name = self._state.in_users_words(pane.name)
         style = f"bold {colour}" + " reverse" * (pane.name == self._state.panes.picked)
-        names = [safe(name, style), safe("log scale" if pane.log else pane.caption, "dim")]
+        caption = "log scale" if pane.log else self._state.in_users_words(pane.caption)
+        names = [safe(name, style), safe(caption, "dim")]
         values, ticks = self._values(pane, trace, height), trace.scale.ticks(height)
         if height == 1 and pane.log:
             names[0] = safe(name.removeprefix("peak "), style) + safe(" log", "dim")

@@ -15,14 +15,7 @@ from lagscope.tui.widgets.lines import Lines, NoticeLines
 from lagscope.tui.widgets.now import now_line
 from lagscope.tui.widgets.status import heading
 
-_FOOTER = {
-    "escape": "back",
-    "n": "next outlier",
-    "t,4": "top",
-    "d": "dump",
-    "c": "copy",
-    "q": "quit",
-}
+_FOOTER = {"escape": "back", "n": "next", "t,4": "top", "d": "dump", "c": "copy", "q": "quit"}
 _OWN_KEYS = {
     "up,k": "scroll('up')",
     "down,j": "scroll('down')",

@@ -11,6 +11,7 @@ from lagscope.collector.snapshot import SourceStatus
 from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.observations import Note, Source, SourceKind
 from lagscope.model.outliers import Outlier
+from lagscope.outputs.terms import terms_for
 from lagscope.tui.options import ScreenOptions
 from lagscope.tui.state.detail_loader import DetailLoader
 from lagscope.tui.state.forms import Form
@@ -126,11 +127,11 @@ class State:
         return max(0, self.clock() - status.covered.end)
 
     def in_users_words(self, text: str) -> str:
-        """Only directory servers say etime."""
-        is_directory = all(each.protocol in ("ldap", "") for each in self.sources("access"))
-        return (
-            text if is_directory else text.replace("peak etime", "slowest").replace("etime", "time")
-        )
+        """Only directory servers say etime and operation."""
+        protocol = next((each.protocol for each in self.sources("access")), "") or "ldap"
+        text = text.replace("operation", terms_for(protocol).request)
+        plain = text.replace("peak etime", "slowest").replace("etime", "time")
+        return text if protocol == "ldap" else plain
 
     def touch(self) -> None:
         """The user pressed a key or clicked."""

@@ -38,7 +38,7 @@ class OutlierTable(TitledTable):
 def _fields(state: State, width: int) -> list[_Field]:
     before, after = list(_leading(state, width)), list(_readings(state, width))
     rest = width - sum(column.width + 1 for column, _ in (*before, *after))
-    what = min(rest * 9 // 20, 40)
+    what = min(rest * 2 // 5, 38)
     why = min(rest - what - 2, 60)
     fields = [
         *before,

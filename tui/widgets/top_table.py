@@ -32,7 +32,9 @@ class TopTable(TitledTable):
         title = safe(f"Top by {top.by} in {subject}", "bold").append(f"  {when}")
         total = counted(sum(row.ops for row in top.rows), "operation") if top.rows else ""
         remark = safe(_remark(state), WARNING if top.counted else "dim")
-        self._title.show(rule(title, safe(total), width), *filter(None, [remark]))
+        self._title.show(
+            rule(title, safe(state.in_users_words(total)), width), *filter(None, [remark])
+        )
         rows, fields = top.rows, _fields(state, width - 1)
         self._table.show(
             [column for column, _ in fields],

@@ -10,7 +10,7 @@ from lagscope.model.inputs import Window
 from lagscope.model.outliers import Outlier
 from lagscope.outputs.details import operation_text, stop_text
 from lagscope.outputs.times import clock_text
-from lagscope.outputs.verdict import verdict_sections
+from lagscope.outputs.verdict import cause_name, verdict_sections
 from lagscope.tui.charts.timing import moment_text
 from lagscope.tui.palette import COLOURS, EVENT
 from lagscope.tui.state.screen_state import State
@@ -69,12 +69,14 @@ def title_of(outlier: Outlier, zone: tzinfo | None) -> Text:
 
 
 def sections_of(outlier: Outlier) -> list[Section]:
-    sections: dict[str, Sequence[Text]] = {"Time lost": ()}
-    for label, sentences in verdict_sections(outlier):
-        sections[label] = [safe(each, "" if label in _MOST_NEEDED else "dim") for each in sentences]
+    sections: dict[str, Sequence[Text]] = {
+        label: [safe(each, "" if label in _MOST_NEEDED else "dim") for each in sentences]
+        for label, sentences in verdict_sections(outlier, complete=True)
+    }
     if shares := outlier.verdict.shares:
-        words = sections["Time lost"] or [Text(f"100% {shares[0].cause}")]
-        sections["Time lost"] = [_share_bar(outlier) + "  " + words[0]]
+        words = ", ".join(f"{pct}% {cause_name(cause)}" for cause, pct in shares)
+        chain = "; " + " > ".join(outlier.verdict.chain) if outlier.verdict.chain[1:] else ""
+        sections["Time lost"] = [_share_bar(outlier) + f"  {words}{chain}"]
     return list(sections.items())
 
 
