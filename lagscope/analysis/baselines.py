@@ -5,7 +5,7 @@ have a second, slower speed. The fewer requests a shape has had, the higher its 
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from math import inf, sqrt
+from math import inf, isqrt, sqrt
 from typing import NamedTuple
 
 from lagscope.analysis.periods import Period, Ranks, count_from, lane_near, lane_over
@@ -22,6 +22,8 @@ _OVER_MEDIAN_MS = 50
 _TIMES_UPPER = (3, 8)  # for a short tail, and for the longest
 _PLAINLY_SLOW_MS = 1000
 _NEW_SHAPE_FLOOR_MS = 250
+# Where new shapes keep turning up, their first requests are a baseline for the next one.
+_MANY_NEW_SHAPES = 50
 # A history holds between one and two generations, each of at least so many blocks and requests.
 _GENERATION_BLOCKS = 60
 _GENERATION_REQUESTS = 3000
@@ -52,9 +54,9 @@ class Baseline(NamedTuple):
 def baseline_of(histogram: int, blocks: int, least_ms: float) -> Baseline:
     ranks = Ranks(histogram)
     count, usual = ranks.count, ranks.quantile_ms(0.5)
-    # The 99.8th percentile; on a busy server, what is exceeded twice in a block. Never the very
-    # slowest, so that an outlier that was learnt does not hide the next one.
-    rank = 2 + (count >= 100) + min(count // 500, 2 * blocks)
+    # The 99.8th percentile, or a higher one where there are many requests. Never the very slowest,
+    # so that an outlier that was learnt does not hide the next one.
+    rank = 2 + (count >= 100) + min(count // 500, isqrt(count) // 8, 2 * blocks)
     upper = ranks.slowest_ms(rank)
     least_times, most_times = _TIMES_UPPER
     # The further the top stands from what lies just below it, the further chance reaches beyond.
@@ -163,9 +165,9 @@ class Baselines:
             return baseline_of(pooled, 1, self.least_ms)._replace(crowd=None, shift=None)
         overall, firsts = self.overall, self._first_requests.baseline(self.least_ms)
         slow_ms = max(
-            _PLAINLY_SLOW_MS if is_early or not overall else _NEW_SHAPE_FLOOR_MS,
+            _NEW_SHAPE_FLOOR_MS if overall else _PLAINLY_SLOW_MS,
             self.for_unindexed_ms(),
-            firsts.slow_ms if firsts else 0,
+            firsts.slow_ms if firsts and firsts.requests >= _MANY_NEW_SHAPES else 0,
         )
         in_a_stop_ms = overall.in_a_stop_ms if overall else self.least_ms
         is_tentative = self.is_young or (history is not None and history.came_early)

@@ -187,16 +187,23 @@ class Episode:
 def joined(symptoms: Iterable[Symptom]) -> list[list[Symptom]]:
     """Symptoms that overlap, or nearly. The longer one is, the wider the gap that it bridges."""
     groups: list[list[Symptom]] = []
-    end = reach = -inf
+    end = cut_at = -inf
+    reach = {True: -inf, False: -inf}  # for errors, and for the other symptoms
     for each in sorted(symptoms, key=lambda each: (each.start, each.end)):
         bridge = min(1.0, max(0.3, each.end - each.start))
-        is_near = each.start - each.blur_s <= max(reach, end + bridge)
+        is_near = each.start - each.blur_s <= max(reach[each.errors > 0], end + bridge)
         if is_near and each.start - groups[-1][0].start < LONGEST_EPISODE_S:
-            groups[-1].append(each)
+            group = groups[-1]
         else:
-            groups.append([each])
+            groups.append(group := [])
+            cut_at = end
+        # A second's errors count in one episode only.
+        start = max(each.start, min(cut_at, each.epoch)) if each.errors else each.start
+        group.append(each._replace(start=start))
         end = max(end, each.end + each.blur_s)
-        reach = max(reach, each.end + each.blur_s + max(bridge, each.bridge_s))
+        for of_errors, known in reach.items():
+            own_s = each.bridge_s if of_errors == (each.errors > 0) else 0
+            reach[of_errors] = max(known, each.end + each.blur_s + max(bridge, own_s))
     return groups
 
 

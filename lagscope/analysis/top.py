@@ -55,8 +55,13 @@ class _Group:
             self.parts = [self.total()]
 
     def offer(self, example: Operation | None) -> None:
-        if example and (example.etime_ns or 0) > self.example_ns:
-            self.example = example
+        """A recording keeps the text of only some requests, and those come first."""
+        known = filter(None, (self.example, example))
+        self.example = max(
+            known,
+            key=lambda each: (bool(each.request or each.line), each.etime_ns or 0),
+            default=None,
+        )
 
     def total(self) -> Total:
         return Total(

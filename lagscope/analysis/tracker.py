@@ -5,7 +5,7 @@ from heapq import nlargest
 from math import inf
 from typing import NamedTuple
 
-from lagscope.analysis.baselines import FLOOR_MS, MATURE, ROUTINE
+from lagscope.analysis.baselines import FLOOR_MS, MATURE, ROUTINE, Baseline
 from lagscope.analysis.episodes import Episode, is_same_shift, joined
 from lagscope.analysis.impact import impact_of
 from lagscope.analysis.silence import Silences
@@ -29,6 +29,11 @@ _MARGIN_S = 3
 _STILL_GOING_S = 2
 _OPERATIONS_KEPT = 5
 _NEVER_HELD_BACK_S = 10
+# A shift that lasts this long is the new normal, and is no longer shown as going on.
+_LONGEST_SHIFT_S = 3600
+_SHIFT_END_STEP_S = 10
+# A rare, heavy request is ordinary once it has come this often at about the same speed.
+_REPEATS, _SAME_SPEED = 4, 2
 
 
 class _Entry(NamedTuple):
@@ -37,6 +42,7 @@ class _Entry(NamedTuple):
     is_shown: bool
     doubts: tuple[tuple[str, float], ...]  # slow requests whose shapes were hardly known yet
     is_held_back: bool  # until the log is no longer young, or has ended
+    afterwards: Outlier | None = None  # a shift as it is worded once it is over
 
     @property
     def bridge_s(self) -> float:
@@ -76,7 +82,9 @@ class OutlierTracker:
         return self._listed([*_folded([*self._closed, *self._open]), *self._shifts])
 
     def ongoing(self) -> list[Outlier]:
-        return [each for each in self._listed(self._latest()) if each.ongoing]
+        return self._listed(
+            each for each in (*self._latest(), *self._shifts) if each.outlier.ongoing
+        )
 
     def revise(self, changed_from: float, until: float, written_until: float | None = None) -> None:
         """Examine the seconds before `until` that are new, or changed from `changed_from` on.
@@ -100,6 +108,7 @@ class OutlierTracker:
         self.edition += entries != reopened
         for shift in shifts:
             self._add_shift(shift)
+        self._follow_shifts(until)
         self._close_old()
         self._withdraw_the_usual(until)
         if self._given_ms is None and (overall := self._finder.baselines.overall):
@@ -178,6 +187,9 @@ class OutlierTracker:
             reach_s = max(_STILL_GOING_S, *(each.bridge_s for each in symptoms))
             is_recent = episode.end + reach_s > written_until
             episode.ongoing = is_recent or any(each.ongoing for each in symptoms)
+        return self._judged(episode)
+
+    def _judged(self, episode: Episode) -> _Entry:
         outlier = judge(episode, self._timeline)
         examples = (episode.sign == "errors" and episode.failed) or list(outlier.operations)
         # `request` is to be an example of `shape`.
@@ -202,13 +214,36 @@ class OutlierTracker:
         for place, entry in enumerate(self._shifts):
             if entry.symptoms and all(is_same_shift(shift, each) for each in entry.symptoms[:1]):
                 if entry.outlier.start >= self._timeline.kept_from:
-                    self._shifts[place] = self._entry([*entry.symptoms, shift])
+                    self._shifts[place] = self._shift_entry([*entry.symptoms, shift])
                 return
-        self._shifts.append(self._entry([shift]))
+        self._shifts.append(self._shift_entry([shift]))
         self._unannounced_shifts += 1
         if len(self._shifts) > OUTLIERS_KEPT:
             del self._shifts[0]
             self.dropped += 1
+
+    def _shift_entry(self, symptoms: Sequence[Symptom]) -> _Entry:
+        """It is judged now in both tenses, since its first seconds may be gone by its end."""
+        episode = Episode(symptoms, self._timeline)
+        afterwards = self._judged(episode).outlier
+        episode.ongoing = True
+        return self._judged(episode)._replace(afterwards=afterwards)
+
+    def _follow_shifts(self, until: float) -> None:
+        ended = self._finder.shifts.ended
+        lasting = [(place, each) for place, each in enumerate(self._shifts) if each.outlier.ongoing]
+        for place, entry in lasting:
+            outlier, limit = entry.outlier, entry.outlier.start + _LONGEST_SHIFT_S
+            end = max(ended.get(each.shift, inf) for each in entry.symptoms if each.shift)
+            now = until if until < inf else max(self._timeline.ops, default=0) + 1
+            if entry.afterwards and (end < inf or now >= limit):
+                outlier = entry.afterwards._replace(end=max(min(end, limit), entry.afterwards.end))
+            elif until == inf or now >= outlier.end + _SHIFT_END_STEP_S:
+                outlier = outlier._replace(end=max(now, outlier.end))
+            self.edition += outlier is not entry.outlier
+            self._shifts[place] = entry._replace(outlier=outlier)
+        if not lasting:
+            ended.clear()
 
     def _close_old(self) -> None:
         while self._open and self._open[0].outlier.end < self._timeline.kept_from:
@@ -227,9 +262,8 @@ class OutlierTracker:
         baselines = self._finder.baselines
 
         def is_usual(entry: _Entry) -> bool:
-            fewest = 1 if entry.is_held_back else ROUTINE
             known = [(baselines.known(shape, entry.outlier.end), ms) for shape, ms in entry.doubts]
-            return all(each and each.requests >= fewest and ms < each.slow_ms for each, ms in known)
+            return all(each and _is_ordinary(ms, each, entry.is_held_back) for each, ms in known)
 
         for entries in (self._closed, self._open):
             kept = [entry for entry in entries if not (entry.doubts and is_usual(entry))]
@@ -237,6 +271,12 @@ class OutlierTracker:
                 kept = [entry._replace(is_held_back=False) for entry in kept]
             self.edition += kept != entries
             entries[:] = kept
+
+
+def _is_ordinary(ms: float, baseline: Baseline, is_held_back: bool) -> bool:
+    if is_held_back or baseline.requests >= ROUTINE:
+        return ms < baseline.slow_ms
+    return baseline.requests >= _REPEATS and ms < _SAME_SPEED * (baseline.usual_ms or 0)
 
 
 def _doubts(episode: Episode) -> tuple[tuple[str, float], ...]:

@@ -62,7 +62,7 @@ def test_a_new_heavy_request_is_listed_until_it_is_known_to_be_routine():
             service.add(300 + 12 * number, 3000, "report")
         return len(service.outliers())
 
-    assert (listed(1), listed(6), listed(30)) == (1, 2, 0)
+    assert (listed(1), listed(2), listed(6)) == (1, 2, 0)
 
 
 def test_many_requests_a_little_slower_at_once_are_one_outlier():

@@ -91,7 +91,7 @@ class SymptomFinder:
                     since = examined_from
                 continue
             found = self._in_block(evidence, block)
-            learner.examined(start, periods, found)
+            learner.examined(block, found)
             symptoms += found
         learner.learn_before(evidence, until)
         return Examined(since, symptoms + stalled, shifts)

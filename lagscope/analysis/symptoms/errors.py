@@ -31,11 +31,15 @@ def error_bursts(
             window.popleft()
         if epoch < since or failed <= 2 * share * ops:
             continue
-        if sum(each[2] for each in window) >= _too_many(share * sum(each[1] for each in window)):
-            first = next(at for at, ops, failed in window if failed > 2 * share * ops)
-            yield Symptom(
-                first, epoch + 1, epoch, errors=failed, bridge_s=min(window_s, 4 * BLOCK_S)
-            )
+        needed = _too_many(share * sum(each[1] for each in window))
+        # Back only as far as it takes, so that one burst does not reach into the one before.
+        counted = 0
+        for first, _, more in reversed(window):
+            if (counted := counted + more) >= needed:
+                # A pause in which ten more would have failed at this pace is the burst's end.
+                bridge_s = min(10 * (epoch + 1 - first) / counted, window_s, 4 * BLOCK_S)
+                yield Symptom(first, epoch + 1, epoch, errors=failed, bridge_s=bridge_s)
+                break
 
 
 def window_of(rate: float) -> float:

@@ -1,5 +1,6 @@
 """Decides which seconds the baselines learn from, and when."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from math import floor, inf
 
@@ -11,6 +12,7 @@ from lagscope.analysis.baselines import (
     least_threshold_ms,
 )
 from lagscope.analysis.periods import Period, periods_of
+from lagscope.analysis.symptoms.slow import Block
 from lagscope.analysis.symptoms.symptom import Evidence, Symptom
 from lagscope.model.timeline import Timeline, filled_seconds
 
@@ -22,7 +24,7 @@ _LEARNT_AFTER_S = 2 * BLOCK_S
 _DISTURBING_STOP_S = 0.01
 _STAMP_BLUR_S = 0.25
 # When most seconds have had slow requests or errors for this long, that is how things now are.
-_LASTING_BLOCKS = 6
+_LASTING_BLOCKS, _MOST_SECONDS = 6, 0.6
 
 
 class Learner:
@@ -34,7 +36,8 @@ class Learner:
         self._first: int | None = None  # the block in which the log begins
         self._drafted_s = 0.0
         self._learnt_until = -inf
-        self._waiting: dict[int, tuple[Sequence[Period], Sequence[Symptom]]] = {}
+        self._waiting: dict[int, Sequence[Period]] = {}  # blocks that are examined, not yet learnt
+        self._found: dict[int, list[Symptom]] = {}  # by block
         self._stalled: set[int] = set()
         self._disturbed_blocks = 0
 
@@ -66,9 +69,8 @@ class Learner:
 
     def rename(self, names: Mapping[str, str]) -> None:
         self.baselines.rename(names)
-        for block, (periods, found) in self._waiting.items():
-            renamed = [each._replace(shape=names.get(each.shape, each.shape)) for each in periods]
-            self._waiting[block] = renamed, found
+        for block, periods in self._waiting.items():
+            self._waiting[block] = [p._replace(shape=names.get(p.shape, p.shape)) for p in periods]
 
     def note(self, symptoms: Iterable[Symptom]) -> None:
         """Stalls, which belong to no block."""
@@ -77,16 +79,21 @@ class Learner:
             last = max(floor(each.end), each.epoch) + 1  # a backlog outlasts its stall
             self._stalled.update(range(max(floor(each.start), last - BLOCK_S), last + 1))
 
-    def examined(self, block: int, periods: Sequence[Period], found: Sequence[Symptom]) -> None:
-        if block >= self._learnt_until:
-            self._waiting[block] = periods, found
+    def examined(self, block: Block, found: Sequence[Symptom]) -> None:
+        """What was found earlier in the block, before the part examined now, still counts."""
+        if block.start >= self._learnt_until:
+            earlier = [
+                each for each in self._found.get(block.start, ()) if each.epoch < block.since
+            ]
+            self._found[block.start] = [*earlier, *found]
+            self._waiting[block.start] = [period for period, _ in block.shapes]
 
     def learn_before(self, evidence: Evidence, time: float) -> None:
         if self.is_drafting:
             return
         for block in sorted(self._waiting):
             if block + _LEARNT_AFTER_S <= time:
-                self._learn(evidence, block, *self._waiting.pop(block))
+                self._learn(evidence, block, self._waiting.pop(block), self._found.pop(block))
                 self._learnt_until = block + BLOCK_S
 
     def _learn(
@@ -100,9 +107,11 @@ class Learner:
             self.baselines.learn(periods)
             return
         busy = len(filled_seconds(self._timeline.ops, block, end))
-        disturbed = {each.epoch for each in found if not each.is_one_request}
-        disturbed |= {key.epoch for each in found if not each.is_one_request for key in each.slow}
-        self._disturbed_blocks = self._disturbed_blocks + 1 if 2 * len(disturbed) > busy else 0
+        disturbed = _incident_seconds(found)
+        is_mostly = len(disturbed) > _MOST_SECONDS * busy
+        self._disturbed_blocks = self._disturbed_blocks + 1 if is_mostly else 0
+        # Beside an incident, requests are slower than usual without being over the bar.
+        disturbed = {at + step for at in disturbed for step in (-1, 0, 1)}
         failed = sum(each.server_errors for each in periods) / sum(each.ops for each in periods)
         if self._disturbed_blocks > _LASTING_BLOCKS and failed <= MOST_USUAL_ERRORS:
             disturbed = set()
@@ -130,6 +139,17 @@ class Learner:
             sum(start <= at < end and at in self._timeline.ops for at in seconds) >= busy_seconds
         )
         return set() if is_all and busy_seconds >= BLOCK_S / 2 else seconds
+
+
+def _incident_seconds(found: Sequence[Symptom]) -> set[int]:
+    """A request that is slow alone is learnt, so that a second speed that recurs becomes normal."""
+    nearby = Counter(each.epoch + step for each in found for step in (-1, 0, 1))
+    return {
+        epoch
+        for each in found
+        if not each.is_one_request or nearby[each.epoch] > 1
+        for epoch in (each.epoch, *(key.epoch for key in each.slow))
+    }
 
 
 def _calm(seconds: Mapping[int, Sequence[Period]], block: int, disturbed: set[int]) -> list[Period]:

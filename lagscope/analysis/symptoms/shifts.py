@@ -42,13 +42,16 @@ class _Suspect(NamedTuple):
 class Shifts:
     def __init__(self) -> None:
         self.likely: dict[str, float] = {}  # shapes that may yet turn out shifted, and since when
+        self.ended: dict[Shift, float] = {}  # and when, for the caller to take
+        self._in_force: dict[str, Shift] = {}
         self._suspects: dict[str, _Suspect] = {}  # as of the last whole block
         self._scored_until = 0
         self._shifted_at: dict[str, float] = {}  # when the shift in force was noticed
         self._since_shift: dict[str, int] = {}  # histogram of requests that look as they used to
 
     def rename(self, names: Mapping[str, str]) -> None:
-        for table in (self.likely, self._suspects, self._shifted_at, self._since_shift):
+        tables = self.likely, self._suspects, self._in_force, self._shifted_at, self._since_shift
+        for table in tables:
             for old in names:
                 table.pop(old, None)
 
@@ -77,10 +80,17 @@ class Shifts:
             is_high = score >= _SUSPECT_SCORE
             if is_high and (symptom := self._look_closer(evidence, suspect, block.until)):
                 self._suspects.pop(shape, None)
-                found += [symptom] if symptom.shift else []
+                if symptom.shift:
+                    self._end(shape, symptom.start)
+                    self._in_force[shape] = symptom.shift
+                    found.append(symptom)
             elif is_whole:
                 self._keep(shape, suspect)
         return found
+
+    def _end(self, shape: str, time: float) -> None:
+        if shift := self._in_force.pop(shape, None):
+            self.ended[shift] = time
 
     def _keep(self, shape: str, suspect: _Suspect) -> None:
         is_old = len(suspect.blocks) >= _GIVE_UP_BLOCKS
@@ -104,6 +114,7 @@ class Shifts:
             return False
         evidence.baselines.undo_shift(shape, period.start + BLOCK_S)
         del self._shifted_at[shape]
+        self._end(shape, _last_slow_second(evidence, period, before.shift) + 1)
         return True
 
     def _look_closer(self, evidence: Evidence, suspect: _Suspect, until: float) -> Symptom | None:
@@ -134,6 +145,16 @@ class Shifts:
         for periods in evidence.seconds(max(since, self._shifted_at.get(shape, 0)), until).values():
             # Requests that fail after a timeout are an outage, not a new speed.
             yield from (p for p in periods if p.shape == shape and 2 * p.server_errors < p.ops)
+
+
+def _last_slow_second(evidence: Evidence, period: Period, level: Level) -> int:
+    """Around the block in which the old speed was back: where a running score is at its highest."""
+    last, score, best = period.start - BLOCK_S, 0.0, 0.0
+    for epoch, periods in evidence.seconds(last, period.start + BLOCK_S).items():
+        for each in (each for each in periods if each.shape == period.shape):
+            score += _score(level, each.ops, count_from(each.histogram, level.lane))
+            last, best = (epoch, score) if score > best else (last, best)
+    return last
 
 
 def _score(level: Level, ops: int, over: int) -> float:

@@ -59,12 +59,11 @@ class Symptom(NamedTuple):
     wait: Wait | None = None
     shift: Shift | None = None
     blur_s: float = 0  # how far off it may be, either way
-    bridge_s: float = 0  # the next symptom of the same incident may be this much later
+    bridge_s: float = 0  # the next such symptom of the same incident may be this much later
     ongoing: bool = False
 
     @property
     def is_one_request(self) -> bool:
-        """Such requests are learnt, so that a slower speed that keeps coming becomes normal."""
         return self.slow.total() == 1 and not any(each.stops for each in self.placed)
 
 
