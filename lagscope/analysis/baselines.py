@@ -22,8 +22,9 @@ _OVER_MEDIAN_MS = 50
 _TIMES_UPPER = (3, 8)  # for a short tail, and for the longest
 _PLAINLY_SLOW_MS = 1000
 _NEW_SHAPE_FLOOR_MS = 250
-# Where new shapes keep turning up, their first requests are a baseline for the next one.
 _MANY_NEW_SHAPES = 50
+# A rare, heavy request is ordinary once it has come this often at about the same speed.
+_REPEATS, _SAME_SPEED = 4, 2
 # A history holds between one and two generations, each of at least so many blocks and requests.
 _GENERATION_BLOCKS = 60
 _GENERATION_REQUESTS = 3000
@@ -96,6 +97,10 @@ class History:
     def histogram(self) -> int:
         return self._earlier[0] + self._recent
 
+    @property
+    def is_routine(self) -> bool:
+        return self._known >= _REPEATS or count_from(self.histogram) >= ROUTINE
+
     def add(self, histogram: int, is_surprise: bool = False) -> None:
         self._recent += histogram
         self._blocks += 1
@@ -122,7 +127,7 @@ class Baselines:
         self._shapes: dict[str, History] = {}
         self._before_shift: dict[str, tuple[float, History]] = {}
         self._everything = History()
-        self._first_requests = History()  # of every shape, until it has a baseline
+        self._first_requests: dict[str, History] = {}  # of rare shapes, by their family
         self._ops = self._errors = 0.0
         self._blocks = 0
 
@@ -150,7 +155,7 @@ class Baselines:
     def of(self, period: Period, time: float = inf, slow_only: bool = False) -> Baseline:
         """For a shape in a block. A new one is compared with itself, or else with the rest."""
         known = self.known(period.shape, time)
-        if slow_only and not (known and known.requests >= ROUTINE):
+        if slow_only and not (known and self._shapes[period.shape].is_routine):
             # To be in a slow-query log at all is to be over the operator's own bar.
             slow_ms = max(self.least_ms, _OVER_MEDIAN_MS)
             return Baseline(0, None, slow_ms, slow_ms)
@@ -163,15 +168,36 @@ class Baselines:
         pooled = period.histogram + (history.histogram if history and not is_early else 0)
         if count_from(pooled) >= _FEWEST:
             return baseline_of(pooled, 1, self.least_ms)._replace(crowd=None, shift=None)
-        overall, firsts = self.overall, self._first_requests.baseline(self.least_ms)
+        overall = self.overall
         slow_ms = max(
             _NEW_SHAPE_FLOOR_MS if overall else _PLAINLY_SLOW_MS,
             self.for_unindexed_ms(),
-            firsts.slow_ms if firsts and firsts.requests >= _MANY_NEW_SHAPES else 0,
+            self._like_its_family_ms(period.shape),
         )
         in_a_stop_ms = overall.in_a_stop_ms if overall else self.least_ms
         is_tentative = self.is_young or (history is not None and history.came_early)
         return Baseline(0, None, slow_ms, in_a_stop_ms, is_tentative=is_tentative)
+
+    def is_ordinary(self, shape: str, time: float, ms: float, leniently: bool) -> bool:
+        """In hindsight, for a request that stood out while its shape was hardly known."""
+        known = self.known(shape, time)
+        if known is None:
+            return ms < self._like_its_family_ms(shape)
+        if leniently or known.requests >= ROUTINE:
+            return ms < known.slow_ms
+        return known.requests >= _REPEATS and ms < _SAME_SPEED * (known.usual_ms or 0)
+
+    def _like_its_family_ms(self, shape: str) -> float:
+        """Where new shapes keep turning up, their first requests show what to expect of the next."""
+        bars_ms = [0.0]
+        for family in _families(shape):
+            history = self._first_requests.get(family)
+            firsts = history.baseline(self.least_ms) if history else None
+            if firsts and firsts.requests >= _MANY_NEW_SHAPES:
+                bars_ms.append(firsts.slow_ms)
+            elif firsts and family:
+                bars_ms.append(_TIMES_UPPER[0] * (firsts.usual_ms or 0))
+        return max(bars_ms)
 
     def for_unindexed_ms(self) -> float:
         """The bar for a rare search that the server itself calls expensive."""
@@ -188,8 +214,9 @@ class Baselines:
                 history.came_early = self.is_young
             if start < history.learnt_at:
                 continue  # from before a shift began or ended
-            if history.baseline(self.least_ms) is None and count_from(histogram) < _FEWEST:
-                self._first_requests.add(histogram, is_surprise=True)
+            if not history.histogram and count_from(histogram) < _FEWEST:
+                for family in _families(shape):
+                    self._first_requests.setdefault(family, History()).add(histogram, True)
             history.add(histogram, shape in surprises)
             history.learnt_at = start
             everything += histogram
@@ -205,6 +232,9 @@ class Baselines:
             for shape in by_age[: _SHAPES_KEPT // 4]:
                 del self._shapes[shape]
                 self._before_shift.pop(shape, None)
+            kept_families = {family for shape in self._shapes for family in _families(shape)}
+            for family in self._first_requests.keys() - kept_families:
+                del self._first_requests[family]
 
     def accept_errors(self, share: float) -> None:
         self._errors = share * self._ops
@@ -228,6 +258,12 @@ class Baselines:
     def undo_shift(self, shape: str, time: int) -> None:
         self._shapes[shape] = self._before_shift.pop(shape)[1]
         self._shapes[shape].learnt_at = time
+
+
+def _families(shape: str) -> set[str]:
+    """All shapes, and for a path those beside it: `GET /reports` for `GET /reports/march.csv`."""
+    parent = shape.rpartition("/")[0]
+    return {"", parent if "/" in parent else ""}
 
 
 def least_threshold_ms(timeline: Timeline) -> float:

@@ -5,7 +5,7 @@ from heapq import nlargest
 from math import inf
 from typing import NamedTuple
 
-from lagscope.analysis.baselines import FLOOR_MS, MATURE, ROUTINE, Baseline
+from lagscope.analysis.baselines import BLOCK_S, FLOOR_MS, MATURE
 from lagscope.analysis.episodes import Episode, is_same_shift, joined
 from lagscope.analysis.impact import impact_of
 from lagscope.analysis.silence import Silences
@@ -32,8 +32,6 @@ _NEVER_HELD_BACK_S = 10
 # A shift that lasts this long is the new normal, and is no longer shown as going on.
 _LONGEST_SHIFT_S = 3600
 _SHIFT_END_STEP_S = 10
-# A rare, heavy request is ordinary once it has come this often at about the same speed.
-_REPEATS, _SAME_SPEED = 4, 2
 
 
 class _Entry(NamedTuple):
@@ -256,27 +254,24 @@ class OutlierTracker:
 
     def _withdraw_the_usual(self, until: float) -> None:
         """Drop requests that stood out only because their shapes had hardly been seen."""
-        if until < self._doubted_at + LONGEST_EPISODE_S:
+        if until < self._doubted_at + 2 * BLOCK_S:
             return
         self._doubted_at = until
         baselines = self._finder.baselines
+        holds_back = until < inf and baselines.is_young
 
         def is_usual(entry: _Entry) -> bool:
-            known = [(baselines.known(shape, entry.outlier.end), ms) for shape, ms in entry.doubts]
-            return all(each and _is_ordinary(ms, each, entry.is_held_back) for each, ms in known)
+            end, leniently = entry.outlier.end, entry.is_held_back
+            return all(baselines.is_ordinary(each, end, ms, leniently) for each, ms in entry.doubts)
 
         for entries in (self._closed, self._open):
-            kept = [entry for entry in entries if not (entry.doubts and is_usual(entry))]
-            if until == inf or not baselines.is_young:
-                kept = [entry._replace(is_held_back=False) for entry in kept]
+            kept = [
+                each._replace(is_held_back=False) if each.is_held_back and not holds_back else each
+                for each in entries
+                if not (each.doubts and is_usual(each))
+            ]
             self.edition += kept != entries
             entries[:] = kept
-
-
-def _is_ordinary(ms: float, baseline: Baseline, is_held_back: bool) -> bool:
-    if is_held_back or baseline.requests >= ROUTINE:
-        return ms < baseline.slow_ms
-    return baseline.requests >= _REPEATS and ms < _SAME_SPEED * (baseline.usual_ms or 0)
 
 
 def _doubts(episode: Episode) -> tuple[tuple[str, float], ...]:

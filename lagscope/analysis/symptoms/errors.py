@@ -31,15 +31,16 @@ def error_bursts(
             window.popleft()
         if epoch < since or failed <= 2 * share * ops:
             continue
-        needed = _too_many(share * sum(each[1] for each in window))
-        # Back only as far as it takes, so that one burst does not reach into the one before.
-        counted = 0
-        for first, _, more in reversed(window):
-            if (counted := counted + more) >= needed:
-                # A pause in which ten more would have failed at this pace is the burst's end.
-                bridge_s = min(10 * (epoch + 1 - first) / counted, window_s, 4 * BLOCK_S)
-                yield Symptom(first, epoch + 1, epoch, errors=failed, bridge_s=bridge_s)
-                break
+        counted = sum(each[2] for each in window)
+        if counted >= _too_many(share * sum(each[1] for each in window)):
+            # A pause in which ten more would have failed at this pace is the end of a burst.
+            pause_s = max(10 * window_s / counted, 2)
+            first = epoch
+            for at, ops, earlier in reversed(window):
+                if earlier > 2 * share * ops and first - at <= pause_s:
+                    first = at
+            bridge_s = min(pause_s, window_s, 4 * BLOCK_S)
+            yield Symptom(first, epoch + 1, epoch, errors=failed, bridge_s=bridge_s)
 
 
 def window_of(rate: float) -> float:

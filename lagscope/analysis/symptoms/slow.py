@@ -180,6 +180,6 @@ def _symptom(evidence: Evidence, block: Block, epoch: int, found: list[_Found]) 
     # Those that were not described may lie anywhere in the second.
     blur_s = 0.5 if slow.total() > len(placed) else evidence.stamp_step_s / 2
     # An incident shows only when a request meets it, which on a quiet server is now and then.
-    few_requests_s = min(5 * BLOCK_S / block.ops, _LONGEST_BRIDGE_S)
+    few_requests_s = 0 if evidence.slow_only else min(5 * BLOCK_S / block.ops, _LONGEST_BRIDGE_S)
     bridge_s = max(min(2 * (end - start), 2), few_requests_s)
     return symptom._replace(blur_s=blur_s, bridge_s=bridge_s)
