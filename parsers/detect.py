@@ -163,8 +163,13 @@ def _detector(kind: str) -> Detector:
 
 
 def _is_timed(sample: bytes, context: LogContext) -> bool:
-    parser = _detector("access")(sample, context._replace(head=b""))
-    return parser is not None and parser.source.etime_step_ms is not None
+    from lagscope.parsers.access import detect_access
+    from lagscope.parsers.access.declaration import STANDS_IN
+
+    parser = detect_access(sample, context._replace(head=b""))
+    if parser is None or any(STANDS_IN in rule.assumption for rule in parser.format.rules):
+        return False
+    return parser.source.etime_step_ms is not None
 
 
 def _gc_beside(sample: bytes, context: LogContext, removed: Sequence[Wrapper]) -> Parser | None:

@@ -20,6 +20,11 @@ _RAILS_RECORD = b"%s%s status=%s duration=%s client=%s controller=%s action=%s m
 _STAMP_VALUE = rb'":\s*"?([\d:.TZ+-]{10,40})'
 START_KEY = rb'"(?:EdgeStartTimestamp|start(?:ed)?_?(?:[Tt]ime|[Aa]t)?)' + _STAMP_VALUE
 END_KEY = rb'"(?:EdgeEndTimestamp|(?:end|ended|finished)_?(?:[Tt]ime|[Aa]t)?)' + _STAMP_VALUE
+SPLIT_TIME = (
+    rb'"[Dd]ate": ?"(?P<day>\d{4}[-/]\d\d[-/]\d\d)", ?"[Tt]ime": ?"(?P<clock>\d\d:[\d:.]+)"'
+    rb'|(?<=[: ])\{(?=")(?:"(?:secs|seconds|epochSecond)": ?"?(?P<seconds>\d{1,10})"?,? ?)?'
+    rb'(?:"(?:nanos|nanoOfSecond)": ?(?P<nanos>\d{1,9}))?\}'
+)
 
 _SERVER_SPAN = (2, "SPAN_KIND_SERVER")
 # Today's attribute names first, then those from before OpenTelemetry made them stable.
@@ -94,6 +99,19 @@ def with_duration() -> Callable[[bytes], bytes]:
         return b'{"duration_s":%s,%s' % (f"{took:f}".encode(), line[1:]) if took >= 0 else line
 
     return lambda lines: b"\n".join(map(timed, lines.split(b"\n")))
+
+
+def with_times_joined() -> Callable[[bytes], bytes]:
+    """A time that JSON holds in two values, such as seconds and nanoseconds, becomes one."""
+    parts = re.compile(SPLIT_TIME)
+
+    def joined(found: re.Match[bytes]) -> bytes:
+        if found["day"]:
+            return b'"datetime":"%s %s"' % (found["day"], found["clock"])
+        seconds, nanos = found["seconds"] or b"0", int(found["nanos"] or 0)
+        return b'"%s.%09d%s"' % (seconds, nanos, b"s" * (len(seconds) < len(b"1000000000")))
+
+    return lambda lines: parts.sub(joined, lines)
 
 
 def _seconds(stamp: str) -> Decimal:

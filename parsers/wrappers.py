@@ -39,7 +39,7 @@ _NAMED = _COLOUR + rb"(?:(?:\d\d:\d\d:\d\d |\d+\|)?[\w.@-]+ +\||\[pod/\S+\])%s ?
 _POD = rb"(?:[a-z][a-z\d-]* )?[a-z][a-z\d-]*-(?:[a-z\d]{5}|\d+) [a-z][a-z\d-]* (?!\S+ \[\d|\[\d+/)"
 _FILE_NAME = rb"/[\w./-]+ (?=\[\d|\{)"  # Ping's containers, which print several logs as one
 _BEFORE_JSON = rb'([^{"\\\n]{1,300}[ \t])\{(?=".*\}\r?$)'
-_MESSAGE_KEYS = ("log", "message", "textPayload", "line", "_raw", "body")
+_MESSAGE_KEYS = ("log", "message", "textPayload", "line", "_raw", "body", "original", "short_message")
 _STAMP_KEYS = ("@timestamp", "timestamp", "time", "date")
 _SUPPRESSED = rb"systemd-journald?(?:\[\d+\])?: Suppressed (\d{1,12}) messages from"
 _UNIFIED_GC_LINE = rb"(\n(?:\[[\w.,:+ -]+\])+\[(?:gc|safepoint)[\w, ]*\] .*)"
@@ -92,7 +92,9 @@ def _docker() -> Unwrap:
 
 def _shipped_line(record: dict[str, Any]) -> bytes:
     """The shipper's stamp goes first, for a line that has none of its own."""
-    texts: list[str] = [record[key] for key in _MESSAGE_KEYS if isinstance(record.get(key), str)]
+    objects = [record, *(value for value in record.values() if isinstance(value, dict))]
+    values = (each.get(key) for each in objects for key in _MESSAGE_KEYS)
+    texts = [value for value in values if isinstance(value, str)]
     stamps = (str(record[key]).encode() for key in _STAMP_KEYS if key in record)
     stamp = next((stamp + b" " for stamp in stamps if re.fullmatch(_ISO, stamp)), b"")
     return stamp + texts[0].rstrip("\n").replace("\n", "#012").encode(errors="replace") + b"\n"
@@ -101,12 +103,15 @@ def _shipped_line(record: dict[str, Any]) -> bytes:
 def _prefix_into_json() -> Unwrap:
     """A console encoder writes the stamp, the level and the message as text, and then the rest."""
     prefixed = re.compile(b"(?m)^" + _BEFORE_JSON)
-    stamp_in = re.compile(rb"\d{4}[/-]\d\d[/-]\d\d[T ][\d:.,]+(?:Z|[+-][\d:]+)?|\d{10}\.\d+").search
+    date = rb"\d{4}[/-]\d\d[/-]\d\d[T ][\d:.,]+(?:Z|[+-][\d:]+)?"
+    stamp_in = re.compile(date + rb"|\d{10}\.\d+|(1\.\d+e\+09)").search
 
     def opening(found: re.Match[bytes]) -> bytes:
         stamp, cells = stamp_in(found[1]), found[1].split(b"\t")
         message = b'"msg":"%s",' % cells[-2] if len(cells) > 2 else b""
-        return b'{"logged":"%s",%s' % (stamp[0], message) if stamp else b"{"
+        if not stamp:
+            return b"{"
+        return b'{"logged":"%s",%s' % (b"%f" % float(stamp[1]) if stamp[1] else stamp[0], message)
 
     return lambda lines: prefixed.sub(opening, lines)
 
@@ -195,6 +200,7 @@ _WRAPPERS = (
         0.01,
         is_last_resort=True,
     ),
+    Wrapper(rb"\{.*?(?:%s)" % request_records.SPLIT_TIME, request_records.with_times_joined, 0.2),
     Wrapper(_BEFORE_JSON, _prefix_into_json, is_last_resort=True),
     Wrapper(
         rb"\{(?!\"duration_s\")(?=.*%s).*%s" % (request_records.START_KEY, request_records.END_KEY),

@@ -24,6 +24,7 @@ Role = Literal["result", "request", "forward", "connect", "disconnect", "other"]
 Path = tuple[str, ...]
 
 UNIT_NS: Mapping[str, int] = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+STANDS_IN = "stands in for the request's own time, which is not logged"
 
 # Loose on purpose, as these run for every line: the calendar rejects what is no date.
 _DATE_AND_TIME = r"[^:\[-\]]{8,28}+:[\d:]{5,8}+"
@@ -35,6 +36,7 @@ _PARTS = {
     ),
     "any_stamp": (
         rf"(?P<stamp>\d{{10}}|{_DATE_AND_TIME})(?:[.,]?(?P<fraction>\d++))?"
+        r"(?:\.\d++)?"  # after an epoch in milliseconds
         r"(?P<zone>(?: ?(?:Z|UTC|GMT|[+-]\d\d[\d:]{0,4}+))?)"
     ),
     "syslog_stamp": r"(?:<\d++>(?:1 )?)?(?:[A-Z][a-z][a-z] [ \d]?\d |\d{4}-\d\d-\d\dT)\d\d:\S++",

@@ -25,6 +25,7 @@ _LEAST_SHARE_READ = 0.1  # start-up output may outnumber the first requests
 # Without one of these, inference would find nothing, and is not even imported.
 _SIGNS_OF_HTTP = (
     rb'GET|POST|PUT|DELETE|HEAD|PATCH|OPTIONS|HTTP/|[\s",;|=:]/\w|(?i:status|code|response)'
+    rb"|,(?:true|false),"  # JMeter's rows, which may name no path
 )
 _READ_ELSEWHERE = ("postgresql", "mysql", "events")
 
@@ -117,12 +118,15 @@ def _inferred(sample: bytes, head: bytes, name: str | None, options: ReadOptions
 
 
 def _with_caddys_unit(declared: Format, lines: list[bytes]) -> Format:
-    """Its seconds have a fraction. Whole numbers are ms, or ns if they are large enough."""
+    """Seconds have up to nine decimals, and ms six or none. Nanoseconds are told later, by size."""
     if declared is not CADDY:
         return declared
     read = filter(None, map(reader_for(declared).fields, lines))
     etimes = {fields.get("etime", b"0") for _, fields in read} - {b"0"}
-    return declared._replace(unit="ms") if etimes and all(map(bytes.isdigit, etimes)) else declared
+    if not etimes or not all(re.fullmatch(rb"\d+(?:\.\d{1,6})?", each) for each in etimes):
+        return declared
+    is_ms = all(map(bytes.isdigit, etimes)) or 2 * sum(float(it) >= 2 for it in etimes) > len(etimes)
+    return declared._replace(unit="ms") if is_ms else declared
 
 
 def _fit(declared: Format, lines: list[bytes], context: LogContext) -> _Fit:

@@ -267,7 +267,8 @@ UWSGI = Format(
     "uWSGI",
     "http",
     signs=(b" => generated ",),
-    prefix=r"(?:\{[^}]*+\} )*\[pid: \d++\|app: [\d-]++\|req: [\d/-]++\] (?P<client>[^ ]*+) "
+    prefix=r"(?:[\w :/.,+-]{8,40}? - )?"  # with --log-date
+    r"(?:\{[^}]*+\} )*\[pid: \d++\|app: [\d-]++\|req: [\d/-]++\] (?P<client>[^ ]*+) "
     r"\((?P<user>[^)]*+)\) \{[^}]*+\} \[(?P<stamp>[^\]]++)\] (?P<kind>[^ ]*+) "
     rf"(?P<target>.*) => generated {_BYTES} bytes in (?P<etime>\d++) ",
     rules=(
@@ -306,10 +307,26 @@ MONGODB = Format(
     ),
 )
 
+MONGODB_TEXT = Format(  # before release 4.4
+    "mongodb",
+    "MongoDB slow queries",
+    "http",
+    signs=(b" I COMMAND ", b" I  COMMAND "),
+    prefix=r"{any_stamp} [IWEFD]\d? ++",
+    rules=(
+        Rule(
+            "result",
+            r"COMMAND ++\[[^\]]*+\] (?P<kind>[a-z]++) (?P<target>[^ ]++) .* (?P<etime>\d++)ms$",
+        ),
+        Rule("other", ""),
+    ),
+    words=fixed_words("I COMMAND command ms"),
+)
+
 # The first of those that read a sample equally well is taken.
 HTTP_FORMATS = (
     *(TRAEFIK, TRAEFIK_JSON, HAPROXY, HAPROXY_CLF, ENVOY, CADDY),
-    *(APPLICATION_ELB, CLASSIC_ELB, SQUID, UWSGI, MONGODB),
+    *(APPLICATION_ELB, CLASSIC_ELB, SQUID, UWSGI, MONGODB, MONGODB_TEXT),
 )
 # By the name that `--format` takes. Each has its lines inferred where no rule above fits them.
 SERVERS = {

@@ -105,10 +105,12 @@ class LinePattern:
             pattern = f"[^{re.escape(ending)}]*+"
         else:
             quote = "" if name == "target" else '"'
-            may_be_empty = before[-1:] in ("=", ":")
-            pattern = (
-                f"[^{stops}{quote}]{'*+' if may_be_empty else '++'}" + _MORE_ITEMS * may_be_list
-            )
+            pattern = f"[^{stops}{quote}]{'*+' if before[-1:] in ('=', ':') else '++'}"
+            if ending != " " and after[1:2] == " ":  # it may be inside too, as in `10.0.0.5:80: `
+                pattern += f"(?>(?:{re.escape(ending)}[^{stops}{quote}]++)*)"
+            pattern += _MORE_ITEMS * may_be_list
+            if name in ("", "client") and not plain:  # some quote a value only if it needs that
+                pattern = f'(?>{pattern}|"{{quoted}}")'
         return _group(name, pattern)
 
     @staticmethod

@@ -12,7 +12,7 @@ from lagscope.parsers.protocol import LogContext, Parser
 DATABASES = ("postgresql", "mysql")  # the names of their formats
 
 _SIGNS = re.compile(
-    rb"LOG:  |ERROR:  |FATAL:  |,(?:LOG|ERROR|FATAL),|\"error_severity\"|# Query_time: "
+    rb"LOG:  |LOG: duration: |ERROR:  |FATAL:  |,(?:LOG|ERROR|FATAL),|\"error_severity\"|# Query_time: "
     rb"|, Version: .* started with:|Z (?:postgresql|mysql) conn="
 )
 

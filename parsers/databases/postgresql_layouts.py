@@ -18,7 +18,8 @@ STAMP = re.compile(
 _LEVELS = "LOG|ERROR|FATAL|PANIC|WARNING|NOTICE|INFO|DEBUG"
 _PARTS = "DETAIL|HINT|QUERY|CONTEXT|LOCATION|STATEMENT|BACKTRACE"
 _STATE = r"(?:(?P<state>[\dA-Z]{2}[\dPV]\d[\dA-Z]): )?"  # with log_error_verbosity = verbose
-_HEADING = re.compile(rf"(?:(?P<level>{_LEVELS})|(?P<part>{_PARTS})):  {_STATE}")
+_GAP = r"(?:  | (?=duration: ))"  # a web page or a ticket turns two spaces into one
+_HEADING = re.compile(rf"(?:(?P<level>{_LEVELS})|(?P<part>{_PARTS})):{_GAP}{_STATE}")
 _LONGEST_PREFIX = 500
 _SYSLOG_CONTINUATION = re.compile(r"(?:.{0,200}?: )?\[\d+-\d+\] (?:#011|\t)?")
 _CSV_START = re.compile(

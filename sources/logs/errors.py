@@ -18,7 +18,7 @@ def unusable(file: LogFile) -> UnusableInput:
     """For a file that could be read, and was not recognised."""
     kinds = [words for at, magic, words in _OTHER_FILES if file.head.startswith(magic, at)]
     if kinds or file.head.strip():
-        reason = kinds[0] if kinds else unrecognised(file.context.options)
+        reason = kinds[0] if kinds else unrecognised(file.context.options, file.head)
     elif trouble := next(file.chunks(), Chunk([])).trouble:
         reason = f"{trouble} and nothing could be read; fetch it again"
     else:
@@ -26,7 +26,7 @@ def unusable(file: LogFile) -> UnusableInput:
     return UnusableInput(f"{file.path}: {reason}")
 
 
-def unrecognised(options: ReadOptions) -> str:
+def unrecognised(options: ReadOptions, sample: bytes) -> str:
     """The cause and the remedy, which depend on what the user has said about the log."""
     if options.log_format:
         return "no line fits --log-format; copy the string from the server's configuration"
@@ -35,10 +35,9 @@ def unrecognised(options: ReadOptions) -> str:
             f"no line fits --format {options.format}; leave that out to have the format "
             "detected, or set it for one file with --for FILE format=NAME"
         )
-    return (
-        "not recognised as an access log, a GC log or a sysstat export; "
-        "describe it with --format and --log-format"
-    )
+    from lagscope.parsers.access.explain import why_unread  # inference is slow to import
+
+    return f"not recognised as an access log, a GC log or a sysstat export: {why_unread(sample)}"
 
 
 def unreadable(path: object, error: OSError) -> UnusableInput:

@@ -59,6 +59,9 @@ class Templates:
         if "etime" in self._roles and "etime" not in keys and self._at("etime") >= end:
             yield from ({"template": template} for template in self._reaching_etime(end, loose))
         head = self._opening(end, loose)
+        if "request" not in self._roles and self._layout.separator == " ":
+            # A logger may announce each request too, with a dash where the status will be.
+            head = head.replace("{result}", "{result:integer}")
         yield {"template": head, "keys": keys} if keys else {"template": head}
 
     def _at(self, role: str) -> int:

@@ -31,7 +31,7 @@ _ROLES = {
     "etime": "requesttime|requestduration|reqtime|rt|totaltime|totalduration|timetaken|"
     "latenciesrequest|ta|eventduration duration|elapsed|elapsedtime|dur "
     "responsetime|resptime|latency|responselatency|took|service|servetime|timetoserve|"
-    "processingtime|processtime|executiontime|exectime|runtime|cost time|d|t|total|response",
+    "processingtime|processtime|executiontime|exectime|runtime|cost|taken time|d|t|total|response",
     "upstream": "upstreamresponsetime|urt|upstreamtime|upstreamservicetime|apptime|latenciesproxy|"
     "upstreamduration|upstreamlatency|targetprocessingtime|originresponseduration|"
     "integrationlatency|backendtime",
@@ -56,7 +56,7 @@ _ANY_DURATION = re.compile(r"duration|latency|elapsed|timetaken|(?:request|respo
 # A timer or status with one of these in its name is of a part of the work, or of something else.
 _PARTS = re.compile(
     r"upstream|origin|backend|target|db|sql|view|cache|redis|connect|queue|tls|ssl|dns|gc|cpu|"
-    r"session|firstbyte|ttfb|avg|mean|max|min(?!g)|p\d\d"
+    r"session|timeout|uptime|ttl|firstbyte|ttfb|avg|mean|max|min(?!g)|p\d\d"
 )
 
 
@@ -73,6 +73,11 @@ def names_the_start(path: Path) -> bool | None:
     """Of a stamp. False if it names the end, and None if neither."""
     moment = re.search(r"(start|begin)|(?:^|edge)end|finish", plain(path[-1]) if path else "")
     return bool(moment[1]) if moment else None
+
+
+def names_a_part(path: Path) -> bool:
+    """Of a timer: whether it measures something other than the whole request."""
+    return bool(_PARTS.search(plain("".join(path))))
 
 
 @lru_cache(maxsize=4096)

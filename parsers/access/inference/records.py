@@ -41,7 +41,9 @@ def record_proposal(lines: Sequence[bytes], known: Known) -> Proposal | None:
     settings = named_settings(timing, known, JSON, " JSON") | general_settings(timing)
     needed = re.escape(roles["result" if "result" in roles else "etime"].name[-1])
     settings |= {"json": keys, "ignore": rf'\{{(?!.*"{needed}").*\}}$'}
-    if {"kind", "result"} <= set(roles) and settings["server"] == "envoy":
+    if {"kind", "result"} <= set(roles) and (
+        settings["server"] == "envoy" or "0" in roles["result"].present
+    ):
         settings["untimed"] = {"kind": ["", "-"], "result": "0"}  # a TCP session
     return Proposal(timing, settings)
 

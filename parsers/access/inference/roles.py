@@ -61,11 +61,14 @@ def named_roles(columns: Sequence[Column]) -> Roles:
         named.sort(key=lambda column: (_is_rare(column, role), column.roles[role].rank))
         if found := next(filter(fits, named), None):
             roles[role] = found
+    if "request" in roles:  # it holds the method as well
+        roles.pop("kind", None)
     _take(roles, "stamp", [each for each in columns if each.name and _is_date(each)])
     for role, words in _PARTS_OF_NAMES.items():
         alike = [each for each in columns if re.search(words, plain(each.label))]
         alike = [each for each in alike if not re.search(_OF_SOMETHING_ELSE, plain(each.label))]
-        _take(roles, role, [each for each in alike if each.mostly_holds(_TYPE_OF[role])])
+        if role != "kind" or "request" not in roles:
+            _take(roles, role, [each for each in alike if each.mostly_holds(_TYPE_OF[role])])
     return roles
 
 
@@ -81,7 +84,9 @@ def placed_roles(columns: Sequence[Column]) -> Roles:
     _take(roles, "stamp", dated)
     if "target" not in roles:
         _take(roles, "request", [column for column in bare if _FITS["request"](column)])
-    if "request" not in roles:
+    if "request" in roles:
+        roles.pop("kind", None)
+    else:
         _take(roles, "kind", [column for column in bare if column.mostly_holds("method")])
         after = columns[columns.index(roles["kind"]) :] if "kind" in roles else columns
         paths = [each for each in (*after, *columns) if not each.name and each.mostly_holds("path")]

@@ -16,7 +16,8 @@ _LEAST_SEPARATORS = 3
 _QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*'
 _NUMBER = r"[+-]?\d+(?:\.\d+)?"
 _ATTEMPT = rf"(?:{ADDRESS}|unix:[^ ,]+|\d+(?:\.\d+)?|-)"
-_END = r"(?=(?:[,;:]|\*+)?(?:[\s\])|]|$))"
+_END = r"(?=(?:[,;:]|\*+|(?<=[\ds])>)?(?:[\s\])|]|$))"
+_PUNCTUATION = r"\*[*\d]|(?<=\*)\*|(?<=\S)[:>](?:\s|$)|<\d"
 # Each named group is one way for a field to begin. The first that fits is taken.
 _FIELD = re.compile(
     "|".join(
@@ -31,7 +32,7 @@ _FIELD = re.compile(
             r"\[(?P<empty>)\]",
             r"\((?P<remark>[^\d()][^()]*[^\d()]|)\)",
             r'(?P<url>(?:/|https?://)[^\s"]*[^\s"\]),])',
-            rf'(?P<word>(?!\*[*\d]|(?<=\*)\*)[^\s"\[\]()|,;][^\s"]*?)(?:{_END}|(?="))',
+            rf'(?P<word>(?!{_PUNCTUATION})[^\s"\[\]()|,;][^\s"]*?)(?:{_END}|(?="))',
         )
     )
 )
@@ -40,6 +41,7 @@ _HAS_STAMP = re.compile(rf"(?<![\w.])(?:{STAMP})").search
 _IS_STAMP_CELL = re.compile(rf'(?:[^/"]{{0,60}} )?"?\[?(?:{STAMP})').match
 _HAS_METHOD = re.compile(rf"\b(?:{METHOD})\b").search
 _METHOD_AND_QUOTE = re.compile(rf'(?:{METHOD}) +"').match
+_IS_SENTENCE = re.compile(rf"[^\"]*?\b(?:{METHOD}) /\S* [^\"]*\d ?[nuµm]?s\b[^\"]*").fullmatch
 _REMARKS = re.compile(rf'(?<![^\s=])"{_QUOTED}"(?![^\s])|\([^()]*\)')
 
 
@@ -121,6 +123,8 @@ def _field(found: re.Match[str], label: str) -> Iterator[Token | str]:
         yield from (Token(mark, part) for mark, part in zip(rest[::2], rest[1::2], strict=True))
     elif shape == "wrapped_stamp":
         yield from (opening, *_with_label(_words(value), label), closing)
+    elif label in ("msg", "message") and _IS_SENTENCE(value):
+        yield from (opening, *_words(value), closing)
     else:
         kind = shape if shape in ("stamp", "quoted") else "word"
         yield from (Token(opening, value, label, kind), closing)

@@ -13,10 +13,11 @@ _DATES = (
     rf"(?:(?P<a>[A-Z][a-z][a-z]), )?(?P<d>\d\d?)[-/ ](?P<b>{_NAME}|\d\d?月)[-/ ](?P<Y>\d{{4}})",
     r"(?:(?P<a>[A-Z][a-z][a-z]) )?(?P<b>[A-Z][a-z][a-z]) (?P<e> ?\d\d?)(?:,? (?P<Y>\d{4}))?",
     r"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?:(?P<Y>\d{4})|(?P<y>\d\d))",
+    r"(?:(?P<Y>20\d\d)|(?P<y>[12]\d)|I)(?P<m>[01]\d)(?P<d>[0-3]\d)",  # I: klog's level
 )
 _TIME = (
     r"(?:[T:_ \t,;]|, | - )(?P<H>\d\d?):(?P<M>\d\d):(?P<S>\d\d)(?:[.,](?P<f>\d+))?"
-    r"(?: ?(?P<p>[AP]M))?(?: (?P<late_Y>20\d\d)(?=\]))?"
+    r"(?: ?(?P<p>[AP]M))?(?: (?P<late_Y>20\d\d)(?![\w.:/]))?"
     r"(?: ?(?P<z>Z|UTC|GMT|[+-]\d\d:?\d\d|(?<! )[+-]\d\d)(?![\w.]))?"
 )
 # Seconds since 2001, with or without a fraction, or the same in ms, µs or ns.

@@ -19,6 +19,16 @@ _FIELDS = "#Fields:"
 _TITLE_ROWS = 10
 # The standard has seconds with a fraction; IIS writes whole milliseconds.
 _W3C = Convention("", "", ("ms", "s"), False, "w3c", utc=True)
+# From release 10 on, Tomcat's ExtendedAccessLogValve stamps the start and writes whole seconds.
+_TOMCAT_W3C = Convention("Tomcat", "", ("s",), True, "tomcat10", utc=True)
+_NEWER_TOMCAT = re.compile(r"#Software: Apache Tomcat/[1-9]\d")
+# Tables with fixed columns that may come without a header, by the look of a row.
+_IMPLIED_HEADERS = {
+    r"1\d{12},\d+,.*,(?:text|bin|),(?:true|false),": "timeStamp,elapsed,label,responseCode,"
+    "responseMessage,threadName,dataType,success",
+    r"[^,]+, [^,]+, [\d/]+, [\d:]+, W3SVC\d+, ": "c-ip,cs-username,date,time,service,computer,"
+    "s-ip,time-taken-ms,cs-bytes,sc-bytes,sc-status,sc-win32-status,cs-method,cs-uri-stem",
+}
 
 
 class _Header(NamedTuple):
@@ -29,10 +39,11 @@ class _Header(NamedTuple):
 
 def table_proposal(head: Sequence[str], lines: Sequence[str], known: Known) -> Proposal | None:
     """IIS writes a new header when its fields are changed, so each has a rule."""
+    w3c = _TOMCAT_W3C if any(map(_NEWER_TOMCAT.match, (*head, *lines))) else _W3C
     proposals = [
         proposal
         for header in _headers([*head, *lines])
-        if (proposal := _proposal(header, lines, known))
+        if (proposal := _proposal(header, lines, known, w3c))
     ]
     if len(proposals) < 2:
         return proposals[0] if proposals else None
@@ -46,6 +57,11 @@ def _headers(lines: Sequence[str]) -> Iterator[_Header]:
     for line in dict.fromkeys(line for line in reversed(lines) if line.startswith(_FIELDS)):
         yield _Header(line.removeprefix(_FIELDS).split(), ("\t", " "), line)
     for line in lines[:_TITLE_ROWS]:
+        for row, header in _IMPLIED_HEADERS.items():
+            if re.match(row, line):
+                names = header.split(",")
+                yield _Header(names + [""] * (len(split_cells(line, ",")) - len(names)), (",",), "")
+                return
         if has_stamp(line) or line.startswith(_FIELDS):
             continue
         separator = max((*CSV_SEPARATORS, "\t", "|"), key=line.count)
@@ -55,7 +71,7 @@ def _headers(lines: Sequence[str]) -> Iterator[_Header]:
             return
 
 
-def _proposal(header: _Header, lines: Sequence[str], known: Known) -> Proposal | None:
+def _proposal(header: _Header, lines: Sequence[str], known: Known, w3c: Convention) -> Proposal | None:
     is_w3c = header.line.startswith(_FIELDS)
     for separator in header.separators:
         rows = [split_cells(line.rstrip(" "), separator) for line in lines if line != header.line]
@@ -67,14 +83,14 @@ def _proposal(header: _Header, lines: Sequence[str], known: Known) -> Proposal |
     roles = named_roles(columns)
     if "stamp" not in roles:
         return None
-    known = known._replace(convention=_W3C) if is_w3c else known
+    known = known._replace(convention=w3c) if is_w3c else known
     timing = timing_of(columns, roles, known, by_place=False)
     if not is_access_log(timing.roles):
         return None
     settings = named_settings(timing, known, W3C if is_w3c else CSV) | general_settings(
         timing, separator
     )
-    if not is_w3c:
+    if header.line and not is_w3c:
         first = re.sub(r"([^\w ])", r"\\\1", header.line.partition(separator)[0])
         settings["ignore"] = f"{first}[{separator}]"
     template = Templates(Layout(columns, "", separator), timing.roles).whole()
@@ -87,7 +103,7 @@ def _columns(names: list[str], rows: list[list[str]], separator: str) -> Iterato
         cells, name = [row[at] for row in rows], names[at]
         before = separator * bool(at) + " " * any(cell.startswith(" ") for cell in cells)
         values = [cell.strip(" ") for cell in cells]
-        joined = [separator.join(row[at : at + 2]) for row in rows]
+        joined = [separator.join(row[at : at + 2]).strip(" ") for row in rows]
         if is_stamp(joined[0]) and not is_stamp(values[0]):  # a date, and then a time
             values, name, at = joined, "datetime", at + 1
         elif separator in CSV_SEPARATORS:

@@ -17,6 +17,7 @@ from lagscope.parsers.access.user_format import Settings
 _MOST_LAYOUTS = 4
 _MOST_TRIED = 8
 _MOST_FIELDS = 80
+_TCP_SESSION = '"- - -"'  # Envoy's request field, for a line whose duration is a lifetime
 
 _Rows = list[tuple[str, list[Token]]]
 
@@ -26,6 +27,7 @@ def text_proposal(lines: Sequence[str], known: Known) -> Proposal | None:
     lines = [line for line in lines if has_stamp(line) and not is_noise(line.encode())]
     if not lines:
         return None
+    lines = [line for line in lines if _TCP_SESSION not in line] or lines
     separator = separator_of(lines)
     groups: dict[object, _Rows] = defaultdict(list)
     for line in lines:
@@ -98,6 +100,9 @@ class _Rules:
         if not self._timed and _is_common_format(layout, timing) and not timing.doubt:
             whole, *others = self._untimed
             rules = [whole, *self._once_latency_is_added(whole["template"]), *others]
+        if self._timed and self._untimed and _has_envoys_stamp(timing):
+            session = self._untimed[0]["template"].replace('"{request}"', _TCP_SESSION)
+            rules = [{"template": session}] * (_TCP_SESSION in session) + rules
         family = COMBINED if _is_common_format(layout, timing, exactly=False) else TEXT
         named = named_settings(timing, self._known, family)
         return Proposal(
@@ -148,6 +153,11 @@ def _own_settings(timing: Timing, general: Settings) -> Settings:
     """Where a later layout differs from the first."""
     own = {"unit": timing.unit, "stamp": "start" if timing.stamps_start else "end"}
     return {key: value for key, value in own.items() if general.get(key) != value}
+
+
+def _has_envoys_stamp(timing: Timing) -> bool:
+    stamp = timing.roles["stamp"]
+    return stamp.before.endswith("[") and stamp.present[0].endswith("Z")
 
 
 def _is_common_format(layout: Layout, timing: Timing, exactly: bool = True) -> bool:

@@ -1,11 +1,11 @@
 """Which of a line's numbers is the request's duration, and which are parts of it."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 from lagscope.parsers.access.declaration import Unit
 from lagscope.parsers.access.inference.columns import Column
-from lagscope.parsers.access.inference.names import UNIT_WORDS
+from lagscope.parsers.access.inference.names import UNIT_WORDS, names_a_part
 from lagscope.parsers.access.inference.order import explains_order
 from lagscope.parsers.access.inference.roles import Roles, free
 from lagscope.parsers.access.inference.stamps import Stamps
@@ -14,7 +14,7 @@ from lagscope.parsers.access.separated import TIMERS
 
 _LINES_TO_JUDGE = 5
 _CLOCK_TICK_S = 0.002  # nginx's timers can exceed the whole request's by this much
-_MOST_HEADER_BYTES = 2000
+_FEWEST_HEADER_BYTES, _MOST_HEADER_BYTES = 100, 2000
 
 
 class Timers:
@@ -59,6 +59,18 @@ class Timers:
             ),
             default=None,
         )
+
+    def take_unlisted(self) -> None:
+        """A field whose name is not known: its unit, its parts or the lines' order must show it."""
+        fields = [each for each in free(self._columns, self._roles) if each.name]
+        fields = [each for each in fields if each.is_duration and each.is_complete]
+        upstream = self._roles.get("upstream")
+        wholes = [each for each in fields if upstream and _is_part(upstream, each)]
+        fields = [each for each in fields if not names_a_part(each.name)]
+        timers = [each for each in fields if each.written_unit or self.unit_word(each)]
+        found = wholes or timers or [each for each in fields if self._explains_order(each)]
+        if len(found := _without_parts(found)) == 1:
+            self._roles["etime"] = found[0]
 
     def take_haproxys(self) -> bool:
         """Five joined by slashes, but not the counts of connections, which two queues follow."""
@@ -143,6 +155,7 @@ class Timers:
         self, wholes: list[Column], size: list[Column], is_expected: bool
     ) -> Column | None:
         wholes = [each for each in wholes if not self._is_something_else(each, wholes)]
+        wholes = _without_parts(wholes)
         explaining = [each for each in (*wholes, *size) if self._explains_order(each)]
         if len(explaining) == 1:
             return explaining[0]
@@ -184,15 +197,47 @@ class Timers:
             return False
         if "result" in self._roles and column.values == self._roles["result"].values:
             return True
-        if (size := self._roles.get("bytes")) and _spread(size) > 2:
-            extra = [ours - (body or 0) for ours, body in zip(numbers, size.numbers, strict=True)]
-            follows = (
-                4 * (max(extra) - min(extra)) < size.sorted_numbers[-1] - size.sorted_numbers[0]
-            )
-            if follows and min(extra) >= 0 and max(extra) < _MOST_HEADER_BYTES:
+        if (size := self._roles.get("bytes")) and _adds_headers(column, size, 0):
+            return True
+        for pair in (pair for other in others for pair in permutations((column, other))):
+            if _adds_headers(*pair, _FEWEST_HEADER_BYTES):
                 return True
         rises = sum(later > earlier for earlier, later in pairwise(numbers))
         return rises >= 0.9 * (len(numbers) - 1) and len(numbers) > 2 * _LINES_TO_JUDGE
+
+
+def _is_part(part: Column, whole: Column) -> bool:
+    """It never exceeds the other, and makes up most of it on the slowest line and on most lines."""
+    pairs = [
+        (theirs, ours)
+        for ours, theirs in zip(part.numbers, whole.numbers, strict=True)
+        if ours is not None and theirs is not None
+    ]
+    if len(pairs) < _LINES_TO_JUDGE or part.numbers == whole.numbers or _spread(part) < 2:
+        return False
+    is_most = [2 * ours >= theirs for theirs, ours in sorted(pairs)]
+    is_within = all(ours <= theirs for theirs, ours in pairs)
+    return is_within and is_most[-1] and 2 * sum(is_most) > len(pairs)
+
+
+def _without_parts(timers: Sequence[Column]) -> list[Column]:
+    """Such as the time to the first byte beside the whole request's, or one logged twice."""
+    return [
+        each
+        for at, each in enumerate(timers)
+        if not any(_is_part(each, other) for other in timers)
+        and not any(each.numbers == later.numbers for later in timers[at + 1 :])
+    ]
+
+
+def _adds_headers(sent: Column, body: Column, least: int) -> bool:
+    """Whether one is a size that is always a little larger than the other."""
+    if _spread(body) <= 2:
+        return False
+    rows = zip(sent.numbers, body.numbers, strict=True)
+    extra = [(ours or 0) - (theirs or 0) for ours, theirs in rows]
+    follows = 4 * (max(extra) - min(extra)) < body.sorted_numbers[-1] - body.sorted_numbers[0]
+    return follows and min(extra) >= least and max(extra) < _MOST_HEADER_BYTES
 
 
 def _total(column: Column) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import median_low
 from typing import NamedTuple
 
-from lagscope.parsers.access.declaration import Format, Unit
+from lagscope.parsers.access.declaration import STANDS_IN, Format, Unit
 from lagscope.parsers.access.inference.columns import Column
 from lagscope.parsers.access.inference.conventions import (
     HAPROXY,
@@ -72,6 +72,8 @@ class _Reading:
             self._convention = HAPROXY
         elif "etime" not in roles and by_place:
             timers.take_placed(is_expected=bool(self._known.server or self._known.unit))
+        if "etime" not in roles:
+            timers.take_unlisted()
         if stands_in := "etime" not in roles and "upstream" in roles and roles["upstream"].present:
             roles["etime"] = roles.pop("upstream")
         etime = roles.get("etime")
@@ -87,7 +89,7 @@ class _Reading:
         start, is_assumed = self._start(etime, unit)
         assumption = self._assumption(etime, unit, is_certain, start if is_assumed else None)
         if stands_in:
-            assumption = f"{etime.label} stands in for the request's own time, which is not logged"
+            assumption = f"{etime.label} {STANDS_IN}"
         units = self._other_units(etime, unit)
         return Timing(roles, self._convention, unit, start, is_assumed, units, assumption)
 
@@ -158,8 +160,9 @@ class _Reading:
     def _start(self, etime: Column, unit: Unit) -> tuple[bool, bool]:
         """Whether the stamp marks the start, and whether that is only assumed."""
         start = self._start_known()
-        if start is None:
-            start = marks_start(in_seconds(etime, unit), self._stamps)
+        # The lines' order overrules a server's custom: Tomcat 11.0.14 stamps the start by mistake.
+        if not start and (shown := marks_start(in_seconds(etime, unit), self._stamps)) is not None:
+            start = shown
         if start is not None:
             return start, False
         if self._has_apaches_stamp:  # which nginx has too, and it counts in seconds
