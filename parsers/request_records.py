@@ -11,7 +11,10 @@ from typing import Any
 
 _MOST_PENDING = 20_000
 
-RAILS_PREFIX = rb"(?:[A-Z], \[([\dT:.-]+) #(\d+)\] +\w+ -- [^:\n]*: )?((?:\[[^\]\n]*\] )*)"
+RAILS_PREFIX = (  # Heroku's, the logger's, and the tags
+    rb"(?:app\[[\w.]+\]: )?(?:[A-Z], \[([\dT:.-]+) #(\d+)\] +\w+ -- [^:\n]*: )?"
+    rb"((?:\[[^\]\n]*\] )*)"
+)
 _RAILS_STARTED = rb'Started ([A-Z]+) ("[^\n]*") for (\S+) at (\S+ \S+) (\S+?)\r?$'
 _RAILS_LINE = rb"(?m)^%s(?:%s|Processing by (\S+)#(\S+)|Completed (\d{3}) [^\n(]*?in ([\d.]+ms))"
 _RAILS_UNSEEN = [b"-", b'"-"', b"-", b"-", b"-", b"-"]  # it started before the lines being read
@@ -24,6 +27,8 @@ SPLIT_TIME = (
     rb'"[Dd]ate": ?"(?P<day>\d{4}[-/]\d\d[-/]\d\d)", ?"[Tt]ime": ?"(?P<clock>\d\d:[\d:.]+)"'
     rb'|(?<=[: ])\{(?=")(?:"(?:secs|seconds|epochSecond)": ?"?(?P<seconds>\d{1,10})"?,? ?)?'
     rb'(?:"(?:nanos|nanoOfSecond)": ?(?P<nanos>\d{1,9}))?\}'
+    rb'|"(?:PT(?=\d)(?P<iso>(?:\d+H)?(?:\d+M)?(?:[\d.]+S)?)|(?P<span>\d\d:\d\d:\d\d\.\d{7})'
+    rb'|(?P<spaced>[\d.]+ [num]?s))"'
 )
 
 _SERVER_SPAN = (2, "SPAN_KIND_SERVER")
@@ -102,12 +107,16 @@ def with_duration() -> Callable[[bytes], bytes]:
 
 
 def with_times_joined() -> Callable[[bytes], bytes]:
-    """A time that JSON holds in two values, such as seconds and nanoseconds, becomes one."""
+    """Times in JSON that are in several parts, such as seconds and nanoseconds, become one."""
     parts = re.compile(SPLIT_TIME)
 
     def joined(found: re.Match[bytes]) -> bytes:
         if found["day"]:
             return b'"datetime":"%s %s"' % (found["day"], found["clock"])
+        if found["span"]:  # .NET's TimeSpan
+            return b'"%sh%sm%ss"' % tuple(found["span"].split(b":"))
+        if written := found["iso"] or found["spaced"]:
+            return b'"%s"' % written.lower().replace(b" ", b"")
         seconds, nanos = found["seconds"] or b"0", int(found["nanos"] or 0)
         return b'"%s.%09d%s"' % (seconds, nanos, b"s" * (len(seconds) < len(b"1000000000")))
 

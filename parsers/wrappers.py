@@ -39,8 +39,18 @@ _NAMED = _COLOUR + rb"(?:(?:\d\d:\d\d:\d\d |\d+\|)?[\w.@-]+ +\||\[pod/\S+\])%s ?
 _POD = rb"(?:[a-z][a-z\d-]* )?[a-z][a-z\d-]*-(?:[a-z\d]{5}|\d+) [a-z][a-z\d-]* (?!\S+ \[\d|\[\d+/)"
 _FILE_NAME = rb"/[\w./-]+ (?=\[\d|\{)"  # Ping's containers, which print several logs as one
 _BEFORE_JSON = rb'([^{"\\\n]{1,300}[ \t])\{(?=".*\}\r?$)'
-_MESSAGE_KEYS = ("log", "message", "textPayload", "line", "_raw", "body", "original", "short_message")
+_MESSAGE_KEYS = (
+    "log",
+    "message",
+    "textPayload",
+    "line",
+    "_raw",
+    "body",
+    "original",
+    "short_message",
+)
 _STAMP_KEYS = ("@timestamp", "timestamp", "time", "date")
+_DECIMAL_COMMA = rb'([;\t]"?\d+),(\d+"?(?=[;\t]|\r?$))'  # a spreadsheet's, in much of Europe
 _SUPPRESSED = rb"systemd-journald?(?:\[\d+\])?: Suppressed (\d{1,12}) messages from"
 _UNIFIED_GC_LINE = rb"(\n(?:\[[\w.,:+ -]+\])+\[(?:gc|safepoint)[\w, ]*\] .*)"
 
@@ -114,6 +124,10 @@ def _prefix_into_json() -> Unwrap:
         return b'{"logged":"%s",%s' % (b"%f" % float(stamp[1]) if stamp[1] else stamp[0], message)
 
     return lambda lines: prefixed.sub(opening, lines)
+
+
+def _with_decimal_points() -> Unwrap:
+    return partial(re.compile(b"(?m)" + _DECIMAL_COMMA).sub, rb"\1.\2")
 
 
 def _without_colours() -> Unwrap:
@@ -200,7 +214,13 @@ _WRAPPERS = (
         0.01,
         is_last_resort=True,
     ),
-    Wrapper(rb"\{.*?(?:%s)" % request_records.SPLIT_TIME, request_records.with_times_joined, 0.2),
+    Wrapper(
+        rb"\{.*?(?:%s)" % request_records.SPLIT_TIME,
+        request_records.with_times_joined,
+        0.2,
+        is_last_resort=True,
+    ),
+    Wrapper(rb".*?" + _DECIMAL_COMMA, _with_decimal_points, 0.1, is_last_resort=True),
     Wrapper(_BEFORE_JSON, _prefix_into_json, is_last_resort=True),
     Wrapper(
         rb"\{(?!\"duration_s\")(?=.*%s).*%s" % (request_records.START_KEY, request_records.END_KEY),

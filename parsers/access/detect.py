@@ -125,7 +125,9 @@ def _with_caddys_unit(declared: Format, lines: list[bytes]) -> Format:
     etimes = {fields.get("etime", b"0") for _, fields in read} - {b"0"}
     if not etimes or not all(re.fullmatch(rb"\d+(?:\.\d{1,6})?", each) for each in etimes):
         return declared
-    is_ms = all(map(bytes.isdigit, etimes)) or 2 * sum(float(it) >= 2 for it in etimes) > len(etimes)
+    is_ms = all(map(bytes.isdigit, etimes)) or 2 * sum(float(it) >= 2 for it in etimes) > len(
+        etimes
+    )
     return declared._replace(unit="ms") if is_ms else declared
 
 

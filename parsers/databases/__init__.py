@@ -12,8 +12,8 @@ from lagscope.parsers.protocol import LogContext, Parser
 DATABASES = ("postgresql", "mysql")  # the names of their formats
 
 _SIGNS = re.compile(
-    rb"LOG:  |LOG: duration: |ERROR:  |FATAL:  |,(?:LOG|ERROR|FATAL),|\"error_severity\"|# Query_time: "
-    rb"|, Version: .* started with:|Z (?:postgresql|mysql) conn="
+    rb"LOG:  |LOG: duration: |ERROR:  |FATAL:  |,(?:LOG|ERROR|FATAL),|\"error_severity\""
+    rb"|# Query_time: |, Version: .* started with:|Z (?:postgresql|mysql) conn="
 )
 
 

@@ -82,7 +82,7 @@ class _Pipe:
     def _unusable(self) -> UnusableInput:
         reason = "empty; pipe a log in, or name a file"
         if self._taken_bytes:
-            reason = unrecognised(self._context.options)
+            reason = unrecognised(self._context.options, self._lines.context.head)
         return UnusableInput(f"{self.path}: {reason}")
 
 

@@ -56,7 +56,7 @@ _ANY_DURATION = re.compile(r"duration|latency|elapsed|timetaken|(?:request|respo
 # A timer or status with one of these in its name is of a part of the work, or of something else.
 _PARTS = re.compile(
     r"upstream|origin|backend|target|db|sql|view|cache|redis|connect|queue|tls|ssl|dns|gc|cpu|"
-    r"session|timeout|uptime|ttl|firstbyte|ttfb|avg|mean|max|min(?!g)|p\d\d"
+    r"file|session|timeout|uptime|ttl|firstbyte|ttfb|avg|mean|max|min(?!g)|p\d\d"
 )
 
 

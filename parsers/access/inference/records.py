@@ -36,8 +36,8 @@ def record_proposal(lines: Sequence[bytes], known: Known) -> Proposal | None:
         return Proposal(timing, {})
     roles = timing.roles
     keys: Settings = {role: column.label for role, column in roles.items() if role != "unit"}
-    if others := _stand_ins(columns, timing, known):
-        keys["etime"] = [keys["etime"], *others]
+    if "etime" in roles and len(labels := _duration_keys(columns, timing, known)) > 1:
+        keys["etime"] = labels
     settings = named_settings(timing, known, JSON, " JSON") | general_settings(timing)
     needed = re.escape(roles["result" if "result" in roles else "etime"].name[-1])
     settings |= {"json": keys, "ignore": rf'\{{(?!.*"{needed}").*\}}$'}
@@ -57,19 +57,27 @@ def columns_of(lines: Sequence[bytes]) -> list[Column]:
     ]
 
 
-def _stand_ins(columns: Sequence[Column], timing: Timing, known: Known) -> list[str]:
-    """Keys that some records have in place of the usual one for the duration, in its unit."""
-    etime = timing.roles.get("etime")
-    if etime is None:
-        return []
-    rivals = [each for each in free(columns, timing.roles) if "etime" in each.roles]
-    roles = {role: column for role, column in timing.roles.items() if role == "stamp"}
-    return [
-        rival.label
-        for rival in rivals
-        if not any(ours and theirs for ours, theirs in zip(etime.values, rival.values, strict=True))
-        and timing_of([rival], roles, known, by_place=False).unit == timing.unit
-    ]
+def _duration_keys(columns: Sequence[Column], timing: Timing, known: Known) -> list[str]:
+    """The usual key, and those that some records have in its place, in the same unit.
+
+    The first key that a record has is used, so one that replaces a dash comes before it.
+    """
+    etime, labels = timing.roles["etime"], [timing.roles["etime"].label]
+    for rival in (each for each in free(columns, timing.roles) if "etime" in each.roles):
+        rows = list(zip(etime.values, etime.numbers, rival.values, rival.numbers, strict=True))
+        replaced = [text for text, ours, _, theirs in rows if ours is None and theirs is not None]
+        if replaced and _has_unit(rival, timing, known):
+            is_apart = not any(ours is not None and text for _, ours, text, _ in rows)
+            labels.insert(0 if any(replaced) and is_apart else len(labels), rival.label)
+    return labels
+
+
+def _has_unit(rival: Column, timing: Timing, known: Known) -> bool:
+    """A few values say little by their size, so the same number of decimals will do."""
+    etime = timing.roles["etime"]
+    own = timing_of([rival], {"stamp": timing.roles["stamp"]}, known, by_place=False).unit
+    is_stated = rival.written_unit or rival.roles["etime"].unit
+    return own == timing.unit or (not is_stated and rival.decimals == etime.decimals > 0)
 
 
 def _leaves(record: dict[str, Any], above: Path) -> Iterator[tuple[Path, str]]:
@@ -77,7 +85,7 @@ def _leaves(record: dict[str, Any], above: Path) -> Iterator[tuple[Path, str]]:
         if not (key.isascii() and key.isprintable() and key):
             continue
         if isinstance(value, dict):
-            if not _FROM_THE_CLIENT.search(key):
+            if not (_FROM_THE_CLIENT.search(key) or "nanos" in value):  # a wrapper joins those
                 yield from _leaves(value, (*above, key))
         elif value is None or isinstance(value, str):
             text = _IN_BRACKETS.sub(r"\1", value or "")

@@ -23,7 +23,7 @@ _FIELD = re.compile(
     "|".join(
         (
             rf"(?P<stamp>{STAMP})",
-            rf'"(?P<wrapped_stamp>\[?(?:{STAMP})\]?)"',
+            rf'"(?P<wrapped>\[?(?:{STAMP})\]?|{_NUMBER} [nuµm]?s)"',
             rf'"(?P<quoted>{_QUOTED})"',
             rf"(?P<list>{_ATTEMPT}(?:(?:{LIST_GAP}){_ATTEMPT})+)(?=\s|$)",
             r"(?P<address>\[[\da-f]*:[\da-f]*:[\da-f:.]*\](?::\d+)?)",
@@ -32,7 +32,7 @@ _FIELD = re.compile(
             r"\[(?P<empty>)\]",
             r"\((?P<remark>[^\d()][^()]*[^\d()]|)\)",
             r'(?P<url>(?:/|https?://)[^\s"]*[^\s"\]),])',
-            rf'(?P<word>(?!{_PUNCTUATION})[^\s"\[\]()|,;][^\s"]*?)(?:{_END}|(?="))',
+            rf'(?P<word>(?!{_PUNCTUATION})[^\s"\[\]()|,;][^\s"]*?)(?:{_END}|(?="|\[\d{{4}}-))',
         )
     )
 )
@@ -121,7 +121,7 @@ def _field(found: re.Match[str], label: str) -> Iterator[Token | str]:
         first, *rest = re.split("([/|])", value)
         yield Token("", first)
         yield from (Token(mark, part) for mark, part in zip(rest[::2], rest[1::2], strict=True))
-    elif shape == "wrapped_stamp":
+    elif shape == "wrapped":
         yield from (opening, *_with_label(_words(value), label), closing)
     elif label in ("msg", "message") and _IS_SENTENCE(value):
         yield from (opening, *_words(value), closing)

@@ -71,7 +71,9 @@ def _headers(lines: Sequence[str]) -> Iterator[_Header]:
             return
 
 
-def _proposal(header: _Header, lines: Sequence[str], known: Known, w3c: Convention) -> Proposal | None:
+def _proposal(
+    header: _Header, lines: Sequence[str], known: Known, w3c: Convention
+) -> Proposal | None:
     is_w3c = header.line.startswith(_FIELDS)
     for separator in header.separators:
         rows = [split_cells(line.rstrip(" "), separator) for line in lines if line != header.line]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise, permutations
+from statistics import median_low
 
 from lagscope.parsers.access.declaration import Unit
 from lagscope.parsers.access.inference.columns import Column
@@ -9,10 +10,11 @@ from lagscope.parsers.access.inference.names import UNIT_WORDS, names_a_part
 from lagscope.parsers.access.inference.order import explains_order
 from lagscope.parsers.access.inference.roles import Roles, free
 from lagscope.parsers.access.inference.stamps import Stamps
-from lagscope.parsers.access.inference.units import in_seconds, possible_units
+from lagscope.parsers.access.inference.units import in_seconds, possible_units, seconds_per
 from lagscope.parsers.access.separated import TIMERS
 
 _LINES_TO_JUDGE = 5
+_USUAL_S = 5
 _CLOCK_TICK_S = 0.002  # nginx's timers can exceed the whole request's by this much
 _FEWEST_HEADER_BYTES, _MOST_HEADER_BYTES = 100, 2000
 
@@ -84,10 +86,10 @@ class Timers:
             self._roles["backend"] = servers[0]
         return True
 
-    def take_placed(self, is_expected: bool) -> None:
+    def take_placed(self, expected: Unit | None) -> None:
         """A written unit is the best sign, then a fraction, and last a whole number.
 
-        `is_expected`: the user has named the server or the unit, so there is one to be found.
+        `expected` is the unit, if the user has named it or the server: then there is one to find.
         """
         bare = [each for each in self._bare() if each.is_duration]
         bare = [each for each in bare if not self._may_be_the_clients(each)]
@@ -98,7 +100,7 @@ class Timers:
             self._whole_of([each for each in (*size, *bare) if self.stated_unit(each)])
             # A ratio or a protocol's version has fewer decimals than a timer.
             or self._whole_of([each for each in fractions if each.decimals >= 3])
-            or self._whole_number(wholes, size, is_expected)
+            or self._whole_number(wholes, size, expected)
             or self._whole_of([each for each in fractions if _is_like_a_timer(each)])
         )
         if etime:
@@ -152,22 +154,26 @@ class Timers:
         return min(timers, key=excess, default=None)
 
     def _whole_number(
-        self, wholes: list[Column], size: list[Column], is_expected: bool
+        self, wholes: list[Column], size: list[Column], expected: Unit | None
     ) -> Column | None:
         wholes = [each for each in wholes if not self._is_something_else(each, wholes)]
         wholes = _without_parts(wholes)
         explaining = [each for each in (*wholes, *size) if self._explains_order(each)]
         if len(explaining) == 1:
             return explaining[0]
-        varied = [each for each in wholes if _varies(each)] or (wholes if is_expected else [])
+        varied = [each for each in wholes if _varies(each)] or (wholes if expected else [])
+        if expected and varied:  # a size, read as milliseconds, is unusually long
+            rivals = [each for each in size if each.present and each.is_complete and _varies(each)]
+            usual = [each for each in varied if _is_usual(each, expected)]
+            varied = usual or [each for each in rivals if _is_usual(each, expected)] or varied
         if not varied:
             return None
         is_widest = _spread(varied[-1]) == max(map(_spread, varied))
-        if varied[-1] is self._columns[-1] and (is_expected or is_widest):
+        if varied[-1] is self._columns[-1] and (expected or is_widest):
             return varied[-1]
         # Straight after the size, it may itself be the size, and that field the duration.
         before = self._columns[self._columns.index(varied[0]) - 1]
-        if len(varied) == 1 and (is_expected or before not in size or self._is_the_size(before)):
+        if len(varied) == 1 and (expected or before not in size or self._is_the_size(before)):
             return varied[0]
         examples = " or ".join(each.present[0] for each in varied)
         self.doubt = (
@@ -199,9 +205,9 @@ class Timers:
             return True
         if (size := self._roles.get("bytes")) and _adds_headers(column, size, 0):
             return True
-        for pair in (pair for other in others for pair in permutations((column, other))):
-            if _adds_headers(*pair, _FEWEST_HEADER_BYTES):
-                return True
+        pairs = (pair for other in others for pair in permutations((column, other), 2))
+        if any(_adds_headers(sent, body, _FEWEST_HEADER_BYTES) for sent, body in pairs):
+            return True
         rises = sum(later > earlier for earlier, later in pairwise(numbers))
         return rises >= 0.9 * (len(numbers) - 1) and len(numbers) > 2 * _LINES_TO_JUDGE
 
@@ -238,6 +244,10 @@ def _adds_headers(sent: Column, body: Column, least: int) -> bool:
     extra = [(ours or 0) - (theirs or 0) for ours, theirs in rows]
     follows = 4 * (max(extra) - min(extra)) < body.sorted_numbers[-1] - body.sorted_numbers[0]
     return follows and min(extra) >= least and max(extra) < _MOST_HEADER_BYTES
+
+
+def _is_usual(column: Column, unit: Unit) -> bool:
+    return median_low(column.sorted_numbers) * seconds_per(unit) < _USUAL_S
 
 
 def _total(column: Column) -> float:

@@ -71,7 +71,8 @@ class _Reading:
         if "etime" not in roles and by_place and timers.take_haproxys():
             self._convention = HAPROXY
         elif "etime" not in roles and by_place:
-            timers.take_placed(is_expected=bool(self._known.server or self._known.unit))
+            server = self._known.server
+            timers.take_placed(self._known.unit or (server.unit if server else None))
         if "etime" not in roles:
             timers.take_unlisted()
         if stands_in := "etime" not in roles and "upstream" in roles and roles["upstream"].present:
@@ -166,7 +167,7 @@ class _Reading:
         if start is not None:
             return start, False
         if self._has_apaches_stamp:  # which nginx has too, and it counts in seconds
-            return unit == "us", unit != "s"
+            return unit == "us" and not etime.decimals, unit != "s"
         return False, False  # a logger stamps a line as it writes it
 
     def _called(self, column: Column) -> str:
