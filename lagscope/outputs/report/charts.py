@@ -1,63 +1,73 @@
-"""Stacked charts on one time axis, as SVG. Colours come from the page's stylesheet."""
+"""Stacked charts on one time axis, as SVG. Colours come from the page's stylesheet.
 
-from collections.abc import Callable, Iterator, Sequence
-from datetime import tzinfo
+Places along the axis are percentages, so the charts fit any width and their text keeps its size.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from html import escape
 from itertools import groupby
 from math import ceil, floor
 
-from lagscope.model.outliers import CAUSE_LETTERS, Outlier
-from lagscope.model.text import duration_text, printable
-from lagscope.outputs.panes import CPU, DISK, DISK_WAIT, GC, NETWORK, PEAK, STALLS, THROUGHPUT, Pane
+from lagscope.model.outliers import Outlier
+from lagscope.model.text import printable
+from lagscope.outputs import panes
+from lagscope.outputs.panes import GC, PEAK, SERVER_ERRORS, STALLS, THROUGHPUT, Pane
 from lagscope.outputs.report.facts import Facts, ServerFacts
 from lagscope.outputs.scales import amount_text, scale_for, tick_text
-from lagscope.outputs.times import clock_text, local_time
+from lagscope.outputs.times import clock_text, local_time, utc_offset_s
+from lagscope.outputs.verdict import harm_text
 
-_WIDTH, _LEFT, _RIGHT = 1100, 132, 1036
-_TOP, _GAP, _AXIS = 34, 17, 24
-_BADGE = 18
+_WIDTH = 1000  # of the paths, which are stretched to the page
+_TOP, _HEADING, _GAP, _AXIS = 26, 22, 6, 24
+_BADGE, _BADGE_PCT = 20, 2.1
 _STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200)
-_MOST_TICKS = 9
+_MOST_TICKS = 8
 _MOST_STEPS = 600
-_PANE_HEIGHT, _TEXT_HEIGHT = 44, 15
+_PANE_HEIGHT, _TEXT_HEIGHT = 36, 16
+_BURST_TIMES = 2  # the backlog after a stall must not flatten the rest of the throughput
+
+_RESPONSE = PEAK._replace(series=("peak_ms", "p50_ms"))
+_PANES = {
+    THROUGHPUT: "{request}s answered",
+    SERVER_ERRORS: "server errors",
+    _RESPONSE: "slowest {response_time}",
+    panes.WAITS: "oldest unanswered {request}",
+    STALLS: "time without any answer",
+    GC: "JVM paused",
+    panes.CPU: "CPU busy",
+    panes.DISK: "disk busy",
+    panes.DISK_WAIT: "wait per disk I/O",
+    panes.NETWORK: "network in",
+}
+# A pane's first series is filled. These are drawn as a line over it.
+_LINES = {"p50_ms": "median", "net_tx_bytes": "out"}
+_HATCHING = (
+    '<defs><pattern id="hatching" width="5" height="5" patternUnits="userSpaceOnUse" '
+    'patternTransform="rotate(45)"><rect width="2" height="5"/></pattern></defs>'
+)
 
 
 def safe(text: str) -> str:
     return escape(printable(text))
 
 
-_PANES = (
-    THROUGHPUT,
-    PEAK._replace(series=("peak_ms", "p50_ms")),
-    STALLS,
-    GC,
-    CPU,
-    DISK,
-    DISK_WAIT,
-    NETWORK,
-)
-# A pane's first series is filled, and a second is drawn as a line over it.
-_SECOND_SERIES_KEYS = {"p50_ms": "median", "net_tx_bytes": "out"}
-
-
 class Chart:
     def __init__(self, facts: Facts, server: ServerFacts) -> None:
         self._facts = facts
         self._server = server
-        span = facts.snapshot.span or facts.window
-        self._start, self._end = (
-            max(facts.window.start, span.start),
-            min(facts.window.end, span.end),
-        )
+        self._start, self._end = facts.window.within(facts.snapshot.span or facts.window)
         self._load()
-        self.panes = [pane for pane in _PANES if self._series[pane.series[0]]]
         # A GC log often begins days before the other inputs.
-        shown = [pane for pane in self.panes if pane != GC] or self.panes
-        if epochs := [epoch for pane in shown for epoch in self._series[pane.series[0]]]:
+        others = [pane for pane in self._known if pane != GC] or self._known
+        if len(facts.servers) == 1 and others:
+            epochs = [epoch for pane in others for epoch in self._values(pane)]
             self._start = max(self._start, min(epochs))
             self._end = min(self._end, max(epochs) + self.step_s)
             self._load()
-        self._bottom = _TOP + sum(_height(pane) + _GAP for pane in self.panes) - _GAP
+        self.panes = [
+            pane for pane in self._known if pane == THROUGHPUT or any(self._values(pane).values())
+        ]
+        self._bottom = _TOP + sum(_HEADING + _height(pane) + _GAP for pane in self.panes) - _GAP
 
     def _load(self) -> None:
         """Each series as steps, by the second at which they begin."""
@@ -68,136 +78,187 @@ class Chart:
         step = self.step_s = _round_step(least)
         self._epochs = range(floor(self._start) // step * step, ceil(self._end), step)
         self._series: dict[str, dict[int, float]] = {}
-        for name in (name for pane in _PANES for name in pane.series):
+        for name in ("ops", *(name for pane in _PANES for name in pane.series)):
             cells = snapshot.cells(server, name, self._epochs.start, step, len(self._epochs))
             steps = zip(self._epochs, cells, strict=True)
             self._series[name] = {epoch: value for epoch, value in steps if value is not None}
+        meaningless = (THROUGHPUT, STALLS) if self._server.logs_only_slow else ()
+        self._known = [pane for pane in _PANES if self._values(pane) and pane not in meaningless]
+        self.outage = set(filter(self._is_outage, self._epochs))
 
-    def absent(self) -> list[str]:
-        """Without a GC log, nothing says that the server has a JVM at all."""
-        has_jvm = any(source.kind == "gc" for source in self._server.sources)
-        return [pane.name for pane in _PANES if pane not in self.panes and (pane != GC or has_jvm)]
+    def _values(self, pane: Pane) -> dict[int, float]:
+        return self._series[pane.series[0]]
 
-    def svg(self, outliers: Sequence[tuple[str, Outlier]]) -> str:
-        """`outliers` come worst first, each with the place on the page that its mark links to."""
-        parts = [*self._axis(self._facts.zone), *self._bands(outliers)]
+    def _is_outage(self, epoch: int) -> bool:
+        failed, ops = (self._series[name].get(epoch, 0) for name in ("server_errors", "ops"))
+        return failed > ops / 2 or self._series["stall_ms"].get(epoch, 0) >= 1000
+
+    def _name(self, pane: Pane) -> str:
+        return _PANES[pane].format(**self._server.terms._asdict())
+
+    def zero_throughout(self) -> list[str]:
+        return [self._name(pane) for pane in self._known if pane not in self.panes]
+
+    def not_recorded(self) -> list[str]:
+        host = {"CPU": panes.CPU, "disk": panes.DISK, "network": panes.NETWORK}
+        return [name for name, pane in host.items() if pane not in self._known]
+
+    def svg(self, incidents: Sequence[tuple[int, Outlier]]) -> str:
+        """`incidents` come worst first, each with its number on the page."""
+        parts = [_HATCHING, *self._axis(), *self._bands(incidents)]
         top = _TOP
         for pane in self.panes:
-            parts += self._pane(pane, top)
-            top += _height(pane) + _GAP
-        parts += [*self._readouts(), *self._events(), *self._badges(outliers)]
+            parts += self._pane(pane, top + _HEADING)
+            top += _HEADING + _height(pane) + _GAP
+        parts += [*self._readouts(), *self._events(), *self._badges(incidents)]
         return (
-            f'<svg viewBox="0 0 {_WIDTH} {self._bottom + _AXIS}" role="img" '
+            f'<svg class="chart" width="100%" height="{self._bottom + _AXIS}" role="img" '
             f'aria-label="Charts of the window on one time axis">{"".join(parts)}</svg>'
         )
 
-    def _x(self, time: float) -> float:
-        share = (time - self._start) / (self._end - self._start)
-        return round(_LEFT + (_RIGHT - _LEFT) * min(max(share, 0), 1), 1)
+    def _pct(self, time: float) -> float:
+        return round(100 * min(max((time - self._start) / (self._end - self._start), 0), 1), 2)
 
-    def _axis(self, zone: tzinfo | None) -> Iterator[str]:
-        step = _round_step((self._end - self._start) / _MOST_TICKS)
-        offset = local_time(self._start, zone).utcoffset()
-        shift = round(offset.total_seconds()) if offset else 0
+    def _axis(self) -> Iterator[str]:
+        zone, step = self._facts.zone, _round_step((self._end - self._start) / _MOST_TICKS)
+        shift = utc_offset_s(self._start, zone)
         layout = "%H:%M:%S" if step < 60 else "%H:%M" if step < 21_600 else "%m-%d %H:%M"
-        for time in range(
-            ceil((self._start + shift) / step) * step - shift, floor(self._end) + 1, step
-        ):
-            x = self._x(time)
-            yield f'<path class="grid" d="M{x} {_TOP}V{self._bottom + 4}"/>'
-            label = local_time(time, zone).strftime(layout)
-            yield f'<text class="tick" x="{x}" y="{self._bottom + 18}">{label}</text>'
+        times = range(ceil((self._start + shift) / step) * step - shift, floor(self._end) + 1, step)
+        for number, time in enumerate(times):
+            x, label = f"{self._pct(time)}%", local_time(time, zone).strftime(layout)
+            yield f'<line class="base" x1="{x}" x2="{x}" y1="{self._bottom}" y2="{self._bottom + 5}"/>'
+            style = "tick" + " minor" * (number % 2 == 0 and len(times) > 3)
+            yield f'<text class="{style}" x="{x}" y="{self._bottom + 19}">{label}</text>'
 
     def _pane(self, pane: Pane, top: int) -> Iterator[str]:
-        base = top + _height(pane)
-        highest = max(value for name in pane.series for value in self._series[name].values())
+        height, values = _height(pane), self._values(pane)
+        lines = [name for name in pane.series if name in _LINES and self._series[name]]
+        highest = max(value for name in pane.series for value in (0, *self._series[name].values()))
+        if pane == THROUGHPUT and (usual := sorted(values.values())[len(values) * 9 // 10]):
+            highest = min(highest, _BURST_TIMES * usual)
         scale = scale_for(max(highest, pane.least_top), log=pane.log)
 
         def y(value: float) -> float:
-            return round(base - _height(pane) * scale.share(value), 1)
+            return round(height * (1 - scale.share(value)), 1)
 
-        for level in filter(None, scale.ticks(_height(pane) // _TEXT_HEIGHT).values()):
-            yield f'<path class="grid" d="M{_LEFT} {y(level)}H{_RIGHT}"/>'
-            words = tick_text(level, pane.unit)
-            yield f'<text class="scale" x="{_RIGHT + 8}" y="{y(level) + 4}">{words}</text>'
-        yield f'<g class="{pane.subject}">'
-        yield f'<text class="label" x="0" y="{top + 14}">{pane.name}</text>'
-        yield f'<text class="scale" x="0" y="{top + 29}">{self._caption(pane)}</text>'
-        for first, last, steps in self._runs(pane.series[0], y):
-            yield f'<path class="area" d="M{first} {base}{steps}V{base}Z"/>'
-            yield f'<path class="line" d="M{first} {steps[1:]}"/>'
-            yield f'<path class="base" d="M{first} {base}H{last}"/>'
-        for name in filter(self._series.get, pane.series[1:]):
-            yield f'<path class="second" d="M0 {top + 40}h12"/>'
-            yield f'<text class="scale" x="17" y="{top + 44}">{_SECOND_SERIES_KEYS[name]}</text>'
-            for first, _, steps in self._runs(name, y):
+        for level in filter(None, scale.ticks(height // _TEXT_HEIGHT).values()):
+            at, words = top + y(level), tick_text(level, pane.unit)
+            yield f'<line class="grid" x2="100%" y1="{at}" y2="{at}"/>'
+            yield f'<text x="100%" dx="7" y="{at + 4}">{words}</text>'
+        yield f'<g class="{pane.subject}">{self._heading(pane, lines, top - 6)}'
+        yield (
+            f'<svg y="{top}" width="100%" height="{height}" viewBox="0 0 {_WIDTH} {height}" '
+            'preserveAspectRatio="none">'
+        )
+        yield from self._filled(values, y)
+        if pane == THROUGHPUT:  # or an outage would look like business as usual
+            errors = self._values(SERVER_ERRORS).items()
+            failed = {at: min(count, values[at]) for at, count in errors if count and at in values}
+            yield from ('<g class="failed">', *self._filled(failed, y), "</g>")
+        for name in lines:  # the median of requests that fail at once is no good news
+            hidden = self.outage if pane == _RESPONSE else ()
+            shown = {at: value for at, value in self._series[name].items() if at not in hidden}
+            for first, steps in self._runs(shown, y):
                 yield f'<path class="second" d="M{first} {steps[1:]}"/>'
-        yield "</g>"
+        yield "</svg></g>"
+        for start, end in self._spans(self.outage) if pane == _RESPONSE else ():
+            yield self._strip("outage", start, end, top, height)
 
-    def _caption(self, pane: Pane) -> str:
-        values = self._series[pane.series[0]].values()
+    def _heading(self, pane: Pane, lines: Sequence[str], y: int) -> str:
+        name, values = self._name(pane), self._values(pane).values()
+        remarks = [f"at most {amount_text(max(values), pane.unit)}"]
         if pane == THROUGHPUT:
-            return f"lowest {safe(amount_text(min(values), pane.unit))}"
-        return f"max {safe(amount_text(max(values), pane.unit))}" + (", log" if pane.log else "")
+            remarks = [f"at least {amount_text(min(values), pane.unit)}"]
+            remarks += ["red: failed"] * (SERVER_ERRORS in self.panes)
+        remarks += [f"line: {_LINES[each]}" for each in lines] + ["log scale"] * pane.log
+        notes = (
+            f'<tspan class="{"minor" if number else "first"}" dx="10">{safe(each)}</tspan>'
+            for number, each in enumerate(remarks)
+        )
+        label = f'<tspan class="label">{name[0].upper()}{name[1:]}</tspan>'
+        return f'<text y="{y}">{label}{"".join(notes)}</text>'
 
-    def _runs(self, name: str, y: Callable[[float], float]) -> Iterator[tuple[float, float, str]]:
+    def _filled(self, values: dict[int, float], y: Callable[[float], float]) -> Iterator[str]:
+        for first, steps in self._runs(values, y):
+            yield f'<path class="area" d="M{first} {y(0)}{steps}V{y(0)}Z"/>'
+            yield f'<path class="line" d="M{first} {steps[1:]}"/>'
+
+    def _runs(
+        self, values: dict[int, float], y: Callable[[float], float]
+    ) -> Iterator[tuple[str, str]]:
         """Each stretch in which the series is known, as steps. The unknown stays blank."""
-        values = self._series[name]
-        for is_known, run in groupby(self._epochs, values.__contains__):
-            if is_known:
-                ends = {self._x(epoch + self.step_s): epoch for epoch in run}
-                steps = "".join(f"V{y(values[epoch]):g}H{x:g}" for x, epoch in ends.items())
-                yield self._x(min(ends.values())), max(ends), steps
 
-    def _strip(self, style: str, start: float, end: float, inside: str = "") -> str:
-        x = self._x(start)
-        width, height = max(self._x(end) - x, 1.5), self._bottom - _TOP + 6
+        def x(time: float) -> str:
+            return f"{self._pct(time) * _WIDTH / 100:g}"
+
+        for start, end in self._spans(values.keys()):
+            epochs = range(start, end, self.step_s)
+            yield x(start), "".join(f"V{y(values[at]):g}H{x(at + self.step_s)}" for at in epochs)
+
+    def _spans(self, steps: Iterable[int]) -> Iterator[tuple[int, int]]:
+        for is_chosen, run in groupby(self._epochs, set(steps).__contains__):
+            if is_chosen and (epochs := list(run)):
+                yield epochs[0], epochs[-1] + self.step_s
+
+    def _strip(
+        self,
+        style: str,
+        start: float,
+        end: float,
+        top: int = _TOP,
+        height: int = 0,
+        inside: str = "",
+    ) -> str:
+        x = self._pct(start)
         return (
-            f'<rect class="{style}" x="{x}" y="{_TOP - 6}" width="{width:.1f}" '
-            f'height="{height}">{inside}</rect>'
+            f'<rect class="{style}" x="{x}%" y="{top}" width="{max(self._pct(end) - x, 0.15):.2f}%" '
+            f'height="{height or self._bottom - top}">{inside}</rect>'
         )
 
-    def _bands(self, outliers: Sequence[tuple[str, Outlier]]) -> Iterator[str]:
-        for _, outlier in outliers:
-            yield self._strip(f"band {outlier.verdict.cause}", outlier.start, outlier.end)
+    def _bands(self, incidents: Sequence[tuple[int, Outlier]]) -> Iterator[str]:
+        for _, outlier in incidents:
+            style = f"band {outlier.verdict.cause}" + " lasting" * (outlier.sign == "shift")
+            yield self._strip(style, outlier.start, outlier.end)
 
     def _readouts(self) -> Iterator[str]:
         for epoch in self._epochs:
             lines = [clock_text(epoch, self._facts.zone)]
             lines += (
-                f"{pane.name}: {safe(amount_text(values[epoch], pane.unit))}"
+                f"{self._name(pane)}: {safe(amount_text(values[epoch], pane.unit))}"
                 for pane in self.panes
-                if epoch in (values := self._series[pane.series[0]])
+                if epoch in (values := self._values(pane))
             )
-            title = "&#10;".join(lines)
-            yield self._strip("cursor", epoch, epoch + self.step_s, f"<title>{title}</title>")
+            title = f"<title>{'&#10;'.join(lines)}</title>"
+            yield self._strip("cursor", epoch, epoch + self.step_s, inside=title)
 
     def _events(self) -> Iterator[str]:
-        by_place = {round(self._x(mark.time or 0) / 4): mark for mark in self._server.marks}
+        by_place = {round(2 * self._pct(mark.time or 0)): mark for mark in self._server.marks}
         for place, mark in by_place.items():
             yield (
-                f'<path class="event" d="M{4 * place} {self._bottom - 1}l4 4l-4 4l-4-4Z">'
-                f"<title>{safe(mark.text)}</title></path>"
+                f'<circle class="event" cx="{place / 2}%" cy="{self._bottom + 3}" r="3">'
+                f"<title>{safe(mark.text)}</title></circle>"
             )
 
-    def _badges(self, outliers: Sequence[tuple[str, Outlier]]) -> Iterator[str]:
-        """Where two would overlap, the worse has the place."""
-        taken: list[float] = []
-        for anchor, outlier in outliers:
-            x, cause = self._x((outlier.start + outlier.end) / 2), outlier.verdict.cause
-            if all(abs(x - other) > _BADGE for other in taken):
-                taken.append(x)
-                title = f"{duration_text(outlier.size_ms)}: {outlier.verdict.headline}"
-                yield (
-                    f'<a href="#{anchor}" class="mark {cause}"><title>{safe(title)}</title>'
-                    f'<rect x="{x - _BADGE / 2:.1f}" y="6" rx="4" '
-                    f'width="{_BADGE}" height="{_BADGE}"/>'
-                    f'<text x="{x}" y="19.5">{CAUSE_LETTERS[cause]}</text></a>'
+    def _badges(self, incidents: Sequence[tuple[int, Outlier]]) -> list[str]:
+        """Where two would overlap, the worse has the place. On a narrow page it lies on top."""
+        badges: dict[float, str] = {}
+        for number, outlier in incidents:
+            is_shift = outlier.sign == "shift"
+            x = (
+                self._pct(outlier.start) + self._pct(outlier.start if is_shift else outlier.end)
+            ) / 2
+            if all(abs(x - other) > _BADGE_PCT for other in badges):
+                badges[x] = (
+                    f'<a href="#o{number}" class="mark {outlier.verdict.cause}">'
+                    f"<title>{safe(harm_text(outlier))}</title>"
+                    f'<circle cx="{x:.2f}%" cy="14" r="{_BADGE / 2}"/>'
+                    f'<text x="{x:.2f}%" y="18">{number}</text></a>'
                 )
+        return list(reversed(badges.values()))
 
 
 def _height(pane: Pane) -> int:
-    return round(_PANE_HEIGHT * max(1.5 * pane.weight - 0.5, 1))
+    return round(_PANE_HEIGHT * max(2 * pane.weight - 1, 1))
 
 
 def _round_step(least_s: float) -> int:

@@ -1,6 +1,5 @@
 """What the report and the Markdown summary both say. Any of the text may come from a log."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from functools import cache
@@ -15,19 +14,25 @@ from lagscope.collector.snapshot import Snapshot
 from lagscope.model.inputs import Input, Window
 from lagscope.model.observations import Note, Observation, Settings, Source
 from lagscope.model.outliers import Outlier
-from lagscope.model.text import counted, duration_text
+from lagscope.model.text import duration_text
 from lagscope.outputs.lines import SecondLines
-from lagscope.outputs.summary import Summary
-from lagscope.outputs.tables import Row
+from lagscope.outputs.scales import amount_text
+from lagscope.outputs.summary import Summary, Totals
+from lagscope.outputs.terms import Terms, code_text, terms_for
 from lagscope.outputs.times import clock_text, local_time, period_text
 from lagscope.outputs.top import figure_cells, key_text
 
-OUTLIER_HEADINGS = ("Start", "Size", "Who", "Cause", "Confidence", "Why")
+Table = list[tuple[str, ...]]  # a row of headings, and then the others
+
+# A lasting slowdown ranks with a stall of this length, however long it lasts.
+_SHIFT_RANKS_AS_MS = 3000
+_MOST_CODES = 10
+_MOST_NAMES_IN_TITLE = 4
 
 
 class ServerFacts(NamedTuple):
     name: str
-    totals: Row
+    totals: Totals
     sources: list[Source]
     settings: Settings | None
     marks: list[Note]
@@ -36,76 +41,84 @@ class ServerFacts(NamedTuple):
     @property
     def title(self) -> str:
         """`OpenDJ on ldap1`, as far as either is known."""
-        product = next((each.title for each in self.sources if each.kind == "access"), "")
+        product = self.totals.source.title if self.totals.source else ""
         host = self.name or next((each.host for each in self.sources if each.host), "")
         return " on ".join(filter(None, (product, host))) or "Unnamed server"
 
-    def top_table(self, limit: int) -> list[tuple[str, ...]]:
-        """The shapes that took the most time, after a row of headings."""
+    @property
+    def terms(self) -> Terms:
+        return terms_for(self.totals.protocol)
+
+    @property
+    def logs_only_slow(self) -> bool:
+        return bool(self.totals.source and self.totals.source.slow_only)
+
+    def top_table(self, limit: int) -> Table:
+        """The shapes that took the most time."""
         rows = self.top[:limit]
-        columns = {"shape": [key_text(row.key, "shape") for row in rows], **figure_cells(rows)}
+        keys = [key_text(row.key, "shape") for row in rows]
+        columns = {self.terms.request: keys, **figure_cells(rows)}
         return [tuple(columns), *zip(*columns.values(), strict=True)]
+
+    def error_counts(self) -> list[tuple[str, int]]:
+        codes = self.totals.error_codes.most_common(_MOST_CODES)
+        return [(code_text(code, self.totals.protocol), count) for code, count in codes]
+
+    def error_table(self) -> Table:
+        rows = [(code, f"{count:,}", self.share_text(count)) for code, count in self.error_counts()]
+        return [(self.terms.result, "count", f"of all {self.terms.request}s"), *rows]
+
+    def share_text(self, count: int) -> str:
+        return amount_text(100 * count / self.totals.counts["ops"], "%")
 
     def figures(self) -> dict[str, str]:
         """The totals that are known, by label."""
-        known = {name: each for name, each in self.totals.items() if isinstance(each, int | float)}
-        counts = {"ops": "Operations", "errors": "Errors"}
-        times = {
-            "p50_ms": "Median",
-            "p99_ms": "p99",
-            "peak_ms": "Peak etime",
-            "gc_total_ms": "JVM stopped",
-            "gc_max_ms": "Longest stop",
-        }
-        return {label: f"{known[name]:,}" for name, label in counts.items() if name in known} | {
-            label: duration_text(known[name]) for name, label in times.items() if name in known
-        }
+        totals, (request, time, _) = self.totals, self.terms
+        counts, found = totals.counts, {}
+        if totals.has_operations:
+            found[f"{'slow ' * self.logs_only_slow}{request}s".capitalize()] = f"{counts['ops']:,}"
+            failed = counts["server_errors"]
+            found["Server errors"] = f"{failed:,} ({self.share_text(failed)})" if failed else "0"
+        if others := counts["errors"] - counts["server_errors"]:
+            found["Other errors"] = f"{others:,}"
+        if times := totals.etimes():
+            labels = {"p50_ms": f"Median {time}", "p99_ms": "p99", "peak_ms": "Slowest"}
+            found |= {label: duration_text(times[name]) for name, label in labels.items()}
+        if totals.has_stops:
+            found["JVM paused, in all"] = duration_text(1000 * totals.stopped_s)
+            found["Longest pause"] = duration_text(1000 * totals.longest_stop_s)
+        return found
 
 
 class Facts(NamedTuple):
     window: Window
     zone: tzinfo | None
     servers: list[ServerFacts]
-    outliers: list[Outlier]  # worst first
+    outliers: list[Outlier]  # in the order of `lagscope outliers`
     notes: list[str]
     snapshot: Snapshot
 
     @property
     def title(self) -> str:
-        return self.servers[0].title if len(self.servers) == 1 else f"{len(self.servers)} servers"
+        if len(self.servers) == 1:
+            return self.servers[0].title
+        names = [each.name or each.title for each in self.servers]
+        is_short = len(names) <= _MOST_NAMES_IN_TITLE
+        return f"{', '.join(names[:-1])} and {names[-1]}" if is_short else f"{len(names)} servers"
 
     @property
     def period(self) -> str:
         return period_text(self.window, self.zone)
 
-    @property
-    def lead(self) -> str:
-        if not self.outliers:
-            return "No outliers in this window."
-        worst = self.outliers[0]
-        what = f"{duration_text(worst.size_ms)} at {self.when(worst)}: {worst.verdict.headline}."
-        if len(self.outliers) == 1:
-            return f"One outlier, of {what}"
-        causes = Counter(each.verdict.cause for each in self.outliers).most_common()
-        return (
-            f"{counted(len(self.outliers), 'outlier')}: "
-            f"{', '.join(f'{number:,} {cause}' for cause, number in causes)}. "
-            f"The worst took {what}"
-        )
+    def incidents(self) -> list[Outlier]:
+        """The outliers, most harmful first."""
+        return sorted(self.outliers, key=_harm_ms, reverse=True)
 
     def when(self, outlier: Outlier) -> str:
-        is_long = self.window.end - self.window.start > 86_400
+        is_long = self.window.end - min(self.window.start, outlier.start) > 86_400
         day = f"{local_time(outlier.start, self.zone):%m-%d} " if is_long else ""
         where = f" on {outlier.server}" if outlier.server else ""
-        return day + clock_text(outlier.start, self.zone, tenths=True) + where
-
-    def cells(self, outlier: Outlier) -> tuple[str, ...]:
-        """Under `OUTLIER_HEADINGS`."""
-        verdict = outlier.verdict
-        is_stall = outlier.size_ms > (outlier.peak_ms or 0)
-        size = duration_text(outlier.size_ms) + (" stall" if is_stall else "")
-        when = self.when(outlier)
-        return when, size, outlier.who, verdict.cause, verdict.confidence, verdict.headline
+        return day + clock_text(outlier.start, self.zone) + where
 
     def caveats(self) -> list[str]:
         """What the dump lacks, and what was assumed in reading its logs."""
@@ -117,6 +130,16 @@ class Facts(NamedTuple):
                 sentences += (f"{name}: {each}" for each in (*source.assumptions, *guess))
             sentences += server.settings.warnings if server.settings else ()
         return sentences
+
+
+def _harm_ms(outlier: Outlier) -> float:
+    """Failing at once is no better than not answering. One slow request hurts only its sender."""
+    lasted_ms = 1000 * (outlier.end - outlier.start)
+    if outlier.sign == "errors":
+        return max(outlier.size_ms, lasted_ms, _SHIFT_RANKS_AS_MS)
+    if outlier.sign == "shift":
+        return _SHIFT_RANKS_AS_MS
+    return outlier.size_ms / (4 if outlier.verdict.cause == "request" else 1)
 
 
 class _Tops(Sink):
@@ -139,11 +162,10 @@ def find_facts(
     session.engine.sinks.append(tops := _Tops(window))
     session.run()
     snapshot = session.snapshot
-    totals = {row["server"] or "": row for row in summary.rows(zone)}
     servers = [
         ServerFacts(
             name,
-            totals.get(name, {}),
+            summary.servers[name],
             [status.source for status in snapshot.sources(name)],
             snapshot.settings(name),
             snapshot.marks(name, window),
