@@ -14,12 +14,12 @@ CAUSES: tuple[Cause, ...] = get_args(Cause)
 CAUSE_LETTERS: dict[str, str] = dict(zip(CAUSES, "GJCDMNSRBLQX?", strict=True))
 CAUSE_MEANINGS: dict[Cause, str] = {
     "gc": "the JVM stopped to collect garbage",
-    "safepoint": "the JVM stopped for something else",
+    "safepoint": "the JVM stopped, but not to collect garbage",
     "cpu": "waiting for a processor",
     "disk": "waiting for storage",
     "memory": "waiting for memory to be reclaimed or swapped in",
     "network": "retransmits, drops or a full link",
-    "stall": "the server stood still for none of those reasons",
+    "stall": "the whole server stood still",
     "request": "one expensive request; others were served as usual",
     "backend": "waiting for another service",
     "lock": "threads or sessions waited for one another",

@@ -34,7 +34,8 @@ def harm_text(outlier: Outlier) -> str:
         "slow": slow and f"{counted(slow, noun)} took {'up to ' * (slow > 1)}{peak}",
     }
     if outlier.sign == "shift":
-        parts = {"shift": f"{noun}s like {outlier.shape} became slower, and stayed so"}
+        which = f" like {outlier.shape}" if outlier.shape else ""
+        parts = {"shift": f"{noun}s{which} became slower, and stayed so"}
     elif outlier.sign == "slow":
         del parts["stall"]  # the gap was those requests missing
     told = [str(each) for each in (parts.pop(outlier.sign), *parts.values()) if each]
@@ -92,6 +93,8 @@ def shape_table(outlier: Outlier) -> list[tuple[str, ...]]:
         "peak": [short_figure("_ms", each.peak_ms) for each in shapes],
         "share": [short_figure("_pct", each.share_pct) for each in shapes],
     }
+    if outlier.sign == "errors":  # how quickly they failed would read as good news
+        columns = dict(list(columns.items())[:3])
     known = {heading: cells for heading, cells in columns.items() if set(cells) - {"-"}}
     return [tuple(known), *zip(*known.values(), strict=True)] if shapes else []
 

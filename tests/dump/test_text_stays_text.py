@@ -75,4 +75,4 @@ def test_the_report_needs_nothing_from_outside(harmless):
     assert "default-src 'none'" in harmless["report.html"]
     assert not page.tags & {"script", "link", "img", "iframe"}
     assert "://" not in harmless["report.html"]
-    assert "Not known: CPU" in page.text
+    assert "Not recorded: CPU" in page.text

@@ -15,6 +15,7 @@ from lagscope.model.errors import CannotWrite, UnusableInput
 from lagscope.model.inputs import Window
 from lagscope.model.text import duration_text
 from lagscope.outputs.dump.cutting import Cut, new_member
+from lagscope.outputs.dump.findings import outliers_to_report
 from lagscope.outputs.dump.placing import UNATTENDED_MARK, check_room, draft_in, numbered, publish
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.redaction.standins import any_key
@@ -99,7 +100,8 @@ def _write(
             manifest = Cut(session, window, redactor, check).write(archive)
             with new_member(archive, MANIFEST_MEMBER) as member:
                 member.write(manifest.written())
-        _add_findings(draft, [*([_REDACTED] if redact else []), *manifest.notes], zone)
+        notes = [*([_REDACTED] if redact else []), *manifest.notes]
+        _add_findings(draft, notes, zone, session, redactor)
         stamp = local_time(manifest.window.start, zone).strftime("%Y%m%d-%H%M%S")
         path = publish(
             draft, numbered(target / f"lagscope-{stamp}.zip") if is_directory else [target]
@@ -107,12 +109,16 @@ def _write(
     return DumpResult(path, path.stat().st_size, manifest.notes)
 
 
-def _add_findings(draft: Path, notes: list[str], zone: tzinfo | None) -> None:
+def _add_findings(
+    draft: Path, notes: list[str], zone: tzinfo | None, session: Session, redactor: Redactor | None
+) -> None:
     with tempfile.SpooledTemporaryFile(4 << 20, dir=str(draft.parent)) as seconds:
         facts = find_facts(draft, notes, zone, lambda text: seconds.write(text.encode()))
         if not seconds.tell():
             raise UnusableInput("there is nothing in that window: check the date and --tz")
         seconds.seek(0)
+        outliers = outliers_to_report(session, facts.window, facts.outliers, redactor)
+        facts = facts._replace(outliers=outliers)
         with ZipFile(draft, "a") as archive:
             with new_member(archive, "seconds.csv") as member:
                 shutil.copyfileobj(seconds, member)

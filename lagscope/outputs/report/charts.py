@@ -32,7 +32,7 @@ _PANES = {
     SERVER_ERRORS: "server errors",
     _RESPONSE: "slowest {response_time}",
     panes.WAITS: "oldest unanswered {request}",
-    STALLS: "time without any answer",
+    STALLS: "time without answers",
     GC: "JVM paused",
     panes.CPU: "CPU busy",
     panes.DISK: "disk busy",
@@ -64,9 +64,7 @@ class Chart:
             self._start = max(self._start, min(epochs))
             self._end = min(self._end, max(epochs) + self.step_s)
             self._load()
-        self.panes = [
-            pane for pane in self._known if pane == THROUGHPUT or any(self._values(pane).values())
-        ]
+        self.panes = [pane for pane in self._known if pane == THROUGHPUT or self._highest(pane)]
         self._bottom = _TOP + sum(_HEADING + _height(pane) + _GAP for pane in self.panes) - _GAP
 
     def _load(self) -> None:
@@ -89,6 +87,9 @@ class Chart:
     def _values(self, pane: Pane) -> dict[int, float]:
         return self._series[pane.series[0]]
 
+    def _highest(self, pane: Pane) -> float:
+        return max(value for name in pane.series for value in self._series[name].values())
+
     def _is_outage(self, epoch: int) -> bool:
         failed, ops = (self._series[name].get(epoch, 0) for name in ("server_errors", "ops"))
         return failed > ops / 2 or self._series["stall_ms"].get(epoch, 0) >= 1000
@@ -97,7 +98,8 @@ class Chart:
         return _PANES[pane].format(**self._server.terms._asdict())
 
     def zero_throughout(self) -> list[str]:
-        return [self._name(pane) for pane in self._known if pane not in self.panes]
+        flat = (pane for pane in self._known if pane not in self.panes)
+        return ["stalls" if pane == STALLS else self._name(pane) for pane in flat]
 
     def not_recorded(self) -> list[str]:
         host = {"CPU": panes.CPU, "disk": panes.DISK, "network": panes.NETWORK}
@@ -121,19 +123,19 @@ class Chart:
 
     def _axis(self) -> Iterator[str]:
         zone, step = self._facts.zone, _round_step((self._end - self._start) / _MOST_TICKS)
-        shift = utc_offset_s(self._start, zone)
+        shift, y = utc_offset_s(self._start, zone), self._bottom
         layout = "%H:%M:%S" if step < 60 else "%H:%M" if step < 21_600 else "%m-%d %H:%M"
         times = range(ceil((self._start + shift) / step) * step - shift, floor(self._end) + 1, step)
         for number, time in enumerate(times):
-            x, label = f"{self._pct(time)}%", local_time(time, zone).strftime(layout)
-            yield f'<line class="base" x1="{x}" x2="{x}" y1="{self._bottom}" y2="{self._bottom + 5}"/>'
-            style = "tick" + " minor" * (number % 2 == 0 and len(times) > 3)
-            yield f'<text class="{style}" x="{x}" y="{self._bottom + 19}">{label}</text>'
+            x, label = self._pct(time), local_time(time, zone).strftime(layout)
+            yield f'<line class="base" x1="{x}%" x2="{x}%" y1="{y}" y2="{y + 5}"/>'
+            style = "tick" * (x > 2) + " minor" * (number % 2 == 0 and len(times) > 3)
+            yield f'<text class="{style}" x="{x}%" y="{y + 19}">{label}</text>'
 
     def _pane(self, pane: Pane, top: int) -> Iterator[str]:
         height, values = _height(pane), self._values(pane)
         lines = [name for name in pane.series if name in _LINES and self._series[name]]
-        highest = max(value for name in pane.series for value in (0, *self._series[name].values()))
+        highest = self._highest(pane)
         if pane == THROUGHPUT and (usual := sorted(values.values())[len(values) * 9 // 10]):
             highest = min(highest, _BURST_TIMES * usual)
         scale = scale_for(max(highest, pane.least_top), log=pane.log)
@@ -166,9 +168,9 @@ class Chart:
 
     def _heading(self, pane: Pane, lines: Sequence[str], y: int) -> str:
         name, values = self._name(pane), self._values(pane).values()
-        remarks = [f"at most {amount_text(max(values), pane.unit)}"]
+        remarks = [f"highest {amount_text(max(values), pane.unit)}"]
         if pane == THROUGHPUT:
-            remarks = [f"at least {amount_text(min(values), pane.unit)}"]
+            remarks = [f"lowest {amount_text(min(values), pane.unit)}"]
             remarks += ["red: failed"] * (SERVER_ERRORS in self.panes)
         remarks += [f"line: {_LINES[each]}" for each in lines] + ["log scale"] * pane.log
         notes = (
@@ -210,8 +212,9 @@ class Chart:
         inside: str = "",
     ) -> str:
         x = self._pct(start)
+        width = max(self._pct(end) - x, 0.15)
         return (
-            f'<rect class="{style}" x="{x}%" y="{top}" width="{max(self._pct(end) - x, 0.15):.2f}%" '
+            f'<rect class="{style}" x="{x}%" y="{top}" width="{width:.2f}%" '
             f'height="{height or self._bottom - top}">{inside}</rect>'
         )
 

@@ -60,13 +60,15 @@ class ServerFacts(NamedTuple):
         columns = {self.terms.request: keys, **figure_cells(rows)}
         return [tuple(columns), *zip(*columns.values(), strict=True)]
 
-    def error_counts(self) -> list[tuple[str, int]]:
-        codes = self.totals.error_codes.most_common(_MOST_CODES)
-        return [(code_text(code, self.totals.protocol), count) for code, count in codes]
-
     def error_table(self) -> Table:
-        rows = [(code, f"{count:,}", self.share_text(count)) for code, count in self.error_counts()]
-        return [(self.terms.result, "count", f"of all {self.terms.request}s"), *rows]
+        """Empty if nothing failed."""
+        rows = [
+            (code_text(code, self.totals.protocol), f"{count:,}", self.share_text(count))
+            for code, count in self.totals.error_codes.most_common(_MOST_CODES)
+        ]
+        return (
+            [(self.terms.result, "count", f"of all {self.terms.request}s"), *rows] if rows else []
+        )
 
     def share_text(self, count: int) -> str:
         return amount_text(100 * count / self.totals.counts["ops"], "%")

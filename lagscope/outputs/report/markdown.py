@@ -74,9 +74,9 @@ def _incidents(facts: Facts, incidents: Sequence[Outlier]) -> Iterator[str]:
 
 def _tables(server: ServerFacts) -> Iterator[str]:
     where = f" on {_text(server.name)}" if server.name else ""
-    if server.error_counts():
+    if errors := server.error_table():
         yield f"## Errors{where}"
-        yield _table(server.error_table())
+        yield _table(errors)
     if server.top:
         yield f"## Where the time went{where}"
         yield _table(server.top_table(_MOST_SHAPES))

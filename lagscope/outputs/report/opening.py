@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from lagscope.model.outliers import CAUSE_MEANINGS, Outlier
+from lagscope.model.outliers import Outlier
 from lagscope.model.text import counted
 from lagscope.outputs.report.facts import Facts, ServerFacts
 from lagscope.outputs.terms import codes_text
@@ -49,10 +49,10 @@ def opening_of(facts: Facts) -> Opening:
 
 def _of_incident(facts: Facts, worst: Outlier, others: int) -> Opening:
     verdict, impact = worst.verdict, worst.impact
-    is_known, meaning = verdict.cause != "unknown", CAUSE_MEANINGS[verdict.cause]
+    sure = "" if verdict.cause == "unknown" else f" ({verdict.confidence} confidence)"
     details = {
-        "Why": headline(worst, facts.zone),
-        "Cause": f"{meaning} ({verdict.confidence} confidence)" * is_known,
+        "Why": headline(worst, facts.zone) + sure,
+        "Evidence": " ".join(verdict.evidence[:1]),
         "Path": " > ".join(path_steps(worst)),
         "Errors": codes_text(impact.error_codes, impact.protocol),
         "Next": verdict.next_step,

@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from lagscope import __version__
-from lagscope.model.outliers import CAUSE_MEANINGS, Outlier
+from lagscope.model.outliers import Outlier
 from lagscope.model.text import counted, duration_text
 from lagscope.outputs.report.charts import Chart, safe
 from lagscope.outputs.report.facts import Facts, ServerFacts, Table
@@ -92,8 +92,7 @@ def _overview(facts: Facts, server: ServerFacts, incidents: Numbered) -> Iterato
     chart = Chart(facts, server)
     if not chart.panes:
         return
-    causes = dict.fromkeys(outlier.verdict.cause for _, outlier in incidents)
-    keys = [f'<i class="key {each}"></i>{CAUSE_MEANINGS[each]}' for each in causes]
+    keys = ['<i class="key"></i>a numbered incident, listed below'] if incidents else []
     if chart.outage:
         keys.append('<i class="key hatched"></i>most requests failed, or nobody was answered')
     if server.marks:
@@ -158,14 +157,12 @@ def _path(outlier: Outlier) -> str:
 
 def _tables(server: ServerFacts) -> Iterator[str]:
     where = server.name and f" on {safe(server.name)}"
-    if counts := [count for _, count in server.error_counts()]:
-        bars = [100 * count / sum(counts) for count in counts]
-        yield f"<h2>Errors{where}</h2>"
-        yield f'<div class="card failed">{_table(server.error_table(), bars)}</div>'
+    if errors := server.error_table():
+        yield f'<h2>Errors{where}</h2><div class="card">{_table(errors)}</div>'
     if server.top:
         bars = [row.share_pct or 0 for row in server.top]
         yield f"<h2>Where the time went{where}</h2>"
-        yield f'<div class="card request">{_table(server.top_table(_MOST_SHAPES), bars)}</div>'
+        yield f'<div class="card wide request">{_table(server.top_table(_MOST_SHAPES), bars)}</div>'
     if (more := len(server.top) - _MOST_SHAPES) > 0:
         yield f'<p class="quiet after"><code>lagscope top</code> lists {more:,} more.</p>'
 
