@@ -1,32 +1,52 @@
 """From what was typed to the inputs of a run."""
 
+import glob
 import os
 import re
+import shlex
 import sys
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 from lagscope.cli import values
 from lagscope.cli.options import ETIME_UNITS, STAMP_MARKS
+from lagscope.cli.streams import say
 from lagscope.model.errors import UnusableInput, UsageError
 from lagscope.model.inputs import STANDARD_INPUT, Input, ReadOptions
 from lagscope.model.observations import UNNAMED_SERVER
 from lagscope.model.where import Where
+from lagscope.sources.remote.addresses import Address, address_in, far_path, journal_in
+from lagscope.sources.remote.paths import HOSTS
 
 
 def inputs_of(args: Namespace, paths: Sequence[str] | None = None) -> list[Input]:
     """One for each argument, or for each of `paths`, with the options that apply to it."""
     options = read_options(args)
-    inputs = [Input(path, server, options) for server, path in map(_named, paths or args.paths)]
+    shells = dict(map(_shell, args.shell or ()))
+    inputs = [_located(*_named(each), options, shells) for each in paths or args.paths]
     if sum(each.path == STANDARD_INPUT for each in inputs) > 1:
         raise UsageError("standard input can be read only once: give - a single time")
     if any(each.path == STANDARD_INPUT for each in inputs) and sys.stdin.isatty():
         raise UsageError("- stands for a pipe, but standard input is a terminal: pipe a log in")
     for pattern, setting in args.for_file or ():
         inputs = _with_setting(inputs, pattern, _change(setting, args))
+    following = args.command in ("watch", "record")
+    if args.pods and not following:
+        from lagscope.sources.logs.pods import pods_in_files
+
+        inputs = [pod for each in inputs for pod in pods_in_files(each)]
+    elif args.pods and [each.path for each in inputs] != [STANDARD_INPUT]:
+        raise UsageError(
+            "--pods follows one pipe: kubectl logs -f --prefix ... | lagscope - --pods"
+        )
+    if HOSTS:
+        from lagscope.sources.remote.hosts import connect
+
+        connect(inputs, say, following=following)
     return inputs
 
 
@@ -80,6 +100,31 @@ def _named(argument: str) -> tuple[str, str]:
         # The shell leaves a tilde alone after `=`.
         return match[1], os.path.expanduser(match[2])  # noqa: PTH111 - Path would drop a final /
     return UNNAMED_SERVER, argument
+
+
+def _shell(setting: str) -> tuple[str, list[str]]:
+    name, _, command = setting.partition("=")
+    with suppress(ValueError):
+        if re.fullmatch(r"\w[\w.-]*", name) and (words := shlex.split(command)):
+            return name, words
+    raise UsageError(f"--shell {setting}: write it like --shell 'api=docker exec -i api sh'")
+
+
+def _located(server: str, path: str, options: ReadOptions, shells: dict[str, list[str]]) -> Input:
+    """A path on another host gets that host's name before it, and a local file wins."""
+    address = None
+    if server in shells and path != STANDARD_INPUT:
+        address = address_in(path) or Address(server, far_path(path))
+    elif ":" in path and (os.path.lexists(path) or glob.glob(path)):  # noqa: PTH207
+        path = os.path.join(os.curdir, path) if address_in(path) or journal_in(path) else path  # noqa: PTH118
+    else:
+        address = address_in(path)
+    if not address:
+        return Input(path, server, options)
+    from lagscope.sources.remote.hosts import host_named
+
+    host = host_named(address.name, shells.get(address.host) or address.ssh_command())
+    return Input(f"{host.name}:{address.path}", server or host.name, options)
 
 
 def _with_setting(inputs: list[Input], pattern: str, change: dict[str, Any]) -> list[Input]:

@@ -196,6 +196,21 @@ def reading(parser: ArgumentParser) -> None:
         default=False,
         help="count loopback traffic in the network totals",
     )
+    add = parser.add_argument_group(
+        "other hosts",
+        "a log may be HOST:PATH, ssh://[USER@]HOST[:PORT]/PATH or [HOST:]journal:UNIT",
+    ).add_argument
+    add(
+        "--shell",
+        action="append",
+        metavar="NAME=COMMAND",
+        help="reach NAME:PATH through this command, not ssh: 'api=kubectl exec -i api-0 -- sh'",
+    )
+    add(
+        "--pods",
+        action="store_true",
+        help="each pod or container in a stream is a server of its own, told by its line prefix",
+    )
     group = parser.add_argument_group("what a log cannot say itself")
     add = group.add_argument
     add("--format", metavar="NAME", help="skip detection: a format's name, or a declaration file")

@@ -14,6 +14,7 @@ from lagscope.model.errors import UsageError
 from lagscope.model.inputs import Input
 from lagscope.model.observations import UNNAMED_SERVER
 from lagscope.outputs.notices import Notices
+from lagscope.sources.remote.piped import carrier_of
 
 _SCREEN_BACKFILL_S = 900
 _HOW_TO_NAME_A_LOG = "showing the host alone; to add a server: lagscope ACCESS_LOG [GC_LOG]"
@@ -50,9 +51,12 @@ def open_watch(
         raise UsageError("--no-host leaves nothing to watch: name a log")
     default_backfill_s = _SCREEN_BACKFILL_S if screen else 0
     recording, resume = recording_sinks(args, inputs, lambda: session, screen=screen)
+    pids = pids_of(args, inputs)
+    local = [each for each in inputs if each.server not in pids and not args.no_host]
+    carriers = {each.server: carrier for each in local if (carrier := carrier_of(each.path))}
     watch = Watch(
         inputs,
-        pids=pids_of(args, inputs),
+        pids=pids,
         backfill_s=default_backfill_s if args.backfill is None else args.backfill,
         duration_s=args.duration,
         loopback=args.loopback,
@@ -60,10 +64,17 @@ def open_watch(
         ports=ports_of(args, inputs),
         stacks=args.stacks,
         samples_host=not args.no_host,
+        unsampled=carriers.keys(),
+        by_pod=args.pods and bool(inputs),
     )
     options = run_options(args, inputs)._replace(charts=screen, outliers=screen)
     gadgets = gadget_sinks(args, lambda text: session.engine.warn(text))
     session: LiveSession = LiveSession(watch, options, [*recording, *gadgets, *sinks])
+    for carrier in dict.fromkeys(carriers.values()):
+        session.engine.warn(
+            f"the piped log comes from {carrier}, so this machine's counters are not used: "
+            "to get its own host's, name it as HOST:PATH, or use --shell"
+        )
     return session
 
 

@@ -78,7 +78,7 @@ class Following:
 
     def add(self, worker: Worker, report: Report, now: float) -> None:
         progress = self.workers[worker]
-        if progress.missed_ticks >= _BLOCKED_TICKS:
+        if progress.missed_ticks >= _BLOCKED_TICKS and worker.warns_when_blocked:
             self.engine.warn(f"{worker.name} works again")
         earlier, progress.latest = progress.latest, report._replace(observations=(), tails=())
         progress.missed_ticks = 0
@@ -112,7 +112,7 @@ class Following:
         for worker, progress in self.workers.items():
             if worker not in working and not progress.latest.ended:
                 progress.missed_ticks += 1
-                if progress.missed_ticks == _BLOCKED_TICKS:
+                if progress.missed_ticks == _BLOCKED_TICKS and worker.warns_when_blocked:
                     self.engine.warn(f"{worker.name} is blocked; its figures are unknown meanwhile")
         self._close_seconds(now)
         if floor(now) % 60 == 0:
@@ -177,7 +177,7 @@ class Following:
         else:
             peak_ns = seen.slowest[0].etime_ns or 0 if seen.slowest and now - seen.epoch < 3 else 0
         threshold_ms = self.engine.server(seen.origin.server).outliers.threshold_ms
-        for host in self._hosts:
+        for host in (each for each in self._hosts if seen.origin.server in each.servers):
             host.busy_until = now + BUSY_FOR_S
             if peak_ns / 1e6 >= max(threshold_ms, 4 * FLOOR_MS):
                 host.saw_slow_operation = True

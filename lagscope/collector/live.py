@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from math import floor, inf
@@ -15,15 +16,18 @@ from lagscope.collector.server import RunOptions, Server
 from lagscope.collector.session import Session, filtered_window
 from lagscope.collector.sink import Sink
 from lagscope.collector.supervisor import Supervisor
-from lagscope.collector.workers import HostWorker, LogFinder, Worker
+from lagscope.collector.workers import HostWorker, LogFinder, PodFinder, Worker
 from lagscope.model.inputs import STANDARD_INPUT, Input, Window, with_options
 from lagscope.model.observations import UNNAMED_SERVER, Bookmark, Observation, Origin
 from lagscope.model.where import Where
 from lagscope.sources.host.sampler import HostSampler, Watched
 from lagscope.sources.logs.follow import follow_logs
 from lagscope.sources.protocol import RawLog
+from lagscope.sources.remote.paths import host_name_in
 
 _PUBLISH_EVERY_S = 0.2  # while catching up; otherwise once for each second
+
+FindLogs = Callable[[Sequence[Input], Callable[[str], float | None]], Worker]
 
 
 class Watch(NamedTuple):
@@ -38,9 +42,11 @@ class Watch(NamedTuple):
     ports: Mapping[str, tuple[int, ...]] = {}
     stacks: bool = False
     samples_host: bool = True
+    unsampled: Collection[str] = ()  # servers whose lines are piped from another machine
+    by_pod: bool = False
 
-    def watched(self, server: str) -> Watched:
-        paths = tuple(each.path for each in self.inputs if each.server == server)
+    def watched(self, server: str, inputs: Sequence[Input]) -> Watched:
+        paths = tuple(each.path for each in inputs if each.server == server)
         return Watched(paths, self.pids.get(server), self.ports.get(server, ()))
 
 
@@ -64,7 +70,10 @@ class LiveSession(Session):
             options = options._replace(window=Window(since))
         super().__init__(options, sinks)
         names = list(dict.fromkeys(each.server for each in watch.inputs)) or [UNNAMED_SERVER]
-        watched = {name: watch.watched(name) for name in names}
+        local = [each for each in watch.inputs if not host_name_in(each.path)]
+        elsewhere = {*watch.unsampled, *(each.server for each in watch.inputs if each not in local)}
+        sampled = [name for name in names if watch.samples_host and name not in elsewhere]
+        watched = {name: watch.watched(name, local) for name in sampled}
         sampler = HostSampler(
             watched,
             loopback=watch.loopback,
@@ -73,27 +82,41 @@ class LiveSession(Session):
             monotonic=monotonic,
         )
 
-        def finder(unfiltered: bool) -> LogFinder:
+        def finder(
+            inputs: Sequence[Input], process_start: Callable[[str], float | None], unfiltered: bool
+        ) -> LogFinder:
+            is_late = now() - started > LEAST_SETTLE_S  # its host was down at the start
             follow = partial(
                 follow_logs,
-                with_options(watch.inputs, where=None) if unfiltered else watch.inputs,
-                since=since if watch.backfill_s else None,
+                with_options(inputs, where=None) if unfiltered else inputs,
+                since=since if watch.backfill_s or is_late else None,
                 resume=watch.resume,
-                process_start=sampler.process_start if watch.samples_host else lambda _: None,
+                process_start=process_start,
                 keep_stdin=options.charts,
             )
             learns = self.options.outliers and not piped and unfiltered == self.options.reads_twice
             return LogFinder(lambda wake: follow(wake=wake), learns, unfiltered)
 
-        host = HostWorker(sampler, busy_until=-inf if watch.inputs else inf)
-        workers: list[Worker] = [host] if watch.samples_host else []
-        workers += [finder(False), finder(True)] if self.options.reads_twice else [finder(False)]
+        readings = (False, True) if self.options.reads_twice else (False,)
+        finders: list[FindLogs] = [partial(finder, unfiltered=each) for each in readings]
+        workers: list[Worker] = []
+        if watch.by_pod:
+            workers, names = [PodFinder(local[0], keep_lines=options.charts)], []
+        elif sampled:
+            workers = [HostWorker(sampler, sampled, busy_until=-inf if watch.inputs else inf)]
+            workers += [find(local, sampler.process_start) for find in finders]
+        elif local:
+            workers = [find(local, lambda path: None) for find in finders]
+        if len(local) < len(watch.inputs):
+            from lagscope.collector.remote import workers_elsewhere
+
+            workers += workers_elsewhere(watch, finders, self.engine.warn)
         backlog = bool(watch.backfill_s or watch.resume)
         self.following = Following(self.engine, workers, started, piped=piped, backlog=backlog)
         self.supervisor = Supervisor(self.following, watch.duration_s, self._after_change)
         for name in names:
             self.engine.server(name)
-        self._host_caches = {name: HostSampleCache() for name in names}
+        self._host_caches: dict[str, HostSampleCache] = defaultdict(HostSampleCache)
         if options.charts:
             self.engine.on_forget = self._keep_host_samples
         self.ready = Event()  # set once the logs are being followed, or the run has failed

@@ -4,7 +4,7 @@ To add one, subclass `Worker` and hand it to `Following`, or name it in another 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from math import floor, inf
 from queue import SimpleQueue
@@ -13,10 +13,12 @@ from typing import NamedTuple
 from lagscope.collector.tail import tail_of
 from lagscope.collector.write_delay import WriteDelay
 from lagscope.model.blocks import Block
-from lagscope.model.observations import Observation, Tally
+from lagscope.model.inputs import Input
+from lagscope.model.observations import Observation, Origin, Tally
 from lagscope.model.timeline import Timeline
 from lagscope.sources.host.sampler import HostSampler
 from lagscope.sources.logs.follow import LogFollowing
+from lagscope.sources.logs.pipe import PipeFollower
 from lagscope.sources.protocol import Follower, RawLog
 
 _BUSY_SAMPLE_S = 0.1
@@ -43,6 +45,7 @@ class Worker(ABC):
     reads_log = False
     unfiltered = False  # it reads a log a second time, without the condition
     restartable = False  # whether a step after a failed one starts afresh
+    warns_when_blocked = True
     most_queued = 2  # reports that the engine has yet to take; then the worker waits
 
     def __init__(self) -> None:
@@ -65,8 +68,9 @@ class HostWorker(Worker):
     restartable = True
     most_queued = 3600  # counters cannot be read later, as a log can
 
-    def __init__(self, sampler: HostSampler, busy_until: float) -> None:
+    def __init__(self, sampler: HostSampler, servers: Collection[str], busy_until: float) -> None:
         super().__init__()
+        self.servers = servers
         # These two are set from the engine's thread.
         self.busy_until = busy_until
         self.saw_slow_operation = False
@@ -164,3 +168,32 @@ class LogFinder(Worker):
         for worker in (self, *self._readers.values()):
             if worker.wakeups.empty():
                 worker.wakeups.put(None)
+
+
+class PodFinder(Worker):
+    """Starts a reader for each pod that turns up in a pipe."""
+
+    name = "splitting the pipe by pod"
+    reads_log = True  # so that the run goes on until the whole pipe has ended
+
+    def __init__(self, given: Input, keep_lines: bool) -> None:
+        from lagscope.sources.logs.pods import pods_in_pipes
+
+        super().__init__()
+        self._given, self._keep_lines = given, keep_lines
+        self._pods = pods_in_pipes(given)
+
+    def step(self, now: float, late_s: float) -> Report:
+        news = [self._pods.get() for _ in range(self._pods.qsize())]
+        for error in (each for each in news if isinstance(each, Exception)):
+            raise error
+        readers = [self._reader(*each) for each in news if isinstance(each, tuple)]
+        return Report(now, ended=None in news, new_workers=readers)
+
+    def close(self) -> None:
+        """Each reader closes its own pipe."""
+
+    def _reader(self, pod: str, pipe: int) -> LogReader:
+        given, origin = self._given._replace(server=pod), Origin(pod, "stdin")
+        follower = PipeFollower(given, origin, lambda: None, self._keep_lines, pipe)
+        return LogReader(follower, reads_tail=False, unfiltered=False)

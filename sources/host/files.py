@@ -3,9 +3,13 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import NamedTuple
 from weakref import finalize
+
+from lagscope.sources.remote.paths import path_of, remote_path
 
 _CHUNK = 1 << 16
 _MOST_BYTES = 1 << 22
@@ -15,6 +19,8 @@ _MOST_HELD = 640  # select(), which pyserial uses, fails on descriptors from 102
 
 def read_bytes(path: str | Path, most: int = _MOST_BYTES) -> bytes:
     """The file's first bytes, or none if it cannot be read."""
+    if remote := remote_path(path):
+        return remote.files.content(remote.far_name)[:most]
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except OSError:
@@ -40,13 +46,30 @@ def read_number(path: str | Path) -> int | None:
 
 
 def read_link(path: str | Path) -> str:
+    if remote := remote_path(path):
+        return remote.files.look_up("link", remote.far_name) or ""
     try:
         return os.readlink(path)  # noqa: PTH115 (a Path for each descriptor triples the cost)
     except OSError:
         return ""
 
 
+def descriptors_in(directory: str, most: int | None = None) -> dict[str, str] | None:
+    """What each link in a /proc/PID/fd leads to. None if this user may not look."""
+    if remote := remote_path(directory):
+        return remote.files.links_in(remote.far_name)
+    try:
+        names = os.listdir(directory)[:most]  # noqa: PTH208 (likewise)
+        with suppress(FileNotFoundError, IndexError):
+            os.readlink(f"{directory}/{names[0]}")  # noqa: PTH115 (listing alone may be allowed)
+    except OSError as error:
+        return None if isinstance(error, PermissionError) else {}
+    return {name: read_link(f"{directory}/{name}") for name in names}
+
+
 def names_in(directory: str | Path) -> list[str]:
+    if remote := remote_path(directory):
+        return remote.files.look_up("names", remote.far_name) or []
     try:
         return os.listdir(directory)  # noqa: PTH208 (likewise, for each process)
     except OSError:
@@ -55,7 +78,7 @@ def names_in(directory: str | Path) -> list[str]:
 
 def status_of(path: str | Path) -> os.stat_result | None:
     try:
-        return Path(path).stat()
+        return path_of(path).stat()
     except OSError:
         return None
 
@@ -75,13 +98,13 @@ def is_readable(path: str | Path) -> bool:
 
 
 def is_regular(path: str) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises when it is forbidden)
+    return (status := status_of(path)) is not None and S_ISREG(status.st_mode)
 
 
 def read_tail(path: str | Path) -> bytes:
     """The last few kilobytes of an ordinary file."""
     try:
-        with Path(path).open("rb") as file:
+        with path_of(path).open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
             return file.read(_TAIL_BYTES)
     except OSError:
@@ -144,7 +167,7 @@ class HeldFile:
         self._descriptor = -1
 
     def read(self) -> bytes:
-        if self._descriptor < 0 and HeldFile._spare <= 0:
+        if self._descriptor < 0 and (HeldFile._spare <= 0 or remote_path(self._path)):
             return read_bytes(self._path, _CHUNK)
         try:
             if self._descriptor < 0:

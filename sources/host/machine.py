@@ -52,11 +52,12 @@ _ATTRIBUTES = {
 
 
 def machine_settings(root: Path, ports: Iterable[str]) -> dict[str, str]:
-    system = os.uname()
-    release = read_text(root / "proc/sys/kernel/osrelease") or system.release
+    name, system, release = (
+        read_text(root / "proc/sys/kernel" / each) for each in ("hostname", "ostype", "osrelease")
+    )
     values = {
-        "host.name": socket.gethostname(),
-        "kernel": f"{system.sysname} {release}",
+        "host.name": name or socket.gethostname(),
+        "kernel": f"{system or os.uname().sysname} {release or os.uname().release}",
         **_processors(root),
         **_memory(root),
         **{key: _chosen(read_text(root / file)) for key, file in _FILES.items()},

@@ -2,13 +2,20 @@
 
 import os
 import time
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from lagscope.sources.host.files import HeldFile, names_in, numbers_after, read_bytes, read_link
+from lagscope.sources.host.files import (
+    HeldFile,
+    descriptors_in,
+    names_in,
+    numbers_after,
+    read_bytes,
+    read_link,
+)
+from lagscope.sources.remote.paths import remote_path
 
 TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
@@ -47,6 +54,8 @@ class OpenFile(NamedTuple):
 
 class ProcessTable:
     """What psutil tells on any system. `ProcTable` reads /proc, which is cheaper and says more."""
+
+    own_pid: int | None = os.getpid()  # lagscope's, if it is among them
 
     def pids(self) -> list[int]:
         return psutil.pids()
@@ -147,7 +156,10 @@ class ProcTable(ProcessTable):
         self.proc = str(root / "proc")
         self._load = HeldFile(root / "proc/loadavg")
         # System calls take the same ids only if this /proc is of our own namespace.
-        self._is_ours = read_link(root / "proc/self") == str(os.getpid())
+        self._remote = remote_path(root)
+        self._is_ours = not self._remote and read_link(root / "proc/self") == str(os.getpid())
+        self._page_bytes = self._remote.host.page_bytes if self._remote else _PAGE_BYTES
+        self.own_pid = None if self._remote else os.getpid()
 
     def pids(self) -> list[int]:
         return [int(name) for name in names_in(self.proc) if name.isdigit()]
@@ -167,7 +179,7 @@ class ProcTable(ProcessTable):
             cpu_s=(int(fields[11]) + int(fields[12])) / TICKS_PER_S,
             nice=int(fields[16]),
             threads=int(fields[17]),
-            resident_bytes=int(fields[21]) * _PAGE_BYTES,
+            resident_bytes=int(fields[21]) * self._page_bytes,
             major_faults=int(fields[9]),
             reaped_cpu_s=(int(fields[13]) + int(fields[14])) / TICKS_PER_S,
             reaped_faults=int(fields[8]),
@@ -180,15 +192,14 @@ class ProcTable(ProcessTable):
         return line.decode(errors="replace").split("\0") if line else []
 
     def open_files(self, pid: int) -> list[OpenFile] | None:
-        try:
-            with os.scandir(f"{self.proc}/{pid}/fd") as entries:
-                return [
-                    OpenFile(int(entry.name), target, entry.path)
-                    for entry in islice(entries, _MOST_DESCRIPTORS)
-                    if (target := _target_of(entry.path))
-                ]
-        except OSError as error:
-            return None if isinstance(error, PermissionError) else []
+        directory = f"{self.proc}/{pid}/fd"
+        if (targets := descriptors_in(directory, _MOST_DESCRIPTORS)) is None:
+            return None
+        return [
+            OpenFile(int(name), target, f"{directory}/{name}")
+            for name, target in targets.items()
+            if target and not target.startswith(("socket:", "anon_inode:"))
+        ]
 
     def is_written(self, file: OpenFile) -> bool:
         info = f"{file.handle.rpartition('/fd/')[0]}/fdinfo/{file.descriptor}"
@@ -214,6 +225,8 @@ class ProcTable(ProcessTable):
             return None
 
     def last_pid(self) -> int | None:
+        if self._remote:  # the newest there are always the programs that read it for us
+            return None
         last = self._load.read().rpartition(b" ")[2].strip()
         return int(last) if last.isdigit() and last != b"0" else None
 
@@ -222,14 +235,6 @@ class ProcTable(ProcessTable):
             return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + process.started
         booted = numbers_after(read_bytes(f"{self.proc}/stat"), [b"btime"])
         return booted.get(b"btime", 0) + process.started
-
-
-def _target_of(link: str) -> str:
-    try:
-        target = os.readlink(link)  # noqa: PTH115 (a Path for each descriptor triples the cost)
-    except FileNotFoundError:
-        return ""
-    return "" if target.startswith(("socket:", "anon_inode:")) else target
 
 
 def _disk_bytes(path: str) -> tuple[int, int] | None:

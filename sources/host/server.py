@@ -1,6 +1,5 @@
 """Keeping hold of a server's processes, through reloads and restarts."""
 
-import os
 from collections.abc import Sequence
 from math import inf
 from pathlib import Path
@@ -158,7 +157,7 @@ class Server:
         """Workers join their master. With --pid, so does any other child."""
         for process in sorted(candidates, key=lambda each: (each.started, each.pid)):
             parent = self.members.get(process.parent)
-            if not parent or process.pid == os.getpid() or not _is_alive(process):
+            if not parent or process.pid == self._table.own_pid or not _is_alive(process):
                 continue
             if process.name == parent.name or (self._by_pid and process.name not in CARRIERS):
                 self.members.setdefault(process.pid, process)

@@ -24,6 +24,7 @@ from lagscope.sources.host.server import Server
 from lagscope.sources.host.signals import CONTAINER_COUNTERS, host_signals, server_signals
 from lagscope.sources.host.visibility import in_container
 from lagscope.sources.host.writers import files_named_by
+from lagscope.sources.remote.paths import name_on_its_host
 
 _CHECK_EVERY_S = 10
 _MOST_DEVICE_NOTES = 16
@@ -170,7 +171,7 @@ class _ServerSettings:
         if not self._log_directories and not self._server.logs_are_blocked:
             logs = files_named_by(self._server.watched.log_paths)
             here = [log for log in logs if not log.is_relative_to("/proc")]
-            self._log_directories = {str(log.resolve().parent) for log in here}
+            self._log_directories = {name_on_its_host(log.resolve().parent) for log in here}
         found = [mount_of(directory, ours) for directory in self._log_directories]
         found += [mount_of(each, self._their_mounts or ours) for each in self._directories]
         if not found:

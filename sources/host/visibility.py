@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from lagscope.sources.host.files import read_link, read_mounts, read_text
+from lagscope.sources.host.files import read_link, read_mounts, read_text, status_of
 
 _FIRST_PID_NAMESPACE = "pid:[4026531836]"
 _SEES_OTHERS = 1 << 19 | 1 << 2  # CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH
@@ -12,7 +12,7 @@ _SEES_OTHERS = 1 << 19 | 1 << 2  # CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH
 def in_container(root: Path) -> bool:
     if namespace := read_link(root / "proc/self/ns/pid"):
         return namespace != _FIRST_PID_NAMESPACE
-    return any(os.access(root / mark, os.F_OK) for mark in (".dockerenv", "run/.containerenv"))
+    return any(status_of(root / mark) for mark in (".dockerenv", "run/.containerenv"))
 
 
 def sees_other_users(root: Path) -> bool:

@@ -1,10 +1,10 @@
 """Finding the server behind a log: whoever has it open for writing, or whoever feeds that."""
 
-import glob
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
 from os.path import commonpath
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,9 @@ from lagscope.sources.host.files import (
 )
 from lagscope.sources.host.processes import OpenFile, Process, ProcessTable, all_processes
 from lagscope.sources.host.programs import SYSLOGS, configuration_of, is_go_between, product_of
+from lagscope.sources.logs.resolve import matches_of
+from lagscope.sources.remote.addresses import journal_in
+from lagscope.sources.remote.paths import name_on_its_host, path_of
 
 _SYSLOG_TAG = re.compile(rb"^[^\[\n]{0,120} ([\w.-]+)\[(\d{1,7})\]: ", re.MULTILINE)
 _CONTAINER_ID = re.compile(r"[0-9a-f]{64}")
@@ -45,13 +48,13 @@ class WriterSearch:
         self._processes = {
             each.pid: each for each in found if each and each.state != "Z" and not each.kernel
         }
-        self._processes.pop(os.getpid(), None)
+        self._processes.pop(table.own_pid or 0, None)
 
     def find(self, paths: Sequence[str], never_guessed: Container[int] = ()) -> Writers:
         """While a server restarts, another instance of its product must not be taken for it."""
         logs = files_named_by(paths)
         if not logs:
-            return Writers()
+            return Writers(tuple(self._in_units(paths)))
         names = {name for log in logs for name in (log.name, log.resolve().name)}
         identities = {identity_of(log) for log in logs}
         # The name comes first because a stat of any open file could hang on a dead NFS mount.
@@ -130,13 +133,25 @@ class WriterSearch:
                 return servers
         return []
 
+    def _in_units(self, paths: Sequence[str]) -> list[Process]:
+        """A unit's processes are those in the cgroup of its name."""
+        units = [journal[1] for journal in map(journal_in, paths) if journal]
+        wanted = [f"*/{unit}{end}" for unit in units for end in ("", ".service", ".service/*")]
+        found = self._servers_among(
+            process
+            for pid, process in (self._processes.items() if units else ())
+            for group in read_text(self._root / f"proc/{pid}/cgroup").splitlines()
+            if any(fnmatchcase(group, each) for each in wanted)
+        )
+        return sorted(set(found), key=lambda process: (process.started, process.pid))
+
     def _likeliest(self, logs: list[Path], excluded: Container[int]) -> list[Process]:
         """Among the known servers whose files this user cannot see, the one that fits the log.
 
         From best to worst: its configuration names the log, its command line names a place near
         the log, the log's path has its name, the log is its user's. A tie gives no answer.
         """
-        log, owner = logs[0].resolve(), status_of(logs[0])
+        log, owner = Path("/", name_on_its_host(logs[0].resolve())), status_of(logs[0])
         fits: dict[int, tuple[bool, int, bool, bool]] = {}
         for pid, process in self._processes.items():
             product = product_of(process, self._table)
@@ -163,11 +178,9 @@ def files_named_by(paths: Sequence[str]) -> list[Path]:
     """Newest first."""
     found: dict[Path, float] = {}
     for path in paths:
-        pattern = f"{glob.escape(path)}/*"
-        named = [path] if status_of(path) else glob.glob(path)  # noqa: PTH207 (may be absolute)
-        for name in (*named, *glob.glob(pattern)):  # noqa: PTH207
-            if is_regular(name) and (status := status_of(name)):
-                found[Path(name)] = status.st_mtime
+        with suppress(OSError):
+            for file in [path_of(path)] if is_regular(path) else matches_of(path):
+                found[file] = file.stat().st_mtime
     return sorted(found, key=found.__getitem__, reverse=True)[:_MOST_FILES]
 
 

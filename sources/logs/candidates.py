@@ -1,8 +1,5 @@
 """A log that could be followed, and the reasons for passing one over."""
 
-import os
-from pathlib import Path
-
 from lagscope.model.errors import UnusableInput
 from lagscope.model.observations import Origin
 from lagscope.parsers.protocol import LogContext
@@ -25,6 +22,7 @@ from lagscope.sources.logs.resolve import (
     Log,
     examine,
 )
+from lagscope.sources.remote.paths import is_there, path_of, real_path
 
 
 class Candidate:
@@ -57,8 +55,8 @@ class Candidate:
             return
         self.live, self.useless_at = None, range(size, size + 1)
         live_path = self.followed.live(files)
-        path = live_path or Path(self.given.path)
-        if not os.path.exists(path):  # noqa: PTH110 - Path would raise if denied
+        path = live_path or path_of(self.given.path)
+        if not is_there(real_path(path)):
             return
         context = self.context(Origin(self.given.server, path.name))
         found = examine(path, context, or_events=self.or_events)
@@ -93,7 +91,7 @@ def duplicates_among(new: list[Candidate], followed: list[Candidate]) -> dict[Ca
     pairs = [(owners[lesser], owners[fuller]) for lesser, fuller in copies + twins]
     first_names: dict[tuple[str, str], Candidate] = {}
     for each in everyone:
-        name = each.key[0], os.path.realpath(each.followed.path)
+        name = each.key[0], str(real_path(each.followed.path))
         if (first := first_names.setdefault(name, each)) is not each:
             pairs.append((each, first))
     ordered = [pair if pair[0] in new else pair[::-1] for pair in pairs]

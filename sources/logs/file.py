@@ -26,6 +26,7 @@ from lagscope.sources.logs.compression import (
 )
 from lagscope.sources.logs.names import rotated_files_of
 from lagscope.sources.logs.streams import Chunk, chunks_of
+from lagscope.sources.remote.paths import path_of
 
 ROTATED_KINDS = ("access", "gc", "events")
 SAMPLE_BYTES = 64 << 10
@@ -98,7 +99,7 @@ class LogFile:
 
     @property
     def path(self) -> Path:
-        return Path(self.context.path)
+        return path_of(self.context.path)
 
     @property
     def kind(self) -> str:

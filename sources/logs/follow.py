@@ -33,6 +33,7 @@ from lagscope.sources.logs.resolve import (
 )
 from lagscope.sources.logs.watcher import FileWatcher
 from lagscope.sources.protocol import Follower, RawLog
+from lagscope.sources.remote.addresses import journal_in
 
 MAX_FOLLOWED = 200
 OPEN_PATIENCE_S = 2
@@ -87,7 +88,7 @@ class LogFollowing:
         self._resume = resume
         self._process_start = process_start
         self._files: dict[Candidate, FileFollower] = {}
-        self._pipes: list[PipeFollower] = []
+        self._pipes: list[Follower] = []  # and journals
         self._messenger = _Messenger()
         self._origins: list[Origin] = []
         self._patterns: list[Input] = []
@@ -101,7 +102,11 @@ class LogFollowing:
         self._watcher = FileWatcher(wake)
 
     def begin(self, inputs: Sequence[Input], keep_stdin: bool) -> None:
-        logs, pipes, patterns = resolve(inputs)
+        for given in dict.fromkeys(each for each in inputs if journal_in(each.path)):
+            from lagscope.sources.remote.journal import JournalFollower
+
+            self._pipes.append(JournalFollower(given, self._since, self._resume))
+        logs, pipes, patterns = resolve(each for each in inputs if not journal_in(each.path))
         self._patterns = list(patterns)
         named = [each for each in map(Candidate, logs) if each.is_named]
         for each in named:

@@ -27,6 +27,7 @@ from lagscope.sources.logs.seek import Start, at_the_end, back_in_time, recall_c
 from lagscope.sources.logs.sets import gaps_in, in_order
 from lagscope.sources.logs.streams import Chunk
 from lagscope.sources.protocol import RawLog
+from lagscope.sources.remote.paths import path_of
 
 _POLL_BYTES = 8 << 20
 _STUDIED_BYTES = {"access": 1 << 20, "gc": 256 << 10}
@@ -207,7 +208,7 @@ class FileFollower:
         return starts
 
     def _resumed(self, position: Position) -> list[Start]:
-        self.followed.targets = list(map(Path, str(position.get("targets", "")).splitlines()))
+        self.followed.targets = list(map(path_of, str(position.get("targets", "")).splitlines()))
         starts, found = at_bookmark(self._files(self._live), position)
         for path in () if found else self.followed.files_nearby():
             if (file := self._examine(path)) and is_bookmarked(file, position):
@@ -229,7 +230,7 @@ class FileFollower:
 
     def _files(self, live: LogFile | None = None) -> list[LogFile]:
         """The log's files as they are now, oldest first."""
-        paths = set(map(Path.resolve, self.followed.files()))
+        paths = {path.resolve() for path in self.followed.files()}
         if self._rotation and not self._catching_up:  # a link may have pointed elsewhere
             earlier = {each.path for each in self._rotation.generations} - paths
             paths.update(path for each in earlier for path in rotated_files_of(each))

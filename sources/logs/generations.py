@@ -10,11 +10,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from lagscope.parsers.encodings import LineDecoder, encoding_of
 from lagscope.sources.logs.compression import MAGIC_BYTES, CutOff, compression_of, decompressed
 from lagscope.sources.logs.file import HEAD_BYTES, SAMPLE_BYTES, LogFile, content_start, head_of
 from lagscope.sources.logs.streams import Chunk
+from lagscope.sources.remote.paths import remote_path
+
+if TYPE_CHECKING:
+    from lagscope.sources.remote.files import RemoteFile
 
 READ_BYTES = 256 << 10  # small enough to stay in the cache, and for its memory to be reused
 _LAST_BYTES = 256
@@ -43,6 +48,7 @@ class OpenLogFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = path.open("rb", buffering=0)
+        self._remote = cast("RemoteFile", self._file) if remote_path(path) else None
         try:
             self.stat = self.status()
             self.identity = identity_of(self.stat)
@@ -55,7 +61,7 @@ class OpenLogFile:
             raise
 
     def status(self) -> os.stat_result:
-        return os.fstat(self._file.fileno())
+        return self._remote.status() if self._remote else os.fstat(self._file.fileno())
 
     def directory(self) -> Path:
         """Where it is now, or was when it was deleted. Only Linux can tell."""
@@ -64,6 +70,8 @@ class OpenLogFile:
         return self.path.parent
 
     def read_at(self, offset: int, size: int) -> bytes:
+        if self._remote:
+            return self._remote.read_at(offset, size)
         return os.pread(self._file.fileno(), size, offset)
 
     def beginning(self) -> tuple[int, bytes]:

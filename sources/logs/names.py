@@ -11,6 +11,7 @@ from pathlib import Path
 
 from lagscope.model.inputs import STANDARD_INPUT
 from lagscope.model.observations import Origin
+from lagscope.sources.remote.paths import is_there, real_path
 
 _FORMER_TARGETS = 2
 _MAX_NEARBY = 200
@@ -116,7 +117,7 @@ class FollowedPath:
 
     def live(self, files: Mapping[Path, os.stat_result]) -> Path | None:
         """Where the server writes now: the name itself, or else the newest dated name."""
-        if not self._is_dated and os.path.lexists(self.path):
+        if not self._is_dated and is_there(self.path):
             return self.path
         files = {
             path: each for path, each in files.items() if path.parent not in self.old_directories
@@ -134,7 +135,7 @@ class FollowedPath:
 
     def names(self) -> set[Path]:
         """A link's former targets stay in view, since they may be rotated once more."""
-        target = Path(os.path.realpath(self.path))
+        target = real_path(self.path)
         if [target] != self.targets[-1:]:
             self.targets = [*self.targets[-_FORMER_TARGETS:], target]
         return {self.path.absolute(), *self.targets}
@@ -155,8 +156,6 @@ class FollowedPath:
 
 def _directories_in(directory: Path) -> list[Path]:
     try:
-        with os.scandir(directory) as entries:
-            found = (Path(entry.path) for entry in entries if entry.is_dir())
-            return list(islice(found, _MAX_NEARBY))
+        return list(islice((each for each in directory.iterdir() if each.is_dir()), _MAX_NEARBY))
     except OSError:
         return []

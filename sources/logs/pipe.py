@@ -1,5 +1,6 @@
 """Standard input and named pipes, replayed or followed: read once, as the bytes come."""
 
+import errno
 import fcntl
 import mmap
 import os
@@ -11,7 +12,7 @@ from typing import BinaryIO, cast
 
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window
-from lagscope.model.observations import Observation, Origin, Source
+from lagscope.model.observations import Note, Observation, Origin, Source
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.compression import decompressed
 from lagscope.sources.logs.coverage import FollowerStatus, within
@@ -36,17 +37,21 @@ _LIVE_S = 300  # a log that ends longer ago than this is an old one, not a quiet
 
 class _Pipe:
     def __init__(
-        self, given: Input, origin: Origin, keep: bool, on_chunk: Callable[[], None] | None = None
+        self,
+        given: Input,
+        origin: Origin,
+        keep: bool,
+        on_chunk: Callable[[], None] | None = None,
+        descriptor: int | None = None,
     ) -> None:
-        """With `on_chunk` the pipe is being followed."""
+        """With `on_chunk` the pipe is being followed. A `descriptor` is read in its place."""
         self.path = "standard input" if given.path == STANDARD_INPUT else given.path
         self.ended = False
         self._context = LogContext(origin, given.options, self.path, following=on_chunk is not None)
         self._lines = DetectingParser(self._context)
         self._taken_bytes = 0
         self._spool = Spool() if keep else None
-        blocks = _arriving(_opened(given.path, self.path), gather=self._context.following)
-        chunks = chunks_of(decompressed(blocks, _PIPE_BYTES))
+        chunks = chunks_from(descriptor or given.path, gather=self._context.following)
         self._reader = ReadAhead(
             self._spool.keep(chunks) if self._spool else chunks, _QUEUE_DEPTH, on_chunk
         )
@@ -131,13 +136,20 @@ class PipeArchive(_Pipe):
 
 
 class PipeFollower(_Pipe):
-    def __init__(self, given: Input, origin: Origin, wake: Callable[[], None], keep: bool) -> None:
+    def __init__(
+        self,
+        given: Input,
+        origin: Origin,
+        wake: Callable[[], None],
+        keep: bool,
+        descriptor: int | None = None,
+    ) -> None:
         self._wake = wake
         self._is_idle = True
         self._is_live = False
         self._read_at = 0.0
         self._unpolled = 0
-        super().__init__(given, origin, keep, self._on_chunk)
+        super().__init__(given, origin, keep, self._on_chunk, descriptor)
         self._status = FollowerStatus(Source(origin, "unknown", path=self.path))
 
     @property
@@ -167,6 +179,8 @@ class PipeFollower(_Pipe):
         observations = self._status.report(parsed, parser.source, parser.gc_source)
         if self._is_live and not self.ended and not self.behind:
             observations += self._status.quiet_time(now)
+        if self.ended:
+            observations.append(Note(self._context.origin, "warning", f"{self.path} has ended"))
         return observations
 
     def _has_lines_to_parse(self) -> bool:
@@ -219,18 +233,25 @@ def _reader(file: BinaryIO, size: int) -> BinaryIO:
     return cast(BinaryIO, mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ))
 
 
-def _opened(path: str, name: str) -> str | int:
+def chunks_from(pipe: str | int, gather: bool = False) -> Iterator[Chunk]:
+    """Raises UnusableInput at once, and reads only when asked."""
+    blocks = _arriving(_opened(pipe) if isinstance(pipe, str) else pipe, gather)
+    return chunks_of(decompressed(blocks, _PIPE_BYTES))
+
+
+def _opened(path: str) -> str | int:
     """A named pipe is only checked: opening it would wait for its writer."""
     if path not in (STANDARD_INPUT, "/dev/stdin"):
         if not os.access(path, os.R_OK):
-            raise unreadable(path, PermissionError("permission denied"))
+            code = errno.EACCES if os.path.lexists(path) else errno.ENOENT
+            raise unreadable(path, OSError(code, os.strerror(code)))
         return path
     if os.isatty(0):
         raise UnusableInput("standard input is a terminal; pipe a log in, or name a file")
     try:
         return os.dup(0)  # the screen is about to put the terminal there
     except OSError as error:
-        raise unreadable(name, error) from None
+        raise unreadable("standard input", error) from None
 
 
 def _arriving(source: str | int, gather: bool) -> Iterator[bytes]:

@@ -17,6 +17,7 @@ from lagscope.sources.logs.errors import unreadable, unusable
 from lagscope.sources.logs.file import LogFile, open_file
 from lagscope.sources.logs.names import is_side_file, log_path, stem_of
 from lagscope.sources.logs.sysstat_files import exported, is_sysstat_binary
+from lagscope.sources.remote.paths import path_of, remote_path
 
 LogKey = tuple[str, Path]  # the server, and the path that all files of the log share
 
@@ -73,7 +74,7 @@ def resolve(inputs: Iterable[Input]) -> Resolved:
             for path in paths:
                 matches.setdefault((given.server, path.absolute()), Match(path, given, False))
         else:
-            path = Path(given.path)
+            path = path_of(given.path)
             matches[given.server, path.absolute()] = Match(path, given, True)
     logs: dict[LogKey, list[Match]] = {}
     for match in matches.values():
@@ -86,7 +87,7 @@ def resolve(inputs: Iterable[Input]) -> Resolved:
 
 def _is_pipe(path: str) -> bool:
     try:
-        mode = 0 if path == STANDARD_INPUT else Path(path).stat().st_mode
+        mode = 0 if path == STANDARD_INPUT else path_of(path).stat().st_mode
     except (OSError, ValueError):
         return False
     return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or path in (STANDARD_INPUT, "/dev/stdin")
@@ -95,17 +96,19 @@ def _is_pipe(path: str) -> bool:
 def is_pattern(path: str) -> bool:
     """Whether the argument stands for whatever files are found there. Raises UnusableInput."""
     try:
-        if Path(path).is_dir():
+        if path_of(path).is_dir():
             return True
-        return any(character in path for character in "*?[") and not Path(path).exists()
+        return any(character in path for character in "*?[") and not path_of(path).exists()
     except OSError as error:
         raise unreadable(path, error) from None
 
 
 def matches_of(pattern: str) -> list[Path]:
     """The files in a directory, or matching a glob. Raises OSError."""
-    if Path(pattern).is_dir():
-        paths = [path for path in Path(pattern).iterdir() if not path.name.startswith(".")]
+    if path_of(pattern).is_dir():
+        paths = [path for path in path_of(pattern).iterdir() if not path.name.startswith(".")]
+    elif remote := remote_path(pattern):
+        paths = list(remote.matches())
     else:
         paths = list(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207 - may be absolute
     return sorted(path for path in paths if path.is_file())

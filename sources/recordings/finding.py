@@ -8,6 +8,7 @@ from lagscope.model.inputs import Input
 from lagscope.recording import MAGIC, SUFFIX
 from lagscope.sources.logs.errors import ZIP_MAGIC
 from lagscope.sources.logs.resolve import is_pattern, matches_of
+from lagscope.sources.remote.paths import remote_path
 
 
 class Found(NamedTuple):
@@ -42,6 +43,8 @@ def _look_into(given: Input) -> Found:
 
 def _files_of(argument: str) -> list[Path]:
     """What cannot be listed is left for the reader of logs to complain of."""
+    if remote_path(argument):
+        return []
     try:
         if not is_pattern(argument):
             return [Path(argument)] if Path(argument).is_file() else []

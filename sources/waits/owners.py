@@ -4,7 +4,6 @@
 user and cgroup to go by, which settle it only if no other program shares them.
 """
 
-import os
 import re
 import sys
 import time
@@ -13,7 +12,7 @@ from math import inf
 from pathlib import Path
 
 from lagscope.sources.host.cgroups import unified_group
-from lagscope.sources.host.files import names_in, read_link, read_text, status_of
+from lagscope.sources.host.files import descriptors_in, names_in, read_text, status_of
 from lagscope.sources.host.processes import Process, ProcessTable, all_processes
 from lagscope.sources.host.programs import configuration_of, is_go_between
 from lagscope.sources.waits.sockets import Socket, namespace_of
@@ -28,17 +27,9 @@ def socket_inodes(root: Path, pids: Iterable[int]) -> set[int] | None:
     """None if this user may not look."""
     inodes: set[int] = set()
     for pid in pids:
-        directory = f"{root}/proc/{pid}/fd"
-        try:
-            names = os.listdir(directory)  # noqa: PTH208 (a Path for each triples the cost)
-            if names:  # listing can be allowed where following the links is not
-                os.readlink(f"{directory}/{names[0]}")  # noqa: PTH115
-        except PermissionError:
+        if (targets := descriptors_in(f"{root}/proc/{pid}/fd")) is None:
             return None
-        except OSError:
-            continue
-        targets = (read_link(f"{directory}/{name}") for name in names)
-        inodes.update(int(target[8:-1]) for target in targets if target.startswith("socket:["))
+        inodes.update(int(each[8:-1]) for each in targets.values() if each.startswith("socket:["))
     return inodes
 
 

@@ -7,6 +7,7 @@ import struct
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import NamedTuple, Protocol
 from weakref import finalize
 
 from lagscope.sources.host.files import read_bytes, status_of
+from lagscope.sources.remote.paths import remote_path
 
 ESTABLISHED, SYN_SENT, CLOSE_WAIT, LISTEN = 1, 2, 8, 10
 _CONNECTED = (ESTABLISHED, SYN_SENT, CLOSE_WAIT)
@@ -88,7 +90,13 @@ def socket_table(root: Path, pid: int | None) -> SocketTable:
     """The best that this user can get for the namespace of that process, or for our own."""
     own = root / "proc/self"
     process = root / f"proc/{pid}" if pid else own
-    if root == Path("/") and sys.platform == "linux":
+    if remote := remote_path(root):
+        from lagscope.sources.remote.sockets import ListedSockets
+
+        with suppress(OSError):  # there is no `ss`, or no right to enter the namespace
+            is_apart = namespace_of(process) != namespace_of(own)
+            return ListedSockets(remote.files, pid if is_apart else None)
+    elif root == Path("/") and sys.platform == "linux":
         try:
             if namespace_of(process) == namespace_of(own):
                 return KernelSockets(_diagnostic_socket())

@@ -10,6 +10,7 @@ from lagscope.sources.checkup import check_host, check_logs
 from lagscope.sources.discovery import find_servers
 from lagscope.sources.host.devices import usb_serial_ports
 from lagscope.sources.host.server import Watched
+from lagscope.sources.remote.paths import host_name_in, path_of
 
 _WIDEST = 110
 
@@ -31,13 +32,17 @@ def run(args: Namespace) -> int:
         )
         for name, pid in pids.items()
     }
+    # The report has room for one host: the first input's.
+    hosts = {each.server: host_name_in(each.path) for each in reversed(inputs)}
+    host = hosts[inputs[0].server] if inputs else None
+    watched = {name: each for name, each in watched.items() if hosts.get(name) == host}
     logs, failures = check_logs(inputs)
     findings = Findings(
         kernel_name(),
         discovery,
         logs,
         [str(failure) for failure in failures],
-        check_host(watched),
+        check_host(watched, path_of(host or "/")),
         usb_serial_ports() if discovery else None,
     )
     write_data(doctor_report(findings, min(shutil.get_terminal_size((100, 24)).columns, _WIDEST)))
