@@ -41,7 +41,7 @@ def test_clicks_move_the_cursor_select_and_open():
     assert user.state.viewport.cursor == START + 30
     assert user.state.table.selected.verdict.cause == "disk"
     user.click("R request")
-    assert "one expensive operation" in user.click("R request")
+    assert "one expensive request" in user.click("R request")
     user.click("Esc back")
     assert "Histogram at 09:01:50" in user.click("3 latency")
     assert "Top by shape" in user.click("t top")

@@ -55,7 +55,7 @@ def test_details_give_the_lines_the_pauses_and_the_processes():
 
 def test_five_thousand_repeats_are_one_row_that_opens_and_scrolls():
     user = User(MadeUp(outliers=[outlier(n / 40, 5001 - n, "disk") for n in range(5000)]))
-    assert "+4999 more" in user.row("▸")
+    assert "▶ 5,000 times" in user.row("▸")
     assert len(user.state.table.rows) == 1
     user.press("enter")
     assert "31/5,000" in user.press("pagedown", "pagedown", "pagedown")

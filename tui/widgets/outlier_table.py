@@ -82,7 +82,7 @@ def _what(state: State, outlier: Outlier) -> Text:
     text = safe(what_happened(outlier))
     if repeats := state.table.repeats(outlier):
         mark = "▾" if state.table.is_open(outlier) else "▶"
-        return safe(f"{mark} {repeats + 1} times: ", WARNING) + text
+        return safe(f"{mark} {repeats + 1:,} times: ", WARNING) + text
     return safe("NOW " * outlier.ongoing, BAD) + text
 
 
