@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lab.faults.cgroups import own_cgroups
 from lab.faults.decks import KINDS, Card, Dealer
 from lab.faults.network import own_network
-from lab.faults.resources import lay_out_disk_file
+from lab.faults.resources import USE_THE_DISK_FILE, lay_out_disk_file
 from lab.faults.target import Culprit, Target
 from lab.faults.truth import Fault, write_truth
 from lab.folders import scratch
@@ -45,9 +45,10 @@ def inject_faults(stack_name: str, plan: Plan, run_folder: Path) -> None:
         wrappers = (cgroups.as_server, cgroups.on_host) if cgroups else ()
         with STACKS[stack_name](Setup(run_folder / "logs", plan.warm_up_s, *wrappers)) as stack:
             target = Target(stack, network, cgroups, folder)
-            lay_out_disk_file(target)
             chance = Random(f"{plan.seed} {stack_name}")
             kinds = [kind for kind in KINDS if kind.name in plan.kinds and kind.needs(target)]
+            if any(kind.name in USE_THE_DISK_FILE for kind in kinds):
+                lay_out_disk_file(target)
             _play(list(plan.deal(kinds, plan.rounds, chance)), target, plan, chance, run_folder)
 
 

@@ -11,6 +11,8 @@ from lab.load.ldap import search_unindexed
 from lab.processes import Command, LabError, program, running, wait_until_ready
 from lab.servers.jvm import jcmd
 
+USE_THE_DISK_FILE = ("disk", "light-reads")
+
 
 def _full_gc(target: Target, dose: Dose) -> None:
     for _ in range((1, 2, 3)[dose.strength]):

@@ -32,6 +32,10 @@ class Product(NamedTuple):
     title: str
     format: str | None = None  # for --format, where its lines look like another server's
 
+    @property
+    def protocol(self) -> str:
+        return "ldap" if self.name in _DIRECTORIES else "http"
+
 
 _TOMCAT = Product("tomcat", "Tomcat")
 _JETTY = Product("jetty", "Jetty", "jetty")
@@ -65,6 +69,7 @@ _RELATIVES = {
     ),
     "389ds": ((r"dsee", Product("dsee", "Directory Server Enterprise Edition")),),
 }
+_DIRECTORIES = ("openldap", "389ds", "dsee", "opendj", "opends", "oud", "ping", "pingds", "dps")
 _JVMS = ("java", "jsvc")
 
 

@@ -9,6 +9,9 @@ from os.path import commonpath
 from pathlib import Path
 from typing import NamedTuple
 
+from lagscope.model.observations import Origin
+from lagscope.parsers.detect import detect_log
+from lagscope.parsers.protocol import LogContext
 from lagscope.sources.host.files import (
     identity_of,
     is_regular,
@@ -22,6 +25,7 @@ from lagscope.sources.host.programs import SYSLOGS, configuration_of, is_go_betw
 from lagscope.sources.logs.resolve import matches_of
 from lagscope.sources.remote.addresses import journal_in
 from lagscope.sources.remote.paths import name_on_its_host, path_of
+from lagscope.sources.waits.sockets import namespace_of
 
 _SYSLOG_TAG = re.compile(rb"^[^\[\n]{0,120} ([\w.-]+)\[(\d{1,7})\]: ", re.MULTILINE)
 _CONTAINER_ID = re.compile(r"[0-9a-f]{64}")
@@ -148,30 +152,41 @@ class WriterSearch:
     def _likeliest(self, logs: list[Path], excluded: Container[int]) -> list[Process]:
         """Among the known servers whose files this user cannot see, the one that fits the log.
 
-        From best to worst: its configuration names the log, its command line names a place near
-        the log, the log's path has its name, the log is its user's. A tie gives no answer.
+        It must speak the log's protocol. From best to worst: its configuration names the log,
+        it is not in a container, its command line names a place near the log, the log's path has
+        its name, the log is its user's. A tie gives no answer.
         """
         log, owner = Path("/", name_on_its_host(logs[0].resolve())), status_of(logs[0])
-        fits: dict[int, tuple[bool, int, bool, bool]] = {}
+        protocol = next(filter(None, map(_protocol_of, logs[:TAGGED_LOGS])), None)
+        here = namespace_of(self._root / "proc/self")
+        fits: dict[int, tuple[int, ...]] = {}
         for pid, process in self._processes.items():
             product = product_of(process, self._table)
             parent = self._processes.get(process.parent)
             if not product or pid in excluded or (parent and parent.name == process.name):
                 continue
-            arguments = self._table.arguments(pid)
+            arguments, directory = self._table.arguments(pid), self._root / f"proc/{pid}"
             named = map(Path, re.findall(r"/[^\s:;=]+", " ".join(arguments)))
             depth = max((len(Path(commonpath([log, each])).parts) for each in named), default=0)
-            user = status_of(self._root / f"proc/{pid}")
-            fit = (
-                str(log) in configuration_of(self._root, arguments),
+            user = status_of(directory)
+            is_configured = str(log) in configuration_of(self._root, arguments)
+            hints = (
                 depth if depth > _SYSTEM_DEPTH + ("log" in log.parts[:3]) else 0,
                 product.name in str(log) or process.name in str(log),
                 bool(user and owner and user.st_uid == owner.st_uid != 0),
             )
-            if any(fit) and self._table.open_files(pid) is None:
-                fits[pid] = fit
+            may_fit = is_configured or (any(hints) and protocol in (None, product.protocol))
+            if may_fit and self._table.open_files(pid) is None:
+                fits[pid] = is_configured, namespace_of(directory) == here, *hints
         best = [pid for pid, fit in fits.items() if fit == max(fits.values())]
         return [self._processes[pid] for pid in best] if len(best) == 1 else []
+
+
+def _protocol_of(log: Path) -> str:
+    tail = read_tail(log)
+    lines = tail[tail.find(b"\n") + 1 : tail.rfind(b"\n") + 1]
+    parser = detect_log(lines, LogContext(Origin("", log.name))) if lines else None
+    return parser.source.protocol if parser else ""
 
 
 def files_named_by(paths: Sequence[str]) -> list[Path]:

@@ -142,7 +142,9 @@ class Losses:
             (s.peer_address, s.peer_port, s.port): s.resent - s.resent_needlessly for s in sockets
         }
         if before is not None:
-            self._hit |= {frozenset(key[1:]) for key, lost in self._lost.items() if lost > before.get(key, 0)}
+            self._hit |= {
+                frozenset(key[1:]) for key, lost in self._lost.items() if lost > before.get(key, 0)
+            }
 
     def take(self) -> int:
         """How many have lost a packet since this was last asked."""

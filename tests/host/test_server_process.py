@@ -1,6 +1,7 @@
 import pytest
 
-from lagscope.model.observations import HostSample
+from lagscope.model.observations import HostSample, Source
+from lagscope.sources.host.processes import ProcTable
 from lagscope.sources.host.sampler import Watched
 from tests.host.made_up import EPOCH, FORKED, Watch
 
@@ -218,3 +219,32 @@ class TestFinding:
         machine.process(10, "envoy", parent=9, cgroup=f"0::/docker-{CONTAINER}.scope")
         machine.process(20, "caddy", cgroup=f"0::/docker-{'cd' * 32}.scope")
         assert command(Watch(machine, log)) == "envoy"
+
+
+@pytest.fixture
+def unprivileged(monkeypatch):
+    monkeypatch.setattr(ProcTable, "open_files", lambda *_: None)
+
+
+def test_another_instance_is_not_guessed_while_the_server_restarts(machine, unprivileged):
+    log = machine.write("var/log/nginx/access.log", "")
+    machine.process(20, "nginx")
+    watch = Watch(machine, log)
+    machine.process(30, "nginx", started=200)
+    watch.seconds(2)
+    machine.exit(20)
+    watch.seconds(6)
+    machine.process(40, "nginx", started=900)
+    watch.seconds(2)
+
+    assert watch.notes("restart")[-1] == "nginx restarted: pid 20 is now 40"
+
+
+def test_a_web_server_is_not_guessed_for_an_ldap_log(machine, unprivileged):
+    result = "conn=1000 op=1 SEARCH RESULT tag=101 err=0 qtime=0.000012 etime=0.000100 nentries=1"
+    line = f"65a4f2c1.1a2b3c4d 0x7f0000000001 {result} text=\n"
+    machine.process(20, "nginx")
+
+    for content, guessed in (("", True), (line * 20, False)):
+        watch = Watch(machine, machine.write("srv/nginx/logs/server.log", content))
+        assert ("taken to be nginx" in " ".join(watch.all(Source)[-1].assumptions)) == guessed
