@@ -207,15 +207,15 @@ class LogFollowing:
 
     def _may_be_a_twin(self, candidate: Candidate, everyone: list[Candidate]) -> bool:
         """Whether it has no operation yet, and its server has both text and JSON logs."""
-        is_catching_up = self._since is not None or self._resume
-        if candidate.has_operations() or (is_catching_up and candidate.followed.has_history()):
-            return False
         forms = {
             is_json(each.live) if each.live else ".json" in each.followed.path.name
             for each in everyone
             if each.key[0] == candidate.key[0] and (not each.live or each.live.kind == "access")
         }
-        return len(forms) > 1
+        if len(forms) < 2 or candidate.has_operations():
+            return False
+        is_catching_up = self._since is not None or self._resume
+        return not (is_catching_up and candidate.followed.has_history())
 
     def _release(self, candidate: Candidate) -> bool:
         """Whether a log that was held, or slow to open, can be followed now."""
