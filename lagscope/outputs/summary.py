@@ -41,6 +41,14 @@ class Totals:
         self.stopped_s = self.longest_stop_s = self.longest_allocation_stall_s = 0.0
 
     @property
+    def extent(self) -> Window | None:
+        """The seconds that were shown, and those of every operation that was counted."""
+        if not self._logged:
+            return self.span
+        start, end = self.span or (self._logged.start, self._logged.stop)
+        return Window(min(start, self._logged.start), max(end, self._logged.stop))
+
+    @property
     def rate(self) -> float | None:
         """Operations a second, while the access log lasted. A GC log may begin days earlier."""
         return self.counts["ops"] / len(self._logged) if self._logged else None
@@ -118,7 +126,7 @@ class Summary(Sink):
 
 
 def _row(server: str, totals: Totals, zone: tzinfo | None) -> dict[str, Value]:
-    counts, span = totals.counts, totals.span
+    counts, span = totals.counts, totals.extent
     etimes = totals.etimes()
 
     def of_access(name: str) -> int | None:

@@ -10,7 +10,13 @@ from lagscope.parsers.detect import LogParser
 from lagscope.sources.logs.compression import BLOCK_BYTES
 from lagscope.sources.logs.coverage import within, without_gap
 from lagscope.sources.logs.file import ROTATED_KINDS, SAMPLE_BYTES, LogFile
-from lagscope.sources.logs.order import SafeClock, Span, probes_of
+from lagscope.sources.logs.order import (
+    QUICKLY_UNPACKED_BYTES,
+    SafeClock,
+    Span,
+    is_plainly_out_of_order,
+    probes_of,
+)
 from lagscope.sources.logs.parsing import DetectingParser
 from lagscope.sources.logs.raw import RawFiles
 from lagscope.sources.logs.seek import (
@@ -26,7 +32,6 @@ from lagscope.sources.logs.streams import Chunk, ReadAhead
 from lagscope.sources.protocol import RawLog
 
 READ_WHOLE_BYTES = 2 << 20  # a smaller log is not searched, so even one stray line is found
-_QUICKLY_UNPACKED_BYTES = 256 << 10
 
 Batches = Iterator[list[Observation]]
 
@@ -132,15 +137,18 @@ class FileArchive:
     def _read_files(self, stream: _Stream) -> Batches:
         parser: LogParser | None = None
         earlier = None
-        for file in list(self._sizes):
+        # Their earliest lines may be anywhere, so they cannot wait for their turn in the set.
+        odd = list(filter(is_plainly_out_of_order, self._sizes)) if len(self._files) > 1 else []
+        for file in odd:
+            self._branch_off(file, self._spans_in(file))
+        for file in [file for file in self._sizes if file not in odd]:
             if parser and earlier:
                 yield parser.drain()
                 self._check_gap(earlier, file, parser.clock)
             spans = self._spans_in(file)
-            self._sizes[file] = sum(span.size for span in spans)
             if not spans:
                 continue
-            self._branch_off(spans[:-1])
+            self._branch_off(file, spans[:-1])
             if self._source.kind == "access":
                 # Saying when it begins lets a later log wait its turn without holding buffers.
                 stream.clock = SafeClock(spans[-1]).at(spans[-1].start, file.first)
@@ -162,11 +170,13 @@ class FileArchive:
             self._warn(f"{named.path}: it was removed while waiting to be read")
             return []
         # Without a window, lines out of order are at least counted, as late.
-        if not file.seekable and (self._window != ALL_TIME or file.size < _QUICKLY_UNPACKED_BYTES):
+        if not file.seekable and (self._window != ALL_TIME or file.size < QUICKLY_UNPACKED_BYTES):
             return [Span(file, probes=probes_of(file))]
-        return spans_in(file, self._sought)
+        spans = spans_in(file, self._sought)
+        self._sizes[named] = sum(span.size for span in spans)
+        return spans
 
-    def _branch_off(self, spans: Sequence[Span]) -> None:
+    def _branch_off(self, file: LogFile, spans: Sequence[Span]) -> None:
         def read_part(span: Span, stream: _Stream) -> Batches:
             parser = span.file.parser(self._origin)
             yield from self._read_span(span, parser, stream)
@@ -177,8 +187,8 @@ class FileArchive:
             stream.batches = read_part(span, stream)
         if spans:
             self._warn(
-                f"{spans[0].file.path}: its stamps step back, as when logs are joined or a clock "
-                f"is set; its {len(spans) + 1} parts are each read at the times that they give"
+                f"{file.path}: its stamps step back, as when logs are joined or a clock "
+                "is set; each line is counted at the time that it gives"
             )
 
     def _read_span(self, span: Span, parser: LogParser, stream: _Stream) -> Batches:

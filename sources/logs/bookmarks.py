@@ -11,26 +11,35 @@ from lagscope.sources.logs.seek import Start
 
 Position = Mapping[str, int | float | str]
 
-_CLOSED_IN_BOOKMARK = 3
+_RECENT = 3  # closed files that a bookmark names
 _DISORDER_S = 120
+_READ, _COMPLETE, _UNREAD = range(3)  # read so far; seen to its end; known to hold more
 
 
-class _Mark(NamedTuple):
+class Mark(NamedTuple):
+    """Names a file by a checksum of its first bytes, so that no log text is stored."""
+
     head_bytes: int
     checksum: int
     offset: int
-    is_complete: int
+    state: int
+
+    def fits(self, head: bytes) -> bool:
+        return crc32(head[: self.head_bytes]) == self.checksum
 
 
-def position_of(generations: Sequence[Generation], clock: float | None, name: str) -> Position:
-    """Names each file by a checksum of its first bytes, so that no log text is stored."""
+def position_of(
+    generations: Sequence[Generation], missing: Sequence[Mark], clock: float | None, name: str
+) -> Position:
+    """`missing` are those of an earlier bookmark whose files were not found."""
     known = [generation for generation in generations if generation.head]
-    recent = known[-_CLOSED_IN_BOOKMARK:]
-    marked = [each for each in known if each.opened or each in recent]
+    known = [*(each for each in known[:-_RECENT] if each.opened), *known[-_RECENT:]]
+    marks = [each._replace(state=_READ) for each in missing if len(known) < _RECENT]
+    marks += map(_mark_of, known)
     return {
         "log": checksum_of(name),
-        "files": " ".join(":".join(map(str, _mark_of(each))) for each in marked),
-        "modified": max((each.modified for each in marked), default=0),
+        "files": " ".join(":".join(map(str, each)) for each in marks),
+        "modified": max((each.modified for each in known), default=0),
         "clock": clock or 0,
     }
 
@@ -39,13 +48,13 @@ def checksum_of(name: str) -> int:
     return crc32(name.encode(errors="replace"))
 
 
-def at_bookmark(files: Sequence[LogFile], position: Position) -> tuple[list[Start], bool]:
-    """Also whether the file that was being read is still there. Raises if it is not a position."""
+def at_bookmark(files: Sequence[LogFile], position: Position) -> tuple[list[Start], list[Mark]]:
+    """Also the files that were being read, and are no longer there. Raises on a bad position."""
     marks = _marks_in(position)
     modified, clock = float(position["modified"]), float(position["clock"])
-    marked: dict[LogFile, _Mark] = {}
+    marked: dict[LogFile, Mark] = {}
     for mark in reversed(marks):
-        matches = [file for file in files if file not in marked and _fits(mark, file)]
+        matches = [file for file in files if file not in marked and mark.fits(file.head)]
         # A file that had only its banner then resembles every other.
         written_since = [file for file in matches if file.context.modified >= modified]
         if matches:
@@ -55,23 +64,17 @@ def at_bookmark(files: Sequence[LogFile], position: Position) -> tuple[list[Star
         if file not in marked:
             if file.context.modified >= modified and (file.first or inf) >= clock - _DISORDER_S:
                 starts.append(Start(file))
-        elif file.seekable or not marked[file].is_complete:
+        elif file.seekable or marked[file].state != _COMPLETE:
             starts.append(Start(file, marked[file].offset))
-    return starts, not marks or marks[-1] in marked.values() or bool(marks[-1].is_complete)
+    needed = (mark for mark in marks if mark.state == _UNREAD or mark == marks[-1])
+    return starts, [mark for mark in needed if mark not in marked.values()]
 
 
-def is_bookmarked(file: LogFile, position: Position) -> bool:
-    return any(_fits(mark, file) for mark in _marks_in(position))
+def _marks_in(position: Position) -> list[Mark]:
+    return [Mark._make(map(int, mark.split(":"))) for mark in str(position["files"]).split()]
 
 
-def _marks_in(position: Position) -> list[_Mark]:
-    return [_Mark._make(map(int, mark.split(":"))) for mark in str(position["files"]).split()]
-
-
-def _mark_of(generation: Generation) -> _Mark:
+def _mark_of(generation: Generation) -> Mark:
     head = generation.head
-    return _Mark(len(head), crc32(head), generation.offset, int(generation.is_complete))
-
-
-def _fits(mark: _Mark, file: LogFile) -> bool:
-    return crc32(file.head[: mark.head_bytes]) == mark.checksum
+    state = _UNREAD if generation.has_more else _COMPLETE if generation.is_complete else _READ
+    return Mark(len(head), crc32(head), generation.offset, state)

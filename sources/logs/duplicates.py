@@ -48,8 +48,10 @@ def without_copies(files: list[LogFile]) -> tuple[list[LogFile], list[tuple[LogF
 
 
 def _content(file: LogFile) -> Iterator[bytes]:
+    blank = b"\n"  # a hole at the start reads as an empty line, unless it can be skipped
     for chunk in file.chunks(block_bytes=SAMPLE_BYTES):
-        if lines := chunk.joined().replace(b"\r", b""):
+        if lines := chunk.joined().replace(b"\r", b"").lstrip(blank):
+            blank = b""
             yield lines
 
 

@@ -13,21 +13,20 @@ from lagscope.parsers.encodings import split_after
 from lagscope.parsers.events import EVENTS, looks_like_requests
 from lagscope.parsers.protocol import LogContext
 from lagscope.sources.logs.banners import buffer_s_of, server_of
-from lagscope.sources.logs.bookmarks import Position, at_bookmark, is_bookmarked, position_of
+from lagscope.sources.logs.bookmarks import Mark, Position, at_bookmark, position_of
 from lagscope.sources.logs.coverage import FollowerStatus, from_time, without_gap
 from lagscope.sources.logs.duplicates import without_copies
-from lagscope.sources.logs.file import HEAD_BYTES, ROTATED_KINDS, LogFile
+from lagscope.sources.logs.file import HEAD_BYTES, ROTATED_KINDS, LogFile, open_file
 from lagscope.sources.logs.generations import Generation, Signature, signature_of
 from lagscope.sources.logs.names import FollowedPath, rotated_files_of
 from lagscope.sources.logs.parsing import BATCH_SIZE, DetectingParser
 from lagscope.sources.logs.raw import RawFiles
 from lagscope.sources.logs.resolve import examine, for_events, guessed_events
-from lagscope.sources.logs.rotation import Loss, Rotation
+from lagscope.sources.logs.rotation import MOST_LISTINGS, Loss, Rotation, identities_in
 from lagscope.sources.logs.seek import Start, at_the_end, back_in_time, recall_connections
 from lagscope.sources.logs.sets import gaps_in, in_order
 from lagscope.sources.logs.streams import Chunk
 from lagscope.sources.protocol import RawLog
-from lagscope.sources.remote.paths import path_of
 
 _POLL_BYTES = 8 << 20
 _STUDIED_BYTES = {"access": 1 << 20, "gc": 256 << 10}
@@ -62,13 +61,14 @@ class FileFollower:
         self._or_events = or_events
         self._since = since
         self._position = position
+        self._missing: list[Mark] = []
         self._process_start = process_start
         self._catching_up = since is not None or position is not None
         self._covers_from: float | None = None
         self._gaps: list[Window] = []  # time that is unknown, whatever the parser says
         self._doubts: dict[Loss, Window] = {}  # the same, while their lines may yet be found
         self._parsed: list[Observation] = []
-        self._examined: dict[Signature, LogFile | None] = {}
+        self._examined: dict[tuple[Path, Signature], LogFile | None] = {}
         self._feeding: Generation | None = None
         self._rechecked_at = self._reached = -inf
         self._had_unread = False
@@ -89,7 +89,7 @@ class FileFollower:
 
     def poll(self, now: float) -> list[Observation]:
         is_first = self._rotation is None
-        rotation = self._rotation = self._rotation or self._open()
+        rotation = self._rotation = self._rotation or self._open(now)
         if self._covers_from is None:
             self._covers_from = floor(now) if self._since is None else self._since
         has_read = self._read(rotation, now)
@@ -106,13 +106,15 @@ class FileFollower:
                 self._status.covered_to = max(self.clock, self._covers_from)
             self._catching_up = False
             observations += self._status.quiet_time(now)
-        for gap in [*self._gaps, *self._doubts.values()]:
+        for gap in [*self._gaps, *map(_rounded_out, self._doubts.values())]:
             observations = list(without_gap(observations, gap))
         is_news = has_read or is_first or any(isinstance(seen, Note) for seen in observations)
         if is_news and not self._lines.pending:
-            position = position_of(rotation.generations, self.clock, str(self.followed.key))
+            position = position_of(
+                rotation.generations, self._missing, self.clock, str(self.followed.key)
+            )
             known_from = max([self._covers_from, *(gap.end for gap in self._gaps)])
-            more = {"known_from": known_from, "targets": "\n".join(map(str, self.followed.targets))}
+            more = {"known_from": known_from, **self.followed.places()}
             observations.append(Bookmark(self.origin, {**position, **more}))
         return observations
 
@@ -120,18 +122,27 @@ class FileFollower:
         if self._rotation:
             self._rotation.close()
 
-    def _open(self) -> Rotation:
+    def _open(self, now: float) -> Rotation:
         if not (live := self._live):
             self._status.source = self._status.source._replace(buffer_s=self._buffer_s())
         elif live.kind == "gc":
             live.context = live.context._replace(process_start=self._process_start(str(live.path)))
-        if starts := self._starts(live, self._position):
+        for attempts_left in reversed(range(MOST_LISTINGS)):
+            listed = identities_in(self.followed.files())
+            live = live if live and _is_in_place(live) else None
+            starts = self._starts(live, now)
+            rotation = Rotation(self.followed, starts, self._missing)
+            is_steady = rotation.has_every_start and identities_in(self.followed.files()) == listed
+            if is_steady or not attempts_left:
+                break
+            rotation.close()
+        if starts:
             self._lines.context = self._context._replace(head=starts[0].file.context.head)
             parser = self._lines.parser = starts[0].file.parser(self.origin)
             recall_connections(parser, (), starts[0])
             if starts[0].file.seekable and self._since is None:
                 _study_before(starts[0], parser)
-        return Rotation(self.followed, starts)
+        return rotation
 
     def _read(self, rotation: Rotation, now: float) -> bool:
         """Parse one batch, bounded in bytes, observations and seconds. Whether there was any."""
@@ -175,16 +186,16 @@ class FileFollower:
         for loss, gap in [] if self.behind else list(self._doubts.items()):
             rotation.losses.remove(loss)
             del self._doubts[loss]
-            what = "was truncated, and no copy was found"
-            if not loss.was_truncated:
-                what = "was rotated while lagscope was held up, and its older files are gone"
-            text = (
-                f"{self.followed.path} {what}: lines may be lost, so "
-                f"{duration_text(1000 * max(gap.end - gap.start, 0))} are shown as unknown"
-            )
-            self._parsed.append(Note(self.origin, "warning", text, gap.start))
-            self._gaps = [*self._gaps[-_MAX_GAPS:], gap]
+            self._give_up(gap, loss.reason)
         self._reached = self.clock or self._reached
+
+    def _give_up(self, gap: Window, reason: str) -> None:
+        text = (
+            f"{self.followed.path} {reason}: lines may be lost, so "
+            f"{duration_text(1000 * max(gap.end - gap.start, 0))} are shown as unknown"
+        )
+        self._parsed.append(Note(self.origin, "warning", text, gap.start))
+        self._gaps = [*self._gaps[-_MAX_GAPS:], _rounded_out(gap)]
 
     def _buffer_s(self) -> float:
         """Of a log with no record yet, so that its first flush does not come as late."""
@@ -193,12 +204,13 @@ class FileFollower:
         files = map(self._examine, list(self.followed.files())[-2:])
         return next((file.source.buffer_s for file in files if file), 0)
 
-    def _starts(self, live: LogFile | None, position: Position | None) -> list[Start]:
+    def _starts(self, live: LogFile | None, now: float) -> list[Start]:
+        self._gaps, self._parsed = [], []
         if live and live.kind not in ROTATED_KINDS:
             return [Start(live)]  # its rows mean nothing without the header
-        if position is not None:
+        if self._position is not None:
             with suppress(ValueError, KeyError, TypeError):
-                return self._resumed(position)
+                return self._resumed(self._position, live, now)
         if self._since is None:
             self._catching_up = False
             return [at_the_end(live)] if live else []
@@ -207,25 +219,28 @@ class FileFollower:
         self._gaps = gaps_in([start.file for start in starts])
         return starts
 
-    def _resumed(self, position: Position) -> list[Start]:
-        self.followed.targets = list(map(path_of, str(position.get("targets", "")).splitlines()))
-        starts, found = at_bookmark(self._files(self._live), position)
-        for path in () if found else self.followed.files_nearby():
-            if (file := self._examine(path)) and is_bookmarked(file, position):
-                self.followed.old_directories.add(path.parent)
-                starts, found = at_bookmark(self._files(self._live), position)
+    def _resumed(self, position: Position, live: LogFile | None, now: float) -> list[Start]:
+        followed = self.followed
+        followed.remember(position)
+        was_repointed = any(map(followed.has_left, followed.targets[-1:]))
+        starts, self._missing = at_bookmark(self._files(live), position)
+        for path in followed.files_nearby() if self._missing else ():
+            if (file := self._examine(path)) and any(
+                mark.fits(file.head) for mark in self._missing
+            ):
+                followed.old_directories.add(path.parent)
+                starts, self._missing = at_bookmark(self._files(live), position)
                 break
         self._since = None
         clock = max(float(position["clock"]), float(position.get("known_from", 0)))
         self._covers_from = clock
-        if not found:
-            first = starts[0].file.first if starts else None
-            self._covers_from = max(first or clock, clock)
-            text = (
-                f"{self.followed.path}: the file that was being read before the restart is gone; "
-                "what was written to it since is missed"
-            )
-            self._parsed.append(Note(self.origin, "warning", text, clock or None))
+        if was_repointed or self._missing:
+            sure = [live] if was_repointed else [each.file for each in starts if not each.offset]
+            end = next((file.first for file in sure if file and file.first), now)
+            reason = "was pointed elsewhere while lagscope was stopped"
+            if not was_repointed:
+                reason = "was rotated while lagscope was stopped, and older files are gone"
+            self._give_up(Window(clock, max(end, clock)), reason)
         return starts
 
     def _files(self, live: LogFile | None = None) -> list[LogFile]:
@@ -237,8 +252,8 @@ class FileFollower:
         examined = {}
         for path in sorted(paths - {live.path.resolve()} if live else paths):
             with suppress(OSError):
-                signature = signature_of(path.stat())
-                examined[signature] = self._examined.get(signature) or self._examine(path)
+                key = path, signature_of(path.stat())
+                examined[key] = self._examined.get(key) or self._examine(path)
         self._examined = examined
         files = [file for file in (live, *examined.values()) if file]
         ordered = in_order(without_copies(files)[0])
@@ -329,6 +344,17 @@ class FileFollower:
         return source._replace(
             path=self._context.path, waiting=waiting and f"{self._context.path} {waiting}"
         )
+
+
+def _rounded_out(gap: Window) -> Window:
+    """With a second to spare, since several workers do not write quite in order."""
+    return Window(floor(gap.start) - 1, floor(gap.end) + 2)
+
+
+def _is_in_place(live: LogFile) -> bool:
+    with suppress(OSError):
+        return open_file(live.path, live.context).head.startswith(live.head)
+    return False
 
 
 def _study_before(start: Start, parser: LogParser) -> None:

@@ -140,6 +140,21 @@ class FollowedPath:
             self.targets = [*self.targets[-_FORMER_TARGETS:], target]
         return {self.path.absolute(), *self.targets}
 
+    def places(self) -> dict[str, str]:
+        """What has been learnt of where its files are, for a bookmark."""
+        places = {"targets": self.targets, "old": sorted(self.old_directories)}
+        return {name: "\n".join(map(str, paths)) for name, paths in places.items()}
+
+    def remember(self, places: Mapping[str, object]) -> None:
+        targets, old = (str(places.get(name, "")).splitlines() for name in ("targets", "old"))
+        self.targets = list(map(self.path.joinpath, targets))  # they are absolute
+        self.old_directories.update(map(self.path.joinpath, old))
+
+    def has_left(self, target: Path) -> bool:
+        """Whether its link now points to a name that says nothing of any targets in between."""
+        self.names()
+        return len({each.with_name(stem_of(each.name)) for each in (target, self.targets[-1])}) > 1
+
     def files_nearby(self, hints: Iterable[Path] = ()) -> Iterator[Path]:
         """Those of its name in directories below or beside its own, as logrotate's olddir is.
 

@@ -13,7 +13,9 @@ from lagscope.parsers.protocol import MAX_LINE_BYTES
 from lagscope.sources.logs.file import PROBE_BYTES, PROBE_LINES, SAMPLE_BYTES, LogFile, median_of
 
 DISORDER_S = 30  # lines are never quite in order; a longer step back begins a new part
+QUICKLY_UNPACKED_BYTES = 256 << 10
 _PROBES = 128
+_ROUGH_PROBES = 12
 _MIN_SPACING_BYTES = 16 << 10
 _MAX_PARTS = 16
 _LEAP_S = 600
@@ -61,12 +63,21 @@ def parts_of(file: LogFile) -> list[Span]:
     ]
 
 
+def is_plainly_out_of_order(file: LogFile) -> bool:
+    """By a look that is cheap enough for every file of a set. A large archive is not unpacked."""
+    if file.kind not in ("access", "events"):
+        return False
+    if file.seekable:
+        return not Span(file, probes=tuple(_probed_in_place(file, _ROUGH_PROBES))).is_in_order
+    return file.size < QUICKLY_UNPACKED_BYTES and not Span(file, probes=probes_of(file)).is_in_order
+
+
 def probes_of(file: LogFile) -> tuple[Probe, ...]:
     """A compressed file is unpacked for them, and their offsets count unpacked bytes."""
     if file.kind not in ("access", "events"):
         return ()
     if file.size not in file.probed:
-        found = _probed_in_place(file) if file.seekable else _probed_in_passing(file)
+        found = _probed_in_place(file, _PROBES) if file.seekable else _probed_in_passing(file)
         file.probed = {file.size: tuple(found)}
     return tuple(map(Probe._make, file.probed[file.size]))
 
@@ -110,8 +121,8 @@ def _steps_back(one: Probe, two: Probe) -> bool:
     return two.time < one.time - DISORDER_S
 
 
-def _probed_in_place(file: LogFile) -> Iterator[Probe]:
-    spacing = max((file.size - file.start) // _PROBES, _MIN_SPACING_BYTES)
+def _probed_in_place(file: LogFile, count: int) -> Iterator[Probe]:
+    spacing = max((file.size - file.start) // count, _MIN_SPACING_BYTES)
     last = max(file.size - PROBE_BYTES // 4, file.start)
     for offset in [*range(file.start, last, spacing), last]:
         if (time := time_at(file, offset)) is not None:

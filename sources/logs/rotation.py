@@ -1,4 +1,8 @@
-"""Keeps track of a log's generations through every kind of rotation."""
+"""Keeps track of a log's generations through every kind of rotation.
+
+Rotation deletes the oldest files first. So after a truncation or a pause, nothing can have been
+missed if the last generation that had lines is still in some file. If it is not, that is a `Loss`.
+"""
 
 import os
 import time
@@ -9,19 +13,22 @@ from math import inf
 from pathlib import Path
 from sys import maxsize
 
+from lagscope.sources.logs.bookmarks import Mark
 from lagscope.sources.logs.file import same_beginning
 from lagscope.sources.logs.generations import (
     Generation,
+    Identity,
     OpenLogFile,
     Replaced,
     Signature,
     identity_of,
     signature_of,
 )
-from lagscope.sources.logs.names import FollowedPath, is_compressed_name, stem_of
+from lagscope.sources.logs.names import FollowedPath, is_compressed_name
 from lagscope.sources.logs.seek import Start
 from lagscope.sources.logs.streams import Chunk, reason_of
 
+MOST_LISTINGS = 10  # of a directory whose files are renamed while they are being opened
 _SCAN_EVERY_S = 2
 _TIMESTAMP_GRAIN_S = 1
 _DRAIN_S = 20  # an old file stays open this long after it last grew
@@ -35,31 +42,36 @@ _CLOCK_TICK_S = 0.02  # by which a file's time may lag
 class Loss:
     """Lines that were written between two polls, and may be in no file that can be found."""
 
-    after: Generation
+    after: Generation | None  # the last before them that had lines, if finding it would clear this
     since: float | None  # the poll before, or None if that was before following began
     until: float
-    was_truncated: bool
+    reason: str
 
 
 class Rotation:
-    def __init__(self, followed: FollowedPath, starts: Sequence[Start]) -> None:
-        """Whatever else is there already counts as read."""
+    def __init__(
+        self, followed: FollowedPath, starts: Sequence[Start], missing: Sequence[Mark] = ()
+    ) -> None:
+        """Whatever else is there already counts as read. `missing` files may yet turn up."""
         self.followed = followed
         self.generations: list[Generation] = []  # oldest first
         self.live: Generation | None = None
         self.trouble = ""  # why there is no live file
+        self.missing = missing
         self._news: list[str] = []
         self._had_live = False
         self.losses: list[Loss] = []  # until they are recovered, or the follower removes them
         self._caught_up_at: float | None = None
         self._began = inf
-        self._seen: set[Signature] = set()
+        self._seen: dict[Signature, Generation] = {}  # files that need not be opened again
         self._copied: set[Generation] = set()  # open, and with a copy in the last scan
         self._directories: dict[Path, int | None] = {}
         self._scanned_at = self._now = -inf
         files = followed.files()
+        self._listed, self._target = identities_in(files), followed.targets[-1]
         self._newest_at_start = max((status.st_mtime for status in files.values()), default=-inf)
         self._start(files, starts)
+        self.has_every_start = len(self._open()) == len(starts)
 
     @property
     def has_more(self) -> bool:
@@ -71,7 +83,10 @@ class Rotation:
 
     def read(self, now: float, size: Callable[[], int]) -> Iterator[tuple[Generation, Chunk]]:
         """What is new, oldest first, in chunks of about `size`. The caller may stop early."""
+        was_paused = self._now > -inf and now - self._now > _PAUSE_S
         self._now, self._began = now, min(self._began, now - _CLOCK_TICK_S)
+        if was_paused:
+            self._doubt_the_pause()
         self._check_all()
         if self._has_changed(now):
             self._scan(now)
@@ -120,17 +135,21 @@ class Rotation:
             for passed in self.generations
             if not any(each.head.startswith(passed.head) for each in begun.values())
         ]
-        self.generations += (begun[index] for index in sorted(begun))
+        self._seen = {key: each for key, each in self._seen.items() if each in self.generations}
+        for _, generation in sorted(begun.items()):
+            self.generations.append(generation)
+            if generation.opened and generation.opened.is_compressed:
+                self._seen[signature_of(generation.opened.stat)] = generation
 
     def _count_as_read(self, generation: Generation, opened: OpenLogFile) -> None:
         generation.offset = maxsize if opened.is_compressed else opened.stat.st_size
         generation.is_complete = True
-        self._ignore(opened)
+        self._ignore(opened, generation)
         if generation.head:
             self.generations.append(generation)
 
-    def _ignore(self, opened: OpenLogFile) -> None:
-        self._seen.add(signature_of(opened.stat))
+    def _ignore(self, opened: OpenLogFile, generation: Generation) -> None:
+        self._seen[signature_of(opened.stat)] = generation
         opened.close()
 
     def _check_all(self) -> None:
@@ -145,17 +164,44 @@ class Rotation:
         self._scanned_at = -inf
         if generation is self.live:
             self.live = None
-            self.losses.append(Loss(generation, self._caught_up_at, self._now, True))
+            self._doubt(generation, "was truncated, and no copy was found")
 
-    def _recovered(self, generation: Generation) -> None:
-        self.losses = [loss for loss in self.losses if loss.after is not generation]
+    def _doubt(self, after: Generation | None, reason: str) -> None:
+        if not after or all(loss.after is not after for loss in self.losses):
+            self.losses.append(Loss(after, self._caught_up_at, self._now, reason))
+
+    def _doubt_the_pause(self) -> None:
+        """Files may have come and gone meanwhile. The scan that follows usually clears this."""
+        self._scanned_at = -inf
+        last = next((each for each in reversed(self.generations) if each.head), None)
+        if self.followed.has_left(self._target):
+            self._doubt(None, "was pointed elsewhere while lagscope was held up")
+        elif (last or self.missing) and not self._is_untouched():
+            self._check_all()  # a truncation is the more exact reason
+            self._doubt(last, "was rotated while lagscope was held up, and older files are gone")
+
+    def _is_untouched(self) -> bool:
+        with suppress(OSError):
+            if self.live and self.live.opened:
+                status = self.live.opened.path.stat()
+                return (identity_of(status), status.st_mtime) == (
+                    self.live.identity,
+                    self.live.modified,
+                )
+        return False
+
+    def _clear_losses(self, files: Mapping[Path, os.stat_result]) -> None:
+        listed = set(map(identity_of, files.values()))
+        present = {*self._seen.values(), *self._copied, self.live}
+        present.update(each for each in self._open() if each.identity in listed)
+        self.losses = [each for each in self.losses if not each.after or each.after not in present]
 
     def _seek_elsewhere(self, files: Mapping[Path, os.stat_result]) -> bool:
         """Look for files that have left the directory. Whether a new place for them was found."""
         present = set(map(identity_of, files.values()))
         moved = [each for each in self._open() if each.identity not in present]
         wanted = [each for each in moved if not each.was_sought]
-        wanted += (loss.after for loss in self.losses if loss.was_truncated)
+        wanted += (loss.after for loss in self.losses if loss.after)
         for generation in moved:
             generation.was_sought = True
         hints = [each.opened.directory() for each in wanted if each.opened]
@@ -173,18 +219,6 @@ class Rotation:
                             return True
         return False
 
-    def _suspect_a_missed_file(
-        self, previous: Generation, files: Mapping[Path, os.stat_result]
-    ) -> None:
-        """A file may have come and gone during a pause, unless the one before it is still there."""
-        is_listed = any(identity_of(each) == previous.identity for each in files.values())
-        if not previous.head:  # no copy of an empty file can be told, so any older file will do
-            is_listed |= any(each.st_mtime <= previous.modified for each in files.values())
-        is_alike = not self.live or _family(self.live.path) == _family(previous.path)
-        paused_s = self._now - (self._now if self._caught_up_at is None else self._caught_up_at)
-        if paused_s > _PAUSE_S and not (is_alike and (is_listed or previous in self._copied)):
-            self.losses.append(Loss(previous, self._caught_up_at, self._now, False))
-
     def _has_changed(self, now: float) -> bool:
         if abs(now - self._scanned_at) >= _SCAN_EVERY_S or not self.live or not self.live.opened:
             return True
@@ -196,21 +230,30 @@ class Rotation:
             return True
 
     def _scan(self, now: float) -> None:
-        self._scanned_at = now
         self._directories = {
             name.parent: _settled_time(name.parent) for name in self.followed.names()
         }
-        files = self.followed.files()
-        self._seen &= set(map(signature_of, files.values()))
-        previous, live_path = self.live, self.followed.live(files)
-        self._find_live(live_path)
-        self._copied.clear()
-        self._match_all(files)
-        # A copy may also have been missed because it was renamed between listing and opening.
-        if self._seek_elsewhere(files) or any(loss.was_truncated for loss in self.losses):
-            self._match_all(files := self.followed.files())
-        if previous and previous.opened and previous is not self.live:
-            self._suspect_a_missed_file(previous, files)
+        previous, files = self.live, self.followed.files()
+        for _ in range(MOST_LISTINGS):
+            self._scanned_at = now
+            self._seen = {
+                signature: self._seen[signature]
+                for signature in map(signature_of, files.values())
+                if signature in self._seen
+            }
+            self._copied.clear()
+            self._find_live(self.followed.live(files))
+            self._match_all(files)
+            self._clear_losses(files)
+            has_news = self._seek_elsewhere(files) or self._scanned_at < now
+            earlier, self._listed = self._listed, identities_in(files)
+            if not has_news and not self.losses and self._listed == earlier:
+                break
+            # A file may have been renamed between being listed and being opened.
+            files = self.followed.files()
+            if not has_news and identities_in(files) == self._listed:
+                break
+        self._target = self.followed.targets[-1]
         if self.live:
             self.generations.remove(self.live)
             self.generations.append(self.live)
@@ -271,21 +314,23 @@ class Rotation:
             opened.close()  # it may be wanted yet
             self._copied.update([generation] if generation else [])
         elif generation:
-            self._recovered(generation)
             if opened.is_compressed and not generation.is_complete:
-                self._seen.add(signature_of(opened.stat))
+                self._seen[signature_of(opened.stat)] = generation
                 generation.attach(opened)
             elif not opened.is_compressed and opened.stat.st_size > generation.offset:
                 generation.attach(opened)
             else:
-                self._ignore(opened)
+                self._ignore(opened, generation)
         elif not opened.head or opened.stat.st_mtime < self._newest_at_start:
             self._count_as_read(Generation(opened), opened)
         else:
+            self.generations.append(generation := Generation(opened))
+            for mark in self.missing:
+                if mark.fits(opened.head):
+                    generation.skip_to(mark.offset, opened)
+            generation.attach(opened)
             if opened.is_compressed:
-                self._seen.add(signature_of(opened.stat))
-            self.generations.append(Generation(opened))
-            self.generations[-1].attach(opened)
+                self._seen[signature_of(opened.stat)] = generation
 
     def _generation_like(self, opened: OpenLogFile) -> Generation | None:
         def rank(generation: Generation) -> tuple[bool, bool]:
@@ -301,7 +346,6 @@ class Rotation:
         return max(matches, key=rank, default=None)
 
     def _report_rotation(self, live: Generation, previous: Generation | None) -> None:
-        self._recovered(live)
         if self._had_live and live is not previous and live.grew_at is None:
             moved = live.path.name != self.followed.path.name
             self._news.append(f"carries on in {live.path.name}" if moved else "was rotated")
@@ -320,14 +364,14 @@ class Rotation:
         ]
 
 
+def identities_in(files: Mapping[Path, os.stat_result]) -> dict[Path, Identity]:
+    return {path: identity_of(status) for path, status in files.items()}
+
+
 def _holds_copy(there: OpenLogFile, generation: Generation) -> bool:
     if generation.opened and there.identity == generation.identity:
         return True
     return same_beginning(generation.head, there.head)
-
-
-def _family(path: Path) -> Path:
-    return path.with_name(stem_of(path.name))
 
 
 def _is_lost(generation: Generation) -> bool:

@@ -9,7 +9,14 @@ from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.parsers.detect import LogParser
 from lagscope.parsers.protocol import MAX_LINE_BYTES
 from lagscope.sources.logs.file import PROBE_BYTES, SAMPLE_BYTES, LogFile
-from lagscope.sources.logs.order import DISORDER_S, Probe, Span, parts_of, time_at
+from lagscope.sources.logs.order import (
+    DISORDER_S,
+    Probe,
+    Span,
+    is_plainly_out_of_order,
+    parts_of,
+    time_at,
+)
 
 # Lines are not quite in order. The margin is wide where that is cheap, and never narrow.
 NARROW_MARGIN_S = DISORDER_S
@@ -64,11 +71,15 @@ def spans_of(files: Sequence[LogFile], window: Window) -> list[Span]:
 
 
 def files_around(files: Sequence[LogFile], window: Window) -> Sequence[LogFile]:
+    """Those that may hold the window. A file that is out of order may hold any."""
+    if len(files) == 1 or window == ALL_TIME:
+        return files
     narrow = window.widened(NARROW_MARGIN_S, NARROW_MARGIN_S)
-    firsts = [(index, file.first) for index, file in enumerate(files) if file.first is not None]
+    odd = set(filter(is_plainly_out_of_order, files))
+    firsts = [(at, file.first) for at, file in enumerate(files) if file.first and file not in odd]
     low = max((index for index, first in firsts if first < narrow.start), default=0)
     high = min((index for index, first in firsts if first > narrow.end), default=len(files))
-    return files[low : high + 1]
+    return [file for at, file in enumerate(files) if low <= at <= high or file in odd]
 
 
 def spans_in(file: LogFile, window: Window) -> list[Span]:

@@ -182,7 +182,7 @@ def test_resuming_says_when_the_file_is_gone(tmp_path):
     write(path, numbered(9000, 50))
     with Watcher(path, resume=resume) as watcher:
         assert ops(watcher.seen) == 50
-        assert "is gone" in notes(watcher.seen)[0]
+        assert "older files are gone" in notes(watcher.seen)[0]
 
 
 def test_a_ring_of_numbered_gc_files_is_followed(tmp_path):

@@ -166,7 +166,9 @@ def _compare(history, seen):
             assert log.may_lose, where
             assert found[0] < expected[0], where
             assert notes(seen), f"{where}, and no warning"
-            assert found[0] or not is_covered(seen, second + 0.5), f"{where}, shown as 0"
+            # A second that the log itself had gone past was rightly zero at the time.
+            is_zero = not found[0] and is_covered(seen, second + 0.5)
+            assert not is_zero or second in written.passed_over, f"{where}, shown as 0"
     assert not unread(seen), f"{case}: unread lines"
     assert log.may_lose or not notes(seen), f"{case}: {notes(seen)}"
     return f"{log.style}, {'with a warning' if notes(seen) else 'whole'}"

@@ -1,4 +1,4 @@
-"""Each line's etime is its number, so a count and two sums show any line that is lost or doubled."""
+"""Each etime is its line's number, so a count and two sums show any line lost or doubled."""
 
 from collections import defaultdict
 
@@ -10,9 +10,12 @@ class Written:
     def __init__(self):
         self.count = 0
         self.etimes_ms = {}  # by second
+        self.passed_over = set()  # seconds whose first line came after a later second's
 
     def line(self, second):
         self.count += 1
+        if second not in self.etimes_ms and second + 1 in self.etimes_ms:
+            self.passed_over.add(second)
         self.etimes_ms.setdefault(second, []).append(self.count)
         return result(self.count, second, etime=self.count)
 

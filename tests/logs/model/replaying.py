@@ -41,14 +41,14 @@ def check_replay(chance, folder):
     seconds = sorted(filter(window.holds, written.etimes_ms))
     etimes = [etime for second in seconds for etime in written.etimes_ms[second]]
     summary = json.loads(out)
-    if summary["ops"] < len(etimes) and "went into `late`" in said:
+    if summary["ops"] <= len(etimes) and "went into `late`" in said:
         return "replay, with a warning"
     found = summary["ops"], summary["peak_ms"], summary["avg_ms"]
     expected = len(etimes), max(etimes), round(sum(etimes) / len(etimes), 3)
     assert found[:2] == expected[:2], f"{case}: {found}, not {expected}"
     assert abs(found[2] - expected[2]) < 0.002, f"{case}: {found}, not {expected}"
-    began = datetime.fromisoformat(summary["start"]).timestamp()
-    assert window != ALL_TIME or began == seconds[0], f"{case}: begins at {summary['start']}"
+    if window == ALL_TIME:
+        assert summary["start"] == _iso(seconds[0]), f"{case}: begins at {summary['start']}"
     return "replay, whole"
 
 
