@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lagscope.model.inputs import STANDARD_INPUT
 from lagscope.model.observations import Origin
-from lagscope.sources.remote.paths import is_there, real_path
+from lagscope.sources.remote.paths import is_there, path_of, real_path
 
 _FORMER_TARGETS = 2
 _MAX_NEARBY = 200
@@ -147,8 +147,8 @@ class FollowedPath:
 
     def remember(self, places: Mapping[str, object]) -> None:
         targets, old = (str(places.get(name, "")).splitlines() for name in ("targets", "old"))
-        self.targets = list(map(self.path.joinpath, targets))  # they are absolute
-        self.old_directories.update(map(self.path.joinpath, old))
+        self.targets = list(map(path_of, targets))
+        self.old_directories.update(map(path_of, old))
 
     def has_left(self, target: Path) -> bool:
         """Whether its link now points to a name that says nothing of any targets in between."""
