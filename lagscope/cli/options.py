@@ -310,6 +310,12 @@ def unattended(parser: ArgumentParser) -> None:
         help="write a dump after each outlier of at least this size",
     )
     add(
+        "--dump-max-size",
+        type=values.size,
+        metavar="SIZE",
+        help="remove the oldest of those dumps past this (default: keep all)",
+    )
+    add(
         "--on-outlier", metavar="COMMAND", help="run COMMAND with each outlier as JSON on its input"
     )
     add(

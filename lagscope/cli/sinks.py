@@ -19,13 +19,14 @@ def recording_sinks(
     args: Namespace, inputs: Sequence[Input], session: Callable[[], Session], *, screen: bool
 ) -> tuple[list[Sink], dict[Origin, Bookmark]]:
     """The sinks, and where an earlier recording into the same directory left off."""
+    for flag, size in (("--max-size", args.max_size), ("--dump-max-size", args.dump_max_size)):
+        if size is not None and size < _LEAST_SIZE:
+            raise UsageError(f"{flag} leaves no room for anything: give it a unit, as in 500MB")
     commands = args.on_outlier or args.on_start
     key = _redaction_key() if args.redact and (args.record_dir or commands) else None
     hooks = _hooks(args, session, key, screen) if args.dump_over is not None or commands else []
     if not args.record_dir:
         return hooks, {}
-    if args.max_size is not None and args.max_size < _LEAST_SIZE:
-        raise UsageError("--max-size leaves no room for a recording: give it a unit, as in 500MB")
     from lagscope.outputs.recorder import Recorder
     from lagscope.recording.store import DEFAULT_MAX_BYTES, Caps
 
@@ -45,7 +46,16 @@ def _hooks(
         directory = args.dump_dir
         if not (directory.is_dir() and os.access(directory, os.W_OK)):
             raise CannotWrite(f"{directory}: --dump-over cannot write there; set --dump-dir")
-        hooks.append(AutoDump(session, args.dump_over, directory, redact=args.redact, zone=args.tz))
+        hooks.append(
+            AutoDump(
+                session,
+                args.dump_over,
+                directory,
+                redact=args.redact,
+                zone=args.tz,
+                max_bytes=args.dump_max_size,
+            )
+        )
     if args.on_outlier:
         hooks.append(OutlierCommand(session, args.on_outlier, key=key, zone=args.tz))
     if args.on_start:

@@ -19,6 +19,7 @@ from lagscope.model.inputs import Window
 from lagscope.model.outliers import Outlier
 from lagscope.model.text import duration_text
 from lagscope.outputs.dump import write_dump
+from lagscope.outputs.dump.placing import remove_oldest
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.redaction.verdicts import judged_again
 from lagscope.outputs.rows import OUTLIER_COLUMNS, outlier_row
@@ -72,8 +73,10 @@ class AutoDump(_Reaction):
         *,
         redact: bool,
         zone: tzinfo | None,
+        max_bytes: int | None = None,
     ) -> None:
         super().__init__(session, threads=1)
+        self._max_bytes = max_bytes
         self._over_ms, self._directory, self._redact, self._zone = over_ms, directory, redact, zone
         self._window: Window | None = None
         self._worst_ms = 0.0
@@ -118,10 +121,18 @@ class AutoDump(_Reaction):
 
         def write() -> None:
             session, directory = self._session(), self._directory
-            dump = write_dump(session, window, directory, redact=self._redact, zone=self._zone)
+            self._keep_within_size()  # first too, since the limit may have been lowered
+            dump = write_dump(
+                session, window, directory, redact=self._redact, zone=self._zone, unattended=True
+            )
+            self._keep_within_size()
             self._warn(f"wrote {dump.path}, for an outlier of {worst}")
 
         self._start(write)
+
+    def _keep_within_size(self) -> None:
+        if self._max_bytes is not None:
+            remove_oldest(self._directory, self._max_bytes)
 
 
 class OutlierCommand(_Reaction):

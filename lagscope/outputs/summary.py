@@ -27,6 +27,7 @@ SUMMARY_COLUMNS = (
     "ceiling",
 )
 _TABLES_PER_MERGE = 200
+_STRAY_S = 60
 
 
 class Totals:
@@ -41,12 +42,11 @@ class Totals:
         self.stopped_s = self.longest_stop_s = self.longest_allocation_stall_s = 0.0
 
     @property
-    def extent(self) -> Window | None:
-        """The seconds that were shown, and those of every operation that was counted."""
-        if not self._logged:
-            return self.span
-        start, end = self.span or (self._logged.start, self._logged.stop)
-        return Window(min(start, self._logged.start), max(end, self._logged.stop))
+    def stray_time(self) -> int | None:
+        """A second far outside `span` in which an operation was counted, if there is one."""
+        edges = (self._logged[0], self._logged[-1]) if self._logged else ()
+        near = self.span.widened(_STRAY_S, _STRAY_S) if self.span else Window(0, 0)
+        return next((second for second in edges if not near.holds(second)), None)
 
     @property
     def rate(self) -> float | None:
@@ -126,7 +126,7 @@ class Summary(Sink):
 
 
 def _row(server: str, totals: Totals, zone: tzinfo | None) -> dict[str, Value]:
-    counts, span = totals.counts, totals.extent
+    counts, span = totals.counts, totals.span
     etimes = totals.etimes()
 
     def of_access(name: str) -> int | None:

@@ -95,13 +95,13 @@ class Store:
         """The oldest segments go first. Nothing else in the directory is ever removed."""
         sizes = {path: path.stat() for path in self._segments()}
         # Room is left for the journal, and for the frame that it will become.
-        total = sum(status.st_size for status in sizes.values()) + 2 * self.segment_bytes
+        total = sum(map(_bytes_on_disk, sizes.values())) + 2 * self.segment_bytes
         for path, status in list(sizes.items())[: -1 if spare_newest else None]:
             too_big = self._caps.max_bytes is not None and total > self._caps.max_bytes
             age_s = self._now() - status.st_mtime
             if too_big or (self._caps.max_age_s is not None and age_s > self._caps.max_age_s):
                 path.unlink()
-                total -= status.st_size
+                total -= _bytes_on_disk(status)
 
     def close(self) -> None:
         os.close(self._lock)
@@ -130,6 +130,10 @@ class Store:
                 raise
         finally:
             os.close(descriptor)
+
+
+def _bytes_on_disk(status: os.stat_result) -> int:
+    return max(status.st_size, 512 * status.st_blocks)
 
 
 def _mended(path: Path) -> Listing | None:

@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 import time
 from datetime import UTC
 
@@ -120,3 +121,26 @@ def test_the_real_recorder_records_dumps_and_calls(log, tmp_path):
     assert members(dump)["raw/access"] == log.read_bytes()
     assert rows("summary", tmp_path / "recording")[0]["ops"] == 400
     assert b"cpu.count" in members(dump)["settings.csv"]
+
+
+def test_past_their_size_the_oldest_unattended_dumps_go_and_no_others(log, tmp_path):
+    session, outliers = finished(log, opendj(300, slow_at=(70, 160, 250)))
+    output("dump", log, "--out", tmp_path / "lagscope-asked-for.zip")
+    hook = AutoDump(lambda: session, 500, tmp_path, redact=False, zone=UTC, max_bytes=1)
+    session.engine.watermark.next = T0 + 300
+    for number, outlier in enumerate(outliers):
+        hook.concluded(outlier)
+        tick_until_idle(hook, T0 + number * DUMP_EVERY_S)
+    hook.close()
+    kept = sorted(path.name for path in tmp_path.glob("*.zip"))
+    assert kept == ["lagscope-20240305-090309.zip", "lagscope-asked-for.zip"]
+
+
+def test_an_unattended_dump_leaves_the_last_of_the_disk_to_the_server(log, tmp_path, monkeypatch):
+    session, [outlier] = finished(log, opendj())
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: (10**9, 96 * 10**7, 4 * 10**7))
+    hook = AutoDump(lambda: session, 500, tmp_path, redact=False, zone=UTC)
+    hook.concluded(outlier)
+    hook.close()
+    assert [path.name for path in tmp_path.iterdir()] == ["logs"]
+    assert "the disk has only 40 MB left" in session.snapshot.warnings()[-1].text

@@ -3,7 +3,7 @@ from argparse import Namespace
 from lagscope.analysis.ceiling import ceiling_of
 from lagscope.cli.printing import is_for_people, width_for_people, write_rows
 from lagscope.cli.replaying import open_replay, run_replay
-from lagscope.cli.streams import write_data
+from lagscope.cli.streams import say, write_data
 from lagscope.outputs.brief.summary import summary_text
 from lagscope.outputs.summary import (
     SUMMARY_COLUMNS,
@@ -12,6 +12,7 @@ from lagscope.outputs.summary import (
     ceiling_fields,
     ceiling_sentences,
 )
+from lagscope.outputs.times import iso_second
 
 
 def run(args: Namespace) -> int:
@@ -19,6 +20,11 @@ def run(args: Namespace) -> int:
     summary, runs = Summary(session.options.window), Runs()
     session.engine.sinks += [summary, runs]
     run_replay(session)
+    for stray in filter(None, (totals.stray_time for totals in summary.servers.values())):
+        say(
+            f"some lines are stamped far from the others, such as {iso_second(stray, args.tz)}; "
+            "they are counted, but start and end leave them out"
+        )
     ceilings = {name: ceiling_of(runs.of(name), args.warm_up) for name in summary.servers}
     if is_for_people(args):
         width = width_for_people(args)

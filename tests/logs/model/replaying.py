@@ -47,7 +47,7 @@ def check_replay(chance, folder):
     expected = len(etimes), max(etimes), round(sum(etimes) / len(etimes), 3)
     assert found[:2] == expected[:2], f"{case}: {found}, not {expected}"
     assert abs(found[2] - expected[2]) < 0.002, f"{case}: {found}, not {expected}"
-    if window == ALL_TIME:
+    if window == ALL_TIME and "start and end leave them out" not in said:
         assert summary["start"] == _iso(seconds[0]), f"{case}: begins at {summary['start']}"
     return "replay, whole"
 
