@@ -180,7 +180,7 @@ def _parser() -> ArgumentParser:
     compared = command(_collectors, seconds=60, warm_up=30)
     compared.add_argument("--collectors", nargs=2, choices=COLLECTORS, default=["serial", "z"])
     command(_389ds, seconds=45)
-    command(_soak, seconds=1800)
+    command(_soak, seconds=3600)
     command(_overhead, pairs=8, seconds=10, warm_up=60)
     return parser
 

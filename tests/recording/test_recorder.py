@@ -182,7 +182,7 @@ def test_lower_caps_make_room_before_anything_has_to_be_written(tmp_path):
     for number in range(5):
         Tape(tmp_path, now=T0 + 900 + 60 * number).run(60).close()
     with files_no_larger_than(60):
-        tape = Tape(tmp_path, now=T0 + 1200, max_bytes=10_000).run(2)
+        tape = Tape(tmp_path, now=T0 + 1200, max_bytes=12_500).run(2)  # two blocks and a journal
     assert size_of(tmp_path) < 10_000
     tape.close()
     assert epochs(tmp_path)[-62:] == list(range(1140, 1202))
