@@ -25,6 +25,7 @@ from lab.scenarios.counting import buffered_389ds
 from lab.scenarios.everyday import JDKS, record_everyday, score_everyday
 from lab.scenarios.overhead import overhead
 from lab.scenarios.playground import playground
+from lab.scenarios.remote import remote
 from lab.scenarios.screen import watch_incidents
 from lab.scenarios.soak import soak
 from lab.servers.jvm import COLLECTORS, DEFAULT_JDK
@@ -133,6 +134,11 @@ def _overhead(given: Namespace) -> bool:
     return overhead(_folder(given), given.pairs, given.seconds, given.warm_up)
 
 
+def _remote(given: Namespace) -> bool:
+    """measure what watching over ssh costs the far side and the laptop"""
+    return remote(_folder(given), given.hosts, given.seconds)
+
+
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(prog="python -m lab", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -182,6 +188,7 @@ def _parser() -> ArgumentParser:
     command(_389ds, seconds=45)
     command(_soak, seconds=3600)
     command(_overhead, pairs=8, seconds=10, warm_up=60)
+    command(_remote, hosts=10, seconds=60)
     return parser
 
 

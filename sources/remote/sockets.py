@@ -14,8 +14,17 @@ _ROW = re.compile(
     r"\n([A-Z-]+) +(\d+) +(\d+) +(\S+):(\d+) +(\S+):(\d+|\*)[^\n]*?(?: uid:(\d+))? ino:(\d+)"
     r"[^\n]*(?:\n\s([^\n]*))?"
 )
-_DETAIL = re.compile(r" (lastsnd|lastrcv|lastack|bytes_acked|bytes_received):(\d+)")
-_DETAILS = ("lastsnd", "lastrcv", "lastack", "bytes_acked", "bytes_received")
+# For the fields of a `Socket` from `sent_ms` on.
+_DETAILS = (
+    "lastsnd",
+    "lastrcv",
+    "lastack",
+    "retrans",
+    "bytes_acked",
+    "bytes_received",
+    "dsack_dups",
+)
+_DETAIL = re.compile(rf" ({'|'.join(_DETAILS)}):(?:\d+/)?(\d+)")
 
 
 class ListedSockets:
@@ -46,12 +55,10 @@ def _socket(state: str, unread: str, unsent: str, *rest: str) -> Socket:
     (family, address), (_, peer_address) = _address(host), _address(peer)
     ports = (int(each.strip("*") or 0).to_bytes(2) for each in (port, peer_port))
     found = dict(_DETAIL.findall(details))
+    queues, owner = (int(unread), int(unsent)), (int(user or 0), int(inode))
+    numbers = (int(found.get(name, 0)) for name in _DETAILS)
     return Socket._make(
-        (
-            *(family, _STATES[state], *ports, address, peer_address),
-            *(int(unread), int(unsent), int(user or 0), int(inode), b""),
-            *(int(found.get(name, 0)) for name in _DETAILS),
-        )
+        (family, _STATES[state], *ports, address, peer_address, *queues, *owner, b"", *numbers)
     )
 
 
