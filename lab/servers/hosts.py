@@ -152,11 +152,10 @@ def journald(host: Host, unit: str, burst: int) -> Iterator[Command]:
     daemon, output = Path("/lib/systemd/systemd-journald"), host.folder / "journald.out"
     if not daemon.exists():
         raise LabError(f"{daemon} is missing: apt-get install systemd")
-    with _unit_groups(host, unit) as group:
-        with running([*host.entering, daemon], output, env={"SYSTEMD_LOG_TARGET": "console"}) as it:
-            wait_until_ready(it, lambda: list(settings.glob("../../log/journal/*/*")), output)
-            yield ["sh", "-c", 'echo 0 > "$0/cgroup.procs" && exec "$@"', group]
-            psutil.Process(it.pid).children()[0].terminate()
+    command = [*host.entering, "env", "SYSTEMD_LOG_TARGET=console", daemon]
+    with _unit_groups(host, unit) as group, running(command, output) as process:
+        wait_until_ready(process, lambda: list(settings.glob("../../log/journal/*/*")), output)
+        yield ["sh", "-c", 'echo 0 > "$0/cgroup.procs" && exec "$@"', group]
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from lagscope.sources.host.secrets import masked
 _CALM_EVERY_S = 3.0
 _STRAINED_EVERY_S = 0.45
 _FRESH_STRAIN_S = 10  # a host that stays saturated for longer is scanned more thriftily
-_SCAN_S_PER_LISTED, _SCAN_S_PER_READ = 3e-6, 60e-6
+_SCAN_S_PER_READ = 60e-6
 _CORE_SHARE = {"calm": 0.002, "lasting": 0.004, "fresh": 0.03}
 _NEWBORN_S = 1.5
 _MOST_BIRTHS_PER_STEP = 8
@@ -191,7 +191,7 @@ class ProcessAccounting:
         order += sorted(living - self._usages.keys())[-_MOST_NEW:]
         for pid in order:
             self._read(pid)
-        self._cost_s = len(order) * _SCAN_S_PER_READ + len(self._usages) * _SCAN_S_PER_LISTED
+        self._cost_s = len(order) * _SCAN_S_PER_READ + len(self._usages) * self._table.listing_s
 
     def _close_period(self, servers: Collection[int]) -> Iterable[ProcessUsage]:
         """The processes that used something. The caller clears them."""

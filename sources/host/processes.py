@@ -56,6 +56,7 @@ class ProcessTable:
     """What psutil tells on any system. `ProcTable` reads /proc, which is cheaper and says more."""
 
     own_pid: int | None = os.getpid()  # lagscope's, if it is among them
+    listing_s = 3e-6  # of CPU, to list a process and ask for its `cpu_clock`
 
     def pids(self) -> list[int]:
         return psutil.pids()
@@ -159,7 +160,8 @@ class ProcTable(ProcessTable):
         self._remote = remote_path(root)
         self._is_ours = not self._remote and read_link(root / "proc/self") == str(os.getpid())
         self._page_bytes = self._remote.host.page_bytes if self._remote else _PAGE_BYTES
-        self.own_pid = None if self._remote else os.getpid()
+        if self._remote:
+            self.own_pid, self.listing_s = None, 80e-6
 
     def pids(self) -> list[int]:
         return [int(name) for name in names_in(self.proc) if name.isdigit()]
@@ -217,6 +219,8 @@ class ProcTable(ProcessTable):
         return (sum(pair[0] for pair in each), sum(pair[1] for pair in each)) if each else None
 
     def cpu_clock(self, pid: int) -> int | None:
+        if self._remote and (found := self.process(pid)):  # they all come in one round trip
+            return round(1e9 * (found.cpu_s + found.reaped_cpu_s))
         if not self._is_ours:
             return None
         try:

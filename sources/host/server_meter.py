@@ -56,6 +56,7 @@ class ServerMeter:
         self._states: dict[int, HeldFile] = {}
         self._turns: list[int] = []
         self._tcp: dict[str, float] = {}
+        self._network_of, self._has_own_network = root, False
         self.groups: ControlGroups | None = None
         self._threads = _Threads(table.proc) if isinstance(table, ProcTable) else None
         self._kernel_readings(1, strained=False)
@@ -144,8 +145,13 @@ class ServerMeter:
 
     def _own_network(self, directory: Path, seconds: float) -> dict[str, float]:
         """A server in a network namespace of its own has TCP counters of its own."""
-        theirs, ours = status_of(directory / "net/snmp"), status_of(self._root / "proc/net/snmp")
-        if not theirs or not ours or theirs.st_ino == ours.st_ino:
+        if directory != self._network_of:
+            theirs, ours = (
+                status_of(each / "net/snmp") for each in (directory, self._root / "proc")
+            )
+            self._network_of = directory
+            self._has_own_network = bool(theirs and ours and theirs.st_ino != ours.st_ino)
+        if not self._has_own_network:
             return {}
         before, self._tcp = self._tcp, tcp_totals(directory / "net")
         return growth(before, self._tcp, seconds)

@@ -15,7 +15,7 @@ from lagscope.model.inputs import Input
 from lagscope.sources.remote.failures import LinkFailure
 from lagscope.sources.remote.files import RemoteFiles
 from lagscope.sources.remote.link import Link
-from lagscope.sources.remote.lookups import STAT
+from lagscope.sources.remote.lookups import FIRST_SAMPLE, STAT
 from lagscope.sources.remote.paths import HOSTS, RemotePath, host_name_in
 
 _STRAGGLERS_S = 3
@@ -72,7 +72,7 @@ class Host:
     def read_counters(self) -> float:
         """Begin a sample, and say when it was read. Its uptime tells, however slow the link."""
         asked_at = time.time()
-        self.files.kernel.begin_round()
+        self.files.kernel.begin_round(foreseen=FIRST_SAMPLE if self._booted_at == inf else ())
         uptime = float(self.files.content("/proc/uptime").partition(b" ")[0] or 0)
         read_at = max(min(self._booted_at + uptime, time.time()), asked_at)
         self._booted_at = read_at - uptime

@@ -119,7 +119,9 @@ class JournalArchive:
         """Raises UnusableInput."""
         unit = self._unit = _Unit(given, following=False)
         if not (parser := unit.parser()):
-            reason = unrecognised(given.options) if unit.latest else _NO_LINES
+            reason = (
+                unrecognised(given.options, b"".join(unit.latest)) if unit.latest else _NO_LINES
+            )
             raise UnusableInput(f"{given.path}: {reason}")
         unit.source, self._parser = parser.source, parser
         self.raw_logs: list[RawLog] = [unit]

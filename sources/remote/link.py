@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import cycle
 from math import inf
 from tempfile import TemporaryFile
 from threading import Event, Lock, Thread
@@ -21,12 +22,17 @@ _RENEW_S = 10
 _TRIES_WHEN_REPLAYING = 3
 _LONGEST_PAUSE_S, _PAUSE_WHEN_REFUSED_S = 4, 60
 # The shell ends when its input does. A cut link ends no input, so a timer ends the shell as well,
-# unless `renew` is called in time.
+# after 20 s in which it got no signal.
 _SETUP = """\
-exec 2>/dev/null; export LC_ALL=C PATH="$PATH:/usr/sbin:/sbin"; unset QUOTING_STYLE; timer=
-end_shell() { read -r _ _ _ parent _ </proc/self/stat; [ "${parent:-$$}" = $$ ] && kill $$; }
-renew() { kill $timer; (trap 'kill $!; exit' TERM; sleep 30 & wait; end_shell) >&2 & timer=$!; }
-trap 'kill $timer' EXIT
+exec 2>/dev/null; export LC_ALL=C PATH="$PATH:/usr/sbin:/sbin"; unset QUOTING_STYLE
+(
+  trap 'kill $!; exit' TERM; trap heard=1 USR1; heard=1
+  while [ "$heard" ]; do
+    heard=; sleep 20 & until wait $! || ! kill -0 $!; do :; done
+  done
+  read -r _ _ _ parent _ </proc/self/stat; [ "${parent:-$$}" = $$ ] && kill $$
+) >&2 &
+timer=$!; trap 'kill $timer' EXIT
 """
 
 
@@ -68,13 +74,14 @@ class Link:
                     self.warn(f"{self.name}: the link is back")
                 return outputs
 
-    def keep_alive(self, visit: Callable[[], object]) -> None:
-        """Call `visit`, which runs a script, often enough for the far shell to stay."""
+    def keep_alive(self, check: Callable[[], object]) -> None:
+        """Keep the far shell's timer from running out, and call `check` once a minute."""
 
         def visit_often() -> None:
+            visits = cycle([*[self.run] * 5, check])
             while not self._closed.wait(_RENEW_S):
                 with suppress(UnusableInput):  # whoever needs the link will say so
-                    visit()
+                    next(visits)()
 
         Thread(target=visit_often, name=f"the link to {self.name}", daemon=True).start()
 
@@ -103,8 +110,8 @@ class Link:
         except OSError as error:
             reason = f"cannot run {shlex.quote(self._command[0])}: {error.strerror}"
             raise LinkFailure(f"{self.name}: {reason}") from None
-        self._renewed_at = inf  # until the function is defined
-        self._exchange([_SETUP + "renew"], inf if may_prompt else _DEAD_S)
+        self._renewed_at = inf  # until there is a timer
+        self._exchange([_SETUP], inf if may_prompt else _DEAD_S)
         self._renewed_at = time.monotonic()
 
     def _exchange(self, scripts: Sequence[str], patience_s: float) -> list[bytes]:
@@ -113,7 +120,7 @@ class Link:
         mark = os.urandom(12).hex()  # new each time, so that no log can hold it
         request = "".join(f"{{ :\n{script}\n}} </dev/null; echo {mark}\n" for script in scripts)
         if time.monotonic() - self._renewed_at > _RENEW_S / 2:
-            request, self._renewed_at = f"renew\n{request}", time.monotonic()
+            request, self._renewed_at = f"kill -USR1 $timer\n{request}", time.monotonic()
         # In braces, nothing runs until all is sent: neither side can then wait for the other.
         unsent = os.fsencode(f"{{\n{request}echo {mark}.\n}}\n")
         heard_at, answer = time.monotonic(), bytearray()

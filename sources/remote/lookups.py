@@ -10,6 +10,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from math import inf
 from shlex import quote
 from threading import RLock
@@ -25,7 +26,18 @@ STAT = "stat -L -c '%d %i %f %u %s %Y %Z %y|%n'"
 _STATUS = re.compile(r"(?m)^(\d+) (\d+) (\w+) (\d+) (\d+) (\d+) (\d+) [^|.]*(\.\d+)?[^|]*\|(.*)$")
 _REFUSAL = re.compile(r"""(?m)^\w+: [^/.]*([./].*?)['"]?: [^/]*Permission denied$""")
 _ANY, _NUMBER = "\0*\0", "\0[0-9]*\0"  # NULs mark the only parts that the shell may expand
-_MISSES_FOR_A_GLOB = 4
+# What the first sample is sure to ask for, which halves its round trips.
+FIRST_SAMPLE = [
+    ("counters", path.replace("N", _NUMBER).replace("X", _ANY))
+    for path in (
+        *("/proc/N/stat", "/proc/N/io", "/proc/pressure/X", "/proc/self/mountinfo", "/proc/stat"),
+        *("/proc/diskstats", "/proc/vmstat", "/proc/meminfo", "/proc/net/dev", "/proc/net/snmp"),
+        *("/proc/net/netstat", "/sys/block/X/size", "/sys/block/X/hidden", "/sys/block/X/stat"),
+        *("/sys/class/net/X/speed", "/sys/class/net/X/operstate", "/sys/class/net/X/mtu"),
+        *("/sys/class/net/X/statistics/rx_bytes", "/sys/class/net/X/statistics/tx_bytes"),
+    )
+]
+_MISSES_FOR_A_GLOB = 5
 _MOST_REMEMBERED = 20_000
 
 
@@ -98,19 +110,20 @@ class Lookups:
         self._followed_by: dict[Question, tuple[list[Question], int]] = {}
         self._misses: Counter[Question] = Counter()
 
-    def begin_round(self, unless_since: float = inf) -> None:
+    def begin_round(self, unless_since: float = inf, foreseen: Iterable[Question] = ()) -> None:
         with self._lock:
             if unless_since <= self.began <= time.time():
                 return
             if len(self._followed_by) > _MOST_REMEMBERED:
                 self._followed_by = {}
-            others = [each for each in self._asked if each not in self._regular]
-            self._followed_by |= {each: (others, place) for place, each in enumerate(others)}
+            for is_apart, run in groupby(self._asked, self._ends_a_run):
+                others = [] if is_apart else list(run)
+                self._followed_by |= {each: (others, place) for place, each in enumerate(others)}
             regular = [each for each in self._asked if each in self._asked_before]
             self._regular, self._asked_before, self._asked = set(regular), self._asked, {}
             self._answers, self._misses = {}, Counter()
             self.began = time.time()
-            self._fetch(regular)
+            self._fetch([*regular, *foreseen])
 
     def get(self, kind: str, path: str) -> Any:
         """The kind `output` takes a command in the place of a path."""
@@ -121,16 +134,23 @@ class Lookups:
                 self._answer(question)
             return self._answers.get(question)
 
+    def at_hand(self, kind: str, path: str) -> Any:
+        """The answer if this round has it already. That does not count as asking."""
+        return self._answers.get((kind, path))
+
+    def _ends_a_run(self, question: Question) -> bool:
+        """What lies between two such is likely to be one job, like a scan of the processes."""
+        return question in self._regular or question[0] == "output"
+
     def _answer(self, question: Question) -> None:
         globs = [(question[0], glob) for glob in _globs_over(*question)]
         if any(glob in self._answers for glob in globs):
             return
         self._misses.update(globs)
         earlier, place = self._followed_by.get(question, ([question], 0))
-        for each in earlier[place:]:
-            self._followed_by.pop(each, None)
         wide = [glob for glob in globs if self._misses[glob] >= _MISSES_FOR_A_GLOB]
-        self._fetch([each for each in (*earlier[place:], *wide) if each not in self._answers])
+        wanted = (*earlier[place:], *sorted(wide, key=lambda glob: glob[1].count("\0"))[-1:])
+        self._fetch([each for each in wanted if each not in self._answers])
 
     def _fetch(self, questions: list[Question]) -> None:
         commands = [text for kind, text in questions if kind == "output"]
@@ -161,7 +181,10 @@ def _globs_over(kind: str, path: str) -> set[str]:
     if not is_kernel_file(path):
         return {"/".join([*parts[:-1], _ANY])} if kind in ("status", "target") else set()
     # Never in the last place: merely reading some of the kernel's files has effects.
-    globs = {"/".join([*parts[:at], _ANY, *parts[at + 1 :]]) for at in range(2, len(parts) - 1)}
+    globs = {
+        "/".join([*parts[:at], _NUMBER if parts[at].isdigit() else _ANY, *parts[at + 1 :]])
+        for at in range(2, len(parts) - 1)
+    }
     numbered = "/".join(_NUMBER if part.isdigit() else part for part in parts)
     return (globs | {numbered} if kind != "status" else globs) - {path}
 

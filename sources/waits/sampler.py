@@ -1,6 +1,5 @@
 """Looks at the sockets as often as a small share of a core allows, and closer when it matters."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from pathlib import Path
@@ -54,9 +53,9 @@ class _Namespace:
         self._stepped = clock
         pace = self._connection_pace
         if clock >= self._listener_pace.due:
-            began = time.thread_time()
+            began = self.table.cpu_s()
             self._listeners = self.table.listeners()
-            self._listener_pace.spent(time.thread_time() - began, clock)
+            self._listener_pace.spent(self.table.cpu_s() - began, clock)
             for services in self.servers:
                 services.see_listeners(self._listeners, now())
         on_time = clock >= pace.due
@@ -67,15 +66,15 @@ class _Namespace:
         if not on_time and not (may_spend and (hinted or self._is_suspect())):
             return
         self._looked = clock
-        began = time.thread_time()
+        began = self.table.cpu_s()
         connections, seen = self.table.connections(), now()
         traffic = Traffic(self._listeners, connections, self.table.has_ages)
         for services in self.servers:
             services.see_traffic(traffic, seen, clock)
         if on_time:
-            pace.spent(time.thread_time() - began, clock)
+            pace.spent(self.table.cpu_s() - began, clock)
         else:
-            self._saved_s -= time.thread_time() - began
+            self._saved_s -= self.table.cpu_s() - began
 
     def make_due(self) -> None:
         self._listener_pace.due = self._connection_pace.due = -inf

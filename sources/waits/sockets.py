@@ -5,6 +5,7 @@ import os
 import socket
 import struct
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -56,6 +57,10 @@ class Socket(NamedTuple):
 
 class SocketTable(Protocol):
     has_ages: bool
+
+    def cpu_s(self) -> float:
+        """A clock that the cost of a look is read from."""
+        return time.thread_time()
 
     def listeners(self) -> list[Socket]: ...
 
@@ -121,7 +126,7 @@ def _diagnostic_socket_in(process: Path) -> socket.socket:
 _Unpack = Callable[[bytes, int], tuple[int | bytes, ...]]
 
 
-class KernelSockets:
+class KernelSockets(SocketTable):
     has_ages = True
 
     def __init__(self, link: socket.socket) -> None:
@@ -180,7 +185,7 @@ def _layout_of(message: bytes) -> _Unpack:
     return (lambda data, at: unpack(data, at) + absent) if absent else unpack
 
 
-class ProcSockets:
+class ProcSockets(SocketTable):
     """From /proc/PID/net/tcp, which has the queues and not the ages."""
 
     has_ages = False
