@@ -16,7 +16,7 @@ Wrong usage or unusable input. One line on standard error names the cause and th
     "environment": """\
 .TP
 .B LAGSCOPE_PORTABLE=1
-Scan logs in Python, without the native kernel.""",
+Scan logs in Python, without the native scanner.""",
     "files": """\
 .TP
 .I ~/.config/lagscope/config.toml

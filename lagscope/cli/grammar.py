@@ -43,7 +43,7 @@ COMMANDS = {
         ),
     ),
     "replay": Command(
-        "the same from archives, recordings and dumps",
+        "look back through old logs, recordings and dumps",
         _PATHS,
         (o.screen, o.playing, o.threshold, *_DUMPING, o.window, o.reading),
         (
@@ -53,19 +53,19 @@ COMMANDS = {
         ),
     ),
     "outliers": Command(
-        "list the outliers with their causes, worst first",
+        "list slowdowns, stalls and error bursts, with their causes",
         _PATHS,
         (o.table, o.explaining, o.threshold, o.window, o.reading),
         ("lagscope outliers logs/ sar.csv", "lagscope outliers logs/ --threshold 500 --explain"),
     ),
     "summary": Command(
-        "totals for the whole input, and what limited it",
+        "totals for the whole input, and what limited throughput",
         _PATHS,
         (o.table, o.warm_up, o.window, o.reading),
         ("lagscope summary logs/ sar.csv", "lagscope summary logs/access --where op=SEARCH"),
     ),
     "top": Command(
-        "where the time goes: by request, client, status or another key",
+        "where the time goes: by request, client, status and more",
         _PATHS,
         (o.table, o.ranking, o.window, o.reading),
         (
@@ -90,7 +90,7 @@ COMMANDS = {
         ),
     ),
     "compare": Command(
-        "runs side by side, with confidence intervals",
+        "what changed between two runs, or at one moment",
         (
             "RUN",
             "+",
@@ -100,7 +100,7 @@ COMMANDS = {
         ("lagscope compare before/ after/", "lagscope compare logs/access --split -1m --by shape"),
     ),
     "doctor": Command(
-        "what was detected, what is missing, and the setting that adds it",
+        "show how logs are read, and what to switch on for more",
         _LOGS,
         (o.reading, o.process),
         ("lagscope doctor", "lagscope doctor logs/access logs/gc.log"),
@@ -120,20 +120,36 @@ COMMANDS = {
 }
 # What other tools call the same thing.
 _OTHER_WORDS = {
-    "help": "--help",
     "version": "--version",
     **dict.fromkeys(("follow", "tail", "monitor"), "watch"),
-    **dict.fromkeys(("analyze", "analyse", "explain"), "outliers"),
+    **dict.fromkeys(("analyze", "analyse", "explain", "why", "incidents"), "outliers"),
     **dict.fromkeys(("stats", "summarize"), "summary"),
     "diff": "compare",
     "report": "dump",
-    "check": "doctor",
+    **dict.fromkeys(("check", "status"), "doctor"),
+    **dict.fromkeys(("open", "view", "show", "play"), "replay"),
+}
+_OTHER_FLAGS = {
+    **dict.fromkeys(("--since", "--start", "--after"), "--from"),
+    **dict.fromkeys(("--until", "--end", "--before"), "--to"),
+    **dict.fromkeys(("--filter", "--grep"), "--where"),
+    **dict.fromkeys(("--columns", "--field"), "--fields"),
+    **dict.fromkeys(("-n", "--top"), "--limit"),
+    "--last": "--from -10m",
+    "--json": "--output jsonl",
+    "--csv": "--output csv",
+    "--brief": "--output brief",
+    "-o": "--output",
+    "--utc": "--tz UTC",
 }
 _TOP_LEVEL_FLAGS = ("-h", "--help", "--version")
 
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        missing = message.partition("arguments are required: ")[2]
+        if missing and (command := COMMANDS.get(self.prog.removeprefix("lagscope "))):
+            raise UsageError(f"{missing} is missing; for example: {command.examples[0]}")
         raise UsageError(f"{message.removeprefix('argument ')} (see {self.prog} --help)")
 
 
@@ -141,9 +157,9 @@ def build_parser() -> ArgumentParser:
     """The whole command line, for help, the manual page and completion."""
     parser = _Parser(
         prog="lagscope",
-        description="Why was it slow just then? Lays a server's throughput and response times\n"
-        "over its JVM pauses and its host's CPU, disk and network, and names the cause\n"
-        "of each outlier.",
+        description="Why was it slow just then? Reads a server's access log, finds slowdowns,\n"
+        "stalls and bursts of errors, and names the cause of each: a back end, a lock,\n"
+        "a JVM pause, or the host's CPU, disk, memory or network.",
         epilog=_examples(
             ["lagscope demo", *COMMANDS["watch"].examples[:2], "lagscope replay --help"]
         ),
@@ -161,6 +177,8 @@ def command_parser(name: str) -> ArgumentParser:
 
 
 def parse(arguments: Sequence[str]) -> Namespace:
+    if list(arguments[:1]) == ["help"] and not os.path.lexists("help"):
+        arguments = [*(each for each in arguments[1:2] if each in COMMANDS), "--help"]
     if arguments and arguments[0] in _TOP_LEVEL_FLAGS:
         return build_parser().parse_args(arguments[:1])
     name, rest = _command_of(arguments)
@@ -193,8 +211,7 @@ def _define(parser: ArgumentParser, name: str) -> ArgumentParser:
         parser.usage += f" [{metavar} ...]" if count == "*" else f" {metavar} ..."
     if name == "record":
         parser.usage += " --dir DIR [-- COMMAND ...]"
-    o.common(parser)
-    for define in command.options:
+    for define in (*command.options, o.common):
         define(parser)
     return parser
 
@@ -215,7 +232,7 @@ def _check_first_log(word: str) -> None:
         return
     if word in COMMANDS:
         raise UsageError(f"the command comes before its options: lagscope {word} [options]")
-    typed, known = word.lower(), {name: name for name in COMMANDS} | _OTHER_WORDS
+    typed, known = word.lower(), {name: name for name in (*COMMANDS, "help")} | _OTHER_WORDS
     jumbled = (name for name in known if sorted(name) == sorted(typed))
     begun = (name for name in COMMANDS if name.startswith(typed) and len(typed) > 2)
     if meant := next(jumbled, None) or next(begun, None) or nearest(typed, [*COMMANDS, "help"]):
@@ -245,5 +262,9 @@ def _complaint(argument: str, command: str) -> str:
         return f"unexpected argument {argument}"
     if owners := [name for name in flags if flag in flags[name]]:
         return f"{flag} is an option of {', '.join(owners)}, not of {command}"
-    meant = nearest(flag, flags[command])
+    if flag in ("-f", "--follow"):
+        return f"unknown option {flag}: lagscope LOG follows a log without it"
+    meant = _OTHER_FLAGS.get(flag)
+    if not meant or meant.split()[0] not in flags[command]:
+        meant = nearest(flag, flags[command])
     return f"unknown option {flag}" + (f": did you mean {meant}?" if meant else "")

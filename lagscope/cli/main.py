@@ -10,6 +10,7 @@ from importlib import import_module
 
 from lagscope import __version__
 from lagscope.cli.grammar import parse
+from lagscope.cli.streams import say
 from lagscope.collector.signals import signals
 from lagscope.model.errors import EXIT_UNUSABLE, LagscopeError
 from lagscope.model.text import printable
@@ -50,6 +51,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
         kernel = kernel_name()
         print(f"lagscope {__version__} ({kernel}{', the slower path' * (kernel == 'portable')})")
         return 0
+    if getattr(args, "format", None) == "csv" and getattr(args, "output", "") is None:
+        say("--format describes the input; to print CSV, use --output csv")
     status = int(import_module(f"lagscope.cli.commands.{args.command}").run(args))
     return 128 + signals.received if signals.received and signals.cut_short else status
 

@@ -65,14 +65,15 @@ def ranking(parser: ArgumentParser) -> None:
         type=values.group_keys,
         default=["shape"],
         metavar="KEY",
-        help=f"{', '.join(get_args(GroupKey))}; several with commas, or all (default: shape)",
+        help=f"what to group by: {', '.join(get_args(GroupKey))}; several with commas, or all "
+        "(default: shape, the request without its values)",
     )
     parser.add_argument(
         "--sort",
         type=lambda text: _SORT_SYNONYMS.get(text) or text.removesuffix("_ms"),
         choices=SORT_FIELDS,
         default="total",
-        help="largest first (default: total)",
+        help="the column to sort by, largest first (default: total)",
     )
     _limit(parser)
 
@@ -92,7 +93,11 @@ def comparing(parser: ArgumentParser) -> None:
         "--split", metavar="T", help="compare the time before T with the time from T on"
     )
     parser.add_argument(
-        "--by", choices=get_args(GroupKey), help="list the shapes, or other keys, that changed"
+        "--by",
+        type=values.group_key,
+        choices=get_args(GroupKey),
+        metavar="KEY",
+        help="list which shapes of request changed, or which values of another key of top",
     )
     _limit(parser)
 
@@ -149,7 +154,7 @@ def explaining(parser: ArgumentParser) -> None:
 def window(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "time window",
-        "T is ISO 8601, a time of day (its latest occurrence), or a time before the end: -10m",
+        "T is like 2026-03-05T09:00, 09:00, or -10m for before the end of the input",
     )
     group.add_argument("--from", dest="since", metavar="T", help="the first second, included")
     group.add_argument("--to", dest="until", metavar="T", help="the end, not included")
@@ -160,7 +165,7 @@ def threshold(parser: ArgumentParser) -> None:
         "--threshold",
         type=values.milliseconds,
         metavar="MS",
-        help="outliers from this etime up (default: learnt from the log)",
+        help="a request that takes this long is an outlier (default: learnt for each shape)",
     )
     parser.add_argument(
         "--expect",
@@ -175,20 +180,20 @@ def reading(parser: ArgumentParser) -> None:
         "--where",
         action="append",
         metavar="EXPR",
-        help="only matching operations, such as op=SEARCH or client=10.0.0.7",
+        help="only matching requests: status=5xx, path=/api/*, op=SEARCH, 'time>1s'",
     )
     parser.add_argument(
         "--shape",
         action="append",
         metavar="PATTERN",
-        help="count these paths as one kind of request: /shop/*/reviews; may be repeated",
+        help="count these paths as one shape of request: /shop/*/reviews; may be repeated",
     )
     parser.add_argument(
         "--settle",
         type=values.duration,
         metavar="D",
-        help="how long a second waits for its lines (following: what the server buffers, "
-        "at least 2s; replay: 120s)",
+        help="how long to wait for a second's log lines before it is final (default: when "
+        "following, as long as the server buffers them and at least 2s; otherwise 120s)",
     )
     parser.add_argument(
         "--loopback",
@@ -211,14 +216,16 @@ def reading(parser: ArgumentParser) -> None:
         action="store_true",
         help="each pod or container in a stream is a server of its own, told by its line prefix",
     )
-    group = parser.add_argument_group("what a log cannot say itself")
+    group = parser.add_argument_group(
+        "if a log is not read correctly (lagscope doctor shows how it is read)"
+    )
     add = group.add_argument
-    add("--format", metavar="NAME", help="skip detection: a format's name, or a declaration file")
-    add("--log-format", metavar="STRING", help="the server's format string, in --format's dialect")
+    add("--format", metavar="NAME", help="the log's format: a name, or a file that declares it")
+    add("--log-format", metavar="STRING", help="the format string from the server's configuration")
     add("--etime-unit", choices=ETIME_UNITS, help="the unit of its response times")
-    add("--stamp", choices=STAMP_MARKS, help="which end of an operation its stamps mark")
-    add("--year", type=values.year, metavar="N", help="for stamps without one")
-    add("--log-tz", type=values.zone, metavar="ZONE", help="for stamps without one")
+    add("--stamp", choices=STAMP_MARKS, help="which end of a request its timestamps mark")
+    add("--year", type=values.year, metavar="N", help="the year, for timestamps without one")
+    add("--log-tz", type=values.zone, metavar="ZONE", help="the zone, for timestamps without one")
     add("--jvm-start", metavar="T", help="when the JVM started, for a GC log with only uptime")
     add(
         "--for",
@@ -284,12 +291,18 @@ def dump_directory(parser: ArgumentParser) -> None:
 
 
 def dump_file(parser: ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the zip to write")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path(),
+        metavar="FILE",
+        help="the zip file to write, or a directory for it (default: the current one)",
+    )
 
 
 def record_behind(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--record", dest="record_dir", type=Path, metavar="DIR", help="also keep everything in DIR"
+        "--record", dest="record_dir", type=Path, metavar="DIR", help="also keep a recording in DIR"
     )
 
 
@@ -301,13 +314,15 @@ def record_directory(parser: ArgumentParser) -> None:
 
 def unattended(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("unattended use").add_argument
-    add("--max-size", type=values.size, metavar="SIZE", help="drop the oldest recordings past this")
-    add("--max-age", type=values.duration, metavar="D", help="drop recordings older than this")
+    add(
+        "--max-size", type=values.size, metavar="SIZE", help="the most disk space for the recording"
+    )
+    add("--max-age", type=values.duration, metavar="D", help="delete what was recorded longer ago")
     add(
         "--dump-over",
         type=values.milliseconds,
         metavar="MS",
-        help="write a dump after each outlier of at least this size",
+        help="write a dump after each outlier that took at least this long",
     )
     add(
         "--dump-max-size",
@@ -321,10 +336,10 @@ def unattended(parser: ArgumentParser) -> None:
     add(
         "--on-start",
         metavar="COMMAND",
-        help="the same, once an outlier has gone on for 5 s, without waiting for its end",
+        help="as --on-outlier, but once an outlier has gone on for 5 s, not at its end",
     )
     add("--metrics", metavar="[ADDRESS:]PORT", help="serve Prometheus metrics (default: loopback)")
-    add("--station", metavar="PORT", help="drive a USB Bit Whacker on this serial port")
+    add("--station", metavar="PORT", help="drive the lights and dials of a USB Bit Whacker board")
     add("--station-map", type=Path, metavar="FILE", help="which figure goes to which pins")
 
 

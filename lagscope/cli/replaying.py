@@ -5,6 +5,8 @@ import stat
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import tzinfo
+from math import isfinite
 from pathlib import Path
 
 from lagscope.cli.inputs import inputs_of
@@ -15,9 +17,10 @@ from lagscope.collector.server import RunOptions
 from lagscope.collector.signals import signals
 from lagscope.collector.sink import Sink
 from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input
+from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window
 from lagscope.model.where import Where
 from lagscope.outputs.notices import Notices
+from lagscope.outputs.times import iso_second
 
 
 def run_options(args: Namespace, inputs: Sequence[Input]) -> RunOptions:
@@ -42,7 +45,7 @@ def open_replay(
     return ReplaySession(inputs, options, sinks)
 
 
-def run_replay(session: ReplaySession, shows_progress: bool = True) -> None:
+def run_replay(session: ReplaySession, zone: tzinfo | None, shows_progress: bool = True) -> None:
     """To the end, with notices and progress on standard error. A signal ends the reading early."""
     progress = Progress()
     session.engine.sinks.append(Notices(write_notice))
@@ -57,10 +60,15 @@ def run_replay(session: ReplaySession, shows_progress: bool = True) -> None:
         signals.cut_short = True
         say("interrupted: this covers only what had been read")
     elif session.engine.watermark.first is None:
-        nothing = "no operation, stop or sample with a time"
-        if session.options.window != ALL_TIME:
-            nothing = "nothing in that window: check the date and --tz"
-        say(f"the input has {nothing}")
+        say(_why_empty(session.options.window, zone))
+
+
+def _why_empty(window: Window, zone: tzinfo | None) -> str:
+    if window == ALL_TIME:
+        return "the input has no request, pause or sample with a time; try lagscope doctor on it"
+    ends = zip(("from", "before"), window, strict=True)
+    words = " and ".join(f"{word} {iso_second(at, zone)}" for word, at in ends if isfinite(at))
+    return f"the input has nothing {words}: check the date and --tz"
 
 
 def rereadable(inputs: Sequence[Input]) -> list[Input]:

@@ -11,6 +11,7 @@ from lagscope.model.inputs import GroupKey
 _SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _LONGEST_INTERVAL_S = 366 * 86_400
+_OTHER_KEY_NAMES = {"path": "base", "method": "op", "result": "status"}
 _NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
 
 
@@ -55,11 +56,16 @@ def count(text: str) -> int:
     return int(text)
 
 
+def group_key(text: str) -> str:
+    """It takes the names that a condition takes."""
+    return _OTHER_KEY_NAMES.get(text, text)
+
+
 def group_keys(text: str) -> list[str]:
-    known = (*get_args(GroupKey), "all")
-    if unknown := [key for key in text.split(",") if key not in known]:
+    known, keys = (*get_args(GroupKey), "all"), list(map(group_key, text.split(",")))
+    if unknown := [key for key in keys if key not in known]:
         raise ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(known)}")
-    return text.split(",")
+    return keys
 
 
 def positive_number(text: str) -> float:
@@ -99,10 +105,13 @@ def zone(text: str) -> tzinfo:
 
 
 def instant(text: str, in_zone: tzinfo | None) -> float:
-    """An ISO 8601 date and time, or seconds since the epoch."""
+    """An ISO 8601 date and time, one pasted from an access log, or seconds since the epoch."""
     if re.fullmatch(r"@?\d{9,10}(\.\d+)?", text):
         return float(text.lstrip("@"))
     try:
+        if pasted := re.fullmatch(r"\[?(\d\d/\w{3}/\d{4}(?::\d\d){3})[.\d]*( [-+]\d{4})?]?", text):
+            stamp = pasted[1] + (pasted[2] or "")
+            text = str(datetime.strptime(stamp, "%d/%b/%Y:%X" + " %z" * bool(pasted[2])))
         moment = datetime.fromisoformat(text)
         return (moment if moment.tzinfo else moment.replace(tzinfo=in_zone)).timestamp()
     except (ValueError, OverflowError):

@@ -29,6 +29,7 @@ TEXT_FIELDS = {
 }
 _NUMBER_FIELDS = {
     "etime": ("etime_ns", NS_PER_MS),
+    "time": ("etime_ns", NS_PER_MS),
     "result": ("result", 1),
     "status": ("result", 1),
 }
@@ -65,7 +66,7 @@ class Where:
             if not match:
                 raise UsageError(
                     f"cannot read the condition {self.text[position:].strip()!r}: "
-                    "write it like op=SEARCH, client=10.0.0.7 or 'etime>100'"
+                    "write it like status=5xx, op=SEARCH, client=10.0.0.7 or 'time>100ms'"
                 )
             field, comparison, value = match.groups()
             if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
@@ -143,8 +144,12 @@ def _number_term(field: str, comparison: str, value: str) -> _Term:
     if field not in _NUMBER_FIELDS or compare is None:
         raise UsageError(f"{field} cannot be compared with {comparison}: use = or !=")
     attribute, scale = _NUMBER_FIELDS[field]
+    number = value
+    if attribute == "etime_ns" and value.endswith("s"):
+        number = value.removesuffix("s").removesuffix("m")
+        scale *= 1 if value.endswith("ms") else 1000
     try:
-        bound = round(float(value) * scale)
+        bound = round(float(number) * scale)
     except (ValueError, OverflowError):
         raise UsageError(f"{field}{comparison} needs a number, not {value!r}") from None
     return _Term(attribute, lambda found: bool(compare(found, bound)), bound)

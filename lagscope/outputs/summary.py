@@ -36,7 +36,7 @@ class Totals:
         self.counts: Counter[str] = Counter()
         self.error_codes: Counter[str] = Counter()
         self.source: Source | None = None  # an access log
-        self._logged = range(0)
+        self.logged_s = 0
         self.tables: list[EtimeTable] = []
         self.has_operations = self.has_stops = False
         self.stopped_s = self.longest_stop_s = self.longest_allocation_stall_s = 0.0
@@ -51,7 +51,7 @@ class Totals:
     @property
     def rate(self) -> float | None:
         """Operations a second, while the access log lasted. A GC log may begin days earlier."""
-        return self.counts["ops"] / len(self._logged) if self._logged else None
+        return self.counts["ops"] / self.logged_s if self.logged_s else None
 
     @property
     def protocol(self) -> str:
@@ -60,7 +60,7 @@ class Totals:
     def etimes(self) -> dict[str, float]:
         return Distribution(self.tables).figures()
 
-    def add_operations(self, by_result: Iterable[tuple[object, Cell | Total]], span: range) -> None:
+    def add_operations(self, by_result: Iterable[tuple[object, Cell | Total]]) -> None:
         for result, part in by_result:
             self.has_operations = True
             self.counts["ops"] += part.ops
@@ -69,8 +69,6 @@ class Totals:
             self.tables.append(part.etimes)
             if part.errors and result is not None:
                 self.error_codes[str(result)] += part.errors
-        known = self._logged or span
-        self._logged = range(min(known.start, span.start), max(known.stop, span.stop))
         if len(self.tables) > _TABLES_PER_MERGE:
             self.tables = [merge_tables(self.tables)]
 
@@ -97,12 +95,9 @@ class Summary(Sink):
         for each in observations:
             totals = self.servers[each.origin.server]
             if isinstance(each, Tally) and self.window.holds(each.epoch):
-                cells = ((cell.result, cell) for cell in cells_of(each))
-                totals.add_operations(cells, range(each.epoch, each.epoch + 1))
-            elif isinstance(each, Block) and (places := each.places(*self.window)):
-                first, last = (each.seconds.epoch[at] for at in (places[0], places[-1]))
-                by_result = totals_of([each], *self.window, by="result")
-                totals.add_operations(by_result.items(), range(first, last + 1))
+                totals.add_operations((cell.result, cell) for cell in cells_of(each))
+            elif isinstance(each, Block):
+                totals.add_operations(totals_of([each], *self.window, by="result").items())
             elif isinstance(each, Note) and each.kind == "unread":
                 totals.counts["unread_lines"] += each.lines
             elif isinstance(each, Source) and each.kind == "access":
@@ -118,6 +113,7 @@ class Summary(Sink):
                 totals.span = Window(
                     totals.span.start if totals.span else extent.start, extent.stop
                 )
+                totals.logged_s += sum(len(it) for it, zeros in seconds.stretches if "ops" in zeros)
                 totals.has_stops = totals.has_stops or seconds.total("gc_pct") is not None
 
     def rows(self, zone: tzinfo | None) -> list[dict[str, Value]]:

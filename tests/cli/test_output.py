@@ -63,6 +63,7 @@ def test_a_gap_of_over_an_hour_is_skipped_and_said(log):
     ("options", "first", "last"),
     [
         ("--from 2027-01-15T08:00:02Z --to 2027-01-15T08:00:05Z", 2, 4),
+        ("--from [15/Jan/2027:08:00:02 --to 15/Jan/2027:08:00:05.000 --tz UTC", 2, 4),
         ("--from 08:01 --to 08:02", 60, 119),
         ("--from 13:31 --to 13:32 --tz Asia/Kolkata", 60, 119),
         ("--from -1m", 541, 600),
@@ -86,6 +87,7 @@ def test_summary(log):
         "2027-01-15T08:00:00+00:00",
         "2027-01-15T08:10:01+00:00",
     )
+    assert records("summary", log, "--where", "time>2ms time<0.01s")[0]["ops"] == 1
     assert (writes["ops"], writes["unread_lines"]) == (1, 0)
 
 
@@ -163,6 +165,8 @@ def test_a_signal_ends_watching_after_the_last_seconds(tmp_path, number):
         ("watch prose.txt", "prose.txt"),
         ("repaly access", "did you mean lagscope replay?"),
         ("replay access --treshold 5", "did you mean --threshold?"),
+        ("replay access --since 09:00", "did you mean --from?"),
+        ("outliers", "PATH is missing; for example: lagscope outliers"),
         ("replay access --backfill 5m", "an option of watch"),
         ("replay access --from yesterday", "write it like"),
         ("replay access --from -1m --to -2m", "must be before"),

@@ -117,7 +117,7 @@ def _compare_metrics(sides: Sequence[_Side], args: Namespace, for_people: bool) 
 def _read(side: _Side, args: Namespace) -> Run:
     runs = Runs(side.label, keeps_etimes=True)
     options = run_options(args, side.inputs)._replace(window=side.window)
-    run_replay(ReplaySession(side.inputs, options, [runs]))
+    run_replay(ReplaySession(side.inputs, options, [runs]), args.tz)
     operations = {server: _operations(run) for server, run in runs.by_server.items()}
     return runs.of(_busiest(side, operations))
 

@@ -26,7 +26,7 @@ _TEXT_COLUMNS = (
 
 def run(args: Namespace) -> int:
     session = open_replay(args, outliers=True)
-    run_replay(session)
+    run_replay(session, args.tz)
     outliers = session.snapshot.outliers()
     if args.explain and args.output not in ("csv", "jsonl") and not args.fields:
         width = width_for_people(args) if is_for_people(args) else None

@@ -13,5 +13,5 @@ def run(args: Namespace, remarks: Sequence[str] = ()) -> int:
         show(open_replay(args, outliers=True, charts=True), args, remarks)
     else:
         lines = lines_of_seconds(args, write_data)
-        run_replay(open_replay(args, [lines]), shows_progress=not sys.stdout.isatty())
+        run_replay(open_replay(args, [lines]), args.tz, shows_progress=not sys.stdout.isatty())
     return 0

@@ -19,7 +19,7 @@ def run(args: Namespace) -> int:
     session = open_replay(args)
     summary, runs = Summary(session.options.window), Runs()
     session.engine.sinks += [summary, runs]
-    run_replay(session)
+    run_replay(session, args.tz)
     for stray in filter(None, (totals.stray_time for totals in summary.servers.values())):
         say(
             f"some lines are stamped far from the others, such as {iso_second(stray, args.tz)}; "
@@ -28,10 +28,11 @@ def run(args: Namespace) -> int:
     ceilings = {name: ceiling_of(runs.of(name), args.warm_up) for name in summary.servers}
     if is_for_people(args):
         width = width_for_people(args)
-        texts = (
-            summary_text(name, totals, ceiling_sentences(ceilings[name]), args.tz, width)
-            for name, totals in summary.servers.items()
-        )
+        texts = []
+        for name, totals in summary.servers.items():
+            is_whole = totals.span and not args.where  # a part of the traffic meets no ceiling
+            ceiling = ceiling_sentences(ceilings[name]) if is_whole else ()
+            texts.append(summary_text(name, totals, ceiling, args.tz, width))
         write_data("\n".join(texts))
     else:
         both = zip(summary.rows(args.tz), ceilings.values(), strict=True)

@@ -21,7 +21,8 @@ def summary_text(
     name = " on ".join(filter(None, (totals.source and totals.source.title, server)))
     period = totals.span and period_text(totals.span, zone)
     lines = wrapped(", ".join(filter(None, (name, period))), width)
-    for label, sentence in (*_sentences(totals), ("capacity", " ".join(ceiling))):
+    capacity = [("capacity", " ".join(ceiling))] if ceiling else []
+    for label, sentence in (*_sentences(totals), *capacity):
         lines += wrapped(sentence, width, (label[0].upper() + label[1:]).ljust(_LABEL_WIDTH))
     return "".join(line + "\n" for line in lines)
 
