@@ -1,13 +1,20 @@
 """What programs may rely on in every later release. Add to these lists; never take away."""
 
+import re
+from pathlib import Path
+
 import pytest
 
-from lagscope.cli.grammar import command_parser
+from lagscope.cli.fields import fields_of
+from lagscope.cli.grammar import COMMANDS, command_parser
+from lagscope.model.metrics import OPTIONAL_FIELDS
 from lagscope.model.outliers import CAUSES
+from lagscope.outputs.lines import SECOND_COLUMNS
 from lagscope.parsers.access import format_names
 from tests.product import lagscope, records
 from tests.simulation import Simulation
 
+DOCS = Path(__file__).parents[2] / "docs"
 OPTIONS = {
     "watch": """
         --tz --config --output --ascii --no-ascii --threshold --dump-dir --redact
@@ -125,3 +132,18 @@ def test_text_keeps_its_columns_for_awk(log):
 def test_formats_and_causes_keep_their_names():
     assert set(NAMES["formats"].split()) <= set(format_names())
     assert set(NAMES["causes"].split()) <= set(CAUSES)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_manual_names_every_option(command):
+    named = set(re.findall(r"--[a-z-]+", (DOCS / "options.md").read_text()))
+    options = {
+        flag for each in command_parser(command)._actions for flag in each.option_strings[:1]
+    }
+    assert options - {"-h"} <= named
+
+
+@pytest.mark.parametrize("command", ["outliers", "summary", "top", "compare", "compare --by"])
+def test_the_manual_names_every_field(command):
+    named = set(re.findall(r"`(\w+)`", (DOCS / "output.md").read_text()))
+    assert {*fields_of(command), *SECOND_COLUMNS, *OPTIONAL_FIELDS} <= named
