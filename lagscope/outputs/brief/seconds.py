@@ -33,8 +33,9 @@ _COLUMNS = {
     "net_tx_bytes": _Column("out/s", 5, 7),
     "late": _Column("late", 5, 3),
 }
-# What one source gives, so that a quiet first second does not lead to a second header.
-_WITH_OPS = ("errors", "p50_ms", "p99_ms", "peak_ms", "stall_ms")
+# These are expected from the start, so that the second line does not need another header.
+_OF_ACCESS_LOGS = ("ops", "errors", "p50_ms", "p99_ms", "peak_ms", "stall_ms")
+_OF_LIVE_HOSTS = ("cpu_pct", "disk_util_pct", "net_rx_bytes", "net_tx_bytes")
 _DATE_WIDTH, _WIDEST_SERVER = 10, 12
 _GAP = " "
 
@@ -67,6 +68,10 @@ class BriefLines(Sink):
         self._seen: set[str] = set()
         self._server_width = 0
         self._header = ""
+        self._is_live = False
+
+    def ticked(self, now: float) -> None:
+        self._is_live = True
 
     def settled(self, servers: Sequence[Seconds]) -> None:
         self._note_columns(servers)
@@ -87,7 +92,9 @@ class BriefLines(Sink):
             if totals.get("late") == 0:
                 self._seen.remove("late")
             if seconds.timeline.sources_of("access"):
-                self._seen.update(("ops", *_WITH_OPS))
+                self._seen.update(_OF_ACCESS_LOGS)
+            if self._is_live and seconds.timeline.sources_of("host"):
+                self._seen.update(_OF_LIVE_HOSTS)
         room = BRIEF_WIDTH - _DATE_WIDTH - (self._server_width and self._server_width + len(_GAP))
         kept = set()
         for name in sorted(self._seen, key=lambda name: (_COLUMNS[name].rank, name)):
