@@ -37,6 +37,7 @@ class Totals:
         self.error_codes: Counter[str] = Counter()
         self.source: Source | None = None  # an access log
         self.logged_s = 0
+        self._edges: tuple[int, ...] = ()  # the first and last second with an operation
         self.tables: list[EtimeTable] = []
         self.has_operations = self.has_stops = False
         self.stopped_s = self.longest_stop_s = self.longest_allocation_stall_s = 0.0
@@ -44,9 +45,8 @@ class Totals:
     @property
     def stray_time(self) -> int | None:
         """A second far outside `span` in which an operation was counted, if there is one."""
-        edges = (self._logged[0], self._logged[-1]) if self._logged else ()
         near = self.span.widened(_STRAY_S, _STRAY_S) if self.span else Window(0, 0)
-        return next((second for second in edges if not near.holds(second)), None)
+        return next((second for second in self._edges if not near.holds(second)), None)
 
     @property
     def rate(self) -> float | None:
@@ -60,7 +60,10 @@ class Totals:
     def etimes(self) -> dict[str, float]:
         return Distribution(self.tables).figures()
 
-    def add_operations(self, by_result: Iterable[tuple[object, Cell | Total]]) -> None:
+    def add_operations(
+        self, by_result: Iterable[tuple[object, Cell | Total]], first: int, last: int
+    ) -> None:
+        self._edges = min([first, *self._edges]), max([last, *self._edges])
         for result, part in by_result:
             self.has_operations = True
             self.counts["ops"] += part.ops
@@ -95,9 +98,12 @@ class Summary(Sink):
         for each in observations:
             totals = self.servers[each.origin.server]
             if isinstance(each, Tally) and self.window.holds(each.epoch):
-                totals.add_operations((cell.result, cell) for cell in cells_of(each))
-            elif isinstance(each, Block):
-                totals.add_operations(totals_of([each], *self.window, by="result").items())
+                cells = ((cell.result, cell) for cell in cells_of(each))
+                totals.add_operations(cells, each.epoch, each.epoch)
+            elif isinstance(each, Block) and (places := each.places(*self.window)):
+                first, last = (each.seconds.epoch[at] for at in (places[0], places[-1]))
+                by_result = totals_of([each], *self.window, by="result")
+                totals.add_operations(by_result.items(), first, last)
             elif isinstance(each, Note) and each.kind == "unread":
                 totals.counts["unread_lines"] += each.lines
             elif isinstance(each, Source) and each.kind == "access":
