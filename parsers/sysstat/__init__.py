@@ -8,7 +8,7 @@ import re
 
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.sysstat.exports import Export, JsonExport, TextExport
-from lagscope.parsers.sysstat.report import BANNER, SarReport
+from lagscope.parsers.sysstat.report import detect_report
 
 __all__ = ["detect_sysstat"]
 
@@ -18,8 +18,4 @@ def detect_sysstat(sample: bytes, context: LogContext) -> Export | None:
         return TextExport(context)
     if re.search(rb'\{\s*"sysstat"\s*:\s*\{', sample[:1000]):
         return JsonExport(context)
-    if re.search(rb"(?m)^(?:\xef\xbb\xbf)?%s" % BANNER.encode(), sample) and re.search(
-        rb"(?m)^\s*\d\d?:\d\d:\d\d\s(?!.*\bPID\b).*(?:%idle|/s|kb|runq-sz)", sample
-    ):
-        return SarReport(context)
-    return None
+    return detect_report(sample, context)

@@ -7,6 +7,7 @@ which its first interval began, and each row the time at which its interval ende
 import re
 from datetime import UTC, datetime
 
+from lagscope.model.errors import UnusableInput
 from lagscope.parsers.plain import text_lines
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.sysstat.columns import DISK, LINK
@@ -14,18 +15,40 @@ from lagscope.parsers.sysstat.exports import Export
 from lagscope.parsers.sysstat.rows import Group, groups_of, rows_of
 from lagscope.parsers.written_dates import read_date
 
-BANNER = r"Linux \S+ \(([^)\s]*)\)\s+(\d[\d./-]{6,9})\s"
-
-_ROW = re.compile(r"\s*(\d\d?):(\d\d):(\d\d)(?:\s([AP]M)|\s[A-Z]{3,4}(?= ))?\s+(\S.*)")
-_FIGURE = re.compile(r"-?\d+[.,]\d+%?|\d+")
+_BANNER = re.compile(r"Linux \S+ \(([^)\s]*)\)\s+(\d{1,4}\D ?\d\d?\D ?\d{1,4})")
+_ROW = re.compile(
+    r"\s*(\d\d?)[:.時时시] ?(\d\d)[:.分분] ?(\d\d)[秒초]?(?:\s([AP]M))?"
+    r"(?:\s(?:[A-Z]{2,4}T|UTC|MSK|WIB|[+-]\d{2,4})(?= ))?\s+(\S.*)"
+)
+_HEADINGS = re.compile(r"(?!.*\bPID\b).*(?:%idle|\w/s\s+\w+/s|kbmemfree|runq-sz)")
+_FIGURE = re.compile(r"-?\d+(?:[.,]\d+)?[%kMGTPB]?")
+_KB_IN = {"B": 2**-10, "k": 1, "M": 2**10, "G": 2**20, "T": 2**30, "P": 2**40}  # with --human
 _DAY_S = 86_400
 _NEAR_FILE_TIME_S = 2 * _DAY_S
 _CLOCK_CHANGE_S = 2 * 3600  # a longer step back is midnight
 
 
+def detect_report(sample: bytes, context: LogContext) -> "SarReport | None":
+    """Raises `UnusableInput` if its date has been cut off."""
+    lines = text_lines(sample) if re.search(rb"%idle|/s |kbmemfree|runq-sz", sample) else []
+    rows = [row[5] for row in map(_ROW.match, lines) if row]
+    if not any(map(_HEADINGS.match, rows)):
+        return None
+    if any(map(_BANNER.match, lines)):
+        return SarReport(context, has_commas=any(re.search(r"\d,\d", row) for row in rows))
+    if sample.startswith(context.head[:100]) and 2 * len(rows) > len(lines):
+        raise UnusableInput(
+            f"{context.path}: this is sar's output without its date; keep its first line, "
+            "which begins with Linux"
+        )
+    return None
+
+
 class SarReport(Export):
-    def __init__(self, context: LogContext) -> None:
+    def __init__(self, context: LogContext, has_commas: bool) -> None:
+        """Where decimals follow a comma, dates have the day first."""
         super().__init__(context)
+        self._has_commas = has_commas
         self._midnight: int | None = None  # this and all times below count the wall clock as UTC
         self._opened: int | None = None
         self._header: list[str] = []
@@ -34,7 +57,7 @@ class SarReport(Export):
 
     def feed(self, lines: bytes | memoryview, arrived: float | None = None) -> None:
         for line in text_lines(lines):
-            if banner := re.match(BANNER, line):
+            if banner := _BANNER.match(line):
                 self._midnight = self._date(banner[2]) if self._is_this_host(banner[1]) else None
                 self._opened, self._header = None, []
             elif row := _ROW.match(line):
@@ -46,12 +69,13 @@ class SarReport(Export):
                 self._header = []
 
     def _date(self, text: str) -> int | None:
-        written = read_date(f"{text} 00:00", UTC)
+        written = read_date(re.sub(r"[^\d./]+", "-", text) + " 00:00", UTC)
         if not written:
             return None
         day_first, month_first = written.day_first, written.month_first
         if day_first and month_first and day_first != month_first:
-            if 0 <= self._context.modified - day_first + _DAY_S < _NEAR_FILE_TIME_S + _DAY_S:
+            age_s = self._context.modified - day_first
+            if self._has_commas or -_DAY_S <= age_s < _NEAR_FILE_TIME_S:
                 return int(day_first)
             self._assume(
                 f"{text} is read with the month first; for a date that leaves no doubt, run "
@@ -78,7 +102,7 @@ class SarReport(Export):
         elif self._header:
             self._advance(of_day)
             if self._end > self._start and "INTR" not in self._header:
-                figures = [cell.removesuffix("%") for cell in self._name_first(cells)]
+                figures = list(map(_plain, self._name_first(cells)))
                 for each in list(rows_of(self._groups, figures)):
                     self._table.add(self._epoch(self._end), self._end - self._start, *each)
 
@@ -97,3 +121,10 @@ class SarReport(Export):
         if epoch is None:
             raise ValueError(wall_clock)
         return epoch
+
+
+def _plain(cell: str) -> str:
+    """A figure without the unit that --human adds."""
+    if cell[-1] in _KB_IN and _FIGURE.fullmatch(cell):
+        return f"{float(cell[:-1].replace(',', '.')) * _KB_IN[cell[-1]]:.2f}"
+    return cell.removesuffix("%")

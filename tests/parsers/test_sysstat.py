@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from lagscope.model.errors import UnusableInput
 from lagscope.model.observations import HostSample, Note, Source
 from lagscope.parsers.sysstat import detect_sysstat, table
 from lagscope.parsers.sysstat.devices import counted_links, physical_disks
@@ -117,3 +118,44 @@ def test_past_the_limit_there_is_a_warning_and_the_samples_within_it_are_whole(m
     observations = parsed(detect_sysstat, export("lines.csv"))
     assert only(HostSample, observations) == whole[:2]
     assert "sadf -s" in only(Note, observations)[0].text
+
+
+def report(date, *times, busy="95.00", idle="5.00"):
+    heading, *ends = times
+    rows = "".join(f"{end} all {busy} {idle}\n" for end in ends)
+    return f"Linux 6.1.0 (db1) \t{date} \t_x86_64_\t(4 CPU)\n\n{heading} CPU %user %idle\n{rows}"
+
+
+@pytest.mark.parametrize(
+    ("date", "clock"),
+    [
+        ("03/25/26", "12:00:0{}"),
+        ("03/25/2026", "12:00:0{} PM"),
+        ("25/03/26", "12:00:0{} PM IST"),
+        ("25.03.2026", "12.00.0{}"),
+        ("2026-03-25", "12:00:0{}"),
+        ("2026年03月25日", "12時00分0{}秒"),
+        ("2026년 03월 25일", "12시 00분 0{}초"),
+    ],
+)
+def test_sars_text_is_read_in_each_locale(date, clock):
+    [sample] = samples(report(date, clock.format(0), clock.format(2)))
+    assert (sample.epoch, sample.interval_s, sample.means["cpu_pct"]) == (NOON, 2, 95)
+
+
+def test_decimal_commas_show_that_the_day_comes_first():
+    times = "12:00:00", "12:00:01"
+    [french] = samples(report("04/03/2026", *times, busy="95,00", idle="5,00"))
+    [american] = samples(report("03/04/2026", *times))
+    assert french.epoch == american.epoch == NOON - 21 * 86_400
+
+
+def test_the_units_of_sars_human_option_are_read():
+    memory = "\n12:00:00 kbmemfree kbavail %memused\n12:00:01 512.0M 1.5G 80.0%\n"
+    [sample] = samples(report("03/25/26", "12:00:00", "12:00:01", idle="5.0%") + memory)
+    assert (sample.means["cpu_pct"], sample.means["memory_available_bytes"]) == (95, 1.5 * 2**30)
+
+
+def test_sars_text_without_its_first_line_says_what_is_missing():
+    with pytest.raises(UnusableInput, match="without its date"):
+        samples(report("03/25/26", "12:00:00", "12:00:01").partition("\n\n")[2])

@@ -27,7 +27,7 @@ _TYPES = {
     "address": rf"(?:{ADDRESS})(?:(?:, ?| : )[^ ]+)*",
     "socket": rf"(?:[\w.\[\]:-]+:\d+|unix:[^ ,]+)(?:(?:{LIST_GAP})[^ ]+)*",
     "host name": r"(?:[A-Za-z\d-]+\.)+[a-z]{2,}(?::\d+)?",
-    "pair": r"[\w.-]+/[\w.<>-]+",  # HAProxy's back end and server
+    "pair": r"[\w.-]+/[\w.:<>-]+",  # HAProxy's back end and server
     "unit": "|".join(UNIT_WORDS),
 }
 _MATCHERS: Mapping[str, Callable[[str], re.Match[str] | None]] = {

@@ -25,8 +25,9 @@ _ROLES = {
     "user": "remoteuser|csusername|authuser user|username",
     "host": "vhost|virtualhost|servername|xhostheader|clientrequesthost host|requesthost|authority|"
     "cshost|urldomain",
-    "bytes": "bodybytessent|bytessent|bytesout|scbytes|responsesize|responsebytes bytes|size",
-    "backend": "upstreamaddr|upstreamaddress|upstreamhost|ua|sentto|serviceaddr|backendaddr "
+    "bytes": "bodybytessent|bytessent|sentbytes|bytesread|bytesout|scbytes|responsesize|responsebytes bytes|size",
+    "backend": "upstreamaddr|upstreamaddress|upstreamhost|ua|sentto|serviceaddr|backendaddr|"
+    "serverrouted "
     "upstream|backend|dyno",
     "etime": "requesttime|requestduration|reqtime|rt|totaltime|totalduration|timetaken|"
     "latenciesrequest|ta|eventduration duration|elapsed|elapsedtime|dur "
@@ -34,7 +35,7 @@ _ROLES = {
     "processingtime|processtime|executiontime|exectime|runtime|cost|taken time|d|t|total|response",
     "upstream": "upstreamresponsetime|urt|upstreamtime|upstreamservicetime|apptime|latenciesproxy|"
     "upstreamduration|upstreamlatency|targetprocessingtime|originresponseduration|"
-    "integrationlatency|backendtime",
+    "integrationlatency|tr",
     "connect": "upstreamconnecttime|uct|connect|connecttime|tc",
     "header": "upstreamheadertime|uht",
     "queue": "queuetime|upstreamqueuetime|queueduration|tw",
@@ -49,6 +50,14 @@ UNIT_WORDS: Mapping[str, Unit] = {
 _RANKS = {
     role: {name: rank for rank, equal in enumerate(names.split()) for name in equal.split("|")}
     for role, names in _ROLES.items()
+}
+_SHORT_FORMS = {
+    r"^(?:ups?|backend|origin|proxy)(?=addr|host|res|conn|time|dur|lat)": "upstream",
+    r"^server(?=responselatency|conn)": "upstream",
+    r"resp(?!onse)|res(?=time)": "response",
+    r"conn(?=time)|^dial": "connect",
+    r"^req(?=time|t$|dur)": "request",
+    r"(?<=request)t$|(?<=response)(?:latency|duration)$": "time",
 }
 _UNLISTED_RANK = 3
 _SHORTENED_RANK = 5  # added where only the end of a nested key is known
@@ -89,10 +98,16 @@ def roles_named(path: Path) -> Mapping[str, Named]:
         if _PARTS.search("".join(parts[:dropped])):
             break
         name = "".join(parts[dropped:])
-        for spelling in (name, name.removeprefix("http")):
+        for spelling in (name, name.removeprefix("http"), _written_out(name)):
             for role, (rank, unit) in _roles_of(spelling).items():
                 roles.setdefault(role, Named(rank + _SHORTENED_RANK * dropped, unit))
     return roles
+
+
+def _written_out(name: str) -> str:
+    for short, word in _SHORT_FORMS.items():
+        name = re.sub(short, word, name)
+    return name
 
 
 def _roles_of(name: str) -> dict[str, Named]:

@@ -69,6 +69,8 @@ def named_roles(columns: Sequence[Column]) -> Roles:
         alike = [each for each in alike if not re.search(_OF_SOMETHING_ELSE, plain(each.label))]
         if role != "kind" or "request" not in roles:
             _take(roles, role, [each for each in alike if each.mostly_holds(_TYPE_OF[role])])
+    servers = [each for each in columns if plain(each.label) in ("server", "srv")]
+    _take(roles, "backend", [each for each in servers if each.holds("socket")])
     return roles
 
 

@@ -30,7 +30,7 @@ class Timers:
 
     def unit_word(self, column: Column) -> Column | None:
         """The next field, if it is this one's unit."""
-        following = self._columns[self._columns.index(column) + 1 :][:1]
+        following = self._columns[self._at(column) + 1 :][:1]
         return next((each for each in following if each.before == " " and each.holds("unit")), None)
 
     def stated_unit(self, column: Column) -> Unit | None:
@@ -58,6 +58,7 @@ class Timers:
                 self.stated_unit(column) == "s" and not column.decimals,  # whole seconds
                 column.roles[role].rank,
                 self.stated_unit(column) is None,
+                -_total(column) if role == "upstream" else 0,  # HAProxy's Tr, and not its TR
             ),
             default=None,
         )
@@ -75,13 +76,23 @@ class Timers:
             self._roles["etime"] = found[0]
 
     def take_haproxys(self) -> bool:
-        """Five joined by slashes, but not the counts of connections, which two queues follow."""
-        gaps = "".join("/" if column.before == "/" else " " for column in self._columns)
-        at = gaps.replace(" //// /", "       ").find(" //// ")
-        if at < 0 or not self._columns[at + 4].holds("integer"):
+        """Five or more joined by slashes. Counts of connections look alike, but are small."""
+        runs: list[list[Column]] = []
+        for column in self._columns:
+            if column.before != "/" or not runs:
+                runs.append([])
+            runs[-1].append(column)
+        # In HAProxy's own format, two queues follow the counts.
+        runs = [run for run, later in pairwise([*runs, []]) if len(run) >= 5 and len(later) != 2]
+        runs = [run for run in runs if run[-1].holds("integer")]
+        if not runs:
             return False
-        names = ("queue", "connect", "upstream", "etime")
-        self._roles |= zip(names, self._columns[at + 1 : at + 5], strict=True)
+        run = max(runs, key=lambda run: _total(run[-1]))
+        if len(run) > 5 and _is_part(run[-3], run[-2]):  # the request's time, then the session's
+            run = run[:-1]
+        names = ("etime", "upstream", "connect", "queue")
+        is_usual = len(run) == 5 or _is_part(run[-2], run[-1])
+        self._roles |= zip(names if is_usual else names[:1], reversed(run), strict=False)
         if servers := [each for each in free(self._columns, self._roles) if each.holds("pair")]:
             self._roles["backend"] = servers[0]
         return True
@@ -108,21 +119,39 @@ class Timers:
                 del self._roles["bytes"]
             self._roles["etime"] = etime
 
-    def take_nginxs_upstream(self) -> None:
-        """Its other timers, told apart by size, and the address that they are about."""
-        roles = self._roles
-        timers = [each for each in self._bare() if each.is_duration and each.decimals == 3]
+    def take_upstream(self, is_nginx: bool) -> None:
+        """A proxy's other timers, told apart by size, and the address that they are about."""
+        roles, etime = self._roles, self._roles["etime"]
+        sockets = [each for each in self._bare() if each.share("socket") > 0.9]
+        sockets = [each for each in sockets if not each.mostly_holds("host name")]
+        sockets = [each for each in sockets if self._at(each) > self._at(roles["stamp"])]
+        timers = [each for each in self._bare() if each.is_duration]
+        if is_nginx:
+            timers = [each for each in timers if each.decimals == 3]
+        else:  # with no back end named, it may be the time to the first byte
+            timers = [each for each in timers if sockets and _is_part(each, etime)][:1]
         timers.sort(key=_total, reverse=True)
-        # By itself, a timer that is next to nothing would be the time to connect.
-        if "upstream" not in roles and timers and 10 * _total(timers[0]) >= _total(roles["etime"]):
+        # A timer that is next to nothing is the time to connect.
+        if "upstream" not in roles and timers and 10 * _total(timers[0]) >= _total(etime):
             roles["upstream"] = timers[0]
             if len(timers) == 3:
                 roles |= {"header": timers[1], "connect": timers[2]}
-        after = self._columns[self._columns.index(roles.get("result", roles["etime"])) :]
-        sockets = [each for each in self._bare() if each in after and each.share("socket") > 0.9]
-        sockets = [each for each in sockets if not each.mostly_holds("host name")]
+            elif len(timers) == 2 and 10 * _total(timers[1]) < _total(etime):
+                roles["connect"] = timers[1]
         if sockets and (timers or "upstream" in roles):
             roles.setdefault("backend", sockets[0])
+        if sockets and "upstream" in roles and self._stamps.step_s < 1 and not is_nginx:
+            self._take_bytes_sent()
+
+    def _take_bytes_sent(self) -> None:
+        """Envoy and Cloud Foundry's router log the bytes received, and then those sent."""
+        sizes = [each for each in (self._roles.get("bytes"), *self._bare()) if each]
+        sizes = [each for each in sizes if each.holds("integer") and not each.name]
+        if len(sizes) > 1 and self._at(sizes[0]) + 1 == self._at(sizes[1]):
+            self._roles["bytes"] = sizes[1]
+
+    def _at(self, column: Column) -> int:
+        return self._columns.index(column)
 
     def _bare(self) -> list[Column]:
         return [column for column in free(self._columns, self._roles) if not column.name]
@@ -131,9 +160,9 @@ class Timers:
         """A client can put a number into a quoted field, but not into every line of a log."""
         if not column.is_quoted:  # or into the user's name, which may have spaces
             client, stamp = self._roles.get("client", column), self._roles["stamp"]
-            places = [self._columns.index(each) for each in (client, column, stamp)]
+            places = [self._at(each) for each in (client, column, stamp)]
             return stamp.before == " [" and places[0] < places[1] < places[2]
-        earlier = self._columns[: self._columns.index(column)]
+        earlier = self._columns[: self._at(column)]
         after_headers = sum(each.is_quoted for each in earlier) >= 3
         is_sole = not any(each.is_duration and each.decimals for each in earlier)
         is_believable = column.holds("number") and (after_headers or len(column.values) > 2)
@@ -172,7 +201,7 @@ class Timers:
         if varied[-1] is self._columns[-1] and (expected or is_widest):
             return varied[-1]
         # Straight after the size, it may itself be the size, and that field the duration.
-        before = self._columns[self._columns.index(varied[0]) - 1]
+        before = self._columns[self._at(varied[0]) - 1]
         if len(varied) == 1 and (expected or before not in size or self._is_the_size(before)):
             return varied[0]
         examples = " or ".join(each.present[0] for each in varied)

@@ -83,8 +83,8 @@ class _Reading:
             untimed = {role: column for role, column in roles.items() if role not in TIMERS}
             start = bool(self._start_known())
             return Timing(untimed, self._convention, stamps_start=start, doubt=timers.doubt)
-        if by_place and unit == "s" and etime.decimals == 3:
-            timers.take_nginxs_upstream()
+        if by_place:
+            timers.take_upstream(is_nginx=unit == "s" and etime.decimals == 3)
         if word := timers.unit_word(etime):
             roles["unit"] = word
         start, is_assumed = self._start(etime, unit)
