@@ -95,12 +95,17 @@ def _written(value: str | list[str] | Settings) -> str:
     return dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
+def has_etime(rule: object) -> bool:
+    """Whether its template, pattern or keys name the duration."""
+    return bool(re.search(r"[{<]etime\b|'etime':", str(rule)))
+
+
 def _check(settings: Settings) -> None:
     _check_keys(settings, _TYPES)
     layouts = [layout for layout in _LAYOUTS if layout in settings]
     if len(layouts) != 1 and not (layouts == ["template", "keys"] and "separator" in settings):
         raise _Fault(f"give exactly one of {', '.join(_LAYOUTS)}")
-    timed = [rule for rule in settings.get("rules", [settings]) if "etime" in str(rule)]
+    timed = [rule for rule in settings.get("rules", [settings]) if has_etime(rule)]
     if "unit" not in settings and not all("unit" in rule for rule in timed):
         raise _Fault(f"say what etime is measured in: unit = one of {', '.join(UNIT_NS)}")
     for name, unit in settings.get("units", {}).items():

@@ -43,9 +43,11 @@ def test_postgresql_in_each_layout(prefix):
         database.stop()
         logs = [database.folder / "logs" / f"db.{layout}" for layout in ("log", "csv", "json")]
         readings = [check(log, began, time.time()) for log in logs]
-        assert len(re.findall("duration: ", logs[0].read_text())) + 2 == counts(readings[0])[0]
-    assert len({counts(seen) for seen in readings}) == 1
-    assert counts(readings[0])[1:] == (2, 1)  # the bad cast, and the timeout
+        text = logs[0].read_text()
+    # A bad cast and a timeout fail, and so do connections while it starts.
+    refused = text.count("FATAL:  the database system is")
+    expected = text.count("duration: ") + 2 + refused, 2 + refused, 1 + refused
+    assert [counts(seen) for seen in readings] == [expected] * 3
     assert all(waits(seen, "down") for seen in readings)
 
 

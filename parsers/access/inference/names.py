@@ -25,10 +25,10 @@ _ROLES = {
     "user": "remoteuser|csusername|authuser user|username",
     "host": "vhost|virtualhost|servername|xhostheader|clientrequesthost host|requesthost|authority|"
     "cshost|urldomain",
-    "bytes": "bodybytessent|bytessent|sentbytes|bytesread|bytesout|scbytes|responsesize|responsebytes bytes|size",
+    "bytes": "bodybytessent|bytessent|sentbytes|bytesread|bytesout|scbytes|responsesize|"
+    "responsebytes bytes|size",
     "backend": "upstreamaddr|upstreamaddress|upstreamhost|ua|sentto|serviceaddr|backendaddr|"
-    "serverrouted "
-    "upstream|backend|dyno",
+    "serverrouted upstream|backend|dyno",
     "etime": "requesttime|requestduration|reqtime|rt|totaltime|totalduration|timetaken|"
     "latenciesrequest|ta|eventduration duration|elapsed|elapsedtime|dur "
     "responsetime|resptime|latency|responselatency|took|service|servetime|timetoserve|"

@@ -12,7 +12,7 @@ from lagscope.parsers.access.inference.splitting import Token, has_stamp, separa
 from lagscope.parsers.access.inference.timing import Known, Timing, timing_of
 from lagscope.parsers.access.separated import LinePattern
 from lagscope.parsers.access.template import stamp_pattern
-from lagscope.parsers.access.user_format import Settings
+from lagscope.parsers.access.user_format import Settings, has_etime
 
 _MOST_LAYOUTS = 4
 _MOST_TRIED = 8
@@ -87,7 +87,7 @@ class _Rules:
             else strict
         )
         for rule in (whole, *lenient):
-            kept = self._timed if "etime" in str(rule) else self._untimed
+            kept = self._timed if has_etime(rule) else self._untimed
             own = _own_settings(timing, self._settings) if kept is self._timed else {}
             if rule | own not in kept:
                 kept.append(rule | own)
