@@ -62,7 +62,9 @@ def _play(deck: Sequence[Card], target: Target, plan: Plan, chance: Random, fold
                 for number, card in enumerate(deck, 1):
                     progress(f"{number}/{len(deck)} {' + '.join(kind.name for kind, _ in card)}")
                     faults.append(_inject(card, target, chance))
-                    backlog_s = (faults[-1].end - faults[-1].start) * (len(card) - 1)
+                    # Its backlog, or a restarted server's warming up, must not blur the next one.
+                    lingers = len(card) > 1 or card[0][0].name == "restart"
+                    backlog_s = (faults[-1].end - faults[-1].start) * lingers
                     time.sleep(backlog_s + chance.uniform(*_GAP_S))
             finally:
                 write_truth(folder, faults)

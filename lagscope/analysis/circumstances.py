@@ -1,18 +1,21 @@
 """What can be said of an episode whatever its cause."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 from lagscope.analysis.checks.context import EpisodeContext
+from lagscope.analysis.symptoms.kernel import LOSSY
 from lagscope.model.findings import Fact
 from lagscope.model.observations import Operation
-from lagscope.model.outliers import During
+from lagscope.model.outliers import EVERYONE, During
 from lagscope.model.tallies import distribution_of
 from lagscope.model.text import counted
 from lagscope.model.timeline import filled_seconds
 
 _EVENTS_BEFORE_S = 30
 _EVENTS_QUOTED = 3
+_ALIKE_CHARACTERS = 50
 _SHAPES_NAMED = _CODES_NAMED = 4
 _SAMPLED_S = 60
 _SHARED = 0.8
@@ -36,15 +39,27 @@ def facts(context: EpisodeContext) -> Iterator[Fact]:
     elif traffic and inner and not is_partial:
         low = traffic.rate - max(traffic.rate / 2, 4 * traffic.deviation)
         yield Fact("log.fewer", usual=traffic.rate, rate=min(inner) if min(inner) < low else None)
-    # A lock or a time down is told by its own finding.
-    marks = [mark for mark in context.marks(_EVENTS_BEFORE_S) if not mark.wait]
-    near = [(episode.start - (mark.time or 0), mark) for mark in marks]
-    near = [(before_s, mark) for before_s, mark in near if mark.kind == "event" or before_s <= 2]
-    for before_s, mark in sorted(near, key=lambda pair: abs(pair[0]))[:_EVENTS_QUOTED]:
-        when = Fact("when.before", time=before_s) if before_s >= 1 else Fact("when.meanwhile")
-        yield Fact("log.event" if mark.kind == "event" else "log.note", when=when, text=mark.text)
+    yield from _quoted(context)
     if episode.ongoing and not episode.shift:
         yield Fact("log.ongoing")
+
+
+def _quoted(context: EpisodeContext) -> Iterator[Fact]:
+    """The nearest lines of its other logs, and lagscope's own notes, each kind of them once."""
+    start, sources = context.episode.start, context.timeline.sources
+    facts: dict[str, Fact] = {}
+    # A lock or a time down is told by its own finding.
+    marks = [mark for mark in context.marks(_EVENTS_BEFORE_S) if not mark.wait]
+    for mark in sorted(marks, key=lambda mark: abs(start - (mark.time or 0))):
+        before_s = start - (mark.time or 0)
+        kind = sources[mark.origin].kind if mark.origin in sources else "events"
+        is_line = mark.kind == "event" and kind != "host"
+        when = Fact("when.before", time=before_s) if before_s >= 1 else Fact("when.meanwhile")
+        log = "error log" if kind == "events" else "log"
+        if is_line or before_s <= 2:
+            fact = Fact("log.event" if is_line else "log.note", when=when, log=log, text=mark.text)
+            facts.setdefault(re.sub(r"\d+", "", mark.text)[:_ALIKE_CHARACTERS], fact)
+    yield from list(facts.values())[:_EVENTS_QUOTED]
 
 
 def _sign(context: EpisodeContext) -> Fact:
@@ -57,6 +72,8 @@ def _sign(context: EpisodeContext) -> Fact:
     if episode.sign == "errors":
         return _errors(context)
     name = "log.writes" if context.only_writes and episode.slow_ops > 2 else "log.slow"
+    if name == "log.slow" and context.counters.has("server_wait_ms"):
+        name = "log.slow_watched"
     size_s = context.slowest.etime_s if context.slowest else None
     return Fact(name, size=size_s, usual=episode.usual_ms or None)
 
@@ -82,8 +99,11 @@ def peak_ms(context: EpisodeContext) -> float | None:
 
 def who_was_hit(context: EpisodeContext) -> str:
     episode = context.episode
-    if context.stood_still or not episode.operations:
-        return "everyone"
+    if context.stood_still:
+        return EVERYONE
+    if not episode.operations:
+        waiting = [*(wait.waiting for wait in episode.waits), round(context.counters.worst(LOSSY))]
+        return counted(max(waiting), "connection") if any(waiting) else ""
     connections = {each.operation.connection for each in episode.operations}
     if len(connections) == 1 and None not in connections:
         return f"conn {connections.pop()}"

@@ -25,7 +25,8 @@ def with_patterns(outliers: Sequence[Outlier]) -> list[Outlier]:
 def _marked(outlier: Outlier, period_s: float | None, also_on: tuple[str, ...]) -> Outlier:
     if period_s is None and not also_on:
         return outlier
-    fact = Fact("patterns", period=period_s, servers=", ".join(also_on) or None)
+    others = [each for each in also_on if each not in outlier.verdict.path]
+    fact = Fact("patterns", period=period_s, servers=", ".join(others) or None)
     verdict = outlier.verdict._replace(evidence=(*outlier.verdict.evidence, *sentences([fact])))
     return outlier._replace(verdict=verdict, period_s=period_s, also_on=also_on)
 
@@ -33,8 +34,9 @@ def _marked(outlier: Outlier, period_s: float | None, also_on: tuple[str, ...]) 
 def _periods(outliers: Sequence[Outlier]) -> Iterator[tuple[int, float]]:
     """Among outliers of one cause: first all of them, then the large alone, free of the noise."""
 
-    def family(outlier: Outlier) -> tuple[str, str]:
-        return outlier.server, outlier.verdict.cause
+    def family(outlier: Outlier) -> tuple[str, ...]:
+        verdict = outlier.verdict
+        return outlier.server, outlier.sign, verdict.cause, verdict.backend_cause or ""
 
     for _, members in groupby(
         sorted(outliers, key=lambda each: (family(each), each.start)), family

@@ -82,15 +82,21 @@ def place(
 
 
 def onto_waits(placed: Placed, stamp_step_s: float, waits: Sequence[Wait]) -> Placed:
-    """The kernel's times are exact, so an operation is slid to where it lies most within one."""
-    if placed.stops or not waits or stamp_step_s < 0.1:
+    """The kernel's times are exact, so an operation is slid onto the wait that fits it best."""
+    if placed.stopped_s >= placed.etime_s / 2 or not waits or stamp_step_s < 0.1:
         return placed
     earliest, length_s = placed.operation.end, placed.etime_s
-    spans = [(wait.start, wait.end) for wait in waits]
-    ends = (min(max(end, earliest), earliest + stamp_step_s) for _, end in spans)
-    end = max(
-        (placed.end, *ends), key=lambda end: round(time_within(spans, end - length_s, end), 3)
-    )
+
+    def fit(end: float) -> float:
+        return max(
+            round(overlap(end - length_s, end, wait.start, wait.end), 2) ** 2
+            / max(wait.longest_ms / 1000, length_s)
+            * (0.5 if wait.waiting == 1 and wait.kind in ("unanswered", "backend") else 1)
+            for wait in waits
+        )
+
+    ends = (min(max(wait.end, earliest), earliest + stamp_step_s) for wait in waits)
+    end = max((placed.end, *ends), key=fit)
     return placed._replace(start=end - length_s, end=end)
 
 

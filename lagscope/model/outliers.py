@@ -30,6 +30,7 @@ CAUSE_MEANINGS: dict[Cause, str] = {
 Confidence = Literal["high", "medium", "low"]
 # What was seen. A `shift` is a lasting slowdown.
 Sign = Literal["slow", "stall", "errors", "shift"]
+EVERYONE = "everyone"  # whom an outlier hit, if nobody was answered
 
 
 class Share(NamedTuple):

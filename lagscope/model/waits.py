@@ -15,6 +15,8 @@ WaitKind = Literal[
     "gc",  # a back end's JVM paused to collect; the server's own pauses are `Stop`s
     "safepoint",  # or for something else
 ]
+# What can be wrong inside a back end, as against its being slow.
+TROUBLES: tuple[WaitKind, ...] = ("lock", "stopped", "blocked", "down", "gc", "safepoint")
 
 
 class Wait(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 
-from lagscope.model.outliers import CAUSE_MEANINGS, Cause, Outlier, Verdict
+from lagscope.model.outliers import CAUSE_MEANINGS, EVERYONE, Cause, Outlier, Verdict
 from lagscope.model.text import counted, duration_text, printable
 from lagscope.outputs.brief.layout import clipped, short_figure, table_lines, wrapped
 from lagscope.outputs.details import operation_text
@@ -28,8 +28,9 @@ def harm_text(outlier: Outlier) -> str:
     noun = terms_for(outlier.impact.protocol).request
     slow, peak = outlier.slow_ops, duration_text(outlier.peak_ms or 0)
     lasted = duration_text(1000 * max(round(outlier.end - outlier.start), 1))
+    held = "nobody was answered for" if outlier.who == EVERYONE else "clients were held up for"
     parts = {
-        "stall": outlier.stall_ms and f"nobody was answered for {duration_text(outlier.stall_ms)}",
+        "stall": outlier.stall_ms and f"{held} {duration_text(outlier.stall_ms)}",
         "errors": outlier.errors and f"{counted(outlier.errors, noun)} failed within {lasted}",
         "slow": slow and f"{counted(slow, noun)} took {'up to ' * (slow > 1)}{peak}",
     }

@@ -16,11 +16,10 @@ from lagscope.analysis.checks.request import served_meanwhile
 from lagscope.model.findings import Fact, Finding, Result, RuledOut, Span
 from lagscope.model.outliers import Cause, Confidence
 from lagscope.model.spans import time_within
-from lagscope.model.waits import Wait
+from lagscope.model.waits import TROUBLES, Wait
 
 # When one of these held a back end up, it is the cause. Anything else is its `backend_cause`.
 _ROOTS: tuple[Cause, ...] = ("cpu", "disk", "memory", "queue", "restart")
-_TROUBLES = ("lock", "stopped", "blocked", "down", "gc", "safepoint")
 _MOST_TIERS = 4
 _MOSTLY = 0.7
 
@@ -96,9 +95,9 @@ def _by_timers(context: EpisodeContext) -> tuple[Finding, str] | None:
     facts = [
         Fact(
             "backend.timed" if named or len(lost_s) == 1 else "backend.all",
-            backend=named or "its back end",
+            backend=context.name_of(named) if named else "its back end",
             count=len(lost_s),
-            time=(operation.upstream_ns or 0) / 1e9,
+            time=min((operation.upstream_ns or 0) / 1e9, slowest.etime_s),
             size=slowest.etime_s,
             connect=connect_s if connect_s >= 0.25 * slowest.etime_s else None,
             first=operation.failed_backend,
@@ -136,7 +135,7 @@ def _by_sockets(context: EpisodeContext) -> tuple[Finding, str] | None:
     peers = context.peers
     overdue = [w for w in context.waits if w.kind == "backend" and w.via == context.address]
     overdue = [wait for wait in overdue if wait.address not in context.path]
-    troubles = [wait for wait in context.waits if wait.kind in _TROUBLES and wait.address in peers]
+    troubles = [wait for wait in context.waits if wait.kind in TROUBLES and wait.address in peers]
     crowds = context.crowds_at_peers()
     # Usual slow queries can hide a crowd of quick ones, and one of them may be overdue by chance.
     waits = [wait for wait in overdue if wait.waiting > 1] + troubles or crowds or overdue
@@ -161,7 +160,7 @@ def _waited_for(
     context: EpisodeContext, address: str, spans: list[Span], seen: list[Wait], sure: Confidence
 ) -> Finding:
     worst = max(seen, key=lambda wait: wait.waiting, default=None)
-    fact = Fact("backend.sockets", backend=address, wait=worst)
+    fact = Fact("backend.sockets", backend=context.name_of(address), wait=worst)
     seconds = sum(time_within(spans, d.start, d.end) * d.density for d in context.delays)
     return Finding("backend", sure, seconds, spans, [fact], path=(address,))
 
@@ -178,14 +177,18 @@ def _inside(context: EpisodeContext, address: str, waited: Finding) -> list[Find
     found = attribute(delays, findings)
     first = {each.cause: each for each in reversed(found.findings)}
     return [
-        _seen_from_outside(first[cause], waited, address, pct / 100)
+        _seen_from_outside(first[cause], waited, inner, pct / 100)
         for cause, pct in found.shares
         if cause in first
     ]
 
 
-def _seen_from_outside(inner: Finding, waited: Finding, address: str, share: float) -> Finding:
-    facts = [type(fact)(fact.name, **fact.values | {"who": "back end"}) for fact in inner.facts]
+def _seen_from_outside(
+    inner: Finding, waited: Finding, inside: EpisodeContext, share: float
+) -> Finding:
+    address = inside.address
+    names = {"who": "back end", "name": inside.name_of(address)}
+    facts = [type(fact)(fact.name, **names | fact.values) for fact in inner.facts]
     is_root = inner.cause in _ROOTS
     return replace(
         waited,

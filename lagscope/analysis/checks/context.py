@@ -11,6 +11,7 @@ from lagscope.analysis.checks.counters import Counters
 from lagscope.analysis.episodes import Episode
 from lagscope.analysis.placing import Placed, onto_waits
 from lagscope.analysis.silence import Silence, traffic_before
+from lagscope.analysis.symptoms.kernel import LEAST_CROWD, RESENT_AFTER_S, is_belied
 from lagscope.model.findings import Span
 from lagscope.model.observations import Cell, HostSample, Note, Stop
 from lagscope.model.spans import Spans, time_within
@@ -19,9 +20,9 @@ from lagscope.model.timeline import Timeline, filled_seconds
 from lagscope.model.waits import Wait, WaitKind, latest_waits
 
 WRITES = frozenset(("ADD", "MODIFY", "MODIFYDN", "DELETE", "POST", "PUT", "PATCH"))
-LEAST_CROWD = 3
 _DELAYS_KEPT = 50
 _START_OF_SHIFT_S = 60
+_RETIRED_S = 5
 _LOCAL = re.compile(r"127\.|\[::1\]|localhost\b|unix:")
 
 
@@ -49,8 +50,9 @@ class EpisodeContext:
         silences = ((each.start, each.end) for each in episode.silences)
         silent_s = time_within(silences, episode.start - 1, episode.end + 1)
         stopped_s = max((stop.duration_s for stop in episode.long_stops), default=0)
+        halts = (w.duration_s for w in self.waits_of("stopped", "down"))
         # Whether the size of the episode is mostly time in which nobody was answered.
-        self.stood_still = max(stopped_s, silent_s) >= 0.5 * self.size_s
+        self.stood_still = max(stopped_s, silent_s, *halts) >= 0.5 * self.size_s
 
     @property
     def address(self) -> str:
@@ -70,6 +72,12 @@ class EpisodeContext:
         inner.path = (*self.path, address)
         inner.counters = Counters(self.episode, self.timeline, address)
         return inner
+
+    def name_of(self, address: str) -> str:
+        """`postgres (:5432)` for a back end on this host, and otherwise its address."""
+        known = (each for sample in self.counters.samples for each in sample.backends)
+        process = next((each.process for each in known if each.address == address and each.pid), "")
+        return f"{process} (:{address.rpartition(':')[2]})" if process else address
 
     def waits_of(self, *kinds: WaitKind) -> list[Wait]:
         return [wait for wait in self.waits if wait.kind in kinds and wait.address == self.address]
@@ -162,8 +170,7 @@ class EpisodeContext:
             *(Delay(op.start, op.end, 1, op, self.usual_s(op)) for op in self.operations),
             *(Delay(*span) for span in self.silent_spans),
             *(Delay(stop.start, stop.end) for stop in episode.long_stops),
-            *(Delay(s.start, s.end, s.loss.lost_s or 0.01) for s in episode.symptoms if s.loss),
-            *(Delay(wait.start, wait.end) for wait in self.waits if wait.is_outlier),
+            *(Delay(w.start, w.end) for w in self.waits if w.is_outlier or w in episode.waits),
         ]
         # An operation's length is exact, so it is preferred to a slightly longer silence.
         every.sort(key=lambda d: (d.start - d.end) * d.density * (1.25 if d.placed else 1))
@@ -173,6 +180,12 @@ class EpisodeContext:
             if not taken.touch(delay.start + margin, delay.end - margin):
                 kept.append(delay)
                 taken.add(delay.start, delay.end)
+        # Packets are lost at unknown moments, so a loss counts wherever nothing else does.
+        spans = [each[:2] for each in kept]
+        for each in (each for each in episode.symptoms if each.loss):
+            lost_s = each.loss.lost_s - time_within(spans, each.start, each.end) if each.loss else 0
+            kept.append(Delay(each.start, each.end, max(lost_s, RESENT_AFTER_S)))
+        kept.sort(key=lambda d: (d.start - d.end) * d.density)
         return kept[:_DELAYS_KEPT] or [Delay(episode.start, episode.end)]
 
     def stops_between(self, start: float, end: float) -> list[Stop]:
@@ -188,7 +201,17 @@ class EpisodeContext:
             wait for sample in self.timeline.host_samples(start, end + 2) for wait in sample.waits
         ]
         told += [mark.wait for mark in self.timeline.marks if mark.wait]
-        return [wait for wait in latest_waits(told) if wait.start < end and wait.end > start]
+        waits = [wait for wait in latest_waits(told) if wait.start < end and wait.end > start]
+        awaited = {wait.address for wait in waits if wait.kind == "backend"}
+        # A back end that has long been down or stopped, and that nobody waits for, is retired.
+        return [
+            wait
+            for wait in waits
+            if not is_belied(self.timeline, wait)
+            if wait.address in ("", *awaited)
+            or wait.start > start - _RETIRED_S
+            or self.has_failures
+        ]
 
     def _silent_span(self, silence: Silence) -> Span:
         """A silence is known only roughly, so it is moved onto the JVM stops beside it."""

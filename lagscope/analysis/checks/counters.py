@@ -57,6 +57,9 @@ class Counters:
         values = [value for sample in self._others if (value := read(sample)) is not None]
         return median(values) if values else None
 
+    def rose(self, name: str, times: float, least: float) -> bool:
+        return self.worst(name) >= max(times * (self.usual(name) or 0), least)
+
     def excess(self, name: str) -> float:
         """The amount above the usual, summed over the seconds of the episode."""
         return self.total(name, above=self.usual(name) or 0)

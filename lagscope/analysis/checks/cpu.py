@@ -31,7 +31,9 @@ def _throttled(context: EpisodeContext) -> Iterator[Finding]:
         unusual = counters.excess(name) >= 0.4 * counters.total(name)
         fact = Fact("cpu.throttled", time=seconds)
         confidence: Confidence = "high" if unusual else "medium"
-        yield Finding("cpu", confidence, seconds, counters.spans(name), [fact], exclusive=unusual)
+        # The kernel counts that time only when a period ends, which may be in the next second.
+        spans = [(start - min(seconds, 0.5), end) for start, end in counters.spans(name)]
+        yield Finding("cpu", confidence, seconds, spans, [fact], exclusive=unusual)
 
 
 def _stolen(context: EpisodeContext) -> Iterator[Finding]:
@@ -64,18 +66,21 @@ def _crowded(context: EpisodeContext) -> Iterator[Finding]:
     queued = counters.peak("runnable") >= 3 * (counters.cores or 4)
     seconds = inf if pinned else counters.excess(name) / 100
     # On a host that is always short of CPU, pressure has no room to rise. The queue has.
-    longer = counters.worst("runnable") >= 2 * max(counters.usual("runnable") or 0, 1)
+    longer = counters.rose("runnable", 2, 2) or (
+        counters.rose("server_runq_ms", 2, 100) and counters.rose("timer_late_ms", 3, 30)
+    )
     if (queued or waited_s) and (longer or not counters.has(name)) and not pinned:
         seconds = counters.total(name if counters.has(name) else "cpu_pct") / 100
     # The server's wait is summed over its threads, so it is only an upper limit.
     if not (seconds := seconds if waited_s is None else min(seconds, waited_s)):
         return
     # After a clean silence, the queue may be no more than the server catching up.
-    slowed = context.episode.peak_s >= 0.3 * size_s
+    slowed = context.episode.peak_s >= 0.3 * size_s or not context.stood_still
     full = max(counters.worst("cpu_pct"), counters.worst("server_cpu_pressure_pct"))
     sure = slowed and (queued or waited_s) and full >= _NEARLY_BUSY_PCT
     confidence: Confidence = "high" if sure else "medium" if queued or size_s >= 0.25 else "low"
-    if context.reads_spared:  # a shortage of CPU would have slowed them too
+    # A shortage of CPU slows reads too, though less where writes take turns.
+    if context.reads_spared and ((waited_s or 0) < size_s or not longer):
         confidence = "low"
     fact = Fact(
         "cpu.crowded" if counters.peak("runnable") > counters.cores > 0 else "cpu.busy",

@@ -35,9 +35,8 @@ def with_culprit(
     if top is None or amount(top) < least:
         unknown = NotChecked("culprit.none" if top else "culprit.no_scan", subject="Which process")
         return replace(finding, facts=(*finding.facts, unknown))
-    fact = Fact(
-        "culprit.server" if top.is_server else "culprit.other", deed=_deed(finding, top), use=top
-    )
+    name = "culprit.server" if top.is_server else "culprit.other"
+    fact = Fact(name, deed=_deed(finding, top), took=Fact(f"took.{finding.cause}"), use=top)
     return replace(finding, facts=(*finding.facts, fact), culprit=None if top.is_server else top)
 
 

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from math import inf
 
-from lagscope.analysis.checks.context import LEAST_CROWD, EpisodeContext
+from lagscope.analysis.checks.context import EpisodeContext
+from lagscope.analysis.symptoms.kernel import LEAST_CROWD
 from lagscope.model.findings import Fact, Finding, Result
+from lagscope.model.outliers import Confidence
 from lagscope.model.spans import overlap
-from lagscope.model.waits import Wait
+from lagscope.model.waits import TROUBLES, Wait
 
 # A lock is held for longer when its holder is starved, but the lock is what spread the delay.
 _OWN_SHARE = 0.6
 _PILE_UPS_QUOTED = 2
+_LEAST_IN_A_BACK_END_MS = 500  # with no log of its own, a shorter wait looks like slow work
 
 
 def check(context: EpisodeContext) -> Iterator[Result]:
@@ -38,24 +41,31 @@ def check(context: EpisodeContext) -> Iterator[Result]:
         return
     yield from pile_ups
     if not dump and (wait := _gathered(context)) and _was_idle(context, wait):
-        fact = Fact("lock.inferred", wait=wait)
-        yield Finding("lock", "medium", inf, [context.span_of(wait)], [fact])
+        confidence: Confidence = "medium" if wait.waiting >= LEAST_CROWD else "low"
+        yield Finding(
+            "lock", confidence, inf, [context.span_of(wait)], [Fact("lock.inferred", wait=wait)]
+        )
 
 
 def _gathered(context: EpisodeContext) -> Wait | None:
     """Behind a lock, requests gather and then all go on at once. Slow work ends one by one."""
     if at_work := [w for w in context.waits_of("unanswered") if w.waiting >= LEAST_CROWD]:
         wait = max(at_work, key=lambda each: each.longest_ms)
-        return wait if wait.longest_ms >= 800 * wait.duration_s else None
-    counters, slowest = context.counters, context.slowest
-    more = counters.worst("server_unanswered") - (counters.usual("server_unanswered") or 0)
-    if context.path or slowest is None:
+        # A request's age includes its time in a queue, and a queue that came first is no lock's.
+        queues = context.waits_of("accept", "unread")
+        is_queue = any(abs(each.start - wait.start) < 0.03 for each in queues)
+        is_clear = not context.path or (wait.longest_ms >= _LEAST_IN_A_BACK_END_MS and not is_queue)
+        return wait if is_clear and wait.longest_ms >= 800 * wait.duration_s else None
+    if context.path or (slowest := context.slowest) is None:
         return None
     span = slowest.start, slowest.end
     together = sum(overlap(*span, each.start, each.end) > 0 for each in context.operations)
-    if min(more, together) < LEAST_CROWD:
+    # A short wait can pass between two looks at the sockets.
+    was_seen = context.counters.worst("socket_looks") * slowest.etime_s >= 2
+    seen = context.counters.worst("server_unanswered") if was_seen else together
+    if min(seen, together) < 2:
         return None
-    return Wait("unanswered", *span, waiting=round(more), longest_ms=1000 * slowest.etime_s)
+    return Wait("unanswered", *span, waiting=together, longest_ms=1000 * slowest.etime_s)
 
 
 def _was_idle(context: EpisodeContext, gathered: Wait) -> bool:
@@ -64,6 +74,8 @@ def _was_idle(context: EpisodeContext, gathered: Wait) -> bool:
     if not (counters.has("server_cpu_pct") and counters.has("server_backend_wait_ms")):
         return False
     calls = [w for w in context.waits if w.kind == "backend" and w.via == context.address]
+    if any(wait.address for wait in context.waits if wait.kind in TROUBLES) and not context.path:
+        return False
     at_peers = max((wait.waiting for wait in calls + context.crowds_at_peers()), default=0)
     worked_s = counters.excess("server_cpu_pct") / 100
     return at_peers < min(LEAST_CROWD, gathered.waiting / 2) and worked_s < 0.5 * context.size_s

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from math import inf
 
 from lagscope.analysis.checks.context import EpisodeContext
+from lagscope.analysis.symptoms.kernel import is_unlogged_queue
 from lagscope.model.findings import Fact, Finding, Span
 from lagscope.model.outliers import Confidence
 from lagscope.model.timeline import filled_seconds
+from lagscope.model.waits import Wait
 from lagscope.parsers.access.totals import totals
 
 _USUAL_S = 60
@@ -32,14 +34,21 @@ def check(context: EpisodeContext) -> Iterator[Finding]:
         facts.append(Fact(f"queue.{worst.kind}", wait=worst))
         if not queued:
             confidence = _confidence_of_unread(context)
+    elif not context.path and (waits := _unlogged(context)):
+        spans += [context.span_of(wait) for wait in waits]
+        facts.append(Fact("queue.unlogged", wait=max(waits, key=lambda wait: wait.longest_ms)))
     if not context.path and (burst := _burst(context)):
         spans.append(_span_of_burst(context, burst))
         confidence = "high" if facts else "medium"
         yield Finding(
-            "queue", confidence, inf, spans, [burst, *facts], own_share=_OWN_SHARE_IN_A_BURST
+            "queue", confidence, inf, spans, [*facts, burst], own_share=_OWN_SHARE_IN_A_BURST
         )
     elif facts:
         yield Finding("queue", confidence, inf, spans, facts)
+
+
+def _unlogged(context: EpisodeContext) -> list[Wait]:
+    return [w for w in context.waits_of("unanswered") if is_unlogged_queue(context.timeline, w)]
 
 
 def _confidence_of_unread(context: EpisodeContext) -> Confidence:

@@ -93,7 +93,12 @@ def _others_served(context: EpisodeContext, slow: Placed) -> Fact | None:
 
 
 def _others_would_have_shown(context: EpisodeContext, slow: Placed) -> Fact | None:
-    """A proxy times every request that its back end holds up, and the kernel shows unread ones."""
+    """A proxy times every request that its back end holds up, and the kernel shows unread ones.
+
+    A slow-query log would have every other statement that was slow.
+    """
+    if any(each.slow_only for each in context.timeline.sources_of("access")):
+        return Fact("log.only_slow_one")
     looks = context.counters.worst("socket_looks") * slow.etime_s
     is_watched = looks >= 2 and not context.waits_of("accept", "unread", "stopped")
     if context.episode.silences or not (is_watched or context.upstream_s(slow)):

@@ -8,6 +8,7 @@ from lagscope.analysis.checks.context import EpisodeContext
 from lagscope.model.findings import Fact, Finding
 
 _STARTING_S = 10
+_FEW = 3
 _REFUSED = re.compile(
     r"connection refused|econnrefused|no live upstreams|no server available", re.I
 )
@@ -18,19 +19,21 @@ def check(context: EpisodeContext) -> Iterator[Finding]:
     whole = [(episode.start - 1, episode.end + 1)]
     if downs := context.waits_of("down"):
         worst = max(downs, key=lambda wait: wait.duration_s)
-        # It stops answering before it closes its port, and is slow to begin with once that is open.
         facts = [Fact("restart.down", time=worst.duration_s, detail=worst.detail or None)]
-        yield Finding(
-            "restart", "high", inf, [(w.start, w.end) for w in downs], facts, exclusive=True
-        )
-        yield Finding("restart", "medium", inf, [(worst.start - 1, worst.end + _STARTING_S)], facts)
+        yield Finding("restart", "high", inf, [w[1:3] for w in downs], facts, exclusive=True)
+        # It stops answering before it closes its port, and is slow to begin with once that is open.
+        unread = context.waits_of("unread", "accept", "unanswered")
+        start = min([worst.start - 1, *(w.start for w in unread if abs(w.end - worst.start) < 1)])
+        yield Finding("restart", "medium", inf, [(start, worst.end + _STARTING_S)], facts)
     elif not context.path:
         yield from _of_a_back_end(context) if context.has_failures else ()
-        for mark in context.marks(_STARTING_S):
-            if mark.kind == "restart":
-                during = (mark.time or 0) >= episode.start - 1
-                fact = Fact("restart.noted" if during else "restart.starting", text=mark.text)
-                yield Finding("restart", "medium" if during else "low", inf, whole, [fact])
+        if marks := [mark for mark in context.marks(_STARTING_S) if mark.kind == "restart"]:
+            if (marks[-1].time or 0) >= episode.start - 1:
+                fact = Fact("restart.noted", text=marks[-1].text)
+                yield Finding("restart", "medium", inf, whole, [fact])
+            elif episode.slow_ops > _FEW:  # cold caches slow down more than one request
+                fact = Fact("restart.starting", text=marks[-1].text)
+                yield Finding("restart", "low", inf, whole, [fact], symptom=True)
 
 
 def _of_a_back_end(context: EpisodeContext) -> Iterator[Finding]:
@@ -38,9 +41,8 @@ def _of_a_back_end(context: EpisodeContext) -> Iterator[Finding]:
     whole = [(context.episode.start - 1, context.episode.end + 1)]
     if downs := [wait for wait in context.waits if wait.kind == "down"]:
         worst = max(downs, key=lambda wait: wait.duration_s)
-        fact = Fact(
-            "restart.backend", wait=worst, time=worst.duration_s, detail=worst.detail or None
-        )
+        values = {"who": "back end", "name": context.name_of(worst.address)}
+        fact = Fact("restart.down", time=worst.duration_s, detail=worst.detail or None, **values)
         yield Finding(
             "restart", "high", inf, whole, [fact], path=(worst.address,), backend_cause="restart"
         )

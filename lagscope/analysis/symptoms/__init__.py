@@ -10,6 +10,7 @@ from lagscope.analysis.periods import Period, periods_of
 from lagscope.analysis.silence import Silences
 from lagscope.analysis.symptoms import stalls
 from lagscope.analysis.symptoms.errors import LONGEST_WINDOW_S, error_bursts, window_of
+from lagscope.analysis.symptoms.kernel import seen_by_the_kernel
 from lagscope.analysis.symptoms.learning import Learner
 from lagscope.analysis.symptoms.shifts import Shifts
 from lagscope.analysis.symptoms.slow import Block, crowds, slow_requests
@@ -136,6 +137,6 @@ class SymptomFinder:
     def _stalls(self, evidence: Evidence, since: float, until: float) -> list[Symptom]:
         overall = self.baselines.overall
         stop_ms = self._given_ms or max(stalls.LONG_STOP_MS, (overall and overall.usual_ms) or 0)
-        searches = stalls.silences, stalls.seen_by_the_kernel, stalls.told_by_the_log
+        searches = stalls.silences, seen_by_the_kernel, stalls.told_by_the_log
         found = [s for find in searches for s in find(evidence, since, until, self._given_ms or 0)]
         return [*found, *stalls.long_stops(evidence, since, until, stop_ms)]

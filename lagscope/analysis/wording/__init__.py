@@ -50,7 +50,7 @@ def verdict(
     major = [each for each in found.findings if each.cause == cause or each.cause in large]
     headline = _headline(lead)
     if second := next((each for each in major if each.cause != cause and not each.symptom), None):
-        headline += f"; {large[second.cause]}% of it: {_headline(second.facts[:1])}"
+        headline += f"; {large[second.cause]}% of it: {_headline(second.facts)}"
     waited_for = next((each for each in (*major, *found.effects) if each.path), None)
     return Verdict(
         cause,
@@ -59,7 +59,7 @@ def verdict(
         evidence=tuple(sentences(each for each in facts if type(each) is Fact)),
         ruled_out=tuple(sentences(cleared)),
         not_checked=_folded(each for each in (*results, *facts) if isinstance(each, NotChecked)),
-        next_step=" ".join(_next_steps(lead)),
+        next_step=" ".join(_next_steps(lead, sign)),
         culprit=next((each.culprit for each in major if each.culprit), None),
         shares=found.shares,
         chain=found.chain,
@@ -69,24 +69,25 @@ def verdict(
     )
 
 
-def _next_steps(facts: Sequence[Fact]) -> list[str]:
+def _next_steps(facts: Sequence[Fact], sign: Fact) -> list[str]:
     """Later facts lie nearer the root, so their advice comes first."""
-    return list(dict.fromkeys(_worded(reversed(facts), "next")))[:2]
+    steps = list(dict.fromkeys(_worded((e for e in reversed(facts) if e is not sign), "next")))
+    general = list(_worded([sign], "next")) if sign.name == "sign.shift" or not steps else []
+    return [*general, *steps][:2]
 
 
 def followed(outlier: Outlier, inner: Outlier) -> Verdict:
     """The words for a wait that was followed into the next server, which had its own outlier."""
     outer, theirs, server = outlier.verdict, inner.verdict, inner.server
-    is_known = theirs.cause != "unknown"
-    lead = Fact(
-        "tier", server=server, what=theirs.headline if is_known else None, size=inner.size_ms
-    )
     slowest = inner.operations[0].request if inner.operations else None
-    quoted = [Fact("tier_evidence", server=server, text=text) for text in theirs.evidence[:_QUOTED]]
-    quoted.append(Fact("tier_slowest", server=server, request=slowest))
-    headline = _headline([lead])
-    if outlier.sign == "errors" or outer.cause == "request":
-        headline = f"{outer.headline.partition(';')[0]}; {headline}"
+    is_plain = theirs.cause in ("unknown", "request")
+    what = slowest if is_plain else theirs.headline
+    lead = Fact(
+        "tier.slow" if is_plain else "tier.known", server=server, what=what, size=inner.size_ms
+    )
+    quoted = [Fact("tier.evidence", server=server, text=text) for text in theirs.evidence[:_QUOTED]]
+    quoted.append(Fact("tier.slowest", server=server, request=slowest))
+    headline = theirs.headline if theirs.path else _headline([lead])
     return outer._replace(
         headline=outer.headline if outlier.sign == "shift" else headline,
         evidence=(*outer.evidence, *sentences([lead, *quoted])),
@@ -99,7 +100,12 @@ def sentences(facts: Iterable[Fact]) -> list[str]:
 
 
 def _headline(facts: Sequence[Fact]) -> str:
-    return "; ".join(_worded(facts, "headline"))
+    """The last fact that has one, since that lies nearest the root."""
+    for fact in reversed(facts):
+        keys = ("inside", "headline") if "name" in fact.values else ("headline",)
+        if text := next((each for key in keys for each in _worded([fact], key)), None):
+            return text
+    return ""
 
 
 def _folded(facts: Iterable[NotChecked]) -> tuple[str, ...]:

@@ -1,0 +1,201 @@
+"""What the kernel saw: trouble that leaves nothing in the log, or too little to stand out there."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from math import floor, lgamma, log
+from statistics import fmean, median
+from typing import NamedTuple
+
+from lagscope.analysis.baselines import Baseline
+from lagscope.analysis.placing import Placed
+from lagscope.analysis.silence import BASELINE_S, traffic_before
+from lagscope.analysis.symptoms.symptom import (
+    Evidence,
+    Loss,
+    Slow,
+    Symptom,
+    block_of,
+    described,
+    response_ms,
+)
+from lagscope.model.observations import HostSample
+from lagscope.model.spans import overlap
+from lagscope.model.timeline import Timeline, filled_seconds
+from lagscope.model.waits import Wait, latest_waits
+
+LEAST_CROWD = 3
+LOSSY = "server_lossy_connections"
+# Linux waits at least this long before it sends a lost segment again.
+RESENT_AFTER_S = 0.2
+_LOSSES_LEARNT_S = 300
+_BY_CHANCE = 2e-4  # a second
+_LEAST_RETRANSMITS = 20
+_LEAST_SHARE_OF_RESULTS = 0.05
+_TIMES_USUAL = 8
+_LEAST_QUEUE = 8
+# A request that met trouble is slow from this far over its shape's median.
+_FELT_MS, _FELT_WITH_OTHERS_MS = 90, 50
+_HELD_UP = ("server_throttled_ms", "server_blocked_ms", "server_runq_ms")
+
+
+class _Trouble(NamedTuple):
+    start: float
+    end: float
+    seconds: float  # the most that it can have cost one request
+    is_certain: bool  # whatever ran then was held up
+
+
+def seen_by_the_kernel(
+    evidence: Evidence, since: float, until: float, least_ms: float
+) -> Iterator[Symptom]:
+    """`least_ms` is the user's own bar, or 0."""
+    timeline = evidence.timeline
+    usual = lru_cache(maxsize=2)(partial(_usual_readings, timeline))
+    for epoch in filled_seconds(timeline.host, since, until):
+        sample = timeline.host[epoch]
+        loss = _loss_in(timeline, sample) if evidence.silences else None
+        if loss and 1000 * loss.lost_s >= least_ms:
+            yield Symptom(epoch, epoch + 1, epoch, loss=loss)
+        for wait in sample.waits if sample.epoch == epoch else ():
+            if 1000 * wait.duration_s >= least_ms and _held_clients_up(timeline, wait, sample):
+                yield Symptom(wait.start, wait.end, epoch, wait=wait)
+        tally = timeline.tallies.get(epoch) if "server_cpu_pct" in sample.means else None
+        if not least_ms and tally and any(response_ms(op) >= _FELT_MS for op in tally.slowest):
+            samples = timeline.host_samples(epoch - 1, epoch + 2)
+            yield from _caught(evidence, epoch, list(_troubles(samples, usual(block_of(epoch)))))
+
+
+def is_belied(timeline: Timeline, wait: Wait) -> bool:
+    """A server that keeps answering is not down: lagscope was watching the wrong process."""
+    first = max(floor(wait.start) + 2, floor(wait.end) - 10)
+    is_down = wait.kind == "down" and not wait.address
+    return is_down and len(filled_seconds(timeline.ops, first, floor(wait.end) - 1)) > 1
+
+
+def _held_clients_up(timeline: Timeline, wait: Wait, sample: HostSample) -> bool:
+    if wait.is_outlier:
+        return not is_belied(timeline, wait)
+    if wait.address or wait.ongoing:
+        return False
+    if wait.kind == "unread":  # it went on after the last look, for as long as it was throttled
+        return sample.means.get("server_throttled_ms", 0) >= 100 and wait.longest_ms >= 50
+    return is_unlogged_queue(timeline, wait)
+
+
+def is_unlogged_queue(timeline: Timeline, wait: Wait) -> bool:
+    """A crowd waited far longer than the log says, whose clock starts with a worker's."""
+    if wait.kind != "unanswered" or wait.waiting < _LEAST_QUEUE or wait.longest_ms < 150:
+        return False
+    epochs = filled_seconds(timeline.ops, floor(wait.start), wait.end + 2)
+    logged = [response_ms(op) for epoch in epochs for op in timeline.tallies[epoch].slowest]
+    if not logged or sum(ms >= 0.7 * wait.longest_ms for ms in logged) >= LEAST_CROWD:
+        return False
+    # Messages that need no answer, such as a WebSocket's pongs, look the same but make no work.
+    usual = _usual_readings(timeline, block_of(wait.start))
+    return any(
+        sample.means.get(name, 0) >= 2 * usual.get(("", name), 0) + least
+        for sample in timeline.host_samples(wait.start, wait.end)
+        for name, least in (("server_unread", _LEAST_QUEUE), ("server_runq_ms", wait.longest_ms))
+    )
+
+
+def _readings(sample: HostSample, names: Sequence[str]) -> Iterator[tuple[tuple[str, str], float]]:
+    """Of the server and its back ends, by address and name."""
+    for address, readings in (("", sample.means), *(each[:2] for each in sample.backends)):
+        yield from (((address, name), readings[name]) for name in names if name in readings)
+
+
+def _usual_readings(timeline: Timeline, before: int) -> dict[tuple[str, str], float]:
+    samples = timeline.host_samples(before - BASELINE_S, before)
+    if len(samples) < 5:
+        samples = timeline.host_samples(before - BASELINE_S, before + BASELINE_S)
+    values: dict[tuple[str, str], list[float]] = {}
+    for sample in samples:
+        for key, value in _readings(sample, (*_HELD_UP, "server_unread")):
+            values.setdefault(key, []).append(value)
+    return {key: median(each) for key, each in values.items()}
+
+
+def _troubles(samples: list[HostSample], usual: dict[tuple[str, str], float]) -> Iterator[_Trouble]:
+    for wait in latest_waits(wait for sample in samples for wait in sample.waits):
+        is_slowness = wait.kind in ("unanswered", "backend")
+        if not is_slowness or wait.waiting >= LEAST_CROWD:
+            yield _Trouble(wait.start, wait.end, wait.longest_ms / 1000 + 0.05, not is_slowness)
+    for sample in samples:
+        for key, ms in _readings(sample, _HELD_UP):
+            if ms >= 3 * usual.get(key, ms) + _FELT_MS:
+                is_certain = key[1] == "server_throttled_ms"
+                yield _Trouble(sample.epoch, sample.epoch + 1, (ms - usual[key]) / 1000, is_certain)
+
+
+def _caught(evidence: Evidence, epoch: int, troubles: list[_Trouble]) -> Iterator[Symptom]:
+    """Requests that are too quick to be outliers alone, but were as late as the trouble was long."""
+    caught: dict[Placed, tuple[str, Baseline]] = {}
+    is_proven, blur_s = False, evidence.stamp_step_s / 2
+    for operation in described(evidence.timeline.tallies[epoch]) if troubles else ():
+        shape, ms = operation.shape or operation.kind, response_ms(operation)
+        baseline = evidence.baselines.known(shape, epoch)
+        if not baseline or ms < baseline.in_a_stop_ms or evidence.is_expected(operation):
+            continue
+        late_ms, placed = ms - (baseline.usual_ms or 0), evidence.placed(operation, epoch)
+        met = [
+            each
+            for each in troubles
+            if overlap(placed.start - blur_s, placed.end + blur_s, each.start, each.end) > 0
+            and 1000 * each.seconds >= late_ms / 2
+        ]
+        if met and late_ms >= _FELT_WITH_OTHERS_MS:
+            caught[placed] = shape, baseline
+            # A third of the bar is about the slowest that the shape ordinarily gets.
+            is_rare = ms >= baseline.slow_ms / 3 or any(each.is_certain for each in met)
+            is_proven |= late_ms >= _FELT_MS and is_rare
+    if is_proven:
+        start, end = min(each.start for each in caught), max(each.end for each in caught)
+        slow = Counter(Slow(epoch, op.operation.kind, shape) for op, (shape, _) in caught.items())
+        baselines = tuple(dict(caught.values()).items())
+        yield Symptom(start, end, epoch, tuple(caught), slow, baselines, blur_s=blur_s)
+        yield Symptom(start, end, epoch)  # the trouble itself, which no later baseline excuses
+
+
+def _loss_in(timeline: Timeline, sample: HostSample) -> Loss | None:
+    epoch, retransmits = sample.epoch, sample.means.get("tcp_retransmits", 0)
+    is_own = LOSSY in sample.means
+    if sample.means.get(LOSSY, 2) < 2 or (not is_own and retransmits < _LEAST_RETRANSMITS):
+        return None
+    traffic = traffic_before(timeline, epoch)
+    if not (_is_unusually_lossy if is_own else _has_unusual_retransmits)(timeline, sample):
+        return None
+    ops = timeline.ops.get(epoch, 0)
+    is_low = traffic and timeline.knows("access", epoch) and ops < traffic.low
+    missing_s = 1 - ops / traffic.rate if traffic and is_low else 0
+    return Loss(retransmits, max(missing_s, RESENT_AFTER_S))
+
+
+def _is_unusually_lossy(timeline: Timeline, sample: HostSample) -> bool:
+    """Clients on the internet lose packets all the time, each by chance."""
+    before = timeline.host_samples(sample.epoch - _LOSSES_LEARNT_S, sample.epoch - 3)
+    counts = [each.means[LOSSY] for each in before if LOSSY in each.means]
+    if len(counts) < 10:
+        return False
+    most = 2 * median(counts) + 1  # so that an earlier incident does not hide this one
+    rate, count = fmean(min(each, most) for each in counts) + 0.2 / len(counts), sample.means[LOSSY]
+    return count >= 4 * rate and count * log(rate) - rate - lgamma(count + 1) < log(_BY_CHANCE)
+
+
+def _has_unusual_retransmits(timeline: Timeline, sample: HostSample) -> bool:
+    """These are counted for the whole host, so they have to be of this server's size."""
+    epoch = sample.epoch
+    traffic = traffic_before(timeline, epoch)
+    before = timeline.host_samples(epoch - BASELINE_S, epoch)
+    if not (traffic and before and timeline.knows("access", epoch)) or sample.interval_s > 1:
+        return False
+
+    def usual(name: str) -> float:
+        return median(each.means.get(name, 0) for each in before)
+
+    least = max(_TIMES_USUAL * usual("tcp_retransmits"), _LEAST_SHARE_OF_RESULTS * traffic.rate)
+    if sample.means["tcp_retransmits"] < least or traffic.rate < _LEAST_RETRANSMITS:
+        return False
+    another_transfer = sample.means.get("net_tx_bytes", 0) > 2 * usual("net_tx_bytes") + 100_000
+    return timeline.ops.get(epoch, 0) < traffic.low or not another_transfer
