@@ -54,7 +54,7 @@ class Incident(NamedTuple):
 
 
 INCIDENTS = (
-    Incident("table lock", _lock_a_table, r"waited for (a lock|app|db|127\.0\.0\.1:\d+)", 10),
+    Incident("table lock", _lock_a_table, r"waited for a lock", 10),
     Incident("hang", _hang, r"stopped", 10),
     Incident("502 burst", _kill, r"refused connections|was down", 10),
     Incident("regression", lambda stack: stack.order("regress"), r"/api/users/\? .*slower", 45),

@@ -29,6 +29,8 @@ CAN_CAUSE: Mapping[Cause, tuple[Cause, ...]] = {
 }
 _WEIGHTS = {"high": 12, "medium": 4, "low": 1}
 _MOST_FOR_A_HINT = 0.6
+# Had the server not stood still, another process's shortage would have held some requests up.
+_BESIDE_A_HALT = 0.35
 
 Path = tuple[Finding, ...]  # from root to effect; empty for time that is unexplained
 Active = Mapping[Finding, float]  # the part of a piece of time that each could explain
@@ -42,6 +44,7 @@ class Delay(NamedTuple):
     density: float = 1  # the part of the span that was lost
     placed: Placed | None = None
     usual_s: float = 0
+    weight: float = 1  # less where only one or two clients were held up
 
 
 class Attribution(NamedTuple):
@@ -90,9 +93,9 @@ def _taken(delays: Sequence[Delay], findings: Sequence[Finding]) -> dict[Path, f
             active = {
                 each: part for each, part in parts.items() if time_within(each.spans, start, end)
             }
-            _share_out((end - start) * delay.density, active, (), taken)
+            _share_out((end - start) * delay.density * delay.weight, active, (), taken)
     # An operation would have taken its usual time anyway, and that needs no explaining.
-    taken[()] = max(0, taken[()] - sum(delay.usual_s for delay in delays))
+    taken[()] = max(0, taken[()] - sum(delay.usual_s * delay.weight for delay in delays))
     return taken
 
 
@@ -105,13 +108,18 @@ def _part_explained(finding: Finding, delays: Sequence[Delay]) -> float:
 
 
 def _share_out(seconds: float, active: Active, effects: Path, taken: dict[Path, float]) -> None:
-    nearest = [each for each in active if each.exclusive] or [
-        one for one in active if not any(_can_cause(one, each) for each in active)
-    ]
-    weights = {each: active[each] * _WEIGHTS[each.confidence] for each in nearest if active[each]}
     if not active:
         taken[effects] += seconds
         return
+    halts = [each for each in active if each.exclusive]
+    nearest = halts or [one for one in active if not any(_can_cause(one, each) for each in active)]
+    weights = {each: active[each] * _WEIGHTS[each.confidence] for each in nearest if active[each]}
+    if weights and halts:
+        weights |= {
+            each: part * _WEIGHTS["high"] * _BESIDE_A_HALT
+            for each, part in active.items()
+            if each.culprit and each.confidence == "high" and part and not each.exclusive
+        }
     explained_s = seconds * min(1, sum(active[each] for each in nearest))
     for finding, weight in weights.items():
         part_s = explained_s * weight / sum(weights.values())

@@ -1,6 +1,6 @@
 """Keeping hold of a server's processes, through reloads and restarts."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from math import inf
 from pathlib import Path
 from threading import Thread
@@ -52,6 +52,10 @@ class Server:
     @property
     def is_guess(self) -> bool:
         return self._search.is_guess and not self._by_pid
+
+    @property
+    def logged_ports(self) -> Container[int]:
+        return self._search.ports
 
     @property
     def logs_are_blocked(self) -> bool:

@@ -16,6 +16,7 @@ from lagscope.sources.host.files import (
     identity_of,
     is_regular,
     names_in,
+    read_bytes,
     read_tail,
     read_text,
     status_of,
@@ -28,6 +29,10 @@ from lagscope.sources.remote.paths import name_on_its_host, path_of
 from lagscope.sources.waits.sockets import namespace_of
 
 _SYSLOG_TAG = re.compile(rb"^[^\[\n]{0,120} ([\w.-]+)\[(\d{1,7})\]: ", re.MULTILINE)
+_OWN_PORT = re.compile(
+    rb'(?:CONNECT [^\n]*? to="?\S+:|ACCEPT from \S+ \(IP=\S+:|"server":{[^}]*"port":)(\d+)'
+)
+_HEAD_BYTES = 1 << 14
 _CONTAINER_ID = re.compile(r"[0-9a-f]{64}")
 _POD_ID = re.compile(r"(?<=_)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 TAGGED_LOGS = 8  # the newest, whose last lines are read for a syslog tag
@@ -40,6 +45,7 @@ class Writers(NamedTuple):
     processes: tuple[Process, ...] = ()  # oldest first
     carrier: str = ""  # the program that writes the file on the server's behalf
     is_guess: bool = False  # its open files could not be seen
+    ports: Container[int] = ()  # of a guess: those that its log says clients connected to
 
 
 class WriterSearch:
@@ -74,7 +80,7 @@ class WriterSearch:
                 self._named_by_tags(logs) or self._in_container(logs) or self._feeding(holders)
             )
         if not servers and not holders and (likeliest := self._likeliest(logs, never_guessed)):
-            return Writers(tuple(likeliest), is_guess=True)
+            return Writers(tuple(likeliest), is_guess=True, ports=ports_named_in(logs))
         servers.sort(key=lambda process: (process.started, process.pid))
         return Writers(tuple(servers), carrier)
 
@@ -197,6 +203,12 @@ def files_named_by(paths: Sequence[str]) -> list[Path]:
             for file in [path_of(path)] if is_regular(path) else matches_of(path):
                 found[file] = file.stat().st_mtime
     return sorted(found, key=found.__getitem__, reverse=True)[:_MOST_FILES]
+
+
+def ports_named_in(logs: Sequence[Path]) -> set[int]:
+    """A directory server logs the port that each client connected to."""
+    ends = (read_bytes(log, _HEAD_BYTES) + read_tail(log) for log in logs[:TAGGED_LOGS])
+    return {int(port) for text in ends for port in _OWN_PORT.findall(text)}
 
 
 def syslog_tags(log: str | Path) -> list[tuple[str, int]]:

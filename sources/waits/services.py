@@ -213,10 +213,9 @@ class Services:
         pids = list(server.members)
         inodes = socket_inodes(self._root, {*pids[:4], *pids[-4:]})
         if inodes is None:
-            owned = (
-                each for each in listeners if (owner := self._owner(each)) and owner.pid in pids
-            )
-            return list(owned)
+            logged = [s for s in listeners if int.from_bytes(s.port) in server.logged_ports]
+            self._owners.update({each.inode: server.leader for each in logged})
+            return [s for s in listeners if (owner := self._owner(s)) and owner.pid in pids]
         own = [each for each in listeners if each.inode in inodes]
         self._owners.update({each.inode: server.leader for each in own})
         return own

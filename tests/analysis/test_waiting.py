@@ -38,11 +38,11 @@ def test_a_queue_behind_a_back_end_is_put_down_to_the_back_end(waiting):
 @pytest.mark.parametrize(
     ("kind", "cause", "inside", "words"),
     [
-        ("lock", "backend", "lock", "8 sessions waited for a lock"),
-        ("stopped", "backend", "stall", "the process was stopped"),
-        ("gc", "backend", "gc", "its JVM stopped"),
-        ("down", "restart", "restart", "the back end was down for 2 s"),
-        ("unread", "queue", "queue", "waited for a free worker"),
+        ("lock", "backend", "lock", "8 sessions waited for a lock in postgres (:5432)"),
+        ("stopped", "backend", "stall", "postgres (:5432) was stopped"),
+        ("gc", "backend", "gc", "postgres (:5432) paused"),
+        ("down", "restart", "restart", "postgres (:5432) was down for 2 s"),
+        ("unread", "queue", "queue", "postgres (:5432) had no free worker"),
     ],
 )
 def test_what_held_the_back_end_up_is_named(waiting, kind, cause, inside, words):
@@ -50,7 +50,7 @@ def test_what_held_the_back_end_up_is_named(waiting, kind, cause, inside, words)
 
     verdict = verdict_of(waiting)
     assert (verdict.cause, verdict.backend, verdict.backend_cause) == (cause, DATABASE, inside)
-    assert verdict.headline == f"waited for {DATABASE}; {words}"
+    assert verdict.headline == words
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_a_server_that_was_down_did_not_stall(server):
 
     verdict = verdict_of(server)
     assert (verdict.cause, verdict.confidence) == ("restart", "high")
-    assert "Nothing listened on the server's port for 2.8 s (pid 8 is now 9)." in verdict.evidence
+    assert "The server was down for 2.8 s (pid 8 is now 9)." in verdict.evidence
 
 
 MANY_CORES = {"cpu_pct": 12, "core_max_pct": 100, "cpu_pressure_pct": 9, "server_runq_ms": 2500}

@@ -37,6 +37,6 @@ def test_what_is_unknown_is_left_out(steal, said):
 
 def test_log_text_is_never_taken_for_a_template():
     text = "[error] {time:s}\n{0.__class__}"
-    fact = Fact("log.event", when=Fact("when.meanwhile"), text=text)
+    fact = Fact("log.event", when=Fact("when.meanwhile"), log="error log", text=text)
 
     assert wording.sentences([fact]) == [f"Meanwhile, the error log said: {text}"]

@@ -14,7 +14,7 @@ from lagscope.analysis.silence import Silence, traffic_before
 from lagscope.analysis.symptoms.kernel import LEAST_CROWD, RESENT_AFTER_S, is_belied
 from lagscope.model.findings import Span
 from lagscope.model.observations import Cell, HostSample, Note, Stop
-from lagscope.model.spans import Spans, time_within
+from lagscope.model.spans import Spans, overlap, time_within
 from lagscope.model.tallies import cells_of
 from lagscope.model.timeline import Timeline, filled_seconds
 from lagscope.model.waits import Wait, WaitKind, latest_waits
@@ -23,6 +23,7 @@ WRITES = frozenset(("ADD", "MODIFY", "MODIFYDN", "DELETE", "POST", "PUT", "PATCH
 _DELAYS_KEPT = 50
 _START_OF_SHIFT_S = 60
 _RETIRED_S = 5
+_MANY = 4
 _LOCAL = re.compile(r"127\.|\[::1\]|localhost\b|unix:")
 
 
@@ -180,13 +181,28 @@ class EpisodeContext:
             if not taken.touch(delay.start + margin, delay.end - margin):
                 kept.append(delay)
                 taken.add(delay.start, delay.end)
+        kept = [self._weighed(each) for each in kept[:_DELAYS_KEPT]]
         # Packets are lost at unknown moments, so a loss counts wherever nothing else does.
         spans = [each[:2] for each in kept]
         for each in (each for each in episode.symptoms if each.loss):
             lost_s = each.loss.lost_s - time_within(spans, each.start, each.end) if each.loss else 0
             kept.append(Delay(each.start, each.end, max(lost_s, RESENT_AFTER_S)))
-        kept.sort(key=lambda d: (d.start - d.end) * d.density)
+        kept.sort(key=lambda d: (d.start - d.end) * d.density * d.weight)
         return kept[:_DELAYS_KEPT] or [Delay(episode.start, episode.end)]
+
+    def _weighed(self, delay: Delay) -> Delay:
+        """One long report must not outweigh a shorter time in which everybody waited."""
+        if not delay.placed or delay.placed.stopped_s >= delay.placed.etime_s / 2:
+            return delay
+        start, end, episode = delay.start, delay.end, self.episode
+        others = [(each.start, each.end, 1) for each in self.operations]
+        others += [(each.start, each.end, _MANY) for each in episode.silences]
+        others += [(each.start, each.end, _MANY) for each in episode.waits]
+        hit = sum(
+            count * min(1, 2 * overlap(start, end, began, ended) / (end - start or 1))
+            for began, ended, count in others
+        )
+        return delay._replace(weight=min(max(hit, 1), _MANY) / _MANY)
 
     def stops_between(self, start: float, end: float) -> list[Stop]:
         return [
@@ -202,15 +218,13 @@ class EpisodeContext:
         ]
         told += [mark.wait for mark in self.timeline.marks if mark.wait]
         waits = [wait for wait in latest_waits(told) if wait.start < end and wait.end > start]
-        awaited = {wait.address for wait in waits if wait.kind == "backend"}
+        needed = {"", *(wait.address for wait in waits if wait.kind == "backend")}
         # A back end that has long been down or stopped, and that nobody waits for, is retired.
         return [
             wait
             for wait in waits
+            if wait.address in needed or wait.start > start - _RETIRED_S or self.has_failures
             if not is_belied(self.timeline, wait)
-            if wait.address in ("", *awaited)
-            or wait.start > start - _RETIRED_S
-            or self.has_failures
         ]
 
     def _silent_span(self, silence: Silence) -> Span:

@@ -43,7 +43,10 @@ def _stolen(context: EpisodeContext) -> Iterator[Finding]:
         sure = counters.worst(name) >= 40 and context.size_s >= 0.25
         seconds = 2 * counters.excess(name) / 100  # the mean is over idle cores too
         fact = Fact("cpu.stolen", steal=counters.level(name))
-        yield Finding("cpu", "high" if sure else "medium", seconds, counters.spans(name), [fact])
+        # A little steal holds up only a program that is computing.
+        was_idle = counters.has("server_cpu_pct") and counters.worst("server_cpu_pct") < 25
+        confidence: Confidence = "high" if sure else "low" if was_idle else "medium"
+        yield Finding("cpu", confidence, seconds, counters.spans(name), [fact])
 
 
 def _crowded(context: EpisodeContext) -> Iterator[Finding]:
@@ -77,7 +80,8 @@ def _crowded(context: EpisodeContext) -> Iterator[Finding]:
     # After a clean silence, the queue may be no more than the server catching up.
     slowed = context.episode.peak_s >= 0.3 * size_s or not context.stood_still
     full = max(counters.worst("cpu_pct"), counters.worst("server_cpu_pressure_pct"))
-    sure = slowed and (queued or waited_s) and full >= _NEARLY_BUSY_PCT
+    is_new = longer or (counters.usual("cpu_pct") or 0) < _NEARLY_BUSY_PCT
+    sure = slowed and is_new and (queued or waited_s) and full >= _NEARLY_BUSY_PCT
     confidence: Confidence = "high" if sure else "medium" if queued or size_s >= 0.25 else "low"
     # A shortage of CPU slows reads too, though less where writes take turns.
     if context.reads_spared and ((waited_s or 0) < size_s or not longer):

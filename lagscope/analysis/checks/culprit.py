@@ -31,8 +31,9 @@ def with_culprit(
     scale = (during[-1].end - during[0].start) / (before[-1].end - before[0].start) if before else 0
     usual = {key: scale * amount(use) for key, use in _totals(before).items()}
     used = _totals(during).values()
-    top = max(used, key=lambda use: amount(use) - usual.get((use.pid, use.name), 0), default=None)
-    if top is None or amount(top) < least:
+    risen = {use: amount(use) - usual.get((use.pid, use.name), 0) for use in used}
+    top = max(risen, key=risen.__getitem__, default=None)
+    if top is None or amount(top) < least or risen[top] < least / 2:
         unknown = NotChecked("culprit.none" if top else "culprit.no_scan", subject="Which process")
         return replace(finding, facts=(*finding.facts, unknown))
     name = "culprit.server" if top.is_server else "culprit.other"

@@ -13,6 +13,7 @@ from lagscope.model.waits import TROUBLES, Wait
 # A lock is held for longer when its holder is starved, but the lock is what spread the delay.
 _OWN_SHARE = 0.6
 _PILE_UPS_QUOTED = 2
+_HELD = ("stopped", "throttled", "blocked")
 _LEAST_IN_A_BACK_END_MS = 500  # with no log of its own, a shorter wait looks like slow work
 
 
@@ -69,13 +70,15 @@ def _gathered(context: EpisodeContext) -> Wait | None:
 
 
 def _was_idle(context: EpisodeContext, gathered: Wait) -> bool:
-    """It was seen to use no more CPU than usual, and few of those requests were at a back end."""
+    """It was free to run and used no extra CPU, and few of those requests were at a back end."""
     counters = context.counters
     if not (counters.has("server_cpu_pct") and counters.has("server_backend_wait_ms")):
         return False
-    calls = [w for w in context.waits if w.kind == "backend" and w.via == context.address]
-    if any(wait.address for wait in context.waits if wait.kind in TROUBLES) and not context.path:
+    peers = context.peers
+    if any(wait.kind in TROUBLES and wait.address in peers for wait in context.waits):
         return False
+    calls = [w for w in context.waits if w.kind == "backend" and w.via == context.address]
     at_peers = max((wait.waiting for wait in calls + context.crowds_at_peers()), default=0)
-    worked_s = counters.excess("server_cpu_pct") / 100
-    return at_peers < min(LEAST_CROWD, gathered.waiting / 2) and worked_s < 0.5 * context.size_s
+    held_s = sum(counters.excess(f"server_{how}_ms") for how in _HELD) / 1000
+    busy_s = held_s + counters.excess("server_cpu_pct") / 100
+    return at_peers < min(LEAST_CROWD, gathered.waiting / 2) and busy_s < 0.5 * context.size_s

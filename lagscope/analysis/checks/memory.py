@@ -45,4 +45,7 @@ def check(context: EpisodeContext) -> Iterator[Result]:
     sure = pressed_s >= 0.25 * context.size_s and (faulted_s or limit_hits)
     spans = counters.spans(pressure, whose)
     finding = Finding("memory", "high" if sure else "medium", seconds, spans, [fact])
-    yield with_culprit(finding, context, lambda use: use.grown_bytes, least=50e6)
+    if limit_hits:  # no process outside its cgroup can have done that
+        yield finding
+    else:
+        yield with_culprit(finding, context, lambda use: use.grown_bytes, least=50e6)

@@ -99,8 +99,8 @@ def _others_would_have_shown(context: EpisodeContext, slow: Placed) -> Fact | No
     """
     if any(each.slow_only for each in context.timeline.sources_of("access")):
         return Fact("log.only_slow_one")
-    looks = context.counters.worst("socket_looks") * slow.etime_s
-    is_watched = looks >= 2 and not context.waits_of("accept", "unread", "stopped")
+    is_watched = context.counters.has("socket_looks")
+    is_watched &= not context.waits_of("accept", "unread", "stopped")
     if context.episode.silences or not (is_watched or context.upstream_s(slow)):
         return None
     others = sum(cell.ops for cell in context.cells if cell.backend == slow.operation.backend) - 1

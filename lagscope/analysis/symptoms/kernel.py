@@ -130,7 +130,7 @@ def _troubles(samples: list[HostSample], usual: dict[tuple[str, str], float]) ->
 
 
 def _caught(evidence: Evidence, epoch: int, troubles: list[_Trouble]) -> Iterator[Symptom]:
-    """Requests that are too quick to be outliers alone, but were as late as the trouble was long."""
+    """Requests too quick to be outliers alone, which the trouble is long enough to explain."""
     caught: dict[Placed, tuple[str, Baseline]] = {}
     is_proven, blur_s = False, evidence.stamp_step_s / 2
     for operation in described(evidence.timeline.tallies[epoch]) if troubles else ():

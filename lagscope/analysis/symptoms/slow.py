@@ -181,5 +181,7 @@ def _symptom(evidence: Evidence, block: Block, epoch: int, found: list[_Found]) 
     blur_s = 0.5 if slow.total() > len(placed) else evidence.stamp_step_s / 2
     # An incident shows only when a request meets it, which on a quiet server is now and then.
     few_requests_s = 0 if evidence.slow_only else min(5 * BLOCK_S / block.ops, _LONGEST_BRIDGE_S)
-    bridge_s = max(min(2 * (end - start), 2), few_requests_s)
+    # Where the sockets are watched, trouble that goes on shows by itself.
+    is_watched = (sample := evidence.timeline.host.get(epoch)) and "server_wait_ms" in sample.means
+    bridge_s = max(0 if is_watched else min(2 * (end - start), 2), few_requests_s)
     return symptom._replace(blur_s=blur_s, bridge_s=bridge_s)
