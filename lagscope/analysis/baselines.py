@@ -48,6 +48,7 @@ class Baseline(NamedTuple):
     slow_ms: float  # one request that takes this long is an outlier
     in_a_stop_ms: float  # a lower bar, for a request that a JVM stop accounts for
     crowd: Level | None = None  # many requests over this at once are an outlier
+    rare: Level | None = None  # so are a few over this, which lies beyond nearly all that was seen
     shift: Level | None = None  # most requests staying over this is a lasting slowdown
     is_tentative: bool = False  # the log is too young to say what is ordinary for the shape
 
@@ -79,7 +80,9 @@ def baseline_of(histogram: int, blocks: int, least_ms: float) -> Baseline:
     crowd_ms = max(ranks.quantile_ms(0.95), 2 * usual, usual + 10, least_ms)
     shift_ms = max(ranks.quantile_ms(0.75), 1.5 * usual, usual + least_ms / 5)
     crowd, shift = level(lane_over(crowd_ms), 0.02), level(lane_near(shift_ms), 0.1)
-    return Baseline(count, usual, slow_ms, in_a_stop_ms, crowd, shift)
+    lane = lane_near(max(1.25 * upper, usual + _OVER_MEDIAN_MS, least_ms))
+    rare = Level(lane, max((count_from(histogram, lane) + 0.5) / count, 0.0003))
+    return Baseline(count, usual, slow_ms, in_a_stop_ms, crowd, rare, shift)
 
 
 class History:
@@ -167,7 +170,7 @@ class Baselines:
         history = self._shapes.get(period.shape)
         pooled = period.histogram + (history.histogram if history and not is_early else 0)
         if count_from(pooled) >= _FEWEST:
-            return baseline_of(pooled, 1, self.least_ms)._replace(crowd=None, shift=None)
+            return baseline_of(pooled, 1, self.least_ms)._replace(crowd=None, rare=None, shift=None)
         overall = self.overall
         slow_ms = max(
             _NEW_SHAPE_FLOOR_MS if overall else _PLAINLY_SLOW_MS,

@@ -13,7 +13,7 @@ from lagscope.analysis.symptoms.errors import LONGEST_WINDOW_S, error_bursts, wi
 from lagscope.analysis.symptoms.kernel import seen_by_the_kernel
 from lagscope.analysis.symptoms.learning import Learner
 from lagscope.analysis.symptoms.shifts import Shifts
-from lagscope.analysis.symptoms.slow import Block, crowds, slow_requests
+from lagscope.analysis.symptoms.slow import Block, coincidences, crowds, slow_requests
 from lagscope.analysis.symptoms.symptom import Evidence, Symptom, block_of
 from lagscope.model.timeline import Timeline
 from lagscope.model.where import Where
@@ -120,7 +120,7 @@ class SymptomFinder:
         if self._given_ms or self._learner.can_judge:
             found += slow_requests(evidence, block, self._given_ms)
         if self._given_ms is None and self._learner.can_judge and not evidence.slow_only:
-            found += crowds(evidence, block)
+            found += [*crowds(evidence, block), *coincidences(evidence, block)]
         recent = self._recent
         counts = _Counts(block.ops, sum(period.server_errors for period, _ in block.shapes))
         before = next((recent[at] for at in reversed(recent) if at < block.start), counts)

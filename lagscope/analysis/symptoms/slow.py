@@ -1,9 +1,9 @@
 """Slow requests: one far over its shape's bar, or many a little over at once."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import floor, log, sqrt
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lagscope.analysis.baselines import BLOCK_S, FLOOR_MS, ROUTINE, Baseline
 from lagscope.analysis.periods import Period, count_from, edge_ms, lane_over
@@ -121,7 +121,7 @@ def crowds(evidence: Evidence, block: Block) -> Iterator[Symptom]:
         score = min(max(score + gain, 0), _CROWD_SCORE)
         run = run + over if score else []
         if score == _CROWD_SCORE and over:
-            found = [each for period in run for each in _over_the_level(evidence, period)]
+            found = [each for period in run for each in _over(evidence, period, "crowd")]
             if epoch >= block.since and any(each.placed for each in found):
                 yield _symptom(evidence, block, epoch, found)
             run = []
@@ -154,17 +154,52 @@ def _crowd_score(
     return gain, over
 
 
-def _over_the_level(evidence: Evidence, period: Period) -> Iterator[_Found]:
+def coincidences(evidence: Evidence, block: Block) -> Iterator[Symptom]:
+    """Seconds in which a few requests were each slower than their shapes hardly ever are."""
+    over, usual = _rare_ones(block.shapes)
+    if over < _too_many_rare(usual / BLOCK_S) + usual // 2:
+        return
+    for epoch, periods in evidence.seconds(block.since, block.until).items():
+        known = [
+            (period, baseline)
+            for period in periods
+            if (baseline := evidence.baselines.known(period.shape, epoch))
+            and not evidence.is_excused(epoch, period.shape)
+        ]
+        over, usual = _rare_ones(known)
+        if over >= _too_many_rare(usual):
+            found = [each for period, _ in known for each in _over(evidence, period, "rare")]
+            if any(each.placed for each in found):
+                yield _symptom(evidence, block, epoch, found)
+
+
+def _rare_ones(shapes: Iterable[tuple[Period, Baseline]]) -> tuple[int, float]:
+    """How many there are, and how many there usually are."""
+    over, usual = 0, 0.0
+    for period, baseline in shapes:
+        if baseline.rare:
+            over += count_from(period.histogram, baseline.rare.lane)
+            usual += period.ops * baseline.rare.share
+    return over, usual
+
+
+def _too_many_rare(usual: float) -> float:
+    """Chance reaches this in about one second of 200,000."""
+    return 2 + 5 * sqrt(usual) + 3 * usual
+
+
+def _over(evidence: Evidence, period: Period, name: Literal["crowd", "rare"]) -> Iterator[_Found]:
+    """The requests over that level of their baseline."""
     baseline = evidence.baselines.known(period.shape, period.start)
-    if baseline and baseline.crowd:
+    level = getattr(baseline, name, None)
+    if baseline and level and (count := count_from(period.histogram, level.lane)):
         examples = evidence.examples(period.start, period.shape)
         placed = [
             evidence.placed(each, period.start)
             for each in examples
-            if response_ms(each) >= edge_ms(baseline.crowd.lane) and not evidence.is_expected(each)
+            if response_ms(each) >= edge_ms(level.lane) and not evidence.is_expected(each)
         ]
         kind = examples[0].kind if examples else period.shape.partition(" ")[0]
-        count = count_from(period.histogram, baseline.crowd.lane)
         yield _Found(Slow(period.start, kind, period.shape), count, placed, baseline)
 
 
