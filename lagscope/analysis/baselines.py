@@ -19,7 +19,9 @@ ROUTINE = 20
 MATURE = 1000
 _FEWEST = 3
 _OVER_MEDIAN_MS = 50
-_TIMES_UPPER = (3, 8)  # for a short tail, and for the longest
+_FELT_MS = 100
+_SECOND_SPEED = 3
+_TIMES_UPPER_OF_SHORT_TAIL, _TIMES_UPPER, _TIMES_UPPER_OF_LONG_TAIL = 2.2, 3, 8
 _PLAINLY_SLOW_MS = 1000
 _NEW_SHAPE_FLOOR_MS = 250
 _MANY_NEW_SHAPES = 50
@@ -60,16 +62,15 @@ def baseline_of(histogram: int, blocks: int, least_ms: float) -> Baseline:
     # so that an outlier that was learnt does not hide the next one.
     rank = 2 + (count >= 100) + min(count // 500, isqrt(count) // 8, 2 * blocks)
     upper = ranks.slowest_ms(rank)
-    least_times, most_times = _TIMES_UPPER
-    # The further the top stands from what lies just below it, the further chance reaches beyond.
-    tail = (upper / max(ranks.slowest_ms(5 * rank), 0.001)) ** 3 if count >= MATURE else 0
     youth = max(MATURE / count, 1) ** 0.3
-    slow_ms = max(
-        min(least_times * youth * upper, least_times * upper + _PLAINLY_SLOW_MS),
-        min(tail, most_times) * upper,
-        usual + youth * _OVER_MEDIAN_MS,
-        least_ms,
-    )
+    times = _TIMES_UPPER * youth
+    slow_ms = min(times * upper, _TIMES_UPPER * upper + _PLAINLY_SLOW_MS)
+    if count >= _YOUNG_SHAPE_REQUESTS:
+        tail = 1.4 * _tail_step(ranks, rank) ** 3
+        most_times = _TIMES_UPPER_OF_LONG_TAIL if count >= MATURE else times
+        by_tail_ms = min(max(tail, _TIMES_UPPER_OF_SHORT_TAIL * youth), most_times) * upper
+        slow_ms = max(by_tail_ms, min(slow_ms, usual + _FELT_MS))
+    slow_ms = max(slow_ms, usual + youth * _OVER_MEDIAN_MS, least_ms)
     in_a_stop_ms = min(max(1.5 * ranks.quantile_ms(0.9), least_ms), slow_ms)
     if count < ROUTINE:
         return Baseline(count, usual, slow_ms, in_a_stop_ms)
@@ -83,6 +84,16 @@ def baseline_of(histogram: int, blocks: int, least_ms: float) -> Baseline:
     lane = lane_near(max(1.25 * upper, usual + _OVER_MEDIAN_MS, least_ms))
     rare = Level(lane, max((count_from(histogram, lane) + 0.5) / count, 0.0003))
     return Baseline(count, usual, slow_ms, in_a_stop_ms, crowd, rare, shift)
+
+
+def _tail_step(ranks: Ranks, rank: int) -> float:
+    """How much slower a request is that is five times rarer. Chance reaches that much further.
+
+    A small step at the very top alone comes from faults too short to be noticed. A big one is a
+    second speed.
+    """
+    top, high, lower = (max(ranks.slowest_ms(times * rank), 0.001) for times in (1, 5, 25))
+    return top / high if top > _SECOND_SPEED * high else min(top / high, 1.1 * high / lower)
 
 
 class History:
@@ -199,14 +210,14 @@ class Baselines:
             if firsts and firsts.requests >= _MANY_NEW_SHAPES:
                 bars_ms.append(firsts.slow_ms)
             elif firsts and family:
-                bars_ms.append(_TIMES_UPPER[0] * (firsts.usual_ms or 0))
+                bars_ms.append(_TIMES_UPPER * (firsts.usual_ms or 0))
         return max(bars_ms)
 
     def for_unindexed_ms(self) -> float:
         """The bar for a rare search that the server itself calls expensive."""
         ranks = Ranks(self._everything.histogram)
         upper = ranks.slowest_ms(2 + ranks.count / 100) if ranks.count >= _FEWEST else 0
-        return max(_TIMES_UPPER[0] * upper, _OVER_MEDIAN_MS, self.least_ms)
+        return max(_TIMES_UPPER * upper, _OVER_MEDIAN_MS, self.least_ms)
 
     def learn(self, periods: Iterable[Period], surprises: Collection[str] = ()) -> None:
         """One block of undisturbed time. `surprises` had a slow request, which may move the bar."""

@@ -252,7 +252,9 @@ class Silences:
         burst = (now - rate) / rate
         noise = traffic.deviation / rate
         caught_up = burst >= max(0.5 * min(missing, 1), 3 * noise)
-        if missing < (max(0.15, 4 * noise) if caught_up else max(0.4, 6 * noise)):
+        if missing < (
+            max(0.15, 4 * noise) if caught_up else max(0.4, (6 if 0 in shares else 7) * noise)
+        ):
             return []
         # A cached clock now and then gives one second a tick too few, which is a fifth of it.
         if missing * rate < _MISSED_OPERATIONS or (min(shares) > 0.62 and not caught_up):

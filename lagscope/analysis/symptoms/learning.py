@@ -12,7 +12,7 @@ from lagscope.analysis.baselines import (
     least_threshold_ms,
 )
 from lagscope.analysis.periods import Period, periods_of
-from lagscope.analysis.symptoms.slow import Block
+from lagscope.analysis.symptoms.slow import Block, near_misses
 from lagscope.analysis.symptoms.symptom import Evidence, Symptom
 from lagscope.model.timeline import Timeline, filled_seconds
 
@@ -36,7 +36,7 @@ class Learner:
         self._first: int | None = None  # the block in which the log begins
         self._drafted_s = 0.0
         self._learnt_until = -inf
-        self._waiting: dict[int, Sequence[Period]] = {}  # blocks that are examined, not yet learnt
+        self._waiting: dict[int, Block] = {}  # examined, not yet learnt
         self._found: dict[int, list[Symptom]] = {}  # by block
         self._stalled: set[int] = set()
         self._disturbed_blocks = 0
@@ -69,8 +69,11 @@ class Learner:
 
     def rename(self, names: Mapping[str, str]) -> None:
         self.baselines.rename(names)
-        for block, periods in self._waiting.items():
-            self._waiting[block] = [p._replace(shape=names.get(p.shape, p.shape)) for p in periods]
+        for block in self._waiting.values():
+            block.shapes[:] = [
+                (period._replace(shape=names.get(period.shape, period.shape)), baseline)
+                for period, baseline in block.shapes
+            ]
 
     def note(self, symptoms: Iterable[Symptom]) -> None:
         """Stalls, which belong to no block."""
@@ -86,28 +89,27 @@ class Learner:
                 each for each in self._found.get(block.start, ()) if each.epoch < block.since
             ]
             self._found[block.start] = [*earlier, *found]
-            self._waiting[block.start] = [period for period, _ in block.shapes]
+            self._waiting[block.start] = block
 
     def learn_before(self, evidence: Evidence, time: float) -> None:
         if self.is_drafting:
             return
         for block in sorted(self._waiting):
             if block + _LEARNT_AFTER_S <= time:
-                self._learn(evidence, block, self._waiting.pop(block), self._found.pop(block))
+                self._learn(evidence, self._waiting.pop(block), self._found.pop(block))
                 self._learnt_until = block + BLOCK_S
 
-    def _learn(
-        self, evidence: Evidence, block: int, periods: Sequence[Period], found: Sequence[Symptom]
-    ) -> None:
-        end = block + BLOCK_S
-        if not (found or self._timeline.stops.by_second) and self._stalled.isdisjoint(
-            range(block, end)
-        ):
+    def _learn(self, evidence: Evidence, examined: Block, found: Sequence[Symptom]) -> None:
+        block, end = examined.start, examined.start + BLOCK_S
+        periods = [period for period, _ in examined.shapes]
+        stalled = self._stalled.intersection(range(block, end)) if self._stalled else set()
+        doubtful = near_misses(evidence, examined)
+        if not (found or stalled or doubtful or self._timeline.stops.by_second):
             self._disturbed_blocks = 0
             self.baselines.learn(periods)
             return
         busy = len(filled_seconds(self._timeline.ops, block, end))
-        disturbed = _incident_seconds(found)
+        disturbed = _incident_seconds(found) | doubtful
         is_mostly = len(disturbed) > _MOST_SECONDS * busy
         self._disturbed_blocks = self._disturbed_blocks + 1 if is_mostly else 0
         # Beside an incident, requests are slower than usual without being over the bar.
@@ -116,7 +118,7 @@ class Learner:
         if self._disturbed_blocks > _LASTING_BLOCKS and failed <= MOST_USUAL_ERRORS:
             disturbed = set()
             self.baselines.accept_errors(failed)
-        disturbed |= self._stopped(block, end, busy) | self._stalled.intersection(range(block, end))
+        disturbed |= self._stopped(block, end, busy) | stalled
         if not disturbed.isdisjoint(range(block, end)):
             periods = _calm(evidence.seconds(block, end), block, disturbed)
         self.baselines.learn(periods, {key.shape for each in found for key in each.slow})

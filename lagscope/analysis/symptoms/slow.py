@@ -22,6 +22,8 @@ _CROWD_LEAD_IN_S = 20
 _LEAST_CROWD = 5
 _LONGEST_BRIDGE_S = 10
 
+_LevelName = Literal["crowd", "rare"]
+
 
 class Block(NamedTuple):
     """The shapes of BLOCK_S seconds with their baselines, and the part of it to be examined."""
@@ -128,11 +130,7 @@ def crowds(evidence: Evidence, block: Block) -> Iterator[Symptom]:
 
 
 def _may_be_crowded(block: Block) -> bool:
-    over, usual = 0, 0.0
-    for period, baseline in block.shapes:
-        if baseline.crowd:
-            over += count_from(period.histogram, baseline.crowd.lane)
-            usual += period.ops * baseline.crowd.share
+    over, usual = _count_over(block.shapes, "crowd")
     # On a busy server the usual share varies by more than chance, and hides a short crowd.
     return over >= min(
         usual + max(_LEAST_CROWD, 2.5 * sqrt(usual)), max(100, 0.15 * block.ops / BLOCK_S)
@@ -156,30 +154,52 @@ def _crowd_score(
 
 def coincidences(evidence: Evidence, block: Block) -> Iterator[Symptom]:
     """Seconds in which a few requests were each slower than their shapes hardly ever are."""
-    over, usual = _rare_ones(block.shapes)
+    over, usual = _count_over(block.shapes, "rare")
     if over < _too_many_rare(usual / BLOCK_S) + usual // 2:
         return
     for epoch, periods in evidence.seconds(block.since, block.until).items():
-        known = [
-            (period, baseline)
-            for period in periods
-            if (baseline := evidence.baselines.known(period.shape, epoch))
-            and not evidence.is_excused(epoch, period.shape)
-        ]
-        over, usual = _rare_ones(known)
+        known = _with_baselines(evidence, periods)
+        over, usual = _count_over(known, "rare")
         if over >= _too_many_rare(usual):
             found = [each for period, _ in known for each in _over(evidence, period, "rare")]
             if any(each.placed for each in found):
                 yield _symptom(evidence, block, epoch, found)
 
 
-def _rare_ones(shapes: Iterable[tuple[Period, Baseline]]) -> tuple[int, float]:
-    """How many there are, and how many there usually are."""
+def near_misses(evidence: Evidence, block: Block) -> set[int]:
+    """Seconds with a request beyond its shape's tail and with other slow ones, listed or not.
+
+    If they were learnt, each fault too short to be listed would raise the bar for the next.
+    """
+    over, usual = _count_over(block.shapes, "rare")
+    if over <= usual + sqrt(usual):
+        return set()
+    found = set()
+    for epoch, periods in evidence.seconds(block.start, block.start + BLOCK_S).items():
+        known = _with_baselines(evidence, periods)
+        if _count_over(known, "rare")[0]:
+            over, usual = _count_over(known, "crowd")
+            if over - 1 >= max(usual + 0.5 * sqrt(usual), 1):
+                found.add(epoch)
+    return found
+
+
+def _with_baselines(evidence: Evidence, periods: list[Period]) -> list[tuple[Period, Baseline]]:
+    return [
+        (period, baseline)
+        for period in periods
+        if (baseline := evidence.baselines.known(period.shape, period.start))
+        and not evidence.is_excused(period.start, period.shape)
+    ]
+
+
+def _count_over(shapes: Iterable[tuple[Period, Baseline]], name: _LevelName) -> tuple[int, float]:
+    """How many requests are over that level of their baselines, and how many usually are."""
     over, usual = 0, 0.0
     for period, baseline in shapes:
-        if baseline.rare:
-            over += count_from(period.histogram, baseline.rare.lane)
-            usual += period.ops * baseline.rare.share
+        if level := getattr(baseline, name):
+            over += count_from(period.histogram, level.lane)
+            usual += period.ops * level.share
     return over, usual
 
 
@@ -188,7 +208,7 @@ def _too_many_rare(usual: float) -> float:
     return 2 + 5 * sqrt(usual) + 3 * usual
 
 
-def _over(evidence: Evidence, period: Period, name: Literal["crowd", "rare"]) -> Iterator[_Found]:
+def _over(evidence: Evidence, period: Period, name: _LevelName) -> Iterator[_Found]:
     """The requests over that level of their baseline."""
     baseline = evidence.baselines.known(period.shape, period.start)
     level = getattr(baseline, name, None)
