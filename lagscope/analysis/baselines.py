@@ -202,7 +202,7 @@ class Baselines:
         return known.requests >= _REPEATS and ms < _SAME_SPEED * (known.usual_ms or 0)
 
     def _like_its_family_ms(self, shape: str) -> float:
-        """Where new shapes keep turning up, their first requests show what to expect of the next."""
+        """Where new shapes keep turning up, their first requests are a guide to the next."""
         bars_ms = [0.0]
         for family in _families(shape):
             history = self._first_requests.get(family)
