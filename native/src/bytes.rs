@@ -1,7 +1,9 @@
 //! Looking at a line sixteen bytes at a time.
 
-use std::hash::BuildHasher;
+use std::hash::Hasher;
 
+use foldhash::SharedSeed;
+use foldhash::quality::FoldHasher;
 use wide::{CmpGt, i8x16, u8x16};
 
 /// How many readable bytes must follow a line, so that a load near its end stays in bounds.
@@ -53,6 +55,25 @@ impl<'a> Line<'a> {
         span.end
     }
 
+    /// Where a path's first segment ends, how many digits it has, and whether it has an `@`.
+    #[inline(always)]
+    pub fn segment(self, path: Span) -> (usize, u32, bool) {
+        let (mut at, mut digits, mut at_signs) = (path.start, 0, 0);
+        loop {
+            let window = u8x16::from(self.window(at));
+            let places = |byte| window.cmp_eq(u8x16::splat(byte)).move_mask() as u32;
+            let length = (places(b'/') | 1 << (path.end - at).min(16)).trailing_zeros();
+            let (above, within) = (window - u8x16::splat(b'0'), (1 << length) - 1);
+            let is_digit = above.min(u8x16::splat(9)).cmp_eq(above).move_mask() as u32;
+            digits += (is_digit & within).count_ones();
+            at_signs |= places(b'@') & within;
+            at += length as usize;
+            if length < 16 {
+                return (at, digits, at_signs != 0);
+            }
+        }
+    }
+
     /// A table key for some text: exact up to seven bytes, and a 63-bit hash beyond.
     #[inline(always)]
     pub fn key(self, span: Span) -> u64 {
@@ -65,8 +86,12 @@ impl<'a> Line<'a> {
     }
 }
 
-fn long_key(text: &[u8]) -> u64 {
-    foldhash::quality::FixedState::default().hash_one(text) | 1 << 63
+/// The seed differs in each process, so that no client can choose two texts with one key.
+#[inline(always)]
+pub fn long_key(text: &[u8]) -> u64 {
+    let mut hasher = FoldHasher::with_seed(0, SharedSeed::global_random());
+    hasher.write(text);
+    hasher.finish() | 1 << 63
 }
 
 pub fn padded(text: &[u8]) -> Vec<u8> {

@@ -2,6 +2,8 @@
 
 use foldhash::HashMap;
 
+use crate::bytes::long_key;
+
 /// Past this, the answers are forgotten and asked for again.
 const MOST_ANSWERS: usize = 1 << 16;
 
@@ -35,7 +37,7 @@ pub trait Caller {
 }
 
 #[derive(Default)]
-pub struct Answers<Answer>(HashMap<Box<[u8]>, Answer>);
+pub struct Answers<Answer>(HashMap<u64, Answer>);
 
 impl<Answer: Copy> Answers<Answer> {
     #[inline(always)]
@@ -44,14 +46,15 @@ impl<Answer: Copy> Answers<Answer> {
         text: &[u8],
         ask: impl FnOnce() -> Result<Answer, Error>,
     ) -> Result<Answer, Error> {
-        if let Some(&answer) = self.0.get(text) {
+        let key = long_key(text);
+        if let Some(&answer) = self.0.get(&key) {
             return Ok(answer);
         }
         if self.0.len() >= MOST_ANSWERS {
             self.0.clear();
         }
         let answer = ask()?;
-        self.0.insert(text.into(), answer);
+        self.0.insert(key, answer);
         Ok(answer)
     }
 }

@@ -82,4 +82,16 @@ impl Columns {
         columns.cells.buckets_from.push(0);
         columns
     }
+
+    /// With room for as much as this one holds, as the next block is likely to be as large.
+    pub fn empty_like(&self) -> Self {
+        let mut next = Self::empty();
+        macro_rules! reserve {
+            ($($($field:ident).+),*) => { $(next.$($field).+.reserve(self.$($field).+.len() * 9 / 8);)* };
+        }
+        reserve!(examples, texts, buckets, counts, cells.sum_ns, cells.peak_ns);
+        reserve!(cells.squares_low, cells.squares_high);
+        reserve!(cells.upstream_ns, cells.connect_ns, cells.queue_ns);
+        next
+    }
 }

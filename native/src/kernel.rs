@@ -61,7 +61,7 @@ impl Kernel {
     }
 
     /// Hands out every second but those that are held, and the folds since the last call.
-    pub fn drain(&mut self, held: Range<i64>) -> (Columns, Vec<Fold>) {
+    pub fn drain(&mut self, held: Range<i64>) -> (Vec<Columns>, Vec<Fold>) {
         self.tally.drain(&self.plan, held)
     }
 }

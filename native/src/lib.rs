@@ -19,6 +19,7 @@ mod fields;
 mod found;
 mod json;
 mod kernel;
+mod naming;
 mod numbers;
 mod pairing;
 mod pattern;

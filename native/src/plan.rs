@@ -112,6 +112,8 @@ pub struct Plan {
     pub(crate) other_outcome: u8,
     pub(crate) units: HashMap<u64, u64>,
     pub(crate) shift_ns: u64,
+    /// Above 1, the seconds of each such period are counted together.
+    pub(crate) step_s: i64,
     pub(crate) hex_fraction: bool,
     pub(crate) nanosecond_fraction: bool,
     pub(crate) limits: Limits,
@@ -221,6 +223,7 @@ impl Plan {
                 self.window =
                     (words.number()?, words.number()?)..(words.number()?, words.number()?);
             }
+            "step" => self.step_s = words.number()?,
             "group" => self.group_by = Some(words.key()?),
             "tested" => self.tested.push(words.key()?),
             "etime" => self.etime_steps.push((words.number()?, words.flag()?)),

@@ -83,42 +83,54 @@ impl Kernel {
         py: Python<'py>,
         held_from: i64,
         held_to: i64,
-    ) -> PyResult<(Vec<Bound<'py, PyAny>>, Vec<String>, Picks, Vec<Fold>)> {
-        let (block, folds) = self.0.drain(held_from..held_to);
-        let Columns { seconds, cells, buckets, counts, names, examples, texts } = block;
-        let columns = [
-            packed(py, &seconds.epoch),
-            packed(py, &seconds.ops),
-            packed(py, &seconds.errors),
-            packed(py, &seconds.server_errors),
-            packed(py, &seconds.peak_ns),
-            packed(py, &seconds.cells_from),
-            packed(py, &seconds.examples_from),
-            packed(py, &seconds.slots),
-            packed(py, &seconds.slot_edges),
-            packed(py, &cells.kind),
-            packed(py, &cells.shape),
-            packed(py, &cells.backend),
-            packed(py, &cells.failed_backend),
-            packed(py, &cells.result),
-            packed(py, &cells.timers),
-            packed(py, &cells.ops),
-            packed(py, &cells.errors),
-            packed(py, &cells.server_errors),
-            packed(py, &cells.sum_ns),
-            packed(py, &cells.squares_low),
-            packed(py, &cells.squares_high),
-            packed(py, &cells.peak_ns),
-            packed(py, &cells.upstream_ns),
-            packed(py, &cells.connect_ns),
-            packed(py, &cells.queue_ns),
-            packed(py, &cells.buckets_from),
-            packed(py, &buckets),
-            packed(py, &counts),
-        ];
-        let columns = columns.into_iter().collect::<PyResult<_>>()?;
-        Ok((columns, names, Picks { examples, texts }, folds))
+    ) -> PyResult<(Vec<Block<'py>>, Vec<Fold>)> {
+        let (blocks, folds) = self.0.drain(held_from..held_to);
+        Ok((
+            blocks.into_iter().map(|block| handed_over(py, block)).collect::<PyResult<_>>()?,
+            folds,
+        ))
     }
+}
+
+type Block<'py> = (Vec<Bound<'py, PyAny>>, Vec<String>, Picks);
+
+fn handed_over(py: Python, block: Columns) -> PyResult<Block> {
+    let Columns { seconds, cells, buckets, counts, names, examples, texts } = block;
+    let shapes: Vec<_> = examples.iter().map(|example| example.shape as u16).collect();
+    let etimes_ns: Vec<_> = examples.iter().map(|example| example.etime_ns.unwrap_or(0)).collect();
+    let columns = [
+        packed(py, &seconds.epoch),
+        packed(py, &seconds.ops),
+        packed(py, &seconds.errors),
+        packed(py, &seconds.server_errors),
+        packed(py, &seconds.peak_ns),
+        packed(py, &seconds.cells_from),
+        packed(py, &seconds.examples_from),
+        packed(py, &seconds.slots),
+        packed(py, &seconds.slot_edges),
+        packed(py, &cells.kind),
+        packed(py, &cells.shape),
+        packed(py, &cells.backend),
+        packed(py, &cells.failed_backend),
+        packed(py, &cells.result),
+        packed(py, &cells.timers),
+        packed(py, &cells.ops),
+        packed(py, &cells.errors),
+        packed(py, &cells.server_errors),
+        packed(py, &cells.sum_ns),
+        packed(py, &cells.squares_low),
+        packed(py, &cells.squares_high),
+        packed(py, &cells.peak_ns),
+        packed(py, &cells.upstream_ns),
+        packed(py, &cells.connect_ns),
+        packed(py, &cells.queue_ns),
+        packed(py, &cells.buckets_from),
+        packed(py, &buckets),
+        packed(py, &counts),
+        packed(py, &shapes),
+        packed(py, &etimes_ns),
+    ];
+    Ok((columns.into_iter().collect::<PyResult<_>>()?, names, Picks { examples, texts }))
 }
 
 /// A block's examples, which stay here until one is asked for.

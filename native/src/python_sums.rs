@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyInt, PyTuple};
+use pyo3::types::{PyBytes, PyDict, PyInt, PyTuple};
 
 use crate::arrays::{Item, packed, unpacked};
 use crate::columns::{Columns, SLOTS};
-use crate::sums::{self, Lanes};
+use crate::sums::{self, Combination, Lanes};
 
 #[derive(FromPyObject)]
 struct Part<'py>(Bound<'py, PyAny>, usize, usize);
@@ -51,10 +51,16 @@ impl Part<'_> {
         Ok(block)
     }
 
-    fn for_periods(&self) -> PyResult<Columns> {
+    /// With this column of names in the place of `shape`.
+    fn named(&self, column: &str) -> PyResult<(Columns, Range<usize>)> {
         let (mut block, cells) = self.etimes()?;
         block.names = self.0.getattr("names")?.extract()?;
-        block.cells.shape = self.column("cells", "shape", cells.clone())?;
+        block.cells.shape = self.column("cells", column, cells.clone())?;
+        Ok((block, cells))
+    }
+
+    fn for_periods(&self) -> PyResult<Columns> {
+        let (mut block, cells) = self.named("shape")?;
         if self.0.getattr("queue_outside")?.extract()? {
             block.cells.queue_ns = self.column("cells", "queue_ns", cells)?;
         }
@@ -96,6 +102,38 @@ impl Sums {
         let counts = figures.counts.iter().map(|column| packed(py, column));
         let times = figures.times_ms.iter().map(|column| packed(py, column));
         std::iter::once(packed(py, &figures.epoch)).chain(counts).chain(times).collect()
+    }
+
+    fn breakdown<'py>(
+        &self,
+        py: Python<'py>,
+        parts: Vec<Part>,
+        edges: Vec<u16>,
+    ) -> PyResult<(Bound<'py, PyDict>, Vec<Bound<'py, PyAny>>)> {
+        let blocks = copies(&parts, |part| part.named("kind").map(|(block, _)| block))?;
+        let (kinds, bands) = sums::breakdown(&blocks, &edges);
+        let by_kind = PyDict::new(py);
+        kinds.iter().try_for_each(|(kind, ops)| by_kind.set_item(kind, packed(py, ops)?))?;
+        Ok((by_kind, bands.iter().map(|band| packed(py, band)).collect::<PyResult<_>>()?))
+    }
+
+    fn combined<'py>(
+        &self,
+        epochs: &Bound<'py, PyAny>,
+        values: &Bound<'py, PyAny>,
+        edges: &Bound<'py, PyAny>,
+        zeros: Vec<(i64, i64)>,
+        how: &str,
+    ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+        let how = match how {
+            "max" => Combination::Max,
+            "min" => Combination::Min,
+            _ => Combination::Mean,
+        };
+        let (py, values) = (epochs.py(), unpacked(values, 0..values.len()?)?);
+        let [epochs, edges] = [epochs, edges].map(|times| unpacked(times, 0..times.len()?));
+        let (values, counts) = sums::combined(&epochs?, &values, &edges?, &zeros, how);
+        Ok((packed(py, &values)?, packed(py, &counts)?))
     }
 
     fn totals<'py>(

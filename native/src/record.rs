@@ -3,6 +3,7 @@
 use crate::bytes::Span;
 use crate::fields::{ATTRIBUTES, TIMERS};
 use crate::plan::Role;
+use crate::routes::Name;
 
 /// The key of a field that the line does not have. No text gives it.
 pub const ABSENT: u64 = 8 << 56;
@@ -21,8 +22,8 @@ impl Part {
     }
 
     #[inline(always)]
-    pub fn of(self, text: &[u8]) -> &[u8] {
-        &text[self.start as usize..self.end as usize]
+    pub fn of<Item>(self, items: &[Item]) -> &[Item] {
+        &items[self.start as usize..self.end as usize]
     }
 
     pub fn is_empty(self) -> bool {
@@ -39,7 +40,7 @@ pub struct Record {
     pub op: u64,
     pub etime_ns: u64,
     pub timers_ns: [u64; TIMERS],
-    /// A path or a statement in the line, or a filter's shape in the batch's texts.
+    /// A statement in the line, or else a part of the batch's `filters` or `path_names`.
     pub subject: Part,
     /// The back end, and the one that failed before it.
     pub backends: [Part; 2],
@@ -70,6 +71,7 @@ pub struct Batch {
     pub records: Vec<Record>,
     pub attributes: Vec<Attributes>,
     pub filters: Vec<u8>,
+    pub path_names: Vec<Name>,
     /// One entry, into `stamp_texts`, each time that the stamp changes.
     stamps: Vec<Span>,
     stamp_texts: Vec<u8>,

@@ -2,19 +2,60 @@
 
 use foldhash::HashMap;
 
-const ANY: &[u8] = b"?";
-const REST: &[u8] = b"*";
+use crate::bytes::{Line, Span};
+use crate::record::Part;
+
+// The keys of `?`, `*` and the empty name, as `Line::key` gives them.
+const ANY: u64 = 1 << 56 | b'?' as u64;
+const REST: u64 = 1 << 56 | b'*' as u64;
+const FIXED: [u64; 3] = [ANY, REST, 0];
 const DEEPEST: usize = 12;
 const MANY: u32 = 64;
+const HEAVY: u32 = 4;
 const USUAL_HITS: u64 = 8;
 const HITS_TO_UNFOLD: u64 = 16;
 const LONGEST_SEGMENT: usize = 64;
 
+/// One segment of a path in a line.
+#[derive(Clone, Copy)]
+pub struct Name {
+    key: u64,
+    text: Part,
+}
+
+/// Cuts a path into its segments, with `?` for each that looks like a value.
+#[inline(always)]
+pub fn append_names(line: Line, path: Span, names: &mut Vec<Name>) {
+    let mut start = path.start;
+    for _ in 0..DEEPEST {
+        let (end, digits, has_at_sign) = line.segment(Span { start, ..path });
+        let span = Span { start, end };
+        let is_value = digits >= 4
+            || has_at_sign
+            || end - start > LONGEST_SEGMENT
+            || digits > 0 && is_short_value(line.text(span));
+        names
+            .push(Name { key: if is_value { ANY } else { line.key(span) }, text: Part::new(span) });
+        if end == path.end {
+            return;
+        }
+        start = end + 1;
+    }
+    names.push(Name { key: REST, text: Part::default() });
+}
+
+/// For a name with one to three digits.
+#[inline(always)]
+fn is_short_value(name: &[u8]) -> bool {
+    let digits = name.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    digits > 0 && name.get(digits) == Some(&b'.')
+        || !name.iter().any(u8::is_ascii_alphabetic)
+        || name.windows(3).any(|three| three == b"%40")
+}
+
 #[derive(Default)]
 pub struct Segment {
-    children: HashMap<Box<[u8]>, usize>,
-    /// The child `?`, which most paths go through; 0 if there is none.
-    any: usize,
+    children: HashMap<u64, usize>,
     /// From the root to here, with a slash before each name.
     path: Vec<u8>,
     hits: u64,
@@ -22,7 +63,7 @@ pub struct Segment {
     ends: bool,
     folds_into_any: bool,
     folds_into_rest: bool,
-    recent: HashMap<Box<[u8]>, u64>,
+    recent: HashMap<u64, u64>,
     recent_weight: u32,
     /// The caller's number for the route that ends here.
     pub label: Option<u32>,
@@ -31,6 +72,10 @@ pub struct Segment {
 impl Segment {
     pub fn route(&self) -> &[u8] {
         &self.path[1..]
+    }
+
+    fn name(&self) -> &[u8] {
+        self.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
     }
 }
 
@@ -53,24 +98,27 @@ impl Routes {
     }
 
     /// The segment at which the path's route ends, or None if there is no room for it.
-    #[inline]
-    pub fn route(&mut self, path: &[u8], refused: bool, hits: u64) -> Option<usize> {
+    #[inline(always)]
+    pub fn route(
+        &mut self,
+        names: &[Name],
+        line: &[u8],
+        refused: bool,
+        hits: u64,
+    ) -> Option<usize> {
         let mut at = 0;
-        for (depth, name) in path.split(|&byte| byte == b'/').enumerate() {
-            let mut name = if depth == DEEPEST { REST } else { name };
-            let parent = &self.segments[at];
-            at = match parent.children.get(name) {
+        for &Name { mut key, text } in names {
+            at = match self.segments[at].children.get(&key) {
                 Some(&child) => child,
-                None if parent.any != 0 && is_value(name) => parent.any,
                 None => {
-                    name = self.placed(at, name, refused, hits);
-                    self.child_if_room(at, name)?
+                    key = self.placed(at, key, text.of(line), refused, hits);
+                    self.child_if_room(at, key, text.of(line))?
                 }
             };
             let segment = &mut self.segments[at];
             segment.hits += hits;
             segment.answered |= !refused;
-            if name == REST {
+            if key == REST {
                 break;
             }
         }
@@ -78,68 +126,71 @@ impl Routes {
         Some(at)
     }
 
-    /// What a segment that the parent does not have goes by.
-    fn placed<'a>(&mut self, at: usize, name: &'a [u8], refused: bool, hits: u64) -> &'a [u8] {
-        if is_fixed(name) {
-            return name;
-        }
-        if is_value(name) {
-            return ANY;
+    /// The key that a segment which the parent does not have goes by.
+    fn placed(&mut self, at: usize, key: u64, name: &[u8], refused: bool, hits: u64) -> u64 {
+        if FIXED.contains(&key) {
+            return key;
         }
         let parent = &self.segments[at];
         let into_rest = refused && !parent.folds_into_any;
         let wildcard = if into_rest { REST } else { ANY };
         if !(if into_rest { parent.folds_into_rest } else { parent.folds_into_any }) {
-            let rare = parent.children.iter().filter(|&(name, &child)| {
+            let is_rare = |&(key, &child): &(&u64, &usize)| {
                 let child = &self.segments[child];
-                child.hits < USUAL_HITS && child.answered != refused && !is_fixed(name)
-            });
-            let rare: Vec<_> = rare.map(|(name, _)| name.clone()).collect();
-            let together: u32 = rare.iter().map(|name| weight(name, refused)).sum();
-            if together + weight(name, refused) <= MANY {
-                return name;
+                child.hits < USUAL_HITS && child.answered != refused && !FIXED.contains(key)
+            };
+            let rare = || parent.children.iter().filter(is_rare);
+            let names = rare().map(|(_, &child)| self.segments[child].name());
+            let dashes: Vec<_> = names.chain([name]).map(dashes_in).collect();
+            let least_dashes = if dashes.contains(&0) { 2 } else { 1 };
+            let weight = |&dashes| if refused || dashes >= least_dashes { HEAVY } else { 1 };
+            if dashes.iter().map(weight).sum::<u32>() <= MANY {
+                return key;
             }
-            self.fold(at, &rare, wildcard);
+            self.fold(at, &rare().map(|(&key, _)| key).collect::<Vec<_>>(), wildcard);
         }
-        if hits > 0 && self.proves_common(at, name, refused) { name } else { wildcard }
+        let is_heavy = refused || name.contains(&b'-');
+        if hits > 0 && self.proves_common(at, key, is_heavy) { key } else { wildcard }
     }
 
-    fn child_if_room(&mut self, at: usize, name: &[u8]) -> Option<usize> {
-        if let Some(&child) = self.segments[at].children.get(name) {
+    fn child_if_room(&mut self, at: usize, key: u64, name: &[u8]) -> Option<usize> {
+        if let Some(&child) = self.segments[at].children.get(&key) {
             return Some(child);
         }
         if self.segments.len() - self.unused.len() > self.most {
             return None;
         }
-        let child = self.child(at, name);
-        self.segments[child].hits = self.segments[at].recent.get(name).copied().unwrap_or(0);
+        let child = self.child(at, key, name);
+        self.segments[child].hits = self.segments[at].recent.get(&key).copied().unwrap_or(0);
         Some(child)
     }
 
-    fn child(&mut self, at: usize, name: &[u8]) -> usize {
-        if let Some(&child) = self.segments[at].children.get(name) {
+    fn child(&mut self, at: usize, key: u64, name: &[u8]) -> usize {
+        if let Some(&child) = self.segments[at].children.get(&key) {
             return child;
         }
         let child = self.unused.pop().unwrap_or_else(|| {
             self.segments.push(Segment::default());
             self.segments.len() - 1
         });
+        let name = match key {
+            ANY => b"?",
+            REST => b"*",
+            _ => name,
+        };
         self.segments[child].path = [&self.segments[at].path, &b"/"[..], name].concat();
-        self.segments[at].children.insert(name.into(), child);
-        if name == ANY {
-            self.segments[at].any = child;
-        }
+        self.segments[at].children.insert(key, child);
         child
     }
 
     #[cold]
-    fn fold(&mut self, at: usize, names: &[Box<[u8]>], wildcard: &[u8]) {
+    fn fold(&mut self, at: usize, keys: &[u64], wildcard: u64) {
         let parent = &mut self.segments[at];
         *(if wildcard == ANY { &mut parent.folds_into_any } else { &mut parent.folds_into_rest }) =
             true;
-        for name in names {
-            if let Some(old) = self.segments[at].children.remove(name) {
-                let new = self.child(at, wildcard);
+        for key in keys {
+            if let Some(old) = self.segments[at].children.remove(key) {
+                let new = self.child(at, wildcard, b"");
                 self.merge(old, new, wildcard == ANY);
             }
         }
@@ -157,16 +208,17 @@ impl Routes {
         if old.ends {
             self.folded.push((old.route().to_vec(), new.route().to_vec()));
         }
-        for (name, child) in old.children {
-            let target = if keeps_children { self.child(into, &name) } else { into };
+        for (key, child) in old.children {
+            let name = self.segments[child].name().to_vec();
+            let target = if keeps_children { self.child(into, key, &name) } else { into };
             self.merge(child, target, keeps_children);
         }
     }
 
     /// Whether it has come often before many others did.
-    fn proves_common(&mut self, at: usize, name: &[u8], refused: bool) -> bool {
+    fn proves_common(&mut self, at: usize, key: u64, is_heavy: bool) -> bool {
         let parent = &mut self.segments[at];
-        if let Some(hits) = parent.recent.get_mut(name) {
+        if let Some(hits) = parent.recent.get_mut(&key) {
             *hits += 1;
             return *hits >= HITS_TO_UNFOLD;
         }
@@ -174,26 +226,12 @@ impl Routes {
             parent.recent.clear();
             parent.recent_weight = 0;
         }
-        parent.recent_weight += weight(name, refused);
-        parent.recent.insert(name.into(), 1);
+        parent.recent_weight += if is_heavy { HEAVY } else { 1 };
+        parent.recent.insert(key, 1);
         false
     }
 }
 
-fn is_fixed(name: &[u8]) -> bool {
-    name.is_empty() || name == ANY || name == REST
-}
-
-fn weight(name: &[u8], refused: bool) -> u32 {
-    if refused || name.iter().filter(|&&byte| byte == b'-').count() > 1 { 4 } else { 1 }
-}
-
-#[inline]
-fn is_value(name: &[u8]) -> bool {
-    let digits = name.iter().filter(|byte| byte.is_ascii_digit()).count();
-    digits >= 4
-        || digits > 0 && !name.iter().any(u8::is_ascii_alphabetic)
-        || name.len() > LONGEST_SEGMENT
-        || name.contains(&b'@')
-        || digits > 1 && name.windows(3).any(|three| three == b"%40")
+fn dashes_in(name: &[u8]) -> usize {
+    name.iter().filter(|&&byte| byte == b'-').count()
 }

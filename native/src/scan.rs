@@ -10,6 +10,7 @@ use crate::numbers::{NS_PER_S, duration_ns, fraction_ns, whole_number};
 use crate::pattern::{Choice, Fields};
 use crate::plan::{Action, Plan, Protocol, Role};
 use crate::record::{ABSENT, Batch, Part, Record};
+use crate::routes::append_names;
 use crate::texts::{append_without_values, backends_of};
 
 pub struct Scanner<'a> {
@@ -29,7 +30,9 @@ impl<'a> Scanner<'a> {
     /// The records of the whole lines in one part of a chunk.
     pub fn scan(&mut self, chunk: &[u8], part: Span) -> Batch {
         let mut batch = Batch::default();
-        batch.records.reserve((part.end - part.start) / 100);
+        let lines = (part.end - part.start) / 100;
+        let mut records = Vec::with_capacity(lines);
+        batch.path_names.reserve(if self.plan.protocol == Protocol::Http { 4 * lines } else { 0 });
         let mut start = part.start;
         while start < part.end {
             let rest = &chunk[start..part.end];
@@ -42,13 +45,14 @@ impl<'a> Scanner<'a> {
                     copy = padded(&text[..end]);
                     text = &copy;
                 }
-                let mut record =
-                    Record { line: Span { start, end: start + end }, ..Record::default() };
-                self.read(Line { padded: text, end }, &mut record, &mut batch);
-                batch.records.push(record);
+                records
+                    .push(Record { line: Span { start, end: start + end }, ..Record::default() });
+                let last = records.len() - 1;
+                self.read(Line { padded: text, end }, &mut records[last], &mut batch);
             }
             start += length + 1;
         }
+        batch.records = records;
         batch
     }
 
@@ -105,12 +109,12 @@ impl<'a> Scanner<'a> {
         let (plan, asked) = (self.plan, self.fields.get(ASKED));
         match (plan.protocol, asked) {
             (Protocol::Http, _) => {
-                let after_method = |span: Span| {
-                    let space = line.text(span).iter().position(|&byte| byte == b' ');
-                    Span { start: space.map_or(span.end, |at| span.start + at + 1), ..span }
+                let after_method = |span: Span| Span {
+                    start: span.end.min(line.first_of(span, *b" ") + 1),
+                    ..span
                 };
                 if let Some(url) = self.fields.get(REQUEST).map(after_method).or(asked) {
-                    self.read_url(line, url, record);
+                    self.read_url(line, url, record, batch);
                 }
             }
             (Protocol::Ldap, Some(filter)) => {
@@ -124,10 +128,14 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline(always)]
-    fn read_url(&mut self, line: Line, url: Span, record: &mut Record) {
+    fn read_url(&mut self, line: Line, url: Span, record: &mut Record, batch: &mut Batch) {
         let (plan, text) = (self.plan, line.text(url));
         let path = Span { end: line.first_of(url, *b" ?#;"), ..url };
-        record.subject = Part::new(path);
+        if path.end > path.start {
+            let start = batch.path_names.len();
+            append_names(line, path, &mut batch.path_names);
+            record.subject = Part::new(Span { start, end: batch.path_names.len() });
+        }
         if let Some(patterns) = &plan.own_shapes {
             let alone = Line { end: path.end, ..line };
             let rule = patterns.find(alone, path.start, &mut self.detail, &mut self.choices);

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use crate::caller::Label;
 use crate::columns::{Columns, Example, SLOTS};
 use crate::fields::{ERROR, SERVER_ERROR, TIMERS};
+use crate::naming::Naming;
 use crate::plan::Plan;
 use crate::record::Record;
 
@@ -38,17 +39,11 @@ struct Cell {
     timers_ns: [u64; TIMERS],
 }
 
-/// What a block calls things.
-pub trait Naming {
-    fn kind(&mut self, kind: u8, names: &mut Vec<String>) -> u16;
-    fn shape(&mut self, kind: u8, shape: Label, names: &mut Vec<String>) -> u16;
-    fn label(&mut self, label: Label, names: &mut Vec<String>) -> u16;
-}
-
 /// It is used again after `close`, so that a quiet log does not allocate for every second.
 #[derive(Default)]
 pub struct Second {
-    pub epoch: i64,
+    /// The first and the last, which differ only where the plan has a longer step.
+    pub epochs: [i64; 2],
     cells: Vec<Cell>,
     cell_of: HashMap<u128, u32>,
     /// A cell's place above a bucket, for each timed operation.
@@ -172,27 +167,35 @@ impl Second {
         self.group_of.clear();
     }
 
-    /// Adds the second to a block, and leaves it empty.
-    pub fn close(&mut self, block: &mut Columns, naming: &mut impl Naming) {
-        self.close_cells(block, naming);
-        self.close_examples(block, naming);
+    /// Adds the second to a block, and leaves it empty. An empty row marks a longer step's end.
+    pub fn close(&mut self, plan: &Plan, block: &mut Columns, naming: &mut Naming) {
+        let [first, last] = self.epochs;
+        self.close_as(first, plan, block, naming);
+        if last > first {
+            self.close_as(last, plan, block, naming);
+        }
+    }
+
+    fn close_as(&mut self, epoch: i64, plan: &Plan, block: &mut Columns, naming: &mut Naming) {
+        self.close_cells(plan, block, naming);
+        self.close_examples(plan, block, naming);
         if std::mem::take(&mut self.lacks_fractions) {
             (self.slots, self.slot_edges) = Default::default();
         }
         let seconds = &mut block.seconds;
-        seconds.epoch.push(self.epoch);
+        seconds.epoch.push(epoch);
         seconds.slots.extend(std::mem::take(&mut self.slots));
         seconds.slot_edges.extend(std::mem::take(&mut self.slot_edges).as_flattened());
     }
 
-    fn close_cells(&mut self, block: &mut Columns, naming: &mut impl Naming) {
-        let Columns { seconds, cells: to, names, buckets, counts, .. } = block;
+    fn close_cells(&mut self, plan: &Plan, block: &mut Columns, naming: &mut Naming) {
+        let Columns { seconds, cells: to, buckets, counts, .. } = block;
         let cells = &self.cells;
         let flagged = |flag| move |cell: &Cell| if cell.outcome & flag == 0 { 0 } else { cell.ops };
-        to.kind.extend(cells.iter().map(|cell| naming.kind(cell.kind, names)));
-        to.shape.extend(cells.iter().map(|cell| naming.shape(cell.kind, cell.shape, names)));
-        to.backend.extend(cells.iter().map(|cell| naming.label(cell.backends[0], names)));
-        to.failed_backend.extend(cells.iter().map(|cell| naming.label(cell.backends[1], names)));
+        to.kind.extend(cells.iter().map(|cell| naming.with_kind(plan, cell.kind, 0)));
+        to.shape.extend(cells.iter().map(|cell| naming.shape(plan, cell.kind, cell.shape)));
+        to.backend.extend(cells.iter().map(|cell| naming.label(cell.backends[0])));
+        to.failed_backend.extend(cells.iter().map(|cell| naming.label(cell.backends[1])));
         to.result.extend(cells.iter().map(|cell| cell.result));
         to.timers.extend(cells.iter().map(|cell| cell.timers));
         to.ops.extend(cells.iter().map(|cell| cell.ops));
@@ -224,7 +227,7 @@ impl Second {
         self.timed.clear();
     }
 
-    fn close_examples(&mut self, block: &mut Columns, naming: &mut impl Naming) {
+    fn close_examples(&mut self, plan: &Plan, block: &mut Columns, naming: &mut Naming) {
         let (kept, chosen) = (&self.kept, &mut self.best);
         chosen.append(&mut self.slowest);
         chosen.retain(|&(_, place)| place != 0);
@@ -233,9 +236,10 @@ impl Second {
         }
         chosen.sort_unstable_by_key(|&(etime_ns, place)| (Reverse(etime_ns), place));
         chosen.dedup();
-        for place in std::iter::once(0).chain(chosen.drain(..).map(|(_, place)| place)) {
+        let first = (!kept.is_empty()).then_some(0);
+        for place in first.into_iter().chain(chosen.drain(..).map(|(_, place)| place)) {
             let example = kept[place as usize];
-            let shape = naming.shape(example.kind, example.shape, &mut block.names).into();
+            let shape = naming.shape(plan, example.kind, example.shape).into();
             block.examples.push(Example { shape, texts_from: block.texts.len(), ..example });
             let length = example.lengths.iter().sum::<u32>() as usize;
             block.texts.extend_from_slice(&self.texts[example.texts_from..][..length]);

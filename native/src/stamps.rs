@@ -1,6 +1,6 @@
 //! Stamps to epochs, with few questions to the caller.
 //!
-//! A stamp that differs from the one before only in later minutes and seconds is worked out here.
+//! A stamp that differs from the one before only in a later time of day is worked out here.
 //! The caller follows the log's clock, so it is still shown the first and the last two of such a run.
 
 use foldhash::HashMap;
@@ -8,12 +8,16 @@ use foldhash::HashMap;
 use crate::caller::Caller;
 use crate::plan::Plan;
 
+/// In the hour that repeats in autumn, the caller takes a longer step for a late line of the first.
+const LONGEST_LOCAL_RUN_S: u64 = 1800;
+
 #[derive(Default)]
 pub struct Stamps {
     recent: HashMap<Box<[u8]>, i64>,
     around: i64,
     latest: Vec<u8>,
     latest_epoch: i64,
+    asked_epoch: i64,
     untold: Vec<Vec<u8>>,
 }
 
@@ -27,16 +31,20 @@ impl Stamps {
         if let Some(&epoch) = self.recent.get(stamp) {
             return Ok(Some(epoch));
         }
-        let epoch = match seconds_later(&self.latest, stamp).filter(|_| plan.usual_stamps) {
-            Some(seconds) => {
+        let later = seconds_later(&self.latest, stamp).filter(|_| plan.usual_stamps);
+        let later = later.map(|seconds| self.latest_epoch.saturating_add(seconds));
+        let is_near = |epoch: &i64| epoch.abs_diff(self.asked_epoch) < LONGEST_LOCAL_RUN_S;
+        let epoch = match later.filter(|epoch| is_near(epoch) || has_offset(stamp)) {
+            Some(epoch) => {
                 let mut text = if self.untold.len() == 3 { self.untold.remove(1) } else { vec![] };
                 stamp.clone_into(&mut text);
                 self.untold.push(text);
-                self.latest_epoch.saturating_add(seconds)
+                epoch
             }
             None => {
                 self.tell(caller)?;
                 let Some(epoch) = caller.resolve(stamp)? else { return Ok(None) };
+                self.asked_epoch = epoch;
                 epoch
             }
         };
@@ -56,7 +64,20 @@ impl Stamps {
     }
 }
 
-/// For two stamps of the same hour, or two epochs less than an hour apart.
+/// Whether the stamp ends in `Z`, `+0100` or `+01:00`.
+fn has_offset(stamp: &[u8]) -> bool {
+    matches!(
+        stamp,
+        [.., b'Z'] | [.., b'+' | b'-', _, _, b'0'..=b'9', _] | [.., b'+' | b'-', _, _, b':', _, _]
+    ) && clock_in(stamp).is_some_and(|at| stamp.len() - at >= 9 && stamp.len() - at <= 15)
+}
+
+/// Where `hh:mm:ss` begins.
+fn clock_in(stamp: &[u8]) -> Option<usize> {
+    stamp.windows(8).rposition(|part| part[2] == b':' && part[5] == b':')
+}
+
+/// For two stamps of the same hour, or with an offset of the same day; or for two epochs.
 fn seconds_later(earlier: &[u8], later: &[u8]) -> Option<i64> {
     let number = |digits: &[u8]| {
         let add =
@@ -69,17 +90,20 @@ fn seconds_later(earlier: &[u8], later: &[u8]) -> Option<i64> {
     let seconds = if later.len() == 10 && !later.contains(&b':') {
         number(later)? - number(earlier)?
     } else {
-        let at = later.windows(6).rposition(|part| part[0] == b':' && part[3] == b':')?;
-        if earlier[..=at] != later[..=at] || earlier[at + 6..] != later[at + 6..] {
+        let at = clock_in(later)?;
+        let same =
+            if earlier[at..at + 2] == later[at..at + 2] || has_offset(later) { at } else { at + 2 };
+        if earlier[..same] != later[..same] || earlier[at + 8..] != later[at + 8..] {
             return None;
         }
-        let into_hour = |stamp: &[u8]| {
-            let part = |from| number(&stamp[from..from + 2]).filter(|&value| value < 60);
-            Some(60 * part(at + 1)? + part(at + 4)?).filter(|_| stamp[at + 3] == b':')
+        let into_day = |stamp: &[u8]| {
+            let part = |from, limit| number(&stamp[from..from + 2]).filter(|&value| value < limit);
+            let seconds = 3600 * part(at, 24)? + 60 * part(at + 3, 60)? + part(at + 6, 60)?;
+            Some(seconds).filter(|_| stamp[at + 2] == b':' && stamp[at + 5] == b':')
         };
-        into_hour(later)? - into_hour(earlier)?
+        into_day(later)? - into_day(earlier)?
     };
-    (1..3600).contains(&seconds).then_some(seconds)
+    (seconds > 0).then_some(seconds)
 }
 
 #[cfg(test)]
@@ -87,12 +111,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_step_forwards_within_the_hour_is_worked_out() {
+    fn only_a_step_forwards_within_the_day_is_worked_out() {
         let after = |later: &str| seconds_later(b"05/Mar/2024:09:10:59 +01:00", later.as_bytes());
         assert_eq!(after("05/Mar/2024:09:12:00 +01:00"), Some(61));
-        for later in ["09:10:58 +01:00", "10:11:00 +01:00", "09:11:00 +02:00", "09:10:60 +01:00"] {
+        assert_eq!(after("05/Mar/2024:10:11:00 +01:00"), Some(3601));
+        for later in ["09:10:58 +01:00", "24:11:00 +01:00", "09:11:00 +02:00", "09:10:60 +01:00"] {
             assert_eq!(after(&format!("05/Mar/2024:{later}")), None, "{later}");
         }
+        assert_eq!(after("06/Mar/2024:09:12:00 +01:00"), None);
         assert_eq!(seconds_later(b"1709629200", b"1709629203"), Some(3));
+    }
+
+    #[test]
+    fn without_an_offset_the_next_hour_is_the_callers_to_read() {
+        assert_eq!(seconds_later(b"Mar 31 01:59:58", b"Mar 31 01:59:59"), Some(1));
+        assert_eq!(seconds_later(b"Mar 31 01:59:59", b"Mar 31 03:00:00"), None);
     }
 }

@@ -143,6 +143,77 @@ pub fn figures(blocks: &[Columns], floors: &[u64]) -> Figures {
     figures
 }
 
+/// For each second, as `figures` has them: its operations of each kind, and in each band.
+///
+/// The kinds are in each block's `shape` column. `edges` are the buckets at which bands begin.
+pub fn breakdown<'a>(
+    blocks: &'a [Columns],
+    edges: &[u16],
+) -> (BTreeMap<&'a str, Vec<f64>>, Vec<Vec<f64>>) {
+    let seconds = seconds_of(blocks);
+    let rows = || seconds.chunk_by(|one, other| one.0 == other.0);
+    let count = rows().count();
+    let (mut kinds, mut bands) = (BTreeMap::new(), vec![vec![f64::NAN; count]; edges.len() + 1]);
+    for (row, parts) in rows().enumerate() {
+        for &(_, block, second) in parts {
+            let block = &blocks[block];
+            for cell in cells_of(block, second) {
+                let kind = block.names[usize::from(block.cells.shape[cell])].as_str();
+                let ops = &mut kinds.entry(kind).or_insert_with(|| vec![f64::NAN; count])[row];
+                *ops = ops.max(0.) + f64::from(block.cells.ops[cell]);
+                for (bucket, timed) in table_of(block, cell) {
+                    if bands[0][row].is_nan() {
+                        bands.iter_mut().for_each(|band| band[row] = 0.);
+                    }
+                    bands[edges.partition_point(|&edge| edge <= bucket)][row] += f64::from(timed);
+                }
+            }
+        }
+    }
+    (kinds, bands)
+}
+
+#[derive(Clone, Copy)]
+pub enum Combination {
+    Mean,
+    Max,
+    Min,
+}
+
+/// Between each two edges: the rows' values combined, and how many seconds that stands for.
+///
+/// NaN is unknown. A second in one of the `zeros` that has no row counts as 0.
+pub fn combined(
+    epochs: &[i64],
+    values: &[f64],
+    edges: &[i64],
+    zeros: &[(i64, i64)],
+    how: Combination,
+) -> (Vec<f64>, Vec<u64>) {
+    let mut row = epochs.partition_point(|epoch| edges.first().is_some_and(|first| epoch < first));
+    let combine = |pair: &[i64]| {
+        let first = row;
+        row += epochs[first..].iter().take_while(|&&epoch| epoch < pair[1]).count();
+        let blank_in = |&(start, end): &(i64, i64)| {
+            let rows_before =
+                |time| epochs[first..row].partition_point(|&epoch| epoch < time) as i64;
+            let (start, end) = (start.max(pair[0]), end.min(pair[1]));
+            if start < end { end - start - rows_before(end) + rows_before(start) } else { 0 }
+        };
+        let blanks = zeros.iter().map(blank_in).sum::<i64>() as u64;
+        let known = values.get(first..row).unwrap_or_default().iter().filter(|each| !each.is_nan());
+        let count = blanks + known.clone().count() as u64;
+        let start = if blanks > 0 { 0. } else { f64::NAN };
+        let value = match how {
+            Combination::Mean => known.fold(0., |sum, each| sum + each) / count as f64,
+            Combination::Max => known.copied().fold(start, f64::max),
+            Combination::Min => known.copied().fold(start, f64::min),
+        };
+        (value, count)
+    };
+    edges.windows(2).map(combine).unzip()
+}
+
 /// The keys are in each block's `shape` column, or else they are its results.
 pub fn totals(blocks: &[Columns], by_result: bool) -> Vec<(String, Total)> {
     let mut totals: Vec<(String, Total)> = Vec::new();

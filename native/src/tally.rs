@@ -101,7 +101,7 @@ impl Tally {
         })
     }
 
-    pub fn drain(&mut self, plan: &Plan, held: Range<i64>) -> (Columns, Vec<Fold>) {
+    pub fn drain(&mut self, plan: &Plan, held: Range<i64>) -> (Vec<Columns>, Vec<Fold>) {
         (self.seconds.drain(plan, self.labels.names(), held), std::mem::take(&mut self.folds))
     }
 
@@ -229,7 +229,7 @@ impl Tally {
                     extras.map_or(&[], |extras| &extras.backend),
                 ];
                 let operation = Operation { record, epoch, is_timed, shape, backends, texts };
-                self.seconds.at(epoch).count(plan, &operation);
+                self.seconds.at(plan, epoch).count(plan, &operation);
             }
         }
         if Some(record.kind) == plan.bind_kind && plan.has_binds && record.conn != ABSENT {
@@ -261,7 +261,8 @@ impl Tally {
             return Ok(self.own_shapes[usize::from(record.own_shape) - 1]);
         }
         let refused = record.result >= 300 && plan.refusals.contains(&record.result);
-        let end = self.routes.route(record.subject.of(lines.line(record)), refused, hits);
+        let names = record.subject.of(&lines.batch.path_names);
+        let end = self.routes.route(names, lines.line(record), refused, hits);
         if !self.routes.folded.is_empty() {
             self.rename(plan, caller)?;
         }

@@ -56,7 +56,7 @@ fn read(chunks: &[&str], threads: usize) -> (Columns, Calendar) {
     for chunk in chunks {
         let Ok(()) = kernel.feed(chunk.as_bytes(), &mut calendar, true);
     }
-    (kernel.drain(0..0).0, calendar)
+    (kernel.drain(0..0).0.remove(0), calendar)
 }
 
 #[test]

@@ -48,7 +48,7 @@ impl Caller for Whimsical {
     }
 }
 
-fn seconds<'a>(plan: &Plan, chunks: impl Iterator<Item = &'a [u8]>) -> (Columns, Vec<Fold>) {
+fn seconds<'a>(plan: &Plan, chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<Columns>, Vec<Fold>) {
     let mut kernel = Kernel::new(plan.clone(), 1);
     for chunk in chunks {
         let Ok(()) = kernel.feed(chunk, &mut Whimsical, true);
@@ -63,7 +63,7 @@ fuzz_target!(|input: &[u8]| {
     let by_line = log.split_inclusive(|&byte| byte == b'\n');
     let whole = seconds(plan, [log].into_iter());
     assert_eq!(whole, seconds(plan, by_line));
-    let blocks = [whole.0];
+    let blocks = whole.0;
     sums::figures(&blocks, &floors());
     sums::totals(&blocks, false);
     sums::gaps(&blocks, 100.);
