@@ -4,17 +4,16 @@ from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache
 from itertools import accumulate, pairwise, zip_longest
 from math import ceil, isnan, nan
-from operator import add, sub
 from statistics import median
 
 from lagscope.analysis.figures import Columns, Seconds
 from lagscope.model.etimes import NO_ETIMES, EtimeTable, merge_tables
+from lagscope.model.metrics import Combination
 from lagscope.model.readings import busiest_disk
 from lagscope.model.timeline import filled_seconds
-from lagscope.parsers.access.totals import totals
+from lagscope.parsers.access.totals import combined, totals
 
 # A longer run keeps half as many rows of twice the length, as often as it takes.
 MOST_ROWS = 8192
@@ -78,13 +77,13 @@ class Run:
 
     def _add_rows(self, seconds: Seconds, columns: Columns, edges: list[int]) -> None:
         """The seconds between the first two edges, if any, complete the last row."""
-        places = [bisect_left(seconds.epochs, each) for each in edges]
-        parts = list(map(slice, places, places[1:]))
-        blank_counts = cache(lambda spans: _blank_counts(seconds.epochs, spans, edges))
+        epochs, packed_edges, parts = array("q", seconds.epochs), array("q", edges), len(edges) - 1
         known_before, self._known_in_row = self._known_in_row, Counter()
         for name in dict.fromkeys([*columns, *self.columns]):
-            zeros = blank_counts(tuple(span for span, names in seconds.stretches if name in names))
-            values, counts = _combined(columns.get(name, ()), parts, zeros, name in PEAKS)
+            zeros = (span for span, names in seconds.stretches if name in names)
+            how: Combination = "max" if name in PEAKS else "mean"
+            given = array("d", columns.get(name, ()))
+            values, counts = combined(epochs, given, packed_edges, zeros, how)
             if name in self.columns or (
                 any(counts) and self._new_column(name, name in seconds.series)
             ):
@@ -95,12 +94,10 @@ class Run:
                     so_far = column[-1] if before else 0
                     column[-1] = so_far + (values[0] - so_far) * (counts[0] / (before + counts[0]))
                 column.extend(values[1:])
-                self._known_in_row[name] = counts[-1] + (before if len(parts) == 1 else 0)
+                self._known_in_row[name] = counts[-1] + (before if parts == 1 else 0)
         self.epochs.extend(edges[1:-1])
-        self.etimes += [NO_ETIMES] * (len(parts) - 1)
-        for row, (start, end) in (
-            enumerate(pairwise(edges), -len(parts)) if self._keeps_etimes else ()
-        ):
+        self.etimes += [NO_ETIMES] * (parts - 1)
+        for row, (start, end) in enumerate(pairwise(edges), -parts) if self._keeps_etimes else ():
             if kinds := totals(seconds.timeline.blocks_between(start, end), start, end, "kind"):
                 self.etimes[row] = merge_tables(
                     [self.etimes[row], *(each.etimes for each in kinds.values())]
@@ -180,29 +177,6 @@ def _joined(one: float, other: float, is_peak: bool) -> float:
     if isnan(one) or isnan(other):
         return other if isnan(one) else one
     return max(one, other) if is_peak else (one + other) / 2
-
-
-def _blank_counts(epochs: Sequence[int], spans: Sequence[range], edges: Sequence[int]) -> list[int]:
-    """Between each two edges: the seconds of the spans that are not among `epochs`."""
-    reached = [0] * len(edges)
-    for span in spans:
-        within = (min(max(edge, span.start), span.stop) for edge in edges)
-        reached = list(map(add, reached, (each - bisect_left(epochs, each) for each in within)))
-    return list(map(sub, reached[1:], reached))
-
-
-def _combined(
-    column: Sequence[float], parts: Sequence[slice], zeros: Sequence[int], is_peak: bool
-) -> tuple[list[float], list[int]]:
-    """For each part, with that many zeros besides: its peak or mean, and how many were known."""
-    known: list[Sequence[float]] = list(map(column.__getitem__, parts))
-    if isnan(sum(map(sum, known))):
-        known = [[value for value in part if value == value] for part in known]
-    counts = list(map(add, map(len, known), zeros))
-    pairs = zip(known, counts, strict=True)
-    if is_peak:
-        return [max(part) if part else 0 if count else nan for part, count in pairs], counts
-    return [sum(part) / count if count else nan for part, count in pairs], counts
 
 
 def _warm_up(values: Sequence[float]) -> int:

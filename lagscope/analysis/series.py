@@ -9,60 +9,65 @@ Besides the figures themselves (`ops`, `peak_ms`, `cpu_pct`, ...):
     disk:NAME:READING  link:NAME:READING  core:N  csv:FILE.COLUMN  csv:FILE.COLUMN_min
 """
 
-from bisect import bisect_right
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import nan
 
-from lagscope.analysis.figures import Figures, Seconds, rows_of
-from lagscope.model.etimes import BUCKET_FLOORS_NS, NS_PER_MS, bucket_of
+from lagscope.analysis.figures import Columns, Seconds
+from lagscope.model.etimes import NS_PER_MS, bucket_of
+from lagscope.model.history import History
+from lagscope.model.metrics import combination_for
 from lagscope.model.observations import HostSample
+from lagscope.model.timeline import filled_seconds
+from lagscope.parsers.access.totals import breakdown, combined
 
 HEAT_EDGES_MS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
-_HEAT_NAMES = tuple(f"heat:{band}" for band in range(len(HEAT_EDGES_MS) + 1))
 _EDGE_BUCKETS = [bucket_of(round(ms * NS_PER_MS)) for ms in HEAT_EDGES_MS]
-_HEAT_OF_BUCKET = [
-    _HEAT_NAMES[bisect_right(_EDGE_BUCKETS, bucket)] for bucket in range(len(BUCKET_FLOORS_NS))
-]
-_NO_HEAT = dict.fromkeys(_HEAT_NAMES, 0)
 
 
-def series_of(seconds: Seconds) -> Iterator[tuple[range, Figures]]:
-    """Each stretch as if it were blank, and then each row, which replaces its second."""
-    for span, zeros in seconds.stretches:
-        yield span, _with_lowest(dict.fromkeys(zeros, 0))
-    count, detail = len(seconds.epochs), _kinds_and_heat(seconds)
-    rows = zip(rows_of(seconds.columns, count), rows_of(seconds.series, count), strict=True)
-    for epoch, (values, series) in zip(seconds.epochs, rows, strict=True):
-        if "peak_ms" in values:
-            values.update(_NO_HEAT)
-        values.update(detail.get(epoch, ()))
-        if host := seconds.timeline.host.get(epoch):
-            values.update(_devices(host))
-        for column, value in series.items():
-            values[f"csv:{column}"] = values[f"csv:{column}_min"] = value
-        yield range(epoch, epoch + 1), _with_lowest(values)
+def chart(seconds: Seconds, history: History) -> None:
+    """Sets or replaces these seconds in the history."""
+    zeros: dict[str, list[range]] = defaultdict(list)
+    for span, names in seconds.stretches:
+        for name in (*names, *(["ops_min"] if "ops" in names else ())):
+            zeros[name].append(span)
+    series = {
+        name: (epochs, array("d", values))
+        for times, columns in _tables(seconds)
+        for epochs in [array("q", times)]
+        for name, values in columns.items()
+    }
+    for cells in history.cells_to_put(seconds.span):
+        edges, found = array("q", [*cells, cells[-1] + cells.step]), {}
+        for name, (epochs, values) in series.items():
+            each, known = combined(epochs, values, edges, zeros[name], combination_for(name))
+            if any(known):
+                found[name] = each
+        history.put(cells, found)
 
 
-def _with_lowest(values: Figures) -> Figures:
-    if "ops" in values:
-        values["ops_min"] = values["ops"]
-    return values
+def _tables(seconds: Seconds) -> Iterator[tuple[Sequence[int], Columns]]:
+    """Series, with the seconds that they have values for."""
+    timeline, columns, end = seconds.timeline, seconds.columns, seconds.span.stop
+    yield seconds.epochs, {**columns, **({"ops_min": columns["ops"]} if "ops" in columns else {})}
+    start = max(seconds.span.start, timeline.kept_from)
+    kinds, bands = breakdown(timeline.blocks_between(start, end), start, end, _EDGE_BUCKETS)
+    heat = {f"heat:{band}": ops for band, ops in enumerate(bands)}
+    logged = filled_seconds(timeline.ops, start, end)
+    yield logged, heat | {f"ops:{kind}": ops for kind, ops in kinds.items()}
+    sampled = filled_seconds(timeline.host, seconds.span.start, end)
+    yield sampled, _device_columns([timeline.host[epoch] for epoch in sampled])
+    from_csv = seconds.series.items()
+    yield seconds.epochs, {f"csv:{n}{low}": each for n, each in from_csv for low in ("", "_min")}
 
 
-def _kinds_and_heat(seconds: Seconds) -> dict[int, dict[str, int]]:
-    found: dict[int, dict[str, int]] = defaultdict(dict)
-    span = seconds.span
-    for block in seconds.timeline.blocks_between(span.start, span.stop):
-        cells, cells_from = block.cells, block.seconds.cells_from
-        kinds = {each: f"ops:{block.names[each]}" for each in set(cells.kind)}
-        for at in block.places(span.start, span.stop):
-            counts, low, high = found[block.seconds.epoch[at]], cells_from[at], cells_from[at + 1]
-            for kind, ops in zip(cells.kind[low:high], cells.ops[low:high], strict=True):
-                counts[kinds[kind]] = counts.get(kinds[kind], 0) + ops
-            timed = slice(cells.buckets_from[low], cells.buckets_from[high])
-            for bucket, ops in zip(block.buckets[timed], block.counts[timed], strict=True):
-                counts[_HEAT_OF_BUCKET[bucket]] = counts.get(_HEAT_OF_BUCKET[bucket], 0) + ops
-    return found
+def _device_columns(samples: Sequence[HostSample]) -> Mapping[str, list[float]]:
+    columns: dict[str, list[float]] = defaultdict(lambda: [nan] * len(samples))
+    for row, sample in enumerate(samples):
+        for name, value in _devices(sample):
+            columns[name][row] = value
+    return columns
 
 
 def _devices(host: HostSample) -> Iterable[tuple[str, float]]:

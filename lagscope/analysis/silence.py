@@ -89,10 +89,9 @@ class Silences:
 
     def ending_in(self, epoch: int) -> tuple[Silence, ...]:
         if epoch not in self._found:
-            tally = self._timeline.tallies.get(epoch)
-            if tally is None:
+            if epoch not in self._timeline.ops:
                 return ()
-            found = self._gaps(epoch) if tally.slots else self._dip(epoch)
+            found = self._gaps(epoch) if self._timeline.tallies.slots(epoch) else self._dip(epoch)
             self._found[epoch] = tuple(each for each in found if self._is_believed(each, epoch))
         return self._found[epoch]
 
@@ -121,6 +120,8 @@ class Silences:
 
     def _after_dips(self, busy: list[int]) -> Iterator[int]:
         count = self._timeline.ops.get
+        if max(map(count, busy, repeat(0))) < _LEAST_RATE:
+            return  # a dip ends in a second that has more, so a quiet log costs nothing here
         for first in {at - at % BASELINE_S for at in busy}:
             counts = list(map(count, range(first - BASELINE_S, first + BASELINE_S), repeat(0)))
             rate = max(sum(counts[:BASELINE_S]), sum(counts[BASELINE_S:])) / BASELINE_S
@@ -191,7 +192,7 @@ class Silences:
 
     def _busy_slots(self, epoch: int) -> list[int]:
         """Numbered from the start of the epoch, so that those of any two seconds subtract."""
-        slots = self._timeline.tallies[epoch].slots
+        slots = self._timeline.tallies.slots(epoch)
         return [epoch * SLOTS_PER_SECOND + slot for slot, count in enumerate(slots) if count]
 
     def _gaps(self, epoch: int) -> list[Silence]:

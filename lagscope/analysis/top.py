@@ -4,11 +4,9 @@ A log that is read with `ReadOptions.group_by` has that key in the place of the 
 module only ever adds up shapes, whatever the key is.
 """
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import count
 from typing import NamedTuple
 
 from lagscope.model.etimes import NS_PER_MS, Distribution, merge_tables
@@ -127,20 +125,12 @@ class Top:
             self._group(example.shape).offer(example)
 
     def _add_block(self, block: Block) -> None:
-        """Describing an operation is slow, so only the second of a key's new peak is looked at."""
         self._extend_span(block.start, block.end)
-        names = map(block.names.__getitem__, block.cells.shape)
-        cell_at = dict(zip(zip(names, block.cells.peak_ns, strict=True), count()))
-        seconds = set()
         for key, total in totals([block]).items():
-            group = self._group(key)
-            group.add(total)
-            if total.etimes.peak_ns > group.example_ns:
-                cell = cell_at[key or "", total.etimes.peak_ns]
-                seconds.add(bisect_right(block.seconds.cells_from, cell) - 1)
-        for second in sorted(seconds):
-            for example in block.examples_in(second):
-                self._group(example.shape).offer(example)
+            self._group(key).add(total)
+        for key, at in block.slowest_examples().items():
+            if block.example_etimes_ns[at] > self._group(key).example_ns:  # describing is slow
+                self._group(key).offer(block.examples[at])
         if step_s := self._step_s:
             for start in {epoch // step_s * step_s for epoch in block.seconds.epoch}:
                 for key, total in totals([block], start, start + step_s).items():

@@ -31,6 +31,9 @@ _ANALYSIS_NEEDS_S = 720
 _SCREEN_KEEPS_S = 1800
 _FORGET_EVERY_S = 120
 _WARNINGS_KEPT = 50
+# How many seconds go to the sinks at once: if each takes memory, and if only the busy ones do.
+_DENSE_RUN_S = 3600
+_SPARSE_RUN_S = 30 * 86_400
 
 
 class Engine:
@@ -94,7 +97,10 @@ class Engine:
     def settle(self, until: float) -> None:
         """Make final every second that ends by then."""
         listeners = [sink for sink in self.sinks if sink.wants_seconds]
-        for epochs in self.watermark.advance(until):
+        timelines = [server.timeline for server in self.servers.values()]
+        is_dense = any(each.host or each.series for each in timelines)
+        is_dense |= not all(sink.skips_blank_seconds for sink in listeners)
+        for epochs in self.watermark.advance(until, _DENSE_RUN_S if is_dense else _SPARSE_RUN_S):
             if self.options.charts:
                 self._chart(epochs)
             if listeners:

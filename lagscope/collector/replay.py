@@ -45,6 +45,9 @@ class ReplaySession(Session):
         else:
             for archive in (*self._archives, *self._unfiltered):
                 archive.seek(options.window.widened(_lead_in_s(options), LEAD_OUT_S))
+        if extents := [span for each in self._archives if (span := getattr(each, "extent", None))]:
+            end = min(max(span.end for span in extents), options.window.end)
+            options = options._replace(expected_end=end)
         super().__init__(options, sinks)
         self.on_progress: Callable[[float | None], None] | None = None
         self._is_reading = False

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lagscope.analysis.alignment import Alignment
 from lagscope.analysis.figures import Seconds, seconds_of
-from lagscope.analysis.series import series_of
+from lagscope.analysis.series import chart
 from lagscope.analysis.silence import Silences
 from lagscope.analysis.tracker import OutlierTracker
 from lagscope.collector.watermark import Lateness
@@ -27,6 +27,7 @@ class RunOptions(NamedTuple):
     filtered: bool = False  # only some operations are counted, so silence means nothing
     outliers: bool = False
     charts: bool = False  # keep history, and more detail, for a screen or a report
+    expected_end: float | None = None  # the input reaches at least this far
     settle_s: float | None = None  # None: what suits the inputs
     expected: tuple[Where, ...] = ()  # requests that are never outliers
     # The logs are also read without the condition. Outliers are found there, and then selected.
@@ -37,7 +38,7 @@ class Server:
     def __init__(self, name: str, options: RunOptions) -> None:
         self.timeline = Timeline(name)
         self.silences = None if options.filtered else Silences(self.timeline)
-        self.history = History()
+        self.history = History(options.expected_end)
         self.unfiltered = Timeline(name) if options.reads_twice else self.timeline
         self.outliers = OutlierTracker(
             self.unfiltered,
@@ -54,8 +55,7 @@ class Server:
 
     def chart(self, span: range) -> None:
         if span:
-            for alike, values in series_of(seconds_of(self.timeline, self.silences, span, {})):
-                self.history.put(alike.start, values, len(alike))
+            chart(seconds_of(self.timeline, self.silences, span, {}), self.history)
         self._charted_until = max(self._charted_until, span.stop)
 
     def settle(self, span: range) -> Seconds:

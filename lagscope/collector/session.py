@@ -81,7 +81,7 @@ class Session(ABC):
     def revisit(self, window: Window, where: Where | None = None) -> Snapshot:
         """The window in full detail, however old, and filtered if asked. As slow as a replay."""
         filtered = self.options.filtered or where is not None
-        options = self.options._replace(window=window, filtered=filtered)
+        options = self.options._replace(window=window, filtered=filtered, expected_end=None)
         wide = window.widened(LEAD_IN_S, LEAD_OUT_S)
         unfiltered = self.observations(wide) if where and not self.options.filtered else None
         return examine(self.observations(wide, where), options, unfiltered=unfiltered)

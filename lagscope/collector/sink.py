@@ -22,6 +22,7 @@ class Sink:
     closes_last = False  # others may still write to it while they close
     failure: Exception | None = None  # of work done in the background; it ends the run
     wants_seconds = False
+    skips_blank_seconds = False  # they cost it nothing, so it can take long spans at once
     wants_outliers = False
 
     @property

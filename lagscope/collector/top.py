@@ -18,7 +18,9 @@ class TopReading:
 
     def __init__(self, inputs: Sequence[Input], by: GroupKey, window: Window = ALL_TIME) -> None:
         """Raises `UnusableInput`."""
-        self._archives = open_inputs(with_options(inputs, group_by=by))
+        self._archives = open_inputs(
+            with_options(inputs, group_by=by, only_totals=True, window=window)
+        )
         if window != ALL_TIME:
             for archive in self._archives:
                 archive.seek(window)

@@ -13,8 +13,6 @@ from lagscope.model.stops import StopChange
 from lagscope.model.tallies import distribution_of, ops_of
 
 LONGEST_GAP_S = 3600
-# Bounds the seconds that are held at once on their way to the sinks.
-_LONGEST_RUN_S = 6 * 3600
 
 
 class Watermark:
@@ -46,16 +44,16 @@ class Watermark:
                 first = beyond
         self.fill(epochs[first], epochs[-1] + 1)
 
-    def advance(self, until: float) -> Iterator[range]:
+    def advance(self, until: float, longest_s: int) -> Iterator[range]:
         """Runs of the seconds that end by `until`. A gap is passed once its far side is known."""
         run = range(0)
         for more in self._pieces(until):
-            if more.start == run.stop and len(run) < _LONGEST_RUN_S:
+            if more.start == run.stop and len(run) < longest_s:
                 run = range(run.start, more.stop)
             else:
-                yield from _cut(run)
+                yield from _cut(run, longest_s)
                 run = more
-        yield from _cut(run)
+        yield from _cut(run, longest_s)
 
     def _pieces(self, until: float) -> Iterator[range]:
         filled, window = self._filled, self._window
@@ -78,8 +76,8 @@ class Watermark:
             heappop(filled)
 
 
-def _cut(run: range) -> Iterator[range]:
-    return (run[index : index + _LONGEST_RUN_S] for index in range(0, len(run), _LONGEST_RUN_S))
+def _cut(run: range, longest_s: int) -> Iterator[range]:
+    return (run[index : index + longest_s] for index in range(0, len(run), longest_s))
 
 
 class Lateness:

@@ -9,7 +9,7 @@ and then add up.
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Self, overload
+from typing import NamedTuple, Protocol, Self, overload
 
 from lagscope.model.etimes import EtimeTable
 from lagscope.model.operations import SLOTS_PER_SECOND, Cell, Operation, Origin, Tally
@@ -100,6 +100,8 @@ class Block(NamedTuple):
     counts: "array[int]"
     names: tuple[str, ...]  # the first is empty, and means none
     examples: Sequence[Operation]
+    example_shapes: "array[int]"  # these two can be read without describing an example
+    example_etimes_ns: "array[int]"  # 0 where it has none
     queue_outside: bool = False  # the etimes leave out the time in the queue
 
     @property
@@ -143,24 +145,36 @@ class Block(NamedTuple):
         """Of the second in this place."""
         return map(self.cell, range(*self.seconds.cells_from[at : at + 2]))
 
+    def slots_in(self, at: int) -> tuple[int, ...]:
+        slots = self.seconds.slots[at * SLOTS_PER_SECOND : (at + 1) * SLOTS_PER_SECOND]
+        return tuple(slots) if any(slots) else ()
+
     def examples_in(self, at: int) -> Sequence[Operation]:
         return self.examples[slice(*self.seconds.examples_from[at : at + 2])]
+
+    def slowest_examples(self) -> dict[str | None, int]:
+        """The place in `examples` of each shape's slowest, and of equals the first."""
+        places = range(len(self.examples) - 1, -1, -1)
+        order = sorted(places, key=self.example_etimes_ns.__getitem__)
+        by_name = dict(zip(map(self.example_shapes.__getitem__, order), order, strict=True))
+        ranked = sorted(by_name.values(), key=lambda at: (self.example_etimes_ns[at], -at))
+        return {self.names[self.example_shapes[at]] or None: at for at in ranked}
 
     def tally(self, at: int) -> Tally:
         seconds, cells = self.seconds, merge_cells(self.cells_in(at))
         examples = list(self.examples_in(at))
-        slots = seconds.slots[at * SLOTS_PER_SECOND : (at + 1) * SLOTS_PER_SECOND]
+        slots = self.slots_in(at)
         edges = seconds.slot_edges[at * _EDGES_PER_SECOND : (at + 1) * _EDGES_PER_SECOND]
         return Tally(
             self.origin,
             seconds.epoch[at],
             kinds_of(cells),
-            tuple(slots) if any(slots) else (),
+            slots,
             slowest_among(examples),
             examples[0] if examples else None,
             cells,
             examples_among(examples),
-            tuple(edges) if any(slots) else (),
+            tuple(edges) if slots else (),
         )
 
     def tallies(self) -> Iterator[Tally]:
@@ -174,6 +188,7 @@ class Block(NamedTuple):
         low, high = places.start, places.stop
         first_cell, last_cell = seconds.cells_from[low], seconds.cells_from[high]
         buckets = slice(cells.buckets_from[first_cell], cells.buckets_from[last_cell])
+        examples = slice(seconds.examples_from[low], seconds.examples_from[high])
         kept_seconds = (
             *(column[low:high] for column in seconds[:5]),
             _from_zero(seconds.cells_from, low, high),
@@ -188,7 +203,9 @@ class Block(NamedTuple):
             cells=CellColumns._make(kept_cells),
             buckets=self.buckets[buckets],
             counts=self.counts[buckets],
-            examples=self.examples[seconds.examples_from[low] : seconds.examples_from[high]],
+            examples=self.examples[examples],
+            example_shapes=self.example_shapes[examples],
+            example_etimes_ns=self.example_etimes_ns[examples],
         )
 
     def shifted(self, by_s: int) -> Self:
@@ -217,6 +234,13 @@ def _from_zero(offsets: "array[int]", low: int, high: int) -> "array[int]":
     return array("I", [offset - base for offset in offsets[low : high + 1]])
 
 
+class _Example(Protocol):
+    @property
+    def shape(self) -> str | None: ...
+    @property
+    def etime_ns(self) -> int | None: ...
+
+
 class BlockBuilder:
     """Takes seconds in order of time."""
 
@@ -224,6 +248,7 @@ class BlockBuilder:
         self._seconds = SecondColumns._make(map(array, SECOND_TYPES))
         self._cells = CellColumns._make(map(array, CELL_TYPES))
         self._buckets, self._counts = array("H"), array("I")
+        self._example_shapes, self._example_etimes_ns = array("H"), array("Q")
         self._names: dict[str | None, int] = {None: 0}
         for offsets in (*self._seconds[5:7], self._cells.buckets_from):
             offsets.append(0)
@@ -234,10 +259,13 @@ class BlockBuilder:
         cells: Sequence[Cell],
         slots: Sequence[int],
         slot_edges: Sequence[int],
-        examples: int,
+        examples: Sequence[_Example],
     ) -> None:
         for cell in cells:
             self._add_cell(cell)
+        for example in examples:
+            self._example_shapes.append(self._names.setdefault(example.shape, len(self._names)))
+            self._example_etimes_ns.append(example.etime_ns or 0)
         row = (
             epoch,
             sum(cell.ops for cell in cells),
@@ -245,7 +273,7 @@ class BlockBuilder:
             sum(cell.server_errors for cell in cells),
             max((cell.etimes.peak_ns for cell in cells), default=0),
             len(self._cells.ops),
-            self._seconds.examples_from[-1] + examples,
+            len(self._example_shapes),
         )
         for column, value in zip(self._seconds, row, strict=False):
             column.append(value)
@@ -282,7 +310,8 @@ class BlockBuilder:
     def block(self, origin: Origin, examples: Sequence[Operation], queue_outside: bool) -> Block:
         names = tuple(name or "" for name in self._names)
         columns = self._seconds, self._cells, self._buckets, self._counts
-        return Block(origin, *columns, names, examples, queue_outside)
+        of_examples = self._example_shapes, self._example_etimes_ns
+        return Block(origin, *columns, names, examples, *of_examples, queue_outside)
 
 
 def _whole_slot(slot: int, is_filled: bool) -> tuple[int, int]:
@@ -305,19 +334,7 @@ def block_of(tallies: Iterable[Tally]) -> Block:
             others.remove(tally.first)
         kept += others
         kept += [each for each in tally.examples if each not in kept]
-        builder.add(epoch, cells_of(tally), tally.slots, tally.slot_edges, len(kept))
+        builder.add(epoch, cells_of(tally), tally.slots, tally.slot_edges, kept)
         examples += kept
     queue_outside = any(each.queue_outside for each in examples)
     return builder.block(merged[min(merged)].origin, tuple(examples), queue_outside)
-
-
-def slowest_of(block: Block, shape: str | None) -> Operation | None:
-    """The slowest operation that the block has kept of a shape."""
-    cells, names = block.cells, block.names
-    alike = [at for at, name in enumerate(cells.shape) if names[name] == (shape or "")]
-    if not alike:
-        return None
-    peak_cell = max(alike, key=cells.peak_ns.__getitem__)
-    examples = block.examples_in(bisect_left(block.seconds.cells_from, peak_cell + 1) - 1)
-    kept = [each for each in examples if each.shape == shape]
-    return max(kept, key=lambda each: each.etime_ns or 0, default=None)

@@ -1,13 +1,13 @@
 """Chart values over a long time, in bounded memory.
 
-Each named series is kept in tiers of 1, 10 and 60 seconds a cell, as pages of packed floats. A
+Each named series is kept in tiers of 1, 10, 60 and 3,600 seconds a cell, as pages of floats. A
 coarse cell holds the worst second beneath it, so that zooming out loses no peak and no dip.
 """
 
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from math import inf, nan
 
 from lagscope.model.metrics import combiner_for
@@ -16,7 +16,7 @@ MAX_SERIES = 2000
 _PAGE_CELLS = 360
 _EMPTY_PAGE = array("f", [nan]) * _PAGE_CELLS
 # Seconds a cell, and how long that detail is kept.
-TIERS = ((1, 6 * 3600), (10, 2 * 86_400), (60, 45 * 86_400))
+TIERS = ((1, 6 * 3600), (10, 2 * 86_400), (60, 45 * 86_400), (3600, 1100 * 86_400))
 
 
 class _Tier:
@@ -34,31 +34,32 @@ class _Tier:
         self._shared, twin._shared = set(self._pages), set(self._pages)
         return twin
 
-    def put(self, cell: int, values: Mapping[str, float], count: int = 1) -> None:
+    def put(self, cell: int, count: int, columns: Mapping[str, Sequence[float]]) -> None:
         self.changed.update((cell, cell + count - 1))  # the next tier is given the rest directly
-        while count:
-            number, place = divmod(cell, _PAGE_CELLS)
-            within = min(count, _PAGE_CELLS - place)
+        packed = {series: array("f", values) for series, values in columns.items()}
+        done = 0
+        while done < count:
+            number, place = divmod(cell + done, _PAGE_CELLS)
+            within = min(count - done, _PAGE_CELLS - place)
             page = self._pages.setdefault(number, {})
             if number in self._shared:
                 self._shared.remove(number)
                 page = self._pages[number] = {name: column[:] for name, column in page.items()}
-            for series in values.keys() - page.keys():
-                page[series] = _EMPTY_PAGE[:]
-            for series, column in page.items():
-                if within == 1:
-                    column[place] = values.get(series, nan)
-                else:
-                    column[place : place + within] = array("f", [values.get(series, nan)]) * within
-            cell, count = cell + within, count - within
+            for series in page.keys() - packed.keys():
+                page[series][place : place + within] = _EMPTY_PAGE[:within]
+            for series, values in packed.items():
+                if series not in page:
+                    page[series] = _EMPTY_PAGE[:]
+                page[series][place : place + within] = values[done : done + within]
+            done += within
 
-    def combined(self, first: int, count: int) -> dict[str, float]:
-        """Every series over a few cells of one page."""
+    def combined(self, first: int, count: int) -> dict[str, list[float]]:
+        """Every series over a few cells of one page, as one cell."""
         number, place = divmod(first, _PAGE_CELLS)
         found = {}
         for series, column in self._pages.get(number, {}).items():
             if known := [value for value in column[place : place + count] if value == value]:
-                found[series] = known[0] if len(known) == 1 else combiner_for(series)(known)
+                found[series] = known if len(known) == 1 else [combiner_for(series)(known)]
         return found
 
     def known(self, series: str, start: int, end: int) -> list[float]:
@@ -70,17 +71,23 @@ class _Tier:
                 found += _known(column[max(first - base, 0) : beyond - base])
         return found
 
+    def oldest_kept(self, newest: float) -> int:
+        page_s = self.step * _PAGE_CELLS
+        return int(newest - self._keep_s) // page_s * page_s
+
     def forget(self, newest: int) -> None:
-        oldest = (newest - self._keep_s) // self.step // _PAGE_CELLS
-        for number in [number for number in self._pages if number < oldest]:
+        oldest = self.oldest_kept(newest)
+        for number in [each for each in self._pages if each * _PAGE_CELLS * self.step < oldest]:
             del self._pages[number]
-            self.kept_from = oldest * _PAGE_CELLS * self.step
+            self.kept_from = max(self.kept_from, oldest)
 
 
 class History:
-    def __init__(self) -> None:
+    def __init__(self, expected_end: float | None = None) -> None:
+        """Detail that would be forgotten by `expected_end` is not worked out in the first place."""
         self._tiers = [_Tier(step, keep_s) for step, keep_s in TIERS]
         self.series: dict[str, None] = {}  # every name seen, in order of appearance
+        self._expected = expected_end
 
     def __copy__(self) -> "History":
         self._roll_up()
@@ -88,18 +95,30 @@ class History:
         twin._tiers, twin.series = [copy(tier) for tier in self._tiers], dict(self.series)
         return twin
 
-    def put(self, epoch: int, values: Mapping[str, float], seconds: int = 1) -> None:
-        """Set or replace one second, or several that are alike."""
-        for series in () if values.keys() <= self.series.keys() else values:
+    def cells_to_put(self, span: range) -> Iterator[range]:
+        """What `put` needs for these seconds: runs of cells, as their starts, at several steps."""
+        for tier, coarser in zip_longest(self._tiers, self._tiers[1:]):
+            step, parts = tier.step, [(span.start, span.stop)]
+            if coarser and self._expected is not None:
+                # The ends are still needed, for coarser cells that the span only partly fills.
+                skip_from = span.start + -span.start % coarser.step
+                skip_to = min(
+                    span.stop // coarser.step * coarser.step, tier.oldest_kept(self._expected)
+                )
+                if skip_from < skip_to:
+                    parts = [(span.start, skip_from), (skip_to, span.stop)]
+                    tier.kept_from = max(tier.kept_from, skip_to)
+            yield from filter(None, (range(a + -a % step, b - b % step, step) for a, b in parts))
+
+    def put(self, cells: range, columns: Mapping[str, Sequence[float]]) -> None:
+        """Set or replace these cells. Each column has a value for each of them; NaN is unknown."""
+        for series in () if columns.keys() <= self.series.keys() else columns:
             if len(self.series) < MAX_SERIES:
                 self.series[series] = None
         if len(self.series) == MAX_SERIES:
-            values = {name: value for name, value in values.items() if name in self.series}
-        if epoch >= self._tiers[0].kept_from:
-            for tier in self._tiers if seconds > 1 else self._tiers[:1]:
-                first, beyond = -(-epoch // tier.step), (epoch + seconds) // tier.step
-                if first < beyond:
-                    tier.put(first, values, beyond - first)
+            columns = {name: each for name, each in columns.items() if name in self.series}
+        tier = next(tier for tier in self._tiers if tier.step == cells.step)
+        tier.put(cells.start // cells.step, len(cells), columns)
 
     def forget(self, newest: int) -> None:
         """Let go of the detail that has grown too old."""
@@ -128,7 +147,7 @@ class History:
         for fine, coarse in pairwise(self._tiers):
             ratio = coarse.step // fine.step
             for cell in {changed // ratio for changed in fine.changed}:
-                coarse.put(cell, fine.combined(cell * ratio, ratio))
+                coarse.put(cell, 1, fine.combined(cell * ratio, ratio))
             fine.changed.clear()
         self._tiers[-1].changed.clear()
 

@@ -5,6 +5,7 @@ The host's are listed in `readings.py`. The tuples below are the public columns,
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from typing import Literal
 
 from lagscope.model.readings import HOST_READINGS, Reading
 
@@ -52,15 +53,24 @@ TUNING_FIELDS = (
 OPTIONAL_FIELDS = tuple(name for name in HOST_READINGS if name.startswith(("zfs_", "ksm")))
 
 
+Combination = Literal["mean", "max", "min"]
+
+
 @lru_cache(maxsize=4096)
-def combiner_for(series: str) -> Callable[[list[float]], float]:
+def combination_for(series: str) -> Combination:
     """The worst second stands for all, except where that would overstate a rate."""
     if series.endswith(("_min", "_hit_pct", "_available_bytes")):
-        return min
-    if series in ("ops", "ops_per_cpu_s") or series.startswith(("heat:", "ops:")):
-        return _mean
-    return max
+        return "min"
+    is_rate = series in ("ops", "ops_per_cpu_s") or series.startswith(("heat:", "ops:"))
+    return "mean" if is_rate else "max"
 
 
-def _mean(values: list[float]) -> float:
-    return sum(values) / len(values)
+def combiner_for(series: str) -> Callable[[list[float]], float]:
+    return _COMBINERS[combination_for(series)]
+
+
+_COMBINERS: Mapping[Combination, Callable[[list[float]], float]] = {
+    "mean": lambda values: sum(values) / len(values),
+    "max": max,
+    "min": min,
+}

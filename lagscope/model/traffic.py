@@ -1,10 +1,13 @@
 """One server's operations, kept as blocks of columns and read as a tally for each second."""
 
+from bisect import bisect_right, insort
 from collections.abc import Iterator, Mapping
 from copy import copy
-from itertools import chain, count
+from functools import reduce
+from itertools import count
 from math import ceil
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from lagscope.model.blocks import Block, block_of
 from lagscope.model.operations import Origin, Renaming, Tally
@@ -22,8 +25,19 @@ def filled_seconds(by_second: Mapping[int, object], start: float, end: float) ->
 
 
 def drop_before(by_second: dict[int, Any], epoch: int) -> None:
-    for old in [key for key in by_second if key < epoch]:
-        del by_second[old]
+    kept = {key: by_second[key] for key in by_second if key >= epoch}
+    by_second.clear()
+    by_second.update(kept)
+
+
+class _Filed(NamedTuple):
+    arrival: int
+    start: int
+    end: int
+    block: Block
+
+
+_END = attrgetter("end")
 
 
 class Tallies(Mapping[int, Tally]):
@@ -31,9 +45,8 @@ class Tallies(Mapping[int, Tally]):
 
     def __init__(self) -> None:
         self.ops: dict[int, int] = {}
-        self._blocks: dict[int, Block] = {}  # by number, in order of arrival
-        self._numbers: dict[int, tuple[int, ...]] = {}  # of the blocks that have each second
-        self._next_number = count()
+        self._blocks: list[_Filed] = []  # by their ends
+        self._arrivals = count()
         self._unpacked: dict[Origin, list[Tally]] = {}  # given as tallies, and in no block yet
         self._given: dict[int, Tally] = {}  # the seconds that came as tallies alone
         self._made: dict[int, Tally] = {}
@@ -41,7 +54,7 @@ class Tallies(Mapping[int, Tally]):
     def __copy__(self) -> "Tallies":
         self._pack()
         twin = Tallies()
-        for name in ("ops", "_blocks", "_numbers", "_given", "_made"):
+        for name in ("ops", "_blocks", "_given", "_made"):
             setattr(twin, name, copy(getattr(self, name)))
         return twin
 
@@ -60,33 +73,35 @@ class Tallies(Mapping[int, Tally]):
     def __getitem__(self, epoch: int) -> Tally:
         if tally := self._given.get(epoch) or self._made.get(epoch):
             return tally
-        if epoch in self.ops:
-            self._pack()
-        for number in self._numbers[epoch]:
-            block = self._blocks[number]
-            part = block.tally(block.places(epoch, epoch + 1).start)
-            tally = merge_tallies(tally, part) if tally else part
-        assert tally
+        if epoch not in self.ops:
+            raise KeyError(epoch)
         if len(self._made) >= _TALLIES_CACHED:
             self._made = {}
+        tally = reduce(merge_tallies, (block.tally(at) for block, at in self._places(epoch)))
         self._made[epoch] = tally
         return tally
 
+    def slots(self, epoch: int) -> tuple[int, ...]:
+        """Those of that second's tally, without the cost of making it."""
+        parts = [block.slots_in(at) for block, at in self._places(epoch)]
+        return tuple(map(sum, zip(*parts, strict=False)))
+
     def blocks_between(self, start: float, end: float) -> list[Block]:
-        """Those that have any of these seconds. They may have others too."""
+        """Those that reach into these seconds, in order of arrival."""
         self._pack()
-        numbers = set(map(self._numbers.__getitem__, filled_seconds(self._numbers, start, end)))
-        return [self._blocks[each] for each in sorted(set(chain.from_iterable(numbers)))]
+        later = self._blocks[bisect_right(self._blocks, start, key=_END) :]
+        return [each.block for each in sorted(each for each in later if each.start < end)]
 
     def add_block(self, block: Block) -> None:
         self._pack()
-        seconds = block.seconds
-        ops = dict(zip(seconds.epoch, seconds.ops, strict=True))
-        for epoch in self._index(block):
-            ops[epoch] += self.ops[epoch]
+        ops = dict(zip(block.seconds.epoch, block.seconds.ops, strict=True))
+        reached = self._blocks[-1].end if self._blocks else block.start
+        for epoch in block.seconds.epoch[: block.places(block.start, reached).stop]:
+            ops[epoch] += self.ops.get(epoch, 0)
             self._given.pop(epoch, None)
             self._made.pop(epoch, None)
         self.ops.update(ops)
+        self._file(block)
 
     def add_tally(self, tally: Tally) -> None:
         epoch = tally.epoch
@@ -100,30 +115,29 @@ class Tallies(Mapping[int, Tally]):
 
     def rename(self, renaming: Renaming) -> None:
         self._pack()
-        for number, block in self._blocks.items():
-            if block.origin == renaming.origin:
-                self._blocks[number] = block.renamed(renaming.shapes)
+        for place, each in enumerate(self._blocks):
+            if each.block.origin == renaming.origin:
+                self._blocks[place] = each._replace(block=each.block.renamed(renaming.shapes))
         self._made = {}
         self._given = {epoch: each for epoch, each in self._given.items() if not each.cells}
 
     def forget_before(self, epoch: int) -> None:
         for origin, tallies in self._unpacked.items():
             self._unpacked[origin] = [each for each in tallies if each.epoch >= epoch]
-        for by_second in (self.ops, self._numbers, self._given, self._made):
+        for by_second in (self.ops, self._given, self._made):
             drop_before(by_second, epoch)
-        self._blocks = {number: each for number, each in self._blocks.items() if each.end > epoch}
+        del self._blocks[: bisect_right(self._blocks, epoch, key=_END)]
+
+    def _places(self, epoch: int) -> Iterator[tuple[Block, int]]:
+        for block in self.blocks_between(epoch, epoch + 1):
+            if (at := block.place_of(epoch)) is not None:
+                yield block, at
 
     def _pack(self) -> None:
         if self._unpacked:
             unpacked, self._unpacked = self._unpacked, {}
             for tallies in filter(None, unpacked.values()):
-                self._index(block_of(tallies))
+                self._file(block_of(tallies))
 
-    def _index(self, block: Block) -> set[int]:
-        """Returns the seconds that earlier blocks have too."""
-        number = next(self._next_number)
-        self._blocks[number] = block
-        numbers: dict[int, tuple[int, ...]] = dict.fromkeys(block.seconds.epoch, (number,))
-        shared = numbers.keys() & self._numbers.keys()
-        self._numbers.update(numbers | {each: (*self._numbers[each], number) for each in shared})
-        return shared
+    def _file(self, block: Block) -> None:
+        insort(self._blocks, _Filed(next(self._arrivals), block.start, block.end, block), key=_END)

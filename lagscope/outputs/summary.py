@@ -88,7 +88,7 @@ class Totals:
 
 
 class Summary(Sink):
-    wants_seconds = True
+    wants_seconds = skips_blank_seconds = True
 
     def __init__(self, window: Window) -> None:
         self.window = window
@@ -157,7 +157,7 @@ def _row(server: str, totals: Totals, zone: tzinfo | None) -> dict[str, Value]:
 class Runs(Sink):
     """One run for each server."""
 
-    wants_seconds = True
+    wants_seconds = skips_blank_seconds = True
 
     def __init__(self, label: str = "", keeps_etimes: bool = False) -> None:
         self.by_server: dict[str, Run] = {}

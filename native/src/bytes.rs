@@ -55,9 +55,9 @@ impl<'a> Line<'a> {
         span.end
     }
 
-    /// Where a path's first segment ends, how many digits it has, and whether it has an `@`.
+    /// Where a path's first segment ends, a bit for each digit near its start, and if it has an `@`.
     #[inline(always)]
-    pub fn segment(self, path: Span) -> (usize, u32, bool) {
+    pub fn segment(self, path: Span) -> (usize, u64, bool) {
         let (mut at, mut digits, mut at_signs) = (path.start, 0, 0);
         loop {
             let window = u8x16::from(self.window(at));
@@ -65,7 +65,7 @@ impl<'a> Line<'a> {
             let length = (places(b'/') | 1 << (path.end - at).min(16)).trailing_zeros();
             let (above, within) = (window - u8x16::splat(b'0'), (1 << length) - 1);
             let is_digit = above.min(u8x16::splat(9)).cmp_eq(above).move_mask() as u32;
-            digits += (is_digit & within).count_ones();
+            digits |= u64::from(is_digit & within) << ((at - path.start) % 64);
             at_signs |= places(b'@') & within;
             at += length as usize;
             if length < 16 {

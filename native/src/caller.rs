@@ -43,10 +43,9 @@ impl<Answer: Copy> Answers<Answer> {
     #[inline(always)]
     pub fn get<Error>(
         &mut self,
-        text: &[u8],
+        key: u64,
         ask: impl FnOnce() -> Result<Answer, Error>,
     ) -> Result<Answer, Error> {
-        let key = long_key(text);
         if let Some(&answer) = self.0.get(&key) {
             return Ok(answer);
         }
@@ -104,8 +103,20 @@ impl Labels {
         text: &[u8],
         caller: &mut C,
     ) -> Result<Label, C::Error> {
+        self.of_keyed(table, long_key(text), text, caller)
+    }
+
+    /// With its `long_key` at hand, a text that is known is not read.
+    #[inline(always)]
+    pub fn of_keyed<C: Caller>(
+        &mut self,
+        table: Table,
+        key: u64,
+        text: &[u8],
+        caller: &mut C,
+    ) -> Result<Label, C::Error> {
         self.answers[table as usize]
-            .get(text, || Ok(caller.name(table, text)?.map_or(0, |name| self.names.label(name))))
+            .get(key, || Ok(caller.name(table, text)?.map_or(0, |name| self.names.label(name))))
     }
 
     pub fn names(&self) -> &[String] {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::bytes::long_key;
 use crate::caller::{Answers, Caller, Label};
 use crate::columns::NO_RESULT;
 use crate::fields::{CLIENT, TARGET, USER};
@@ -89,7 +90,7 @@ impl<'a> Found<'a> {
         }
         for (test, (&key, verdicts)) in self.plan.tested.iter().zip(verdicts).enumerate() {
             let Some(text) = self.text(key, labels) else { return Ok(false) };
-            if !verdicts.get(&text, || caller.accepts(test, &text))? {
+            if !verdicts.get(long_key(&text), || caller.accepts(test, &text))? {
                 return Ok(false);
             }
         }

@@ -179,6 +179,16 @@ impl Pattern {
         choices.clear();
         let (mut index, mut found) = (0, 0u32);
         loop {
+            // Most steps are these, and a plain branch is cheaper than the jump table below.
+            while let Step::Take { lead, run, field } = &steps[index] {
+                let start = at + lead.len;
+                let end = lead
+                    .is_in_padded(line, at)
+                    .then(|| run.set.run_end(line, start, line.end.min(start + run.most)));
+                let Some(end) = end.filter(|&end| end >= start + run.least) else { break };
+                fields.spans[field % MOST_FIELDS] = Span { start, end };
+                (index, at, found) = (index + 1, end, found | 1 << (field % MOST_FIELDS));
+            }
             let (step, now) = (index as u32, &steps[index]);
             index += 1;
             match now {
@@ -188,17 +198,7 @@ impl Pattern {
                         continue;
                     }
                 }
-                Step::Take { lead, run, field } => {
-                    if lead.is_in_padded(line, at) {
-                        let start = at + lead.len;
-                        at = run.set.run_end(line, start, line.end.min(start + run.most));
-                        if at >= start + run.least {
-                            fields.spans[field % MOST_FIELDS] = Span { start, end: at };
-                            found |= 1 << (field % MOST_FIELDS);
-                            continue;
-                        }
-                    }
-                }
+                Step::Take { .. } => {} // it failed above
                 Step::Seek { run, greedy, any, guard } => {
                     let (first, limit) = (at + run.least, line.end.min(at + run.most));
                     let last = if *any { limit } else { run.set.run_end(line, at, limit) };

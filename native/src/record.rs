@@ -44,6 +44,8 @@ pub struct Record {
     pub subject: Part,
     /// The back end, and the one that failed before it.
     pub backends: [Part; 2],
+    /// Of the line's back end, if it has just one; otherwise 0.
+    pub backend_key: u64,
     /// From the stamp's whole second to the completion.
     pub seconds: u32,
     pub nanoseconds: u32,

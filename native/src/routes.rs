@@ -30,7 +30,7 @@ pub fn append_names(line: Line, path: Span, names: &mut Vec<Name>) {
     for _ in 0..DEEPEST {
         let (end, digits, has_at_sign) = line.segment(Span { start, ..path });
         let span = Span { start, end };
-        let is_value = digits >= 4
+        let is_value = (0..3).fold(digits, |rest, _| rest & rest.wrapping_sub(1)) != 0 // four digits or more
             || has_at_sign
             || end - start > LONGEST_SEGMENT
             || digits > 0 && is_short_value(line.text(span));

@@ -2,7 +2,7 @@
 
 use memchr::memchr;
 
-use crate::bytes::{Line, PADDING, Span, padded};
+use crate::bytes::{Line, PADDING, Span, long_key, padded};
 use crate::columns::NO_RESULT;
 use crate::fields::*;
 use crate::json::Values;
@@ -168,6 +168,8 @@ impl<'a> Scanner<'a> {
                 Part::new(Span { start: list.start + span.start, end: list.start + span.end })
             };
             record.backends = [in_line(chosen), failed.map(in_line).unwrap_or_default()];
+        } else {
+            record.backend_key = long_key(line.text(list));
         }
     }
 

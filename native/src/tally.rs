@@ -201,7 +201,11 @@ impl Tally {
             connection: self.pairing.connection(record.conn),
         };
         let mut backends = [0; 2];
-        if record.has_backend || extras.is_some() {
+        if record.backend_key != 0 {
+            let address = record.backends[0].of(line);
+            backends[0] =
+                self.labels.of_keyed(Table::Backend, record.backend_key, address, caller)?;
+        } else if record.has_backend || extras.is_some() {
             for (label, address) in backends.iter_mut().zip(found.backends()) {
                 if !address.is_empty() {
                     *label = self.labels.of(Table::Backend, address, caller)?;

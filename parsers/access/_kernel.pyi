@@ -13,6 +13,8 @@ _Callbacks: TypeAlias = tuple[
 ]
 # A `Pick`, with a place in the names for its shape, and escapes as they were logged.
 _Pick: TypeAlias = tuple[int, int, int | None, int, int, int, bytes, bytes, bytes, bytes, bytes]
+# The columns in their order, the names and the examples.
+_Block: TypeAlias = tuple[list[array[int]], list[str], Sequence[_Pick]]
 # Blocks, each with the places of the first second wanted and of the one after the last.
 _Parts: TypeAlias = list[tuple[Block, int, int]]
 
@@ -24,12 +26,23 @@ class Kernel:
     def feed(self, lines: bytes | memoryview, callbacks: _Callbacks, counts: bool) -> None: ...
     def drain(
         self, held_from: int, held_to: int
-    ) -> tuple[list[array[int]], list[str], Sequence[_Pick], list[list[tuple[str, str]]]]:
-        """A block's columns in their order, its names and its examples; and the folds."""
+    ) -> tuple[list[_Block], list[list[tuple[str, str]]]]:
+        """The blocks and the folds."""
 
 class Sums:
     def __init__(self, floors: Sequence[int], lane_floors: Sequence[int]) -> None: ...
     def figures(self, parts: _Parts) -> list[array[Any]]: ...
+    def breakdown(
+        self, parts: _Parts, edges: Sequence[int]
+    ) -> tuple[dict[str, array[float]], list[array[float]]]: ...
+    def combined(
+        self,
+        epochs: array[int],
+        values: array[float],
+        edges: array[int],
+        zeros: list[tuple[int, int]],
+        how: str,
+    ) -> tuple[array[float], array[int]]: ...
     def totals(
         self, parts: _Parts, by: str
     ) -> list[tuple[str, int, int, int, tuple[Any, ...]]]: ...

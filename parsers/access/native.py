@@ -1,10 +1,11 @@
 """The native scanner behind the executor's interface. `native/src/plan.rs` reads its plan."""
 
 import os
+from array import array
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib import import_module
-from typing import Literal
+from typing import Any, Literal
 
 from lagscope.model.blocks import Block, CellColumns, LazyOperations, SecondColumns
 from lagscope.model.etimes import BUCKET_FLOORS_NS
@@ -83,8 +84,11 @@ class NativeExecutor:
     def remember(self, lines: bytes | memoryview) -> None:
         self._kernel.feed(lines, (None, None, self._name, None), False)
 
-    def drain(self, held_from: int, held_to: int) -> tuple[Block | None, list[Fold]]:
-        columns, names, picks, folds = self._kernel.drain(held_from, held_to)
+    def drain(self, held_from: int, held_to: int) -> tuple[list[Block], list[Fold]]:
+        blocks, folds = self._kernel.drain(held_from, held_to)
+        return [self._block(*each) for each in blocks], [dict(fold) for fold in folds]
+
+    def _block(self, columns: list["array[int]"], names: list[str], picks: Sequence[Any]) -> Block:
         describe, unescaped = self._describer.operation, self._names.unescaped
 
         def example(at: int) -> Operation:
@@ -92,17 +96,19 @@ class NativeExecutor:
             known = names[pick[5]] or None, pick[6], pick[7] or None, *map(unescaped, pick[8:])
             return describe(Pick._make(pick[:5] + known))
 
-        block = Block(
+        *per_row, buckets, counts, example_shapes, example_etimes_ns = columns
+        return Block(
             self._plan.origin,
-            SecondColumns._make(columns[: len(SecondColumns._fields)]),
-            CellColumns._make(columns[len(SecondColumns._fields) : -2]),
-            columns[-2],
-            columns[-1],
+            SecondColumns._make(per_row[: len(SecondColumns._fields)]),
+            CellColumns._make(per_row[len(SecondColumns._fields) :]),
+            buckets,
+            counts,
             tuple(names),
             LazyOperations(example, range(len(picks))),
+            example_shapes,
+            example_etimes_ns,
             self._plan.format.queue_outside,
         )
-        return block if len(picks) else None, [dict(fold) for fold in folds]
 
     def _name(self, table: int, text: bytes) -> str | None:
         names = self._names
@@ -223,6 +229,7 @@ def _selection_lines(plan: ScanPlan) -> Iterator[_Line]:
     yield from (("tested", key(attribute)) for attribute in _tested(plan))
     steps = plan.where.etime_steps() if plan.where else ()
     yield from (("etime", *step) for step in steps if step[0] < _LONGEST_NS)
+    yield ["step", 60 if plan.only_totals else 1]
     if plan.group_by:
         yield ["group", key(TEXT_FIELDS[plan.group_by])]
     if plan.shapes:

@@ -99,5 +99,5 @@ class OpenSecond:
             slots[ms // _SLOT_MS].append(ms)
         edges = [ms for slot in slots for ms in (min(slot, default=0), max(slot, default=0))]
         cells = [cell.closed(kinds) for cell in self._cells]
-        builder.add(picks[0].epoch, cells, list(map(len, slots)), edges, len(picks))
+        builder.add(picks[0].epoch, cells, list(map(len, slots)), edges, picks)
         return picks

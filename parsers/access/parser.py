@@ -1,6 +1,5 @@
 """One access log: bytes through an executor, and out as observations."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC
@@ -14,7 +13,6 @@ from lagscope.model.observations import (
     Renaming,
     Source,
 )
-from lagscope.model.tallies import slowest_among
 from lagscope.parsers.access.clock import LogClock
 from lagscope.parsers.access.declaration import UNIT_NS, Format
 from lagscope.parsers.access.describe import Describer
@@ -115,11 +113,10 @@ class AccessParser:
         if self._stamps.now is not None:
             self._clock.trust_if_near(self._stamps.now + self._shift_s)
         now = self._clock.doubted or self._clock.latest or 0
-        block, folds = self._executor.drain(now, now if everything else now + 2)
-        counted: list[Observation] = [*self._renamings(folds)]
-        if block:
+        blocks, folds = self._executor.drain(now, now if everything else now + 2)
+        counted: list[Observation] = [*self._renamings(folds), *blocks]
+        for block in blocks:
             self._look_at(block)
-            counted.append(block)
         if self._clock.latest is not None:
             self._drained_clock = self._clock.latest - (0 if everything else 1)
         if self._executor.forgotten:
@@ -238,14 +235,15 @@ class AccessParser:
         if not self._plan.group_by:
             self._handed_out.update(block.names)
         if not self._traits.has_etime:
-            timed_cell = bisect_right(block.cells.buckets_from, 0) - 1 if block.buckets else 0
-            examples = block.examples_in(bisect_right(block.seconds.cells_from, timed_cell) - 1)
-            self._traits.learn((slowest_among(examples) or examples)[0].line.encode())
+            etimes_ns = block.example_etimes_ns
+            self._traits.learn(block.examples[etimes_ns.index(max(etimes_ns))].line.encode())
         if any(action.stamps_start for action in self._plan.actions):
             for at in block.places((self._clock.latest or 0) + 1, inf):
-                for slowest in slowest_among(block.examples_in(at))[:1]:
+                kept = range(*block.seconds.examples_from[at : at + 2])
+                if kept:
+                    slowest = block.examples[max(kept, key=block.example_etimes_ns.__getitem__)]
                     began = floor(slowest.end - (slowest.etime_ns or 0) / NS_PER_S + 1e-6)
-                    self._clock.see_ending(began, block.seconds.epoch[at])
+                    self._clock.see_ending(began, floor(slowest.end))
         if (unit_ns := self._traits.judged_unit_ns) and (at_s := changed_unit(block, unit_ns)):
             self._notices.warn_once(_CHANGED_UNIT, at_s)
 

@@ -68,6 +68,7 @@ class ScanPlan(NamedTuple):
     group_by: GroupKey | None  # None: by shape
     has_binds: bool  # connections have a user
     learns_ahead: bool  # each chunk's routes are learnt before it is counted
+    only_totals: bool
 
 
 def plan_for(declared: Format, options: ReadOptions, origin: Origin = _NO_ORIGIN) -> ScanPlan:
@@ -99,6 +100,7 @@ def plan_for(declared: Format, options: ReadOptions, origin: Origin = _NO_ORIGIN
         has_binds=has_connections and declared.protocol == "ldap",
         # Or a condition on `/posts/?` would miss the requests from before that segment folded.
         learns_ahead=is_http and where is not None and "shape" in where.attributes,
+        only_totals=options.only_totals,
     )
 
 
@@ -145,5 +147,5 @@ class Executor(Protocol):
     def remember(self, lines: bytes | memoryview) -> None:
         """Take in requests, connections and routes, but count nothing."""
 
-    def drain(self, held_from: int, held_to: int) -> tuple[Block | None, Sequence[Fold]]:
+    def drain(self, held_from: int, held_to: int) -> tuple[list[Block], Sequence[Fold]]:
         """Hand out every second but those in this range, and the folds since the last call."""

@@ -90,7 +90,7 @@ class PortableExecutor:
                 if found and found[1][0] is not None:
                     self._read(self._actions[found[0]], found[1], line, 0, hits=1)
 
-    def drain(self, held_from: int, held_to: int) -> tuple[Block | None, list[Fold]]:
+    def drain(self, held_from: int, held_to: int) -> tuple[list[Block], list[Fold]]:
         builder = BlockBuilder()
         picks: list[Pick] = []
         for epoch in sorted(epoch for epoch in self._seconds if not held_from <= epoch < held_to):
@@ -99,7 +99,7 @@ class PortableExecutor:
         examples = LazyOperations(lambda at: describe(picks[at]), range(len(picks)))
         block = builder.block(self._plan.origin, examples, self._plan.format.queue_outside)
         folds, self._folds = self._folds, []
-        return block if picks else None, folds
+        return [block] if picks else [], folds
 
     def completed(
         self, lines: bytes | memoryview, resolve: Resolve, unmatched: Unmatched

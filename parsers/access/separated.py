@@ -29,18 +29,21 @@ class LinePattern:
         self._escapes = escapes
 
     def of(self, template: str, keys: Mapping[str, str], plain: bool = False) -> str:
-        """`plain` is for a short cut: no escapes, no lists, and no spaces in free text."""
+        """`plain` is for a short cut: no escapes, lists, units, padding, or spaces in free text."""
         parts = FIELD.split(template)
         is_open = parts[-3:] == ["", "...", ""]
         if is_open:
             parts = parts[:-3]
             at_separator = parts[-1].endswith(self._separator)
             parts[-1] = parts[-1].removesuffix(self._separator)
-        stretches = [self._literal(parts[0])]
+            plain &= at_separator  # or a short cut could stop before a time's unit
+        stretches = [self._literal(parts[0], plain)]
         for at in range(1, len(parts), 3):
             before, name, manner, after = parts[at - 1 : at + 3]
             in_quotes = before.endswith('"') and after.startswith('"')
             is_free = manner == "..." or (in_quotes and name == "request" and not self._escapes)
+            if plain and before.endswith(" ") and (name == "stamp" or (is_free and not name)):
+                stretches[-1] += " *+"  # these could take padding for their own
             if is_free and not (plain and name):
                 stretches.append(_group(name, ".*?"))
             elif name == "stamp":
@@ -53,7 +56,7 @@ class LinePattern:
                 # Redaction has to know where a value begins that is glued to its label.
                 is_glued = not name and before.endswith((":", "*"))
                 stretches[-1] += _group(f"text{at}", field) if is_glued else field
-            stretches[-1] += self._literal(after)
+            stretches[-1] += self._literal(after, plain)
         if not is_open:
             stretches[-1] += " *+$"
         elif at_separator:
@@ -62,7 +65,9 @@ class LinePattern:
         head = stretches[0] + "".join(f"(?>{stretch})" for stretch in stretches[1:])
         return head + "".join(self._labelled(keys))
 
-    def _literal(self, text: str) -> str:
+    def _literal(self, text: str, plain: bool) -> str:
+        if plain and self._separator == " ":
+            return re.escape(text)
         spaces = " ++" if self._separator == " " else " *+"
         return spaces.join(map(re.escape, re.split(" +", text)))
 
@@ -74,7 +79,7 @@ class LinePattern:
         if manner[1:] in TYPES:
             return _group(name, TYPES[manner[1:]])
         if name in TIMERS:
-            return _group(name, self._duration("") + _MORE_TIMES)
+            return _group(name, self._duration("", plain) + _MORE_TIMES * (not plain))
         return _group(name, r'[^"\\]*+' if plain else "{quoted}" if self._escapes else '[^"]*+')
 
     def _bare(self, name: str, manner: str, before: str, after: str, plain: bool) -> str:
@@ -89,7 +94,7 @@ class LinePattern:
         if manner[1:] in TYPES:
             pattern = TYPES[manner[1:]]
         elif name in TIMERS and separator not in _CSV:
-            pattern = self._duration(ending) + _MORE_TIMES * (ending != "," and not plain)
+            pattern = self._duration(ending, plain) + _MORE_TIMES * (ending != "," and not plain)
         elif name in TIMERS:
             return f'"?{_group(name, self._duration(ending))}"?'
         elif separator in _CSV:
@@ -114,10 +119,10 @@ class LinePattern:
         return _group(name, pattern)
 
     @staticmethod
-    def _duration(ending: str) -> str:
+    def _duration(ending: str, plain: bool = False) -> str:
         """A number, perhaps with its unit, such as `1m2.5s`; or a dash, or nothing."""
         letters = "".join(letter for letter in _UNIT_LETTERS if letter != ending)
-        return rf"(?>[\d+-][\d.{letters}+-]*+|)"
+        return r"[\d.-]++" if plain else rf"(?>[\d+-][\d.{letters}+-]*+|)"
 
     def _labelled(self, keys: Mapping[str, str]) -> Iterator[str]:
         """One look along the rest of the line for each key, so that their order does not matter."""

@@ -1,4 +1,4 @@
-"""Requests without their values. `native/src/shapes.rs` and `routes.rs` are the twins."""
+"""Requests without their values. `native/src/routes.rs` and `texts.rs` do the same."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,13 +15,14 @@ MANY = 64  # the weight of rare values at which a segment folds
 USUAL_HITS = 8  # a value that was seen this often is a route, and never folds
 HITS_TO_UNFOLD = 16
 
+_HEAVY = 4
 _LONGEST_SHAPE = 200
 _LONGEST_FILTER = 4000
 _FILTER_VALUE = re.compile(r"=[^()]*[^()*][^()]*")
 _REPEATED_TERM = re.compile(r"(\([^()]{1,80}\))\1+")
 _PATH = re.compile(rb"[^ ?#;]*")
-# A number or a date; an id or a hash, by its digits; a mail address; a token, by its length.
-_VALUE = re.compile(rb"(?=\D*\d)[^A-Za-z]*\Z|(?:\D*\d){4}|.*(?:@|%40)|.{65}", re.DOTALL)
+# A number or a date; a numbered file; an id or a hash, by its digits; a mail address; a long token.
+_VALUE = re.compile(rb"(?=\D*\d)[^A-Za-z]*\Z|\d+\.|(?:\D*\d){4}|.*(?:@|%40)|.{65}", re.DOTALL)
 _FIXED = (b"", ANY, REST)
 
 
@@ -127,7 +128,7 @@ class Routes:
                 for each, child in parent.children.items()
                 if child.hits < USUAL_HITS and child.answered != refused and each not in _FIXED
             ]
-            if sum(_weight(each, refused) for each in [*rare, name]) <= MANY:
+            if _weight([*rare, name], refused) <= MANY:
                 return name
             self._fold(parent, b"".join(each + b"/" for each in above), rare, wildcard)
         return name if hits and _proves_common(parent, name, refused) else wildcard
@@ -155,9 +156,13 @@ class Routes:
                     self.folded[prefix + name + rest] = prefix + wildcard + tail
 
 
-def _weight(name: bytes, refused: bool) -> int:
-    """Fewer guesses and slugs than plain words are needed to tell that they are values."""
-    return 4 if refused or name.count(b"-") > 1 else 1
+def _weight(names: list[bytes], refused: bool) -> int:
+    """Fewer guesses and slugs than plain words are needed to tell that they are values.
+
+    Routes have a dash now and then, so one dash makes a slug only if all the names have one.
+    """
+    dashes = [name.count(b"-") for name in names]
+    return sum(_HEAVY if refused or each >= (1 if all(dashes) else 2) else 1 for each in dashes)
 
 
 def _proves_common(parent: _Segment, name: bytes, refused: bool) -> bool:
@@ -165,6 +170,6 @@ def _proves_common(parent: _Segment, name: bytes, refused: bool) -> bool:
     if name not in parent.recent:
         if parent.recent_weight >= MANY:
             parent.recent, parent.recent_weight = {}, 0
-        parent.recent_weight += _weight(name, refused)
+        parent.recent_weight += _weight([name], refused)
     parent.recent[name] = parent.recent.get(name, 0) + 1
     return parent.recent[name] >= HITS_TO_UNFOLD

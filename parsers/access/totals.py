@@ -5,15 +5,16 @@ Each function takes any blocks, overlapping or not, and the seconds from `start`
 """
 
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import accumulate
-from math import inf, nan
+from itertools import accumulate, pairwise
+from math import inf, isnan, nan
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from lagscope.model.blocks import Block
 from lagscope.model.etimes import BUCKET_FLOORS_NS, Distribution, EtimeTable, merge_tables
+from lagscope.model.metrics import Combination
 from lagscope.model.operations import SLOTS_PER_SECOND, Cell
 from lagscope.parsers.access.native import kernel_name
 
@@ -107,6 +108,64 @@ def figures(blocks: Iterable[Block], start: float = -inf, end: float = inf) -> F
         for column, value in zip(columns, (epoch, *total[:3], etimes.timed, *times), strict=True):
             column.append(value)
     return Figures._make(columns)
+
+
+def breakdown(
+    blocks: Iterable[Block], start: float, end: float, edges: Sequence[int]
+) -> tuple[dict[str, "array[float]"], list["array[float]"]]:
+    """For each second that `figures` has: its operations of each kind, and in each band.
+
+    `edges` are the buckets at which the bands after the first begin. A kind is NaN in a second that
+    has none of it, and the bands are in one that has no etime.
+    """
+    if kernel_name() == "native":
+        return _native_sums().breakdown(_parts(blocks, start, end), edges)
+    cells = [(epoch, cell) for _, epoch, cell in _cells(blocks, start, end)]
+    rows = {epoch: row for row, epoch in enumerate(sorted({epoch for epoch, _ in cells}))}
+    unknown = array("d", [nan]) * len(rows)
+    kinds = dict.fromkeys(sorted({cell.kind for _, cell in cells}), unknown[:])
+    bands = [unknown[:] for _ in range(len(edges) + 1)]
+    for epoch, cell in cells:
+        row = rows[epoch]
+        kinds[cell.kind][row] = max(0, kinds[cell.kind][row]) + cell.ops
+        if cell.etimes.timed and isnan(bands[0][row]):
+            for band in bands:
+                band[row] = 0
+        for bucket, count in zip(cell.etimes.buckets, cell.etimes.counts, strict=True):
+            bands[bisect_right(edges, bucket)][row] += count
+    return kinds, bands
+
+
+def combined(
+    epochs: "array[int]",
+    values: "array[float]",
+    edges: "array[int]",
+    zeros: Iterable[range],
+    how: Combination,
+) -> tuple["array[float]", "array[int]"]:
+    """Between each two edges: the values of those seconds combined, and how many were known.
+
+    NaN is unknown. A second in one of the `zeros` that is not among `epochs` counts as 0.
+    """
+    spans = [(span.start, span.stop) for span in zeros]
+    if kernel_name() == "native":
+        return _native_sums().combined(epochs, values, edges, spans, how)
+    found, counts = array("d"), array("Q")
+    for start, end in pairwise(edges):
+        part = values[bisect_left(epochs, start) : bisect_left(epochs, end)]
+        known = [value for value in part if not isnan(value)]
+        shared = ((max(low, start), min(high, end)) for low, high in spans)
+        blanks = sum(
+            high - low - bisect_left(epochs, high) + bisect_left(epochs, low)
+            for low, high in shared
+            if low < high
+        )
+        counts.append(len(known) + blanks)
+        if how == "mean":
+            found.append(sum(known) / counts[-1] if counts[-1] else nan)
+        else:
+            found.append((max if how == "max" else min)(known + [0] * bool(blanks), default=nan))
+    return found, counts
 
 
 def totals(

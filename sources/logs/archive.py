@@ -83,7 +83,7 @@ class FileArchive:
     def raw_logs(self) -> list[RawLog]:
         if self._source.kind not in ROTATED_KINDS:
             return []
-        return [RawFiles(lambda: self._source, self._locate, self._extent)]
+        return [RawFiles(lambda: self._source, self._locate, lambda: self.extent)]
 
     def last_time(self) -> float | None:
         newest = self._files[-1]
@@ -130,7 +130,8 @@ class FileArchive:
     def _locate(self) -> list[LogFile]:
         return [moved for file in self._files if (moved := file.relocated())]
 
-    def _extent(self) -> Window | None:
+    @property
+    def extent(self) -> Window | None:
         first, last = self._files[0].first, self._files[-1].last
         return None if first is None or last is None else Window(first, last)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 
 from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import Input
+from lagscope.model.inputs import Input, with_options
 from lagscope.model.observations import UNNAMED_SERVER
 from lagscope.model.text import printable
 from lagscope.recording.dumps import open_dump
@@ -35,6 +35,7 @@ def open_together(found: Sequence[Found], logs: list[Input], keep_stdin: bool) -
     if not recordings and not logs:
         raise _nothing_in(Recording(found[0].given.path, []))
     _name_after_hosts(recordings)
+    logs = with_options(logs, only_totals=False)  # repeats are found second by second
     others = open_archives(logs, keep_stdin=keep_stdin) if logs else []
     filtered = [lines for archive in recordings for lines in archive.filtered_lines()]
     return [*without_repeats(recordings, others), *filtered]

@@ -113,21 +113,25 @@ def read_with(parser, data, chunk_lines=None):
     return gathered(observations + parser.finish(), parser.clock)
 
 
+def seconds_of(counted):
+    seconds = {}
+    for seen in counted:
+        if isinstance(seen, Renaming):
+            seconds = {at: renamed(tally, seen.shapes) for at, tally in seconds.items()}
+            continue
+        for tally in seen.tallies():
+            earlier = seconds.get(tally.epoch)
+            seconds[tally.epoch] = merge_tallies(earlier, tally) if earlier else tally
+    return seconds
+
+
 def gathered(observations, clock):
     def only(kind):
         return [observation for observation in observations if isinstance(observation, kind)]
 
-    seconds = {}
-    for seen in only(Tally | Block | Renaming):
-        if isinstance(seen, Renaming):
-            seconds = {at: renamed(tally, seen.shapes) for at, tally in seconds.items()}
-            continue
-        for tally in seen.tallies() if isinstance(seen, Block) else [seen]:
-            earlier = seconds.get(tally.epoch)
-            seconds[tally.epoch] = merge_tallies(earlier, tally) if earlier else tally
     spans = only(Coverage)
     return Reading(
-        seconds,
+        seconds_of(only(Block | Renaming)),
         only(Source)[-1],
         (min(span.start for span in spans), max(span.end for span in spans)) if spans else None,
         sum(note.lines for note in only(Note)),

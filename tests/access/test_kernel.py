@@ -13,7 +13,7 @@ from lagscope.parsers.access.fields import reader_for
 from lagscope.parsers.access.native import NativeExecutor
 from lagscope.parsers.access.plan import plan_for
 from lagscope.parsers.access.portable import PortableExecutor
-from tests.access.support import log, needs_kernel, sample, seeded
+from tests.access.support import log, needs_kernel, sample, seconds_of, seeded
 
 pytestmark = needs_kernel
 
@@ -32,8 +32,7 @@ def outcome(executor, data):
         return 1000 + sum(stamp)
 
     executor.feed(data, resolve, lambda line: asked.append([line]))
-    block, _ = executor.drain(0, 0)
-    return asked, block and list(block.tallies())
+    return asked, seconds_of(executor.drain(0, 0)[0])
 
 
 def assert_alike(declared, data):

@@ -64,6 +64,7 @@ def test_a_filters_shape_keeps_attributes_and_wildcards(text, shape, executor):
         ("/api/v2/users/42/mail/a@example.com", "/api/v2/users/?/mail/?"),
         ("/orders/0b9e6c1e-8f5a-4d3b-9c7e-2a1f4e5d6c7b?page=2", "/orders/?"),
         ("/blobs/9fceb02d0ae598e95dc970b7/raw;jsessionid=abc", "/blobs/?/raw"),
+        ("/export/47.csv", "/export/?"),
         ("/archive/2024-03-05/", "/archive/?/"),
         ("/oauth2/s3/i18n/v1beta1", "/oauth2/s3/i18n/v1beta1"),
         ("/a" * 40, "/a" * 11 + "/*"),
@@ -101,6 +102,12 @@ def test_a_scanners_guesses_take_no_real_route_with_them(executor):
     guesses = requests((f"/{word}/admin/setup.php" for word in WORDS), status=404)
     lines = [*requests(["/export"]), *guesses, *requests(["/export", "/login"])]
     assert shapes_of(lines) == {"GET /export": 2, "GET /login": 1, "GET /*": len(WORDS)}
+
+
+def test_names_that_all_have_a_dash_are_slugs_but_not_those_among_plain_routes(executor):
+    dashed = [f"/api/new-{word}" for word in WORDS[:20]]
+    assert shapes_of(requests(dashed * 30)) == {"GET /api/?": 600}
+    assert len(shapes_of(requests(["/api/login", *dashed] * 30))) == 21
 
 
 def test_sixty_real_routes_stay_apart(executor):
@@ -157,7 +164,8 @@ def test_a_condition_on_a_shape_finds_the_requests_from_before_it_folded(executo
 @given(st.integers(), st.sampled_from([3, 30, 300]), st.integers(1, 200))
 def test_both_executors_learn_the_same_routes(seed, variety, chunk):
     random = Random(seed)
-    names = [*WORDS[:variety], *SLUGS[: variety // 3], "", "*", "7", "a@b", "é"]
+    names = [*WORDS[:variety], *SLUGS[: variety // 3], "", "*", "7", "a@b", "é", "7.js", "a%40b"]
+    names += [f"x-{word}" for word in WORDS[: variety // 2]] + ["a1" * 3 + "b" * 20, "c" * 65]
     weights = [random.paretovariate(1) for _ in names]
     lines = []
     for ms in random.sample(range(1000), 600):

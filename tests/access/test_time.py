@@ -112,6 +112,6 @@ def test_the_second_still_filling_is_held_back_on_request():
     data = log(result(1), result(1, time="09:00:02"))
     parser = parser_for(data)
     parser.feed(data)
-    _, tally, coverage = parser.drain(everything=False)
-    assert (tally.epoch, coverage.end, parser.clock) == (NINE_O_ONE, NINE_O_ONE + 1, NINE_O_ONE)
-    assert parser.drain()[0].epoch == NINE_O_ONE + 1
+    _, block, coverage = parser.drain(everything=False)
+    assert (block.start, coverage.end, parser.clock) == (NINE_O_ONE, NINE_O_ONE + 1, NINE_O_ONE)
+    assert parser.drain()[0].start == NINE_O_ONE + 1

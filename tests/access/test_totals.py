@@ -5,7 +5,7 @@ from math import inf, isnan
 
 import pytest
 
-from lagscope.model.blocks import block_of, slowest_of
+from lagscope.model.blocks import block_of
 from lagscope.model.observations import Block
 from lagscope.model.tallies import distribution_of, ops_of
 from lagscope.parsers.access.totals import LANE_BITS, figures, gaps, periods, totals
@@ -91,5 +91,5 @@ def test_a_period_counts_the_queue_that_the_etime_leaves_out(executor):
 def test_a_shapes_slowest_operation_is_found():
     lines = [combined(f" 0.{ms}", time=f"09:00:0{at}") for at, ms in enumerate((100, 300, 200))]
     [block] = blocks_of(log(*lines))
-    assert slowest_of(block, "GET /a").line == lines[1]
-    assert slowest_of(block, "GET /b") is None
+    [(shape, at)] = block.slowest_examples().items()
+    assert (shape, block.examples[at].line) == ("GET /a", lines[1])

@@ -3,11 +3,15 @@ from lagscope.model.history import History
 START = 1_800_000_000 // 3600 * 3600
 
 
+def put(history, epoch, values):
+    history.put(range(epoch, epoch + 1), {name: [value] for name, value in values.items()})
+
+
 def test_zooming_out_loses_no_peak_and_no_dip():
     history = History()
     for second in range(7200):
         ops = 3 if second == 5000 else 400
-        history.put(START + second, {"peak_ms": 900 if second == 77 else 4, "ops_min": ops})
+        put(history, START + second, {"peak_ms": 900 if second == 77 else 4, "ops_min": ops})
 
     assert history.cells("peak_ms", START, 3600, 3) == [900, 4, None]
     assert history.cells("ops_min", START, 3600, 2) == [400, 3]
@@ -15,18 +19,18 @@ def test_zooming_out_loses_no_peak_and_no_dip():
 
 def test_a_revised_second_shows_at_every_zoom():
     history = History()
-    history.put(START, {"stall_ms": 800})
+    put(history, START, {"stall_ms": 800})
     assert history.cells("stall_ms", START, 60, 1) == [800]
 
-    history.put(START, {"stall_ms": 0})
+    put(history, START, {"stall_ms": 0})
 
     assert [history.cells("stall_ms", START, step, 1) for step in (1, 10, 60)] == [[0]] * 3
 
 
 def test_old_detail_goes_and_its_peak_stays():
     history = History()
-    history.put(START + 5, {"peak_ms": 900})
-    history.put(START + 25, {"peak_ms": 4})
+    put(history, START + 5, {"peak_ms": 900})
+    put(history, START + 25, {"peak_ms": 4})
 
     history.forget(START + 86_400)
     assert history.finest_step(START) == 10

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import UTC
 
-from lagscope.analysis.series import series_of
+from lagscope.analysis.series import chart
 from lagscope.collector.server import RunOptions
 from lagscope.collector.session import Session
 from lagscope.model.etimes import table_of
@@ -170,10 +170,11 @@ class MadeUp(Session):
 
     def _draw_stalls(self):
         for server in self.engine.servers.values():
-            for span, values in series_of(server.settle(range(START, END))):
-                if "ops" in values:
-                    values["stall_ms"] = 1000 * (span.start in STANDSTILL)
-                server.history.put(span.start, values, len(span))
+            seconds = server.settle(range(START, END))
+            if "ops" in seconds.columns:
+                stalls = [1000 * (epoch in STANDSTILL) for epoch in seconds.epochs]
+                seconds = seconds._replace(columns={**seconds.columns, "stall_ms": stalls})
+            chart(seconds, server.history)
 
 
 def two_servers():

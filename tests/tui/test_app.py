@@ -128,8 +128,9 @@ def test_only_the_terminals_own_colours_are_used(key):
 def test_a_second_of_the_fullest_charts_fits_the_bandwidth():
     session = MadeUp(live=True)
     history = session.engine.server("").history
-    for epoch in range(START, END + 1):
-        history.put(epoch, dict.fromkeys(history.series, 1000 if epoch % 20 else 1))
+    span = range(START, END + 1)
+    values = [1000 if epoch % 20 else 1 for epoch in span]
+    history.put(span, dict.fromkeys(history.series, values))
     sent = sent_by(User(session), lambda: session.engine.extend_charts(START, END + 1))
     assert len(re.findall("[▁-█]", sent)) > 1200
     assert len(sent.encode()) <= 8000

@@ -123,7 +123,8 @@ def eight_days():
     session = MadeUp(access_log())
     server = session.engine.server("")
     for each in later:
-        server.history.put(each.epoch, {"ops": 300, "ops_min": 300, "peak_ms": 5})
+        values = {"ops": [300], "ops_min": [300], "peak_ms": [5]}
+        server.history.put(range(each.epoch, each.epoch + 1), values)
     session.engine.add([Coverage(Origin("", "access"), START, START + 8 * DAY)])
     session.engine.extend_charts(START, START + 8 * DAY)
     server.history.forget(START + 8 * DAY)
