@@ -32,7 +32,8 @@ def iso_seconds(span: range, zone: tzinfo | None) -> list[str]:
     texts: list[str] = []
     for minute in range(span.start - span.start % 60, span.stop, 60):
         text = iso_second(minute, zone)
-        texts += map(f"{text[:17]}%s{text[19:]}".__mod__, _SECONDS)
+        head, tail = text[:17], text[19:]
+        texts += [f"{head}{second}{tail}" for second in _SECONDS]
     return texts[span.start % 60 :][: len(span)]
 
 

@@ -5,9 +5,11 @@ use std::ops::Range;
 use bytemuck::Pod;
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyValueError;
+use pyo3::ffi::{PyBUF_READ, PyMemoryView_FromMemory};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyMemoryView, PySlice, PyType};
+use pyo3::types::{PyMemoryView, PySlice, PyType};
 
 pub trait Item: Pod + Element {
     const TYPE_CODE: char;
@@ -22,8 +24,18 @@ items!(u8: 'B', u16: 'H', i32: 'i', u32: 'I', i64: 'q', u64: 'Q', f64: 'd');
 
 pub fn packed<'py, T: Item>(py: Python<'py>, column: &[T]) -> PyResult<Bound<'py, PyAny>> {
     static ARRAY: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    let bytes = PyBytes::new(py, bytemuck::cast_slice(column));
-    ARRAY.import(py, "array", "array")?.call1((T::TYPE_CODE, bytes))
+    let bytes: &[u8] = bytemuck::cast_slice(column);
+    let array = ARRAY.import(py, "array", "array")?.call1((T::TYPE_CODE,))?;
+    // Going through `bytes` would copy each block a second time.
+    // SAFETY: the view is read-only, `frombytes` keeps no reference to it, and it is dropped
+    // before `column` can be.
+    #[allow(unsafe_code)]
+    let view = unsafe {
+        let (start, length) = (bytes.as_ptr().cast_mut().cast(), bytes.len() as isize);
+        Bound::from_owned_ptr_or_err(py, PyMemoryView_FromMemory(start, length, PyBUF_READ))?
+    };
+    array.call_method1(intern!(py, "frombytes"), (view,))?;
+    Ok(array)
 }
 
 /// A copy of part of an array.

@@ -89,7 +89,10 @@ impl<'a> Line<'a> {
 /// The seed differs in each process, so that no client can choose two texts with one key.
 #[inline(always)]
 pub fn long_key(text: &[u8]) -> u64 {
-    let mut hasher = FoldHasher::with_seed(0, SharedSeed::global_random());
+    let mut hasher = FoldHasher::with_seed(
+        (text.len() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15),
+        SharedSeed::global_random(),
+    );
     hasher.write(text);
     hasher.finish() | 1 << 63
 }
@@ -306,5 +309,6 @@ mod tests {
         assert_ne!(key_of(b"7"), key_of(b"07"));
         assert_ne!(key_of(b"7"), key_of(b"7\0"));
         assert_ne!(key_of(b"123456789"), key_of(b"123456780"));
+        assert_ne!(key_of(b"/abc/abc/abc"), key_of(b"/abc/abc"));
     }
 }

@@ -57,7 +57,7 @@ impl Kernel {
             }
         });
         tally.pairing.release(chunk);
-        outcome.and_then(|()| tally.stamps.tell(caller))
+        outcome.and_then(|()| caller.at_hand(|caller| tally.stamps.tell(caller)))
     }
 
     /// Hands out every second but those that are held, and the folds since the last call.

@@ -27,9 +27,12 @@ mod plan;
 #[cfg(feature = "python")]
 mod python;
 #[cfg(feature = "python")]
+mod python_rows;
+#[cfg(feature = "python")]
 mod python_sums;
 mod record;
 mod routes;
+pub mod rows;
 mod scan;
 mod second;
 mod seconds;

@@ -158,5 +158,6 @@ impl Picks {
 #[pymodule]
 fn _kernel(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Kernel>()?;
+    module.add_function(wrap_pyfunction!(crate::python_rows::rows, module)?)?;
     module.add_class::<Sums>()
 }

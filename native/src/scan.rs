@@ -29,6 +29,28 @@ impl<'a> Scanner<'a> {
 
     /// The records of the whole lines in one part of a chunk.
     pub fn scan(&mut self, chunk: &[u8], part: Span) -> Batch {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+        {
+            // SAFETY: the processor has the features that this copy is compiled for.
+            #[allow(unsafe_code)]
+            return unsafe { self.scan_with_avx2(chunk, part) };
+        }
+        self.scan_lines(chunk, part)
+    }
+
+    /// The same code, in fewer instructions.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,bmi1,bmi2")]
+    #[allow(unsafe_code)]
+    unsafe fn scan_with_avx2(&mut self, chunk: &[u8], part: Span) -> Batch {
+        self.scan_lines(chunk, part)
+    }
+
+    #[inline(always)]
+    fn scan_lines(&mut self, chunk: &[u8], part: Span) -> Batch {
         let mut batch = Batch::default();
         let lines = (part.end - part.start) / 100;
         let mut records = Vec::with_capacity(lines);

@@ -18,6 +18,8 @@ _Block: TypeAlias = tuple[list[array[int]], list[str], Sequence[_Pick]]
 # Blocks, each with the places of the first second wanted and of the one after the last.
 _Parts: TypeAlias = list[tuple[Block, int, int]]
 
+def rows(parts: Sequence[object], count: int) -> list[str]: ...
+
 class Kernel:
     def __init__(self, plan: str, floors: Sequence[int], threads: int) -> None: ...
     @property
