@@ -17,10 +17,13 @@ from lagscope.model.text import printable
 
 # Observations are many and hold no cycles; at the default of 700 the collector keeps visiting them.
 OBJECTS_BETWEEN_COLLECTIONS = 20_000
+# The thread that feeds the native scanner needs Python often and briefly, and must not wait 5 ms.
+_SWITCH_INTERVAL_S = 0.0002
 
 
 def run() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
     signals.install()
     _fill_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -43,7 +43,9 @@ class Progress:
         if share and (now := time.monotonic()) >= self._due:
             self._due = now + (_PROGRESS_EVERY_S if self._on_terminal else 10)
             self._shown = self._on_terminal
-            write_notice(f"lagscope: read {share:.0%}" + ("\r" if self._on_terminal else "\n"))
+            write_notice(
+                f"lagscope: read {min(share, 0.99):.0%}" + ("\r" if self._on_terminal else "\n")
+            )
 
     def clear(self) -> None:
         if self._shown:

@@ -11,12 +11,14 @@ from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window, with_
 from lagscope.model.observations import Observation, Source
 from lagscope.model.text import counted
 from lagscope.model.where import Where
+from lagscope.sources.logs.streams import ReadAhead
 from lagscope.sources.opening import open_inputs
 from lagscope.sources.protocol import Archive, RawLog, Recorded
 
 REPLAY_SETTLE_S = 120
 _REVISE_EVERY_S = 30
 _PUBLISH_EVERY_S = 0.2
+_PARSED_AHEAD_BYTES = 8 << 20
 
 _Batch = tuple[Archive, list[Observation], float]
 
@@ -149,6 +151,20 @@ def merged(archives: Sequence[Archive], until: float) -> Iterator[tuple[list[Obs
 
 
 def _in_turn(archives: Sequence[Archive], until: float) -> Iterator[_Batch]:
+    """Large files are parsed in a thread, so that the scanner works while Python does."""
+    batches = _read_in_turn(archives, until)
+    if sum(archive.progress[1] for archive in archives) < _PARSED_AHEAD_BYTES:
+        yield from batches
+        return
+    reader = ReadAhead(batches, depth=1)
+    del batches  # the thread closes the archives when it lets go of this
+    try:
+        yield from iter(lambda: reader.take(None), None)
+    finally:
+        reader.close()
+
+
+def _read_in_turn(archives: Sequence[Archive], until: float) -> Iterator[_Batch]:
     def clock(archive: Archive) -> float:
         return inf if archive.ended else -inf if archive.clock is None else archive.clock
 

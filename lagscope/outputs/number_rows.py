@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
-from itertools import groupby, repeat
+from itertools import repeat
 from typing import NamedTuple
 
 from lagscope.parsers.access import kernel_name
@@ -21,8 +21,11 @@ Part = str | list[str] | Numbers  # the same in every row, or else one for each
 
 def rows_text(parts: Iterable[Part], count: int) -> list[str]:
     joined: list[Part] = []
-    for is_fixed, alike in groupby(parts, lambda part: isinstance(part, str)):
-        joined += ["".join(map(str, alike))] if is_fixed else alike
+    for part in parts:
+        if isinstance(part, str) and joined and isinstance(joined[-1], str):
+            joined[-1] += part
+        else:
+            joined.append(part)
     if kernel_name() == "native":
         from lagscope.parsers.access._kernel import rows
 

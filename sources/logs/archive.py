@@ -59,7 +59,7 @@ class FileArchive:
         # They are about the arguments, not about this log.
         self._notes = [Note(origin._replace(source=""), "warning", text) for text in warnings]
         self._source = files[-1].source._replace(origin=origin)
-        self._readers: list[ReadAhead] = []
+        self._readers: list[ReadAhead[Chunk]] = []
         self._streams = [main := _Stream()]
         main.batches = self._read_files(main)
 
@@ -198,8 +198,12 @@ class FileArchive:
         reach = self._window.widened(WIDE_MARGIN_S, WIDE_MARGIN_S)
         for chunk in self._chunks(span):
             lines.add(chunk)
+            left_bytes = chunk.stored_bytes
             while True:
                 batch = lines.step()
+                # Progress counts what has been parsed, since reading runs well ahead of that.
+                waiting = chunk.stored_bytes * sum(map(len, lines.pending)) // (chunk.size or 1)
+                self._done_bytes, left_bytes = self._done_bytes + left_bytes - waiting, waiting
                 stream.clock = clock.at(span.start + width * lines.fed_bytes, parser.clock)
                 yield batch if reach == ALL_TIME else list(within(batch, reach))
                 if not lines.pending:
@@ -209,16 +213,19 @@ class FileArchive:
         file = span.file.relocated() or span.file  # it may have waited long for its turn
         if file.seekable != span.file.seekable and not span.start:
             span = Span(file)
-        chunks = file.chunks(span.start, span.end, on_read=self._count)
+        sizes: list[int] = []
+
+        def counted(chunk: Chunk) -> Chunk:
+            stored_bytes, sizes[:] = sum(sizes), []
+            return chunk._replace(stored_bytes=stored_bytes)
+
+        chunks = map(counted, file.chunks(span.start, span.end, on_read=sizes.append))
         if span.size <= (BLOCK_BYTES if file.seekable else SAMPLE_BYTES):
             yield from chunks
             return
         self._readers.append(reader := ReadAhead(chunks, depth=2 if file.seekable else 4))
         yield from iter(lambda: reader.take(None), None)
         self._readers.remove(reader)
-
-    def _count(self, size: int) -> None:
-        self._done_bytes += size
 
     def _check_gap(self, earlier: LogFile, later: LogFile, reached: float | None) -> None:
         if later.kind != "events" and (gap := gap_between(earlier, later, reached)):

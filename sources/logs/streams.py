@@ -5,16 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from queue import Empty, Queue
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from lagscope.parsers.encodings import Encoding, LineDecoder, Lines, encoding_of
 from lagscope.sources.logs.compression import CutOff
+
+_Item = TypeVar("_Item")
 
 
 class Chunk(NamedTuple):
     pieces: list[Lines]
     too_long: int = 0  # lines dropped
     trouble: str = ""  # why nothing follows
+    stored_bytes: int = 0  # how much of the file it stands for, where that is counted
 
     @property
     def size(self) -> int:
@@ -53,14 +56,14 @@ def reason_of(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
 
-class ReadAhead:
-    """Reads and decompresses in a thread, and waits while `depth` chunks are untaken."""
+class ReadAhead(Generic[_Item]):
+    """Reads in a thread, and waits while `depth` chunks or batches are untaken."""
 
     def __init__(
-        self, chunks: Iterator[Chunk], depth: int, on_chunk: Callable[[], None] | None = None
+        self, chunks: Iterator[_Item], depth: int, on_chunk: Callable[[], None] | None = None
     ) -> None:
         self.ended = False
-        self._queue: Queue[Chunk | Exception | None] = Queue(depth)
+        self._queue: Queue[_Item | Exception | None] = Queue(depth)
         self._closed = False
         self._on_chunk = on_chunk or (lambda: None)
         threading.Thread(target=self._run, args=(chunks,), name="log reader", daemon=True).start()
@@ -69,7 +72,7 @@ class ReadAhead:
     def waiting(self) -> int:
         return self._queue.qsize()
 
-    def take(self, timeout_s: float | None) -> Chunk | None:
+    def take(self, timeout_s: float | None) -> _Item | None:
         """None if nothing came in time, or if all has been taken: then `ended` is set."""
         if self.ended:
             return None
@@ -89,7 +92,7 @@ class ReadAhead:
             while True:
                 self._queue.get_nowait()
 
-    def _run(self, chunks: Iterator[Chunk]) -> None:
+    def _run(self, chunks: Iterator[_Item]) -> None:
         try:
             for chunk in chunks:
                 if not self._hand_over(chunk):
@@ -99,7 +102,7 @@ class ReadAhead:
         else:
             self._hand_over(None)
 
-    def _hand_over(self, item: Chunk | Exception | None) -> bool:
+    def _hand_over(self, item: _Item | Exception | None) -> bool:
         if not self._closed:
             self._queue.put(item)
             self._on_chunk()
