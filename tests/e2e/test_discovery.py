@@ -18,6 +18,8 @@ from lagscope.model.observations import HostSample, Note
 from lagscope.sources.discovery import FoundServer, find_servers
 from lagscope.sources.host.sampler import HostSampler, Watched
 
+pytestmark = pytest.mark.alone
+
 NOBODY = 65534
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 CAPABILITIES = "+sys_ptrace,+dac_read_search"
@@ -61,7 +63,8 @@ http {{
 
 
 def among(servers, pid):
-    (server,) = (each for each in servers if each.pid == pid)
+    (server,) = servers
+    assert server.pid == pid
     return server
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from lagscope.cli.grammar import COMMANDS
+from tests.e2e.namespaces import ALONE
 from tests.product import INCIDENT
 
 ROOT = Path(__file__).parents[2]
@@ -60,7 +61,14 @@ def test_the_commands_run(commands, home):
 
     for command in commands:
         done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", command.replace("/dev/tty", "./tty")],  # no real port
+            [
+                *ALONE,
+                "bash",
+                "-o",
+                "pipefail",
+                "-c",
+                command.replace("/dev/tty", "./tty"),
+            ],  # no real port
             cwd=home,
             env=environment,
             stdin=subprocess.DEVNULL,

@@ -8,7 +8,21 @@ from pathlib import Path
 import pytest
 
 from lagscope.model.observations import HostSample
-from tests.logs.logs import Watcher, numbered, of_type, ops, replay, totals, write
+from tests.logs.logs import (
+    T0,
+    Watcher,
+    append,
+    is_covered,
+    ldap,
+    notes,
+    numbered,
+    of_type,
+    ops,
+    replay,
+    seconds,
+    totals,
+    write,
+)
 from tests.logs.server import KINDS, Server, check_50_rotations
 
 RESULTS = 200_000
@@ -38,7 +52,15 @@ def test_every_kind_of_rotation(directory, kind):
 
 @pytest.mark.parametrize(
     "directives",
-    ["create", "create,compress", "nocreate,compress,delaycompress", "copytruncate,compress"],
+    [
+        "create",
+        "create,compress",
+        "nocreate,compress,delaycompress",
+        "copytruncate,compress",
+        "create,olddir old,createolddir",
+        "copytruncate,olddir old,createolddir",
+        "copytruncate,compress,olddir ../archive,createolddir",
+    ],
 )
 def test_real_logrotate(directory, directives):
     server, rotate = Server(directory, "rename"), logrotate(directory, directives)
@@ -49,7 +71,21 @@ def test_real_logrotate(directory, directives):
 
     server.rotate_by = rotate_and_reopen
     check_50_rotations(server, RESULTS)
-    assert ops(replay(directory)) == RESULTS
+    assert ops(replay(f"{directory.parent}/**/access.log*")) == RESULTS
+
+
+@pytest.mark.parametrize("directives", ["create,rotate 1", "copytruncate,rotate 1"])
+def test_what_logrotate_deleted_during_a_pause_is_unknown(directory, directives):
+    path, rotate = write(directory / "access.log", ldap(0, 100)), logrotate(directory, directives)
+    with Watcher(path, now=T0 + 10) as watcher:
+        for first in (100, 200, 300):
+            append(path, ldap(first, 100))
+            rotate()
+        append(path, ldap(400, 100))
+        seen = watcher.poll(45)
+    assert {*range(30, 50)} <= {epoch - T0 for epoch in seconds(seen)}
+    assert [is_covered(seen, T0 + at) for at in (25, 45)] == [False, True]
+    assert "lines may be lost" in notes(seen)[0]
 
 
 WRITER = """
