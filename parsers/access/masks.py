@@ -122,7 +122,8 @@ class Masks:
 
     def _request(self, text: bytes) -> bytes:
         if match := _REQUEST.fullmatch(text):
-            return match[1] + self.url(match[2]) + (match[3] or b"")
+            is_known = match[1].strip() in VOCABULARIES["http"].spellings
+            return (match[1] if is_known else b"UNKNOWN ") + self.url(match[2]) + (match[3] or b"")
         method, space, rest = text.partition(b" ")
         if method in VOCABULARIES["http"].spellings:
             return method + space + self.hidden("text", rest)
@@ -152,7 +153,8 @@ class Masks:
 
     def _number(self, text: bytes, label: bytes) -> bytes:
         """`uid=471` is as private as a name, and `rt=0.471` is not."""
-        is_plain = label in _LDAP_COUNTERS or is_measure(label.decode("latin-1"))
+        digits = len(text.strip(b":+-").partition(b".")[0])
+        is_plain = label in _LDAP_COUNTERS or is_measure(label.decode("latin-1"), digits)
         if is_plain or not text.strip(b":.+-") or (not label and _SMALL_NUMBER.fullmatch(text)):
             return text
         return re.sub(rb"\d+", b"0", text) if self._zeros else self.hidden("id", text)

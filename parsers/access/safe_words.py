@@ -9,12 +9,13 @@ import re
 # The last word of a label whose value is a measurement, and so is no identifier.
 _MEASURES = frozenset(
     """
-    byte code count duration elapsed entry entries etime latency len length level micro milli
-    millis ms msec nano nanos ns port rt sec second sent size status time timestamp took total
-    ts uct uht urt us wait
+    byte duration elapsed entry entries etime latency len length micro milli millis ms msec nano
+    nanos ns port rt sec second sent size time timestamp took ts uct uht urt us wait
     """.split()  # noqa: SIM905 - easier to read than a list
 )
-_WORDS = _MEASURES | frozenset(
+# These may also label a PIN or a sum of money, so only a small number is a measurement.
+_COUNTS = frozenset(["code", "count", "level", "status", "total"])
+_WORDS = frozenset(
     """
     about accept access account action active activity actuator add addr address admin agent alert
     alive amount analytic answer api app application apply approve archive article asp aspx asset
@@ -36,20 +37,20 @@ _WORDS = _MEASURES | frozenset(
     mail main manifest map me media member menu message meta metadata method metric min mobile model
     module monitor msg name namespace new next node note notification number oauth object offer open
     operation option organization org overview owner package page param partial password patch path
-    payment pdf peer permission phone photo php pid ping plan platform player plugin png policy poll
-    pool post preference preview price private product profile project property proto protocol proxy
-    public publish purchase push put quantity query question queue quote rate rating read ready
-    readyz real receipt received recent recommendation record redirect referer referrer refresh
-    refund register remote remove render repo report repository req request res reset resource resp
-    response rest result resumed review robot role room route rpc rss rule run sale save scan
-    schedule schema scheme scope script search send server service session setting severity share
-    shipment shipping shop sign signin signout signup site sitemap sku sleep slow slug socket sort
-    source span ssl stat state static stock storage store stream style submit subscribe subscription
-    suggest summary support svg sync system tag target task tcp team template tenant term test text
-    theme thread thumbnail ticket title tls token tool top topic trace track transfer txt type ua
-    unindexed unsubscribe updated upload upstream uid uri url usage user username uuid validate
-    value vendor verify version video view warn warning watch web webhook webp websocket well widget
-    wiki wishlist woff work worker workflow workspace wp write ws xml zip
+    payment pdf peak peer permission phone photo php pid ping plan platform player plugin png policy
+    poll pool post preference preview price private product profile project property proto protocol
+    proxy public publish purchase push put quantity query question queue quote rate rating read
+    ready readyz real receipt received recent recommendation record redirect referer referrer
+    refresh refund register remote remove render repo report repository req request res reset
+    resource resp response rest result resumed review robot role room route rpc rss rule run sale
+    save scan schedule schema scheme scope script search send server service session setting
+    severity share shipment shipping shop sign signin signout signup site sitemap sku sleep slow
+    slug socket sort source span ssl stat state static stock storage store stream style submit
+    subscribe subscription suggest summary support svg sync system tag target task tcp team template
+    tenant term test text theme thread thumbnail ticket title tls token tool top topic trace track
+    transfer txt type ua unindexed unsubscribe updated upload upstream uid uri url usage user
+    username uuid validate value vendor verify version video view warn warning watch web webhook
+    webp websocket well widget wiki wishlist woff work worker workflow workspace wp write ws xml zip
 
     all alter analyze and any array as asc at avg begin between by case cast coalesce commit
     conflict copy cross deallocate declare default delete desc distinct do drop else end except
@@ -59,10 +60,10 @@ _WORDS = _MEASURES | frozenset(
     replace returning right rollback row savepoint select set show skip start sum table then to
     transaction truncate union update upper using vacuum varchar when where with
     """.split()  # noqa: SIM905
-)
+).union(_MEASURES, _COUNTS)
 _NAME = re.compile(r"[\w.{}:*?$-]{0,60}", re.ASCII)
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*|\d+")
-_SHORT = re.compile(r"[a-z]|v\d\d?|oauth2|woff2")
+_SHORT = re.compile(r"[a-z]|v\d\d?|p\d\d\d?|oauth2|woff2")
 
 
 def is_safe_name(name: str) -> bool:
@@ -72,9 +73,10 @@ def is_safe_name(name: str) -> bool:
     )
 
 
-def is_measure(label: str) -> bool:
+def is_measure(label: str, digits: int) -> bool:
     """Whether a number with this label is a time, a size or the like: `rt`, `bytes_sent`."""
-    return is_safe_name(label) and any(_is_in(word, _MEASURES) for word in _words_of(label)[-1:])
+    known = _MEASURES | _COUNTS if digits <= 3 else _MEASURES
+    return is_safe_name(label) and any(_is_in(word, known) for word in _words_of(label)[-1:])
 
 
 def _words_of(name: str) -> list[str]:

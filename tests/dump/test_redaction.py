@@ -22,7 +22,7 @@ from tests.in_process import output, rows
 from tests.recording.made import ACCESS, GC, HOST, T0, Tape, read_back
 from tests.simulation import stamp
 
-SECRET = re.compile(r"secret|203\.0\.113", re.IGNORECASE)
+SECRET = re.compile(r"secret|203\.0\.113|\b4915177\b", re.IGNORECASE)
 GC_LOG = """\
 [2024-03-05T09:00:00.100+0000][0.100s][secret-host][info][gc] Using G1
 [2024-03-05T09:00:00.200+0000][0.200s][secret-host][info][gc,init] Heap dump to /srv/secret/a.hprof
@@ -68,16 +68,24 @@ CELLS = tuple(
     model.Cell("GET", shape, 200, PEER, "secret:80", 1, 0, 0, table_of({5_000_000: 1}))
     for shape in ("GET /secret/?", 'SELECT secret FROM orders WHERE id = "a secret"')
 )
+TAR = model.ProcessUse(9, "tar", "tar /secret", 1, 0, 0)
 PRIVATE = [
     model.Source(HOST, "host", host="secret.example.com"),
     model.Source(GC, "gc", path="/srv/secret/gc.log", advice=("Read /srv/secret/gc.log anew.",)),
     model.HostSample(HOST, T0, 1, {}, disks={"secret--vg": {"iops": 1}, "sda": {"iops": 2}}),
     model.HostSample(
-        HOST, T0 + 1, 1, {}, backends=(Backend(PEER, {}, PEER),), waits=(WAIT,), dumps=(THREADS,)
+        HOST,
+        T0 + 1,
+        1,
+        {},
+        backends=(Backend(PEER, {}, PEER, "secret"),),
+        waits=(WAIT,),
+        dumps=(THREADS,),
     ),
     model.Tally(ACCESS, T0 + 9, kinds_of(CELLS), (), (QUERY,), QUERY, CELLS, (QUERY,)),
     model.Renaming(ACCESS, {"GET /secret/secret": "GET /secret/?"}),
-    model.ProcessScan(HOST, T0, T0 + 1, (model.ProcessUse(9, "tar", "tar /secret", 1, 0, 0),)),
+    model.ProcessScan(HOST, T0, T0 + 1, (TAR, TAR._replace(name="secret.sh"))),
+    model.SeriesSample(Origin("", "secret.csv"), T0, {"secret.peak_ms": 1}),
     model.Settings(
         HOST,
         T0,
@@ -94,6 +102,7 @@ PRIVATE = [
             "disk.sda.scheduler": "none",
             "link.secret0.mtu": "1500",
         },
+        ("Partition secret1 is misaligned",),
     ),
     *(
         model.Note(ACCESS, kind, "secret changed at 203.0.113.9", T0, wait=WAIT)
@@ -152,6 +161,29 @@ def test_no_member_holds_anything_private_and_every_number_stays(tmp_path, acces
     assert rows("summary", redacted, "--where", f"client={client}")[0]["ops"] == 400
 
 
+REQUEST = '"method":"GET","path":"/secret/{n}","status":200,"duration_ms":{ms}'
+LAYOUTS = {
+    "labels": "ts={at}Z tenant=secret method=GET path=/users/{n}/secret@example.com status=200 "
+    "duration={ms}ms client=203.0.113.9 uid=4915177 code=4915177",
+    "positions": "{at}Z secret SECRET 203.0.113.9 GET /a/secret{n}?a=secret 200 {ms}ms 4915177",
+    "json": '{{"time":"{at}Z",' + REQUEST + ',"total":4915177,"size":{{"secret{n}":[4915177]}}}}',
+    "a method": '203.0.113.9 - - [05/Mar/2024:09:00:01 +0000] "SECRET /{n} HTTP/1.1" 400 5 "-" "-" '
+    'rt=0.{ms:03} ua="secret:80, unix:/run/secret.sock" urt="0.001, 0.001"',
+    "postgresql": "2024-03-05 09:00:01.100 UTC [77] secret@secret LOG:  duration: {ms}.000 ms  "
+    "statement: SELECT secret /* secret */ FROM orders WHERE id IN (4915177, 'secret', $$secret$$)",
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_the_raw_lines_of_any_layout_keep_their_numbers_and_nothing_else(tmp_path, layout):
+    lines = (layout.format(at=f"2024-03-05T09:00:{n:02}", n=n, ms=3 + n % 7) for n in range(50))
+    (log := tmp_path / "access.log").write_text("\n".join(lines) + "\n")
+    output("dump", log, "--out", tmp_path / "dump.zip", "--redact")
+    assert leaks(tmp_path / "dump.zip") == []
+    [again] = rows("summary", tmp_path / "dump.zip", "--where", "etime>=4")
+    assert (again["ops"], again["peak_ms"]) == (42, 9)
+
+
 def test_what_is_known_of_the_host_is_redacted_too(tmp_path, monkeypatch):
     monkeypatch.setattr(socket, "gethostname", lambda: "secret.example.com")
     tape = Tape(tmp_path / "recording")
@@ -170,6 +202,7 @@ def test_what_is_known_of_the_host_is_redacted_too(tmp_path, monkeypatch):
     backends = [row["key"] for row in rows("top", tmp_path / "dump.zip", "--by", "backend")]
     assert waited_for.endswith(":5432")
     assert waited_for in backends
+    assert [each.busiest[0].name for each in told if hasattr(each, "busiest")] == ["tar"]
     shapes = [row["key"] for row in rows("top", tmp_path / "dump.zip")]
     assert any(re.fullmatch(r"SELECT name-\w+ FROM orders WHERE id = name-\w+", s) for s in shapes)
 

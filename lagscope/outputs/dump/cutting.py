@@ -182,7 +182,7 @@ class Cut:
             yield gone
         origin = self._redactor.origin(source.origin) if self._redactor else source.origin
         options = _self_contained(log, window, self._redactor)
-        blocks = self._blocks(log, window)
+        blocks = filter(None, self._blocks(log, window))
         if first := next(blocks, None):
             places.append(LogPlace(origin, _member_name(origin, places), StoredOptions.of(options)))
             with new_member(archive, places[-1].path) as member:

@@ -21,14 +21,14 @@ KEPT: Mapping[type, str] = {
     model.Renaming: "",
     model.Stop: "identity end duration_s kind name from_safepoint replaces reaching_s cpu_s placed",
     model.HostSample: "epoch interval_s means peaks cores",
-    waits.Backend: "readings process pid",
+    waits.Backend: "readings pid",
     waits.Wait: "kind start end waiting longest_ms usual_ms answered ongoing",
-    waits.ThreadDump: "time pid threads blocked",
+    waits.ThreadDump: "time pid threads blocked took_s",
     waits.PileUp: "threads state",
     model.ProcessScan: "start end",
-    model.ProcessUse: """pid name cpu_s read_bytes write_bytes nice processes is_server grown_bytes
+    model.ProcessUse: """pid cpu_s read_bytes write_bytes nice processes is_server grown_bytes
         major_faults""",
-    model.SeriesSample: "epoch values",
+    model.SeriesSample: "epoch",
     model.Note: "kind time lines",
     model.Coverage: "start end",
     model.Bookmark: "",

@@ -11,7 +11,8 @@ from lagscope.model.observations import Bookmark, Observation, Origin, Source
 from lagscope.model.waits import Wait
 from lagscope.outputs.redaction.kept import KEPT, rebuilt
 from lagscope.outputs.redaction.operations import OperationRedactor
-from lagscope.outputs.redaction.settings import device_name, redacted_settings
+from lagscope.outputs.redaction.programs import program_name
+from lagscope.outputs.redaction.settings import device_name, redacted_settings, redacted_warning
 from lagscope.outputs.redaction.stacks import redacted_dump
 from lagscope.outputs.redaction.standins import StandIns
 from lagscope.recording.buffer import without_blocks
@@ -78,10 +79,11 @@ class Redactor:
             case model.HostSample():
                 return self._host(seen)
             case model.ProcessScan():
-                uses = (rebuilt(u, arguments=stand_in("text", u.arguments)) for u in seen.busiest)
-                return {"busiest": tuple(uses)}
+                return {"busiest": tuple(map(self._process, seen.busiest))}
+            case model.SeriesSample():
+                return {"values": {operations.names(k): value for k, value in seen.values.items()}}
             case model.Settings():
-                warnings = tuple(self.sentence(each) for each in seen.warnings)
+                warnings = tuple(redacted_warning(each, stand_in) for each in seen.warnings)
                 return {"values": redacted_settings(seen.values, stand_in), "warnings": warnings}
             case model.Note():
                 text = _NOTES.get(seen.kind) or stand_in("text", seen.text)
@@ -111,7 +113,12 @@ class Redactor:
             "disks": self._devices(sample.disks),
             "links": self._devices(sample.links),
             "backends": tuple(
-                rebuilt(each, address=address(each.address), via=address(each.via))
+                rebuilt(
+                    each,
+                    address=address(each.address),
+                    via=address(each.via),
+                    process=program_name(each.process, self.stand_in),
+                )
                 for each in sample.backends
             ),
             "waits": tuple(map(self._wait, sample.waits)),
@@ -119,6 +126,13 @@ class Redactor:
                 redacted_dump(each, address(each.address), self.stand_in) for each in sample.dumps
             ),
         }
+
+    def _process(self, use: model.ProcessUse) -> model.ProcessUse:
+        name, arguments = (
+            program_name(use.name, self.stand_in),
+            self.stand_in("text", use.arguments),
+        )
+        return rebuilt(use, name=name, arguments=arguments)
 
     def _wait(self, wait: Wait) -> Wait:
         address = self.operations.address

@@ -26,6 +26,7 @@ class OperationRedactor:
     def __init__(self, stand_in: StandIns) -> None:
         self._stand_in = stand_in
         self._masks = Masks(stand_in)
+        self.names = lru_cache(4096)(self._masks.names)
         self.shape = lru_cache(4096)(self._shape)
 
     def tally(self, tally: Tally, source: Source) -> _Fields:
@@ -50,7 +51,7 @@ class OperationRedactor:
         if shape == OTHER_SHAPE or _FILTER_SHAPE.fullmatch(rest):
             return shape
         is_path = rest.startswith("/")
-        return shape.removesuffix(rest) + (self.path(rest) if is_path else self._masks.names(rest))
+        return shape.removesuffix(rest) + (self.path(rest) if is_path else self.names(rest))
 
     def _keys(self, counted: Cell | Operation) -> _Fields:
         return {
@@ -81,7 +82,7 @@ class OperationRedactor:
             and (connection if connection.isdecimal() else stand_in("text", connection)),
             user=user and stand_in("dn" if "=" in user else "user", user),
             host=operation.host and stand_in("host", operation.host),
-            notes=operation.notes and self._masks.names(operation.notes),
+            notes=operation.notes and self.names(operation.notes),
             **self._keys(operation),
         )
 

@@ -15,6 +15,7 @@ _MACHINE = re.compile(
     r"kernel|ksm|(?:cpu|memory|net|zfs)\..*|jvm\.(?:version|collector)|server\.(?:\w+_limit|nice)"
 )
 _JVM_FLAG = re.compile(r"jvm\.(?:-XX:\w+|-X[a-z]+|-server|classpath)|server\.command|host\.name")
+_MAYBE_DEVICE = re.compile(r"\b[a-zA-Z][\w-]*\d[\w-]*")
 _FIGURE = re.compile(r"on|off|\d+(?:\.\d+)?[kKmMgG]?")
 _MOUNT_OPTION = re.compile(r"[a-z_\d]+(?:=\d+[km]?)?|data=(?:ordered|journal|writeback)")
 
@@ -25,6 +26,11 @@ def device_name(name: str, stand_in: StandIns) -> str:
 
 def redacted_settings(values: Mapping[str, str], stand_in: StandIns) -> dict[str, str]:
     return dict(_setting(key, value, stand_in) for key, value in values.items())
+
+
+def redacted_warning(text: str, stand_in: StandIns) -> str:
+    """Warnings name devices, and any word with a digit in it may be one."""
+    return _MAYBE_DEVICE.sub(lambda name: device_name(name[0], stand_in), text)
 
 
 def _setting(key: str, value: str, stand_in: StandIns) -> tuple[str, str]:
