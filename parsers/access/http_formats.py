@@ -258,7 +258,6 @@ SQUID = Format(
         ),  # a tunnel's lifetime
         Rule("result", _SQUID_REST.replace("{kind}", r"(?P<kind>[^ ]++)")),
     ),
-    words=fixed_words("TCP_MISS TCP_HIT TCP_MEM_HIT TCP_DENIED TCP_TUNNEL HIER_DIRECT HIER_NONE"),
 )
 
 _UWSGI_REST = r"(?: via [^ ]++)? \([^ ]*+ (?P<result>[\d-]++)\)"

@@ -31,7 +31,11 @@ _FILTER_TERM = re.compile(rb"(\((?:[&|!]|[\w;.:-]*[~<>]?=)?|\)|\*)|[^()*]+")
 _MEASURES = ("queue", "upstream", "connect", "header", "bytes")
 _MEASURE = re.compile(rb"[\d.,:/ +-]*(?:(?:[mnu]|\xc2\xb5)?s)?")
 _WORD = re.compile(rb'[^\s"/,=\[\]{}<>|()]+')
-_FLAGS = re.compile(rb"[A-Za-z-]{2}(?:--|[NIDVEOU-][NIUPRD-])|[A-Z]{2,3}")  # HAProxy's, Envoy's
+_FLAGS = {  # how a proxy says what became of a request
+    "haproxy": re.compile(rb"[A-Za-z-]{2}(?:--|[NIDVEOU-][NIUPRD-])|[A-Z]{2,3}"),
+    "envoy": re.compile(rb"[A-Z]{2,3}"),
+    "squid": re.compile(rb"NONE|[A-Z]+(?:_[A-Z]+)+"),
+}
 
 _LDAP_FIELD = re.compile(
     rb'(?P<key>[\w.]+=)(?:"(?P<quoted>(?:[^\\]|\\.)*?)(?:"(?= +\w+=| +\w+$|,|$)|$)'
@@ -193,7 +197,7 @@ class Masks:
             return value(text, own_label)
 
         def value(text: bytes, label: bytes) -> bytes:
-            is_flags = declared.name in ("haproxy", "envoy") and _FLAGS.fullmatch(text)
+            is_flags = declared.name in _FLAGS and _FLAGS[declared.name].fullmatch(text)
             if is_flags or text in fixed:
                 return text
             return self._number(text, label) if _NUMBER.fullmatch(text) else self._unknown(text)
