@@ -39,6 +39,7 @@ _PANES = {
     panes.DISK_WAIT: "wait per disk I/O",
     panes.NETWORK: "network in",
 }
+_OF_HOST = (panes.CPU, panes.DISK, panes.DISK_WAIT, panes.NETWORK)
 # A pane's first series is filled. These are drawn as a line over it.
 _LINES = {"p50_ms": "median", "net_tx_bytes": "out"}
 _HATCHING = (
@@ -52,7 +53,8 @@ def safe(text: str) -> str:
 
 
 class Chart:
-    def __init__(self, facts: Facts, server: ServerFacts) -> None:
+    def __init__(self, facts: Facts, server: ServerFacts, earlier: Sequence["Chart"]) -> None:
+        """The host's panes are left out if one of the `earlier` charts has the same."""
         self._facts = facts
         self._server = server
         self._start, self._end = facts.window.within(facts.snapshot.span or facts.window)
@@ -64,7 +66,10 @@ class Chart:
             self._start = max(self._start, min(epochs))
             self._end = min(self._end, max(epochs) + self.step_s)
             self._load()
-        self.panes = [pane for pane in self._known if pane == THROUGHPUT or self._highest(pane)]
+        cpu = self._values(panes.CPU)
+        self.shares_host = bool(cpu) and any(each._values(panes.CPU) == cpu for each in earlier)
+        self._drawable = [p for p in self._known if not (self.shares_host and p in _OF_HOST)]
+        self.panes = [pane for pane in self._drawable if pane == THROUGHPUT or self._highest(pane)]
         self._bottom = _TOP + sum(_HEADING + _height(pane) + _GAP for pane in self.panes) - _GAP
 
     def _load(self) -> None:
@@ -98,7 +103,7 @@ class Chart:
         return _PANES[pane].format(**self._server.terms._asdict())
 
     def zero_throughout(self) -> list[str]:
-        flat = (pane for pane in self._known if pane not in self.panes)
+        flat = (pane for pane in self._drawable if pane not in self.panes)
         return ["stalls" if pane == STALLS else self._name(pane) for pane in flat]
 
     def not_recorded(self) -> list[str]:

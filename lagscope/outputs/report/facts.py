@@ -14,6 +14,7 @@ from lagscope.collector.snapshot import Snapshot
 from lagscope.model.inputs import Input, Window
 from lagscope.model.observations import Note, Observation, Settings, Source
 from lagscope.model.outliers import Outlier
+from lagscope.model.spans import overlap
 from lagscope.model.text import duration_text
 from lagscope.outputs.lines import SecondLines
 from lagscope.outputs.scales import amount_text
@@ -26,6 +27,7 @@ Table = list[tuple[str, ...]]  # a row of headings, and then the others
 
 # A lasting slowdown ranks with a stall of this length, however long it lasts.
 _SHIFT_RANKS_AS_MS = 3000
+_ONGOING_TIMES = 3  # what has not ended is probably what the dump was made for
 _MOST_CODES = 10
 _MOST_NAMES_IN_TITLE = 4
 
@@ -40,9 +42,11 @@ class ServerFacts(NamedTuple):
 
     @property
     def title(self) -> str:
-        """`OpenDJ on ldap1`, as far as either is known."""
+        """`web (nginx)` or `OpenDJ on ldap1`, as far as either is known."""
         product = self.totals.source.title if self.totals.source else ""
-        host = self.name or next((each.host for each in self.sources if each.host), "")
+        if self.name:
+            return f"{self.name} ({product})" if product else self.name
+        host = next((each.host for each in self.sources if each.host), "")
         return " on ".join(filter(None, (product, host))) or "Unnamed server"
 
     @property
@@ -99,6 +103,7 @@ class Facts(NamedTuple):
     outliers: list[Outlier]  # in the order of `lagscope outliers`
     notes: list[str]
     snapshot: Snapshot
+    is_filtered: bool
 
     @property
     def title(self) -> str:
@@ -113,8 +118,15 @@ class Facts(NamedTuple):
         return period_text(self.window, self.zone)
 
     def incidents(self) -> list[Outlier]:
-        """The outliers, most harmful first."""
-        return sorted(self.outliers, key=_harm_ms, reverse=True)
+        """The outliers, by the harm that they did inside the window."""
+
+        def rank(outlier: Outlier) -> float:
+            lasted_s = outlier.end - outlier.start
+            inside = overlap(outlier.start, outlier.end, *self.window) / lasted_s if lasted_s else 1
+            share = 1 if outlier.sign == "shift" else inside
+            return _harm_ms(outlier) * share * (_ONGOING_TIMES if outlier.ongoing else 1)
+
+        return sorted(self.outliers, key=rank, reverse=True)
 
     def when(self, outlier: Outlier) -> str:
         is_long = self.window.end - min(self.window.start, outlier.start) > 86_400
@@ -175,4 +187,6 @@ def find_facts(
         )
         for name in snapshot.servers()
     ]
-    return Facts(window, zone, servers, snapshot.outliers(), notes, snapshot)
+    return Facts(
+        window, zone, servers, snapshot.outliers(), notes, snapshot, session.options.filtered
+    )

@@ -33,7 +33,7 @@ def summary_markdown(facts: Facts) -> str:
 
 def _blocks(facts: Facts) -> Iterator[str]:
     yield f"# {_text(facts.title)}, {facts.period}"
-    _, when, sentence, details = opening_of(facts)
+    _, when, sentence, details, _ = opening_of(facts)
     yield f"**{_text(sentence)}**" + (f" At {_text(when)}." if when else "")
     if details:
         yield "\n".join(_item(label, [text]) for label, text in details.items())

@@ -1,5 +1,6 @@
 """The first lines of the report: what happened, why, and what to do."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from lagscope.model.outliers import Outlier
@@ -16,6 +17,8 @@ GLOSSARY = {
     "Median, p99": "Half of all requests were quicker than the median, and 99 in 100 than p99.",
     "?": "In a request, it stands for any value: similar requests are counted together.",
 }
+_MOST_OTHERS = 3
+_FILTERED = "This dump was made with --where, so it counts only part of the traffic."
 _SILENT = "Either nobody asked, or the server was down. The log cannot tell which."
 
 
@@ -24,11 +27,19 @@ class Opening(NamedTuple):
     when: str
     sentence: str
     details: dict[str, str]  # by label
+    others: tuple[str, ...] = ()  # the next few incidents of the same server
 
 
 def opening_of(facts: Facts) -> Opening:
+    opening = _of_findings(facts)
+    if facts.is_filtered:
+        opening.details["Note"] = _FILTERED
+    return opening
+
+
+def _of_findings(facts: Facts) -> Opening:
     if incidents := facts.incidents():
-        return _of_incident(facts, incidents[0], len(incidents) - 1)
+        return _of_incident(facts, incidents[0], incidents[1:])
     logged = [each for each in facts.servers if each.totals.has_operations]
     if not logged:
         return Opening("doubt", "", "There is no access log, so slow requests cannot be seen.", {})
@@ -47,7 +58,7 @@ def opening_of(facts: Facts) -> Opening:
     return Opening("calm", "", "No slowdowns, stalls or server errors were found.", {})
 
 
-def _of_incident(facts: Facts, worst: Outlier, others: int) -> Opening:
+def _of_incident(facts: Facts, worst: Outlier, others: Sequence[Outlier]) -> Opening:
     verdict, impact = worst.verdict, worst.impact
     sure = "" if verdict.cause == "unknown" else f" ({verdict.confidence} confidence)"
     details = {
@@ -57,9 +68,13 @@ def _of_incident(facts: Facts, worst: Outlier, others: int) -> Opening:
         "Errors": codes_text(impact.error_codes, impact.protocol),
         "Next": verdict.next_step,
     }
-    when = facts.when(worst) + (f", the worst of {others + 1:,} incidents" if others else "")
+    when = facts.when(worst) + (f", the worst of {len(others) + 1:,} incidents" if others else "")
     filled = {label: text for label, text in details.items() if text}
-    return Opening("trouble", when, harm_text(worst), filled)
+    briefs = tuple(
+        f"{facts.when(each)}: {harm_text(each)} Why: {headline(each, facts.zone)}."
+        for each in [each for each in others if each.server == worst.server][:_MOST_OTHERS]
+    )
+    return Opening("trouble", when, harm_text(worst), filled, briefs)
 
 
 def _of_steady_errors(server: ServerFacts) -> Opening:

@@ -53,12 +53,17 @@ def _body(facts: Facts) -> Iterator[str]:
     incidents = list(enumerate(facts.incidents()[:_MOST_INCIDENTS], 1))
     yield f'<header><h1>{safe(facts.title)}</h1><p class="quiet">{safe(facts.period)}</p></header>'
     yield from _opening(facts)
+    charts: list[Chart] = []
     for server in facts.servers:
         if len(facts.servers) > 1:
             yield f"<h2>{safe(server.title)}</h2>"
-        yield from _overview(facts, server, [it for it in incidents if it[1].server == server.name])
-    if incidents:
-        yield from _incidents(facts, incidents)
+        charts.append(Chart(facts, server, charts))
+        yield from _tiles(server)
+        yield from _figure(
+            charts[-1], server, [it for it in incidents if it[1].server == server.name]
+        )
+        if incidents and len(charts) == 1:
+            yield from _incidents(facts, incidents)
     for server in facts.servers:
         yield from _tables(server)
     if caveats := facts.caveats():
@@ -74,25 +79,29 @@ def _body(facts: Facts) -> Iterator[str]:
 
 
 def _opening(facts: Facts) -> Iterator[str]:
-    kind, when, sentence, details = opening_of(facts)
+    kind, when, sentence, details, others = opening_of(facts)
     yield f'<section class="card opening {kind}"><p class="quiet">{safe(when)}</p>'
     yield f'<p class="lead">{safe(sentence)}</p><dl class="pairs">'
     for label, text in details.items():
         content = _path(facts.incidents()[0]) if label == "Path" else safe(text)
         yield f"<dt>{label}</dt><dd>{content}</dd>"
+    if others:
+        yield f'<dt class="also">Also</dt><dd class="also quiet">{_each("p", others)}</dd>'
     yield "</dl></section>"
 
 
-def _overview(facts: Facts, server: ServerFacts, incidents: Numbered) -> Iterator[str]:
+def _tiles(server: ServerFacts) -> Iterator[str]:
     yield '<dl class="tiles">'
     for name, figure in server.figures().items():
         style = "card" + " failed" * (name == "Server errors" and figure != "0")
         yield f'<div class="{style}"><dt>{name}</dt><dd>{safe(figure)}</dd></div>'
     yield "</dl>"
-    chart = Chart(facts, server)
+
+
+def _figure(chart: Chart, server: ServerFacts, incidents: Numbered) -> Iterator[str]:
     if not chart.panes:
         return
-    keys = ['<i class="key"></i>a numbered incident, listed below'] if incidents else []
+    keys = ['<i class="key"></i>an incident; click its number'] if incidents else []
     if chart.outage:
         keys.append('<i class="key hatched"></i>most requests failed, or nobody was answered')
     if server.marks:
@@ -102,6 +111,8 @@ def _overview(facts: Facts, server: ServerFacts, incidents: Numbered) -> Iterato
         remarks.append(f"Each step shows the worst second in {duration_text(1000 * step_s)}.")
     if zero := chart.zero_throughout():
         remarks.append(f"Zero throughout: {', '.join(zero)}.")
+    if chart.shares_host:
+        remarks.append("The host's charts are with an earlier server, on the same host.")
     if absent := chart.not_recorded():
         remarks.append(f"Not recorded: {', '.join(absent)}.")
     yield f'<figure class="card"><div>{chart.svg(incidents)}</div><figcaption class="quiet">'
