@@ -36,8 +36,9 @@ def harm_text(outlier: Outlier) -> str:
     }
     if outlier.sign == "shift":
         which = f" like {outlier.shape}" if outlier.shape else ""
-        parts = {"shift": f"{noun}s{which} became slower, and stayed so"}
-    elif outlier.sign == "slow":
+        lasting = "and had not recovered" if outlier.ongoing else f"for {lasted}"
+        return f"{noun.capitalize()}s{which} became slower, {lasting}."
+    if outlier.sign == "slow":
         del parts["stall"]  # the gap was those requests missing
     told = [str(each) for each in (parts.pop(outlier.sign), *parts.values()) if each]
     text = "; ".join(told) or f"the server paused for {duration_text(outlier.size_ms)}"
