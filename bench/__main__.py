@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from bench import following, replaying, week
+from bench import following, replaying, waiting, week
 from bench.logs import Store
 from bench.measuring import LAGSCOPE, Row, Setup
 from lab.processes import LabError, program, run
@@ -24,6 +24,7 @@ PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
     "follow": following.piped,
     "screen": following.on_the_screen,
     "idle": following.idle,
+    "waits": waiting.wait_sampling,
     "start": replaying.small_log,
     "frame": following.first_frame,
     "week": week.seven_days,

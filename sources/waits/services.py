@@ -13,7 +13,7 @@ from lagscope.sources.waits.jvm import OWN_SAFEPOINT
 from lagscope.sources.waits.jvm_counters import Pause
 from lagscope.sources.waits.owners import ListenerSearch, socket_inodes
 from lagscope.sources.waits.service import Peer, Service
-from lagscope.sources.waits.sockets import Socket, host_of, port_bytes
+from lagscope.sources.waits.sockets import Socket, host_of, is_loopback, port_bytes
 
 _MOST_LOCAL = 8
 _MOST_REPORTED = 16
@@ -244,10 +244,7 @@ def _as_waits(pauses: list[Pause], address: str) -> list[Wait]:
 
 
 def _stays_here(socket: Socket) -> bool:
-    return (
-        socket.peer_address == socket.address
-        or host_of(socket.family, socket.peer_address).is_loopback
-    )
+    return socket.peer_address == socket.address or is_loopback(socket.family, socket.peer_address)
 
 
 def _reached_by(peer: Peer, listeners: list[Socket]) -> list[Socket]:

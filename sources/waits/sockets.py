@@ -80,6 +80,11 @@ def host_of(family: int, address: bytes) -> IPv4Address | IPv6Address:
 
 
 @lru_cache(maxsize=1024)
+def is_loopback(family: int, address: bytes) -> bool:
+    return host_of(family, address).is_loopback
+
+
+@lru_cache(maxsize=1024)
 def address_text(family: int, address: bytes, port: bytes) -> str:
     host = host_of(family, address)
     return f"{f'[{host}]' if host.version == 6 else host}:{int.from_bytes(port)}"

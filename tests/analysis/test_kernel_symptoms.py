@@ -104,3 +104,13 @@ def test_a_disk_flood_during_a_freeze_keeps_a_share(server):
     scan(server, ProcessUse(9, "fio", "", 0.1, 0, 900_000_000))
 
     assert [share.cause for share in verdict_of(server).shares] == ["stall", "disk"]
+
+
+@pytest.mark.parametrize(("is_down", "causes"), [(True, ["restart"]), (False, [])])
+def test_two_errors_are_an_outlier_if_a_back_end_was_down_then(server, is_down, causes):
+    for end in (30.25, 30.35):
+        server.slow(end, 1, result=80)
+    if is_down:
+        server.wait("down", 30.2, 30.4, DATABASE)
+
+    assert [each.verdict.cause for each in server.outliers()] == causes

@@ -7,9 +7,11 @@ from lagscope.analysis.checks.culprit import with_culprit
 from lagscope.model.findings import Fact, Finding, NotChecked, Result, RuledOut
 
 _RECLAIM = ("memory_pressure_pct", "direct_reclaim_pages")
+_UNTIMED = ("direct_reclaim_pages", "server_memory_limit_hits")
 # Reading one page back takes a fast disk about 0.1 ms, and a slow one 10.
 _FAULT_S = 0.005
 _LEAST_FAULTS = 10
+_MANY_PAGES, _MANY_HITS = 25_000, 1000
 
 
 def check(context: EpisodeContext) -> Iterator[Result]:
@@ -27,7 +29,11 @@ def check(context: EpisodeContext) -> Iterator[Result]:
     pressure = counters.own_or_hosts("memory_pressure_pct")
     pressed_s = 2 * counters.excess(pressure) / 100
     faulted_s = _FAULT_S * faults if faults >= _LEAST_FAULTS else 0
-    if not (seconds := max(pressed_s, faulted_s)):
+    # Older kernels do not time reclaim, so every second with much of it counts.
+    is_untimed = not counters.has(pressure) and (
+        (scanned or 0) >= _MANY_PAGES or (limit_hits or 0) >= _MANY_HITS
+    )
+    if not (seconds := context.size_s if is_untimed else max(pressed_s, faulted_s)):
         if any(map(counters.has, _RECLAIM)):
             calm = RuledOut("memory.little" if limit_hits or swapped or scanned else "memory.calm")
             yield counters.unless_limited_unseen("Memory", calm)
@@ -43,7 +49,7 @@ def check(context: EpisodeContext) -> Iterator[Result]:
         **dict.fromkeys(("server_major_faults", "major_faults")) | {whose: round(faults) or None},
     )
     sure = pressed_s >= 0.25 * context.size_s and (faulted_s or limit_hits)
-    spans = counters.spans(pressure, whose)
+    spans = counters.spans(pressure, whose, *(_UNTIMED if is_untimed else ()))
     finding = Finding("memory", "high" if sure else "medium", seconds, spans, [fact])
     if limit_hits:  # no process outside its cgroup can have done that
         yield finding

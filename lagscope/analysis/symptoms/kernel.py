@@ -60,8 +60,12 @@ def seen_by_the_kernel(
         for wait in sample.waits if sample.epoch == epoch else ():
             if 1000 * wait.duration_s >= least_ms and _held_clients_up(timeline, wait, sample):
                 yield Symptom(wait.start, wait.end, epoch, wait=wait)
-        tally = timeline.tallies.get(epoch) if "server_cpu_pct" in sample.means else None
-        if not least_ms and tally and any(response_ms(op) >= _FELT_MS for op in tally.slowest):
+        if "server_cpu_pct" not in sample.means or not (tally := timeline.tallies.get(epoch)):
+            continue
+        errors = sum(kind.server_errors for kind in tally.kinds.values())
+        if errors and _was_a_back_end_down(timeline, epoch):
+            yield Symptom(epoch, epoch + 1, epoch, errors=errors)
+        if not least_ms and any(response_ms(each) >= _FELT_MS for each in tally.slowest):
             samples = timeline.host_samples(epoch - 1, epoch + 2)
             yield from _caught(evidence, epoch, list(_troubles(samples, usual(block_of(epoch)))))
 
@@ -71,6 +75,15 @@ def is_belied(timeline: Timeline, wait: Wait) -> bool:
     first = max(floor(wait.start) + 2, floor(wait.end) - 10)
     is_down = wait.kind == "down" and not wait.address
     return is_down and len(filled_seconds(timeline.ops, first, floor(wait.end) - 1)) > 1
+
+
+def _was_a_back_end_down(timeline: Timeline, epoch: int) -> bool:
+    """Only just: errors that go on are a burst by themselves, or have another reason."""
+    return any(
+        wait.kind == "down" and epoch - 3 < wait.start < epoch + 1 and wait.end > epoch - 0.2
+        for sample in timeline.host_samples(epoch, epoch + 2)
+        for wait in sample.waits
+    )
 
 
 def _held_clients_up(timeline: Timeline, wait: Wait, sample: HostSample) -> bool:
