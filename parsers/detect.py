@@ -11,6 +11,7 @@ from lagscope.parsers.protocol import MAX_LINE_BYTES, Detector, LogContext, Pars
 from lagscope.parsers.wrappers import (
     PASTED,
     SYSLOG,
+    PrettyJson,
     Wrapper,
     split_gc_lines,
     suppressed_messages,
@@ -92,6 +93,9 @@ class LogParser:
         return self._with_notes(self._parser.drain(everything) + pauses)
 
     def finish(self) -> list[Observation]:
+        for unwrap in self._unwrappers:
+            if isinstance(unwrap, PrettyJson) and (rest := unwrap.rest()):
+                self._parser.feed(rest)
         return self._with_notes(self._parser.finish() + (self._gc.finish() if self._gc else []))
 
     def next_file(self, context: LogContext) -> None:

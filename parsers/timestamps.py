@@ -35,7 +35,7 @@ _OFFSET = r"Z|UTC|GMT|[+-]\d\d(?::?\d\d(?:\d\d)?)?"
 _ZONE = rf" ?(?P<offset>{_OFFSET})?"
 _SHAPES = (
     rf"(?P<day>\d\d?)[/-](?P<name>[^/:-]*[^\d/:-])[/-](?P<year>\d{{4}})[: ]{_CLOCK}{_ZONE}",
-    rf"(?P<year>\d{{4}})[/-](?P<month>\d\d)[/-](?P<day>\d\d)[T :]{_CLOCK}{_ZONE}",
+    rf"(?P<year>\d{{4}})[/-](?P<month>\d\d)[/-](?P<day>\d\d)(?:[T:]| +){_CLOCK}{_ZONE}",
     rf"(?P<name>[^\d ]+) +(?P<day>\d\d?) (?:(?P<year>\d{{4}}) )?{_CLOCK}",
     rf"(?P<month>\d\d)/(?P<day>\d\d)/(?P<year>\d{{4}})[: ]{_CLOCK}{_ZONE}",
     r"(?P<epoch>\d{10})",

@@ -39,7 +39,7 @@ _NAMED = _COLOUR + rb"(?:(?:\d\d:\d\d:\d\d |\d+\|)?[\w.@-]+ +\||\[pod/\S+\])%s ?
 _POD = rb"(?:[a-z][a-z\d-]* )?[a-z][a-z\d-]*-(?:[a-z\d]{5}|\d+) [a-z][a-z\d-]* (?!\S+ \[\d|\[\d+/)"
 _FILE_NAME = rb"/[\w./-]+ (?=\[\d|\{)"  # Ping's containers, which print several logs as one
 _BEFORE_JSON = rb'([^{"\\\n]{1,300}[ \t])\{(?=".*\}\r?$)'
-_MESSAGE_KEYS = (
+_MESSAGE_KEYS: tuple[str, ...] = (
     "log",
     "message",
     "textPayload",
@@ -47,8 +47,8 @@ _MESSAGE_KEYS = (
     "_raw",
     "body",
     "original",
-    "short_message",
 )
+_MESSAGE_KEYS += ("short_message", "msg")
 _STAMP_KEYS = ("@timestamp", "timestamp", "time", "date")
 _DECIMAL_COMMA = rb'([;\t]"?\d+),(\d+"?(?=[;\t]|\r?$))'  # a spreadsheet's, in much of Europe
 _SUPPRESSED = rb"systemd-journald?(?:\[\d+\])?: Suppressed (\d{1,12}) messages from"
@@ -79,6 +79,34 @@ class _Pieces:
             self._started[is_stdout] = line
             return b""
         return line if len(line) <= MAX_LINE_BYTES else b"(a line too long to read)\n"
+
+
+class PrettyJson:
+    """Puts each record on one line, whether it stands alone or in an array."""
+
+    def __init__(self) -> None:
+        self._record = bytearray()
+        self._closing = b""  # the line that will end the record
+
+    def __call__(self, lines: bytes) -> bytes:
+        return b"".join(map(self._take, lines.splitlines()))
+
+    def rest(self) -> bytes:
+        """A record that was cut short, for the parser to count as unread."""
+        record, self._record, self._closing = self._record, bytearray(), b""
+        return bytes(record) + b"\n" * bool(record)
+
+    def _take(self, line: bytes) -> bytes:
+        text = line.strip().removesuffix(b",")
+        if self._record and line != b"{" and len(self._record) < MAX_LINE_BYTES:
+            is_last = line.rstrip(b", ") == self._closing
+            self._record += text if is_last else line.strip()
+            return self.rest() if is_last else b""
+        unfinished = self.rest()
+        if line in (b"{", b"  {"):
+            self._record, self._closing = bytearray(b"{"), line.replace(b"{", b"}")
+            return unfinished
+        return unfinished + (b"" if text in (b"[", b"]") else text + b"\n")
 
 
 def _from_json(convert: Callable[[dict[str, Any]], bytes]) -> Unwrap:
@@ -198,6 +226,7 @@ PASTED = Wrapper(_NO_BREAK_SPACE, lambda: lambda lines: lines.replace(_NO_BREAK_
 _WRAPPERS = (
     Wrapper(rb'\{ ?"log": ?".*"stream": ?"std', _docker),
     Wrapper(rb'\{.*"__REALTIME_TIMESTAMP"', lambda: _from_json(_journal_as_syslog)),
+    Wrapper(rb'\s+"[^"]*": |\s*\{".*\},\r?$', PrettyJson, 0.3, is_last_resort=True),
     Wrapper(_CRI, _cri),
     Wrapper(_RFC_5424, _rfc_5424_as_syslog),
     SYSLOG,

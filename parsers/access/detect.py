@@ -13,7 +13,6 @@ from lagscope.parsers.access.ldap_formats import LDAP_FORMATS
 from lagscope.parsers.access.notices import is_noise
 from lagscope.parsers.access.parser import AccessParser
 from lagscope.parsers.access.portable import split_lines
-from lagscope.parsers.access.unfold import Unfolder, is_folded
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.timestamps import StampReader
 
@@ -62,8 +61,6 @@ class _Fit(NamedTuple):
 
 def detect_access(sample: bytes, context: LogContext) -> AccessParser | None:
     """A parser that has consumed nothing yet, or None if the sample is no access log."""
-    if folded := is_folded(sample):
-        sample = Unfolder().unfolded(sample)
     lines = [line for line in split_lines(sample) if line]
     lines = lines[:: len(lines) // _LINES_JUDGED | 1]  # odd, as requests and results alternate
     options, name = context.options, _name_given(context.options)
@@ -77,7 +74,7 @@ def detect_access(sample: bytes, context: LogContext) -> AccessParser | None:
                 fit, best = other, inferred
     if best is None or not fit.read or fit.read < _LEAST_SHARE_READ * fit.unread:
         return None
-    return AccessParser(_with_caddys_unit(best, lines), context, sample, folded)
+    return AccessParser(_with_caddys_unit(best, lines), context, sample)
 
 
 def _name_given(options: ReadOptions) -> str | None:

@@ -29,7 +29,6 @@ from lagscope.parsers.access.plan import (
 )
 from lagscope.parsers.access.portable import PortableExecutor, split_lines
 from lagscope.parsers.access.traits import Traits, UnitJudge, changed_unit
-from lagscope.parsers.access.unfold import Unfolder
 from lagscope.parsers.protocol import LogContext
 from lagscope.parsers.timestamps import StampReader
 
@@ -48,9 +47,7 @@ _CHANGED_UNIT = (
 
 
 class AccessParser:
-    def __init__(
-        self, declared: Format, context: LogContext, sample: bytes = b"", folded: bool = False
-    ) -> None:
+    def __init__(self, declared: Format, context: LogContext, sample: bytes = b"") -> None:
         self.format = declared
         self.reader = reader_for(declared)
         self._context = context
@@ -69,7 +66,6 @@ class AccessParser:
         self._announced: Source | None = None
         self._covered: tuple[int, int] | None = None
         self._drained_clock: int | None = None
-        self._unfolders = (Unfolder(), Unfolder()) if folded else None  # `feed`, `operations`
         self._study(split_lines(sample))
 
     @property
@@ -81,8 +77,6 @@ class AccessParser:
         return self._drained_clock
 
     def feed(self, lines: bytes | memoryview, arrived: float | None = None) -> None:
-        if self._unfolders:
-            lines = self._unfolders[0].unfolded(lines)
         self._stamps.now = arrived
         if self._judge:
             unit_ns = self._judge.verdict_after(split_lines(bytes(lines)))
@@ -105,7 +99,7 @@ class AccessParser:
 
     def remember(self, lines: bytes | memoryview) -> None:
         """Learn connections from lines that come before those to be counted."""
-        self._executor.remember(Unfolder().unfolded(lines) if self._unfolders else lines)
+        self._executor.remember(lines)
 
     def drain(self, everything: bool = True) -> list[Observation]:
         if self._judge and self._judge.values and self._context.following:
@@ -127,8 +121,6 @@ class AccessParser:
     def finish(self) -> list[Observation]:
         if self._judge and self._judge.values:
             self._settle_unit(self._judge.verdict())
-        if self._unfolders:
-            self._scan(self._unfolders[0].rest())
         self._clock.finish()
         return self.drain()
 
@@ -152,8 +144,6 @@ class AccessParser:
 
         Requests and connections are remembered from call to call, apart from those of `feed`.
         """
-        if self._unfolders:
-            lines = self._unfolders[1].unfolded(lines)
         if self._judge:
             unit_ns = self._judge.verdict_after(split_lines(bytes(lines)))
             if unit_ns or self._judge.values:

@@ -1,5 +1,6 @@
 """What a log can and cannot tell, learnt from its first results and put into words."""
 
+import re
 from collections.abc import Iterable
 from itertools import compress
 
@@ -141,7 +142,11 @@ class Traits:
         if step_ms is None:
             remedy = declared.latency_advice or "add the response time to the log's format"
             is_from_a_string = not (declared.prefix or declared.declaration)
-            if declared.protocol == "http" and not is_from_a_string and "--" not in remedy:
+            if (
+                declared.protocol == "http"
+                and not is_from_a_string
+                and not re.search("--|: ", remedy)
+            ):
                 remedy += "; if it is there already, pass --log-format"
             yield f"no latency was found, so only throughput is shown: {remedy}"
         elif step_ms >= 1000 and self.has_etime:

@@ -171,6 +171,12 @@ def _json_format(base: Format, settings: Settings, stamp: str) -> Format:
     if untimed := _places(settings.get("untimed", {}), several=True, may_be_empty=True):
         when = {name: tuple(value.lower() for value in values) for name, values in untimed.items()}
         rules.insert(0, Rule("result", when=when, untimed=True))
+        if optional := [name for name, values in when.items() if "" in values]:  # or left out
+            others = {name: values for name, values in when.items() if name not in optional}
+            rules[1:1] = [
+                Rule("result", when=dict.fromkeys((*optional, required), ())),
+                Rule("result", when=others or {required: ()}, untimed=True),
+            ]
     if "request" in places:
         places.setdefault("kind", places["request"])
     keys = {name: tuple(_paths(dotted)) for name, dotted in places.items()}

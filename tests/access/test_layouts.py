@@ -2,6 +2,8 @@
 
 # ruff: noqa: E501  A log's line is easier to read in one piece.
 
+import re
+
 import pytest
 
 from lagscope.parsers.access.redact import redact_line
@@ -127,6 +129,23 @@ TEXT = {
     "uWSGI, its own format": '«client» - - [«start_clf»] "«request»" «status» «size» «ms» msecs',
     "Squid, a date": "«end_clf» «ms:>6» «client» TCP_MISS/«status» «size» «method» "
     "http://shop«path» - HIER_DIRECT/203.0.113.5 text/html",
+    "nginx, a label glued to a number": COMMON + "rt=«s»urt=«up_s»",
+    "nginx, both in one pair of quotes": NGINX + ' "«s» «up_s»"',
+    "nginx, an address and a colon": "[«end_clf»] «client» - - to: 10.0.0.5:80: «request» "
+    "upstream_response_time «up_s» request_time «s»",
+    "Apache, first byte before it": APACHE + " «up_ms»000 «us»",
+    "S3": 'owner bucket [«start_clf»] «client» - «id» REST.GET.OBJECT key "«request»" «status» - '
+    '«size» «size» «ms» «up_ms» "-" "«agent»" -',
+    "HAProxy, the session's time last": f'{HAPROXY} {TIMERS.replace("«ms»", "«ms»/«ms»")} "«request»"',
+    "Tornado": "[I «end:%y%m%d %T» web:2271] «status» «method» «path» («client») «ms».00ms",
+    "OpenStack": '«end:%F %T».«end_frac» 25 INFO nova.wsgi [req-«id» - -] «client» "«request»" '
+    "status: «status» len: «size» time: «s»0000",
+    "a sentence in logfmt": 'level=debug ts=«end_iso» msg="«method» «path» («status») «go»"',
+    "logrus on a terminal": "INFO[«end_iso»] done   method=«method» path=«path» status=«status» took=«go»",
+    "LTSV, request and method": "time:«end_iso»\treq:«request»\tmethod:«method»\tstatus:«status»\treqtime:«s»",
+    "IIS's own format": "«client», -, «end:%m/%d/%y», «end:%T», W3SVC1, WEB1, 10.0.0.5, «ms», "
+    "«received», «size», «status», 0, «method», «path», -,",
+    "JMeter with no header": "«start_ms»,«ms»,Open page,«status»,OK,Group 1-1,text,true,«size»,1,1",
     "stern": "shop web-7d9f-abcde nginx " + NGINX + " «s»",
     "stern and Envoy": 'web-7d9f-abcde istio-proxy [«start_iso»] "«request»" «status» - 0 «size» '
     '«ms» «up_ms» "«client»" "«agent»" "«id»" "shop" "10.0.0.4:8080"',
@@ -168,6 +187,24 @@ JSON = {
     "Cloudflare, dates": '{"ClientRequestURI":"«path»","EdgeEndTimestamp":"«end_iso»",'
     '"EdgeResponseStatus":«status»,"EdgeStartTimestamp":"«start_iso»"}',
     "a start and an end": '{"start_time":«start_s»,"end_time":«end_s»,' + ASKED + "}",
+    "Cloudflare, with the origin's time": '{"ClientRequestURI":"«path»","EdgeEndTimestamp":"«end_iso»",'
+    '"EdgeResponseStatus":«status»,"EdgeStartTimestamp":"«start_iso»","OriginResponseDurationMs":«up_ms»}',
+    "CloudFront": '{"date":"«end:%F»","time":"«end:%T»","x-edge-location":"FRA",'
+    + ASKED
+    + ',"time-taken":"«s»"}',
+    "an unknown name, in the order of the lines": '{"time":"«start_iso»",'
+    + ASKED
+    + ',"process":"«us»"}',
+    "an unknown name, beside its part": '{"time":"«start_iso»",'
+    + ASKED
+    + ',"upstream_time":«up_ms»,"session_duration":«ms»}',
+    "seconds and nanoseconds": '{"time":"«end_iso»",'
+    + ASKED
+    + ',"latency":{"seconds":«whole_s»,"nanos":«nanos»}}',
+    "ISO 8601 duration": '{"time":"«end_iso»",' + ASKED + ',"duration":"PT«s»S"}',
+    "Caddy, fractions of ms": '{"ts":«end_ms».5,"msg":"handled request","request":{"method":"«method»",'
+    '"uri":"«path»"},"duration":«ms».0,"status":«status»}',
+    "Elasticsearch": '{"_source":{"message":"' + NGINX.replace('"', '\\"') + ' «s»"}}',
     "Fluent Bit": '{"date":«end_s»,"log":"' + NGINX.replace('"', '\\"') + ' «s»"}',
     "Loki": '{"labels":{},"line":"'
     + APACHE.replace('"', '\\"')
@@ -217,6 +254,14 @@ TABLES = {
         '"timestamp","url","status","latency_ms"',
         '"«end_iso»","«path»","«status»","«ms»"',
     ),
+    "W3C with quotes": (
+        "#Fields: date time time-taken sc-status cs-method cs-uri-stem cs(User-Agent)",
+        '«end:%F %T» «ms» «status» «method» «path» "«agent»"',
+    ),
+    "decimal commas": (
+        "time;url;status;duration_s",
+        "«end:%d.%m.%Y %T»;«path»;«status»;«whole_s»,«frac»",
+    ),
     "tabs": ("ts\tpath\tcode\tseconds", "«end_s»\t«path»\t«status»\t«s»"),
 }
 LOGS = {
@@ -240,6 +285,76 @@ def test_every_request_is_counted_and_timed_in_the_second_in_which_it_ended(name
         assert {(each.etime_ns // 10**6, each.result) for each in operations} == {
             (each.ms, each.status) for each in made
         }
+
+
+@pytest.mark.parametrize(
+    ("request_line", "session"),
+    [
+        (
+            '[«start_iso»] shop "«request»" «status» - 0 «size» «ms» «up_ms» "10.0.0.4:8080"',
+            '[2024-03-05T09:00:00.000Z] db "- - -" 0 - 512 2048 60000 - "10.0.0.9:5432"',
+        ),
+        (
+            '{"start_time":"«start_iso»",' + ASKED + ',"duration":«ms»}',
+            '{"start_time":"2024-03-05T09:00:00.000Z","status":0,"duration":60000}',
+        ),
+    ],
+)
+def test_a_tcp_session_in_a_layout_of_ones_own_is_counted_but_not_timed(
+    request_line, session, executor
+):
+    made = requests(0)
+    reading = reading_of(written(request_line, made, session))
+    assert (reading.ops, slowest_in(reading)) == (len(made) + 1, slowest_of(made))
+
+
+@pytest.mark.parametrize("usual", ["", '"response_time":"-",', '"response_time":null,'])
+def test_the_slowest_request_may_have_its_duration_under_another_key(usual, executor):
+    made, line = requests(0), '{"time":"«end_iso»",' + ASKED + ",%s:«s»}"
+    keys = [f'{usual}"request_time"' if each.ms > 999 else '"response_time"' for each in made]
+    data = b"".join(written(line % key, [each]) for key, each in zip(keys, made, strict=True))
+    assert slowest_in(reading_of(data)) == slowest_of(made)
+
+
+@pytest.mark.parametrize(
+    ("server", "line"),
+    [
+        ("tomcat9", COMMON + " «ms» «up_ms»"),  # %D %F
+        ("tomcat9", COMMON.replace("«size»", "«ms» «size»")),
+        ("tomcat10", COMMON.replace("end_clf", "start_clf") + " «us»"),  # as 11.0.14 writes it
+    ],
+)
+def test_the_lines_settle_what_the_servers_name_leaves_open(server, line):
+    made = requests(0)
+    assert slowest_in(reading_of(written(line, made), format=server)) == slowest_of(made)
+
+
+def test_tomcat_10s_extended_log_has_the_start_and_whole_seconds():
+    header = (
+        "#Fields: date time cs-method cs-uri sc-status time-taken\n#Software: Apache Tomcat/10.1"
+    )
+    reading = reading_of(
+        written("«start:%F %T» «method» «path» «status» «whole_s»", requests(0), header)
+    )
+    assert (reading.etimes_ms[0], reading.source.stamps_start) == (3000, True)
+
+
+def test_a_line_that_announces_a_request_is_not_counted_as_another():
+    line = "«end_iso» Request starting «method» «path» - -\n"
+    line += "«end_iso» Request finished «method» «path» - «status» «size» «ms».0000ms"
+    assert reading_of(written(line, requests(0))).ops == len(requests(0))
+
+
+def test_a_number_that_may_have_a_thousands_mark_is_not_guessed_at():
+    data = written("«end:%F %T»;«path»;«status»;«ms»", requests(0), "time;path;status;latency_ms")
+    reading = reading_of(re.sub(rb";(\d)(\d{3})\n", rb";\1.\2\n", data))
+    assert (reading.ops, reading.slowest) == (len(requests(0)), [])
+    assert "thousands mark" in reading.source.advice[0]
+
+
+def test_a_key_that_ends_in_etime_is_no_duration():
+    reading = reading_of(written("datetime=«end_iso» path=«path» status=«status»", requests(0)))
+    assert (reading.ops, reading.slowest) == (len(requests(0)), [])
 
 
 @pytest.mark.parametrize("name", LOGS)

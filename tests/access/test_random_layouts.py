@@ -125,6 +125,16 @@ ESCAPES = {
 }
 
 
+@pytest.mark.parametrize("agent", ["9.999", "9999 ms", "9.999 9.999", "9/9999999", "x rt=9.999"])
+@pytest.mark.parametrize("tail", ["", " «s»"])
+def test_a_header_that_looks_like_a_duration_is_not_taken_for_one(agent, tail):
+    line = '«client» - - [«end_clf»] "«request»" «status» «size» "-" "«agent»"' + tail
+    honest = requests(0, 12)
+    forged = [each._replace(agent=agent) if each.number % 3 else each for each in honest]
+    clean, forged = written(line, honest), written(line, forged)
+    assert read_with(detected(forged), forged).numbers == read_with(detected(clean), clean).numbers
+
+
 @pytest.mark.parametrize("server", LAYOUTS)
 def test_what_a_client_sends_changes_no_number_in_a_random_layout(server, executor):
     for seed in SEEDS[:25]:

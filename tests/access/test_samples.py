@@ -16,6 +16,7 @@ from tests.access.support import (
     read_with,
     sample,
 )
+from tests.access.traffic import detected
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -79,8 +80,13 @@ def test_a_parser_chosen_on_the_first_line_that_it_knows_reads_the_rest_alike(na
     assert read_with(parser, data).numbers == read(data, **options).numbers
 
 
-def test_pretty_printed_json_reads_as_one_record_a_line_does(executor):
+@pytest.mark.parametrize("in_array", [False, True])
+def test_pretty_printed_json_reads_as_one_record_a_line_does(in_array, executor):
     data, _ = sample("389ds-json")
-    pretty = "".join(json.dumps(json.loads(line), indent=2) + "\n" for line in data.splitlines())
-    reading = read_with(parser_for(pretty.encode()), pretty.encode(), [7, 1, 40])
+    records = [json.loads(line) for line in data.splitlines()]
+    tops = [records] if in_array else records
+    pretty = "".join(json.dumps(each, indent=2) + "\n" for each in tops).encode()
+    reading = read_with(detected(pretty), pretty, [7, 1, 40])
     assert (reading.numbers, reading.unread) == (read(data).numbers, 0)
+    cut = b"".join(pretty.splitlines(keepends=True)[:-4])
+    assert read_with(detected(cut), cut).unread == 1

@@ -48,6 +48,8 @@ class Request(NamedTuple):
             "request": f"{self.method} {self.path} HTTP/1.1",
             "s": f"{self.ms / 1000:.3f}",
             "whole_s": self.ms // 1000,
+            "frac": f"{self.ms % 1000:03}",
+            "nanos": self.ms % 1000 * 10**6,
             "us": self.ms * 1000,
             "ns": self.ms * 10**6,
             "go": f"{self.ms}ms" if self.ms < 1000 else f"{self.ms / 1000:g}s",

@@ -88,7 +88,7 @@ def _leaves(record: dict[str, Any], above: Path) -> Iterator[tuple[Path, str]]:
             if not (_FROM_THE_CLIENT.search(key) or "nanos" in value):  # a wrapper joins those
                 yield from _leaves(value, (*above, key))
         elif value is None or isinstance(value, str):
-            text = _IN_BRACKETS.sub(r"\1", value or "")
+            text = "-" if value is None else _IN_BRACKETS.sub(r"\1", value)
             yield (
                 (*above, key),
                 text if text.isascii() else text.encode("latin-1").decode(errors="replace"),

@@ -15,6 +15,7 @@ _LEAST_SEPARATORS = 3
 
 _QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*'
 _NUMBER = r"[+-]?\d+(?:\.\d+)?"
+_TIMERS_TEXT = rf"{_NUMBER}(?: [nuµm]?s|(?:[/ ]{_NUMBER})+)"
 _ATTEMPT = rf"(?:{ADDRESS}|unix:[^ ,]+|\d+(?:\.\d+)?|-)"
 _END = r"(?=(?:[,;:]|\*+|(?<=[\ds])>)?(?:[\s\])|]|$))"
 _PUNCTUATION = r"\*[*\d]|(?<=\*)\*|(?<=\S)[:>](?:\s|$)|<\d"
@@ -23,11 +24,12 @@ _FIELD = re.compile(
     "|".join(
         (
             rf"(?P<stamp>{STAMP})",
-            rf'"(?P<wrapped>\[?(?:{STAMP})\]?|{_NUMBER} [nuµm]?s)"',
+            rf'"(?P<wrapped>\[?(?:{STAMP})\]?)"',
             rf'"(?P<quoted>{_QUOTED})"',
             rf"(?P<list>{_ATTEMPT}(?:(?:{LIST_GAP}){_ATTEMPT})+)(?=\s|$)",
             r"(?P<address>\[[\da-f]*:[\da-f]*:[\da-f:.]*\](?::\d+)?)",
             rf"(?P<numbers>(?!HTTP/)(?:[A-Z_]+|{_NUMBER})(?:[/|]{_NUMBER})+){_END}",
+            r"(?P<glued>\d+(?:\.\d+)?)(?=(?:u?rt|u[ch]t|[a-z_]+_time)=)",  # to nginx's next label
             r"\{(?P<braced>[^{}]*)\}",
             r"\[(?P<empty>)\]",
             r"\((?P<remark>[^\d()][^()]*[^\d()]|)\)",
@@ -69,8 +71,14 @@ def separator_of(lines: Sequence[str]) -> str:
     return " "
 
 
-def tokens_of(line: str, separator: str) -> list[Token]:
+def has_quoted_timers(line: str) -> bool:
+    return bool(re.search(f'"{_TIMERS_TEXT}"', line))
+
+
+def tokens_of(line: str, separator: str, opens_timers: bool = False) -> list[Token]:
+    """`opens_timers` splits a field such as `"12 ms"`, which a client could have written."""
     pieces = _words(line) if separator == " " else _cells(line, separator)
+    pieces = _with_timers_opened(pieces) if opens_timers else pieces
     tokens, before = [], ""
     for piece in pieces:
         if isinstance(piece, str):
@@ -80,6 +88,14 @@ def tokens_of(line: str, separator: str) -> list[Token]:
             tokens.append(piece._replace(before=re.sub("  +", " ", before)))
             before = ""
     return [*tokens, Token(before.rstrip(" "), "", kind="end")]
+
+
+def _with_timers_opened(pieces: Iterator[Token | str]) -> Iterator[Token | str]:
+    for piece in pieces:
+        if isinstance(piece, Token) and re.fullmatch(_TIMERS_TEXT, piece.value):
+            yield from (piece.before, *_with_label(_words(piece.value), piece.label))
+        else:
+            yield piece
 
 
 def _words(text: str) -> Iterator[Token | str]:

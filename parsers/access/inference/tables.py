@@ -76,7 +76,8 @@ def _proposal(
 ) -> Proposal | None:
     is_w3c = header.line.startswith(_FIELDS)
     for separator in header.separators:
-        rows = [split_cells(line.rstrip(" "), separator) for line in lines if line != header.line]
+        texts = [re.sub("  +", " ", line).rstrip(" ") for line in lines if line != header.line]
+        rows = [split_cells(text, separator) for text in texts]
         if rows := [row for row in rows if len(row) == len(header.names) and row[0][:1] != "#"]:
             break
     else:

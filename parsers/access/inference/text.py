@@ -8,7 +8,13 @@ from lagscope.parsers.access.http_formats import COMBINED, TEXT
 from lagscope.parsers.access.inference.layouts import Layout, Templates, layout_of, outline
 from lagscope.parsers.access.inference.proposal import Proposal, general_settings, named_settings
 from lagscope.parsers.access.inference.roles import is_access_log, placed_roles
-from lagscope.parsers.access.inference.splitting import Token, has_stamp, separator_of, tokens_of
+from lagscope.parsers.access.inference.splitting import (
+    Token,
+    has_quoted_timers,
+    has_stamp,
+    separator_of,
+    tokens_of,
+)
 from lagscope.parsers.access.inference.timing import Known, Timing, timing_of
 from lagscope.parsers.access.separated import LinePattern
 from lagscope.parsers.access.template import stamp_pattern
@@ -30,8 +36,9 @@ def text_proposal(lines: Sequence[str], known: Known) -> Proposal | None:
     lines = [line for line in lines if _TCP_SESSION not in line] or lines
     separator = separator_of(lines)
     groups: dict[object, _Rows] = defaultdict(list)
+    opens_timers = len(lines) > 2 and all(map(has_quoted_timers, lines))
     for line in lines:
-        tokens = tokens_of(line, separator)
+        tokens = tokens_of(line, separator, opens_timers)
         if len(tokens) <= _MOST_FIELDS:
             groups[outline(tokens)].append((line, tokens))
     rules = _Rules(lines, known)

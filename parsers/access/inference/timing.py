@@ -77,6 +77,10 @@ class _Reading:
             timers.take_unlisted()
         if stands_in := "etime" not in roles and "upstream" in roles and roles["upstream"].present:
             roles["etime"] = roles.pop("upstream")
+        is_cell = "etime" in roles and not by_place and bool(self._columns[-1].before)
+        if is_cell and (grouped := roles["etime"].grouped_number):
+            timers.doubt = f"{grouped} may have a thousands mark: save the file without those"
+            del roles["etime"]
         etime = roles.get("etime")
         unit, is_certain = self._unit(etime) if etime else (None, False)
         if not (etime and unit):
