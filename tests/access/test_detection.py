@@ -129,7 +129,8 @@ def test_the_unit_is_judged_when_the_first_results_come(etimes, peak_ms, chunk_l
 def test_a_followed_log_does_not_sit_on_its_only_result(executor):
     parser = parser_for(log(result(507_111)), following=True)
     parser.feed(log(result(507_111)), arrived=NINE_O_ONE + 0.2)
-    _, tally, coverage = parser.drain()
+    _, block, coverage = parser.drain()
+    [tally] = block.tallies()
     assert tally.slowest[0].etime_ns == 507_111
     assert (coverage.start, coverage.end, parser.clock) == (NINE_O_ONE, NINE_O_ONE + 1, NINE_O_ONE)
 
@@ -192,7 +193,7 @@ def test_without_the_kernel_logs_are_still_read():
         "from lagscope.parsers.protocol import LogContext\n"
         f"line = {log(result(3))!r}\n"
         "parser = detect_access(line, LogContext(None)); parser.feed(line)\n"
-        "print(kernel_name(), parser.finish()[1].slowest[0].etime_ns)"
+        "print(kernel_name(), next(iter(parser.finish()[1].tallies())).slowest[0].etime_ns)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert printed == "portable 3000000\n"

@@ -132,7 +132,7 @@ TEXT = {
     "nginx, a label glued to a number": COMMON + "rt=«s»urt=«up_s»",
     "nginx, both in one pair of quotes": NGINX + ' "«s» «up_s»"',
     "nginx, an address and a colon": "[«end_clf»] «client» - - to: 10.0.0.5:80: «request» "
-    "upstream_response_time «up_s» request_time «s»",
+    "«status» upstream_response_time «up_s» request_time «s»",
     "Apache, first byte before it": APACHE + " «up_ms»000 «us»",
     "S3": 'owner bucket [«start_clf»] «client» - «id» REST.GET.OBJECT key "«request»" «status» - '
     '«size» «size» «ms» «up_ms» "-" "«agent»" -',
