@@ -4,15 +4,19 @@ import errno
 import gzip
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
+from lagscope.model.inputs import Window
 from lagscope.model.observations import Bookmark
 from tests.logs.logs import (
     T0,
     Watcher,
     append,
     gc,
+    is_covered,
+    ldap,
     notes,
     numbered,
     numbered_totals,
@@ -208,3 +212,43 @@ def test_files_that_open_with_the_same_banner_are_told_apart(tmp_path):
     append(path, numbered(200, 100))
     with Watcher(path, resume=resume) as watcher:
         assert totals(seen + watcher.seen) == numbered_totals(range(100, 300))
+
+
+@pytest.mark.parametrize("move", [Path.rename, shutil.copyfile], ids=["create", "copytruncate"])
+@pytest.mark.parametrize(("olddir", "is_found"), [("old", True), ("../../far/away", False)])
+def test_files_moved_away_during_a_pause_are_found_or_unknown(tmp_path, move, olddir, is_found):
+    path = write(tmp_path / "var" / "logs" / "access", ldap(0, 100))
+    (path.parent / olddir).mkdir(parents=True)
+    with Watcher(path, now=T0 + 10) as watcher:
+        for number in (1, 2):
+            append(path, ldap(100 * number, 100))
+            move(path, path.parent / olddir / f"access.{number}")
+            write(path, b"")
+        append(path, ldap(300, 100))
+        seen = watcher.poll(32)
+    is_found |= move is Path.rename  # the file that was open shows where they went
+    assert (ops(seen), is_covered(seen, T0 + 25)) == (300 if is_found else 100, is_found)
+    assert ["lines may be lost" in each for each in notes(seen)] == [True] * (not is_found)
+
+
+def test_a_link_that_is_repointed_while_its_target_is_rotated_loses_nothing(tmp_path):
+    first, link = write(tmp_path / "a.log", numbered(0, 100)), tmp_path / "access"
+    link.symlink_to(first)
+    with Watcher(link) as watcher:
+        append(first, numbered(100, 100))
+        first.rename(tmp_path / "a.log.1")
+        write(first, numbered(200, 100))
+        link.unlink()
+        link.symlink_to(write(tmp_path / "b.log", numbered(300, 100)))
+        assert totals(watcher.poll()) == numbered_totals(range(100, 400))
+
+
+def test_raw_lines_are_found_again_after_each_renaming(tmp_path):
+    path = write(tmp_path / "access", b"")
+    with Watcher(path) as watcher:
+        append(path, ldap(0, 100))
+        watcher.poll()
+        [raw] = watcher.followers[0].raw_logs
+        for name in ("access.1", "access.2"):
+            path = path.rename(tmp_path / name)
+            assert b"".join(raw.lines(Window(T0, T0 + 10))) == ldap(0, 100)

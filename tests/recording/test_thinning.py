@@ -1,4 +1,5 @@
 from lagscope.model.observations import Coverage, ProcessScan, ProcessUse, Source
+from lagscope.recording import writer
 from lagscope.recording.schema import times_of
 from lagscope.recording.thinning import thinned
 from tests.in_process import rows
@@ -34,10 +35,8 @@ def test_under_lasting_strain_the_leaders_are_kept():
     assert [use.pid for use in thinned(scans)[0].busiest] == [0, 3, 4]
 
 
-def test_a_recording_of_a_real_incident_gives_the_verdicts_of_its_logs(tmp_path):
-    logs = sorted(INCIDENT.glob("*.xz"))
-    observations = read_back(*logs)
-    tape = Tape(tmp_path, sources=[seen for seen in observations if isinstance(seen, Source)])
+def recorded_outliers(directory, observations):
+    tape = Tape(directory, sources=[seen for seen in observations if isinstance(seen, Source)])
     tape.tick([seen for seen in observations if isinstance(seen, Coverage)])
     by_second = {}
     for seen in observations:
@@ -46,4 +45,15 @@ def test_a_recording_of_a_real_incident_gives_the_verdicts_of_its_logs(tmp_path)
     for epoch in sorted(by_second):
         tape.tick(by_second[epoch])
     tape.close()
-    assert rows("outliers", tmp_path) == rows("outliers", *logs)
+    return rows("outliers", directory)
+
+
+def test_a_recording_of_a_real_incident_gives_the_verdicts_of_its_logs(tmp_path, monkeypatch):
+    logs = sorted(INCIDENT.glob("*.xz"))
+    observations = read_back(*logs)
+    found = recorded_outliers(tmp_path / "thinned", observations)
+    monkeypatch.setattr(writer, "thinned", list)
+    assert found == recorded_outliers(tmp_path / "whole", observations)
+    # What is usual is learnt at moments that depend on how the input comes in batches.
+    learnt = {"usual_ms": None, "shares": None}
+    assert [row | learnt for row in found] == [row | learnt for row in rows("outliers", *logs)]

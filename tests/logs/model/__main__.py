@@ -1,20 +1,28 @@
 import sys
 from collections import Counter
+from multiprocessing import Pool
 
 from tests.logs.model import check
 
 
+def outcome(seed):
+    try:
+        return check(seed)
+    except Exception as error:  # noqa: BLE001 - a crash is one more failed case
+        print(f"seed {seed}: {error!r}", flush=True)
+        return None
+
+
 def main(count, first=0):
-    passed = Counter()
-    for seed in range(first, first + count):
-        try:
-            passed[check(seed)] += 1
-        except Exception as error:  # a crash is one more failed case
-            if count == 1:
-                raise
-            print(f"seed {seed}: {error!r}", flush=True)
+    if count == 1:  # a failure then shows its whole history
+        return print(check(first))
+    with Pool() as pool:
+        passed = Counter(
+            filter(None, pool.imap_unordered(outcome, range(first, first + count), 20))
+        )
     print(f"{passed.total()} of {count} cases passed: {dict(passed.most_common())}")
     return passed.total() < count
 
 
-sys.exit(main(*map(int, sys.argv[1:])))
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
