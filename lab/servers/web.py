@@ -20,10 +20,12 @@ _TIMERS = (
 
 
 @contextmanager
-def nginx(logs: Path, upstream_port: int | None = None) -> Iterator[Server]:
+def nginx(logs: Path, upstream_port: int | None = None, log_options: str = "") -> Iterator[Server]:
     """Answers every path itself, or passes it on. It is one process, so one signal freezes it."""
     answer = f"proxy_pass http://{LOOPBACK}:{upstream_port}" if upstream_port else "return 200 ok"
-    with _nginx(logs, "master_process off;", "$request_time", "", answer) as server:
+    with _nginx(
+        logs, "master_process off;", "$request_time", "", answer, (), log_options
+    ) as server:
         yield server
 
 
@@ -39,7 +41,13 @@ def balancing_nginx(logs: Path, ports: Sequence[int], wrapper: Command = ()) -> 
 
 @contextmanager
 def _nginx(
-    logs: Path, processes: str, timers: str, upstream: str, answer: str, wrapper: Command = ()
+    logs: Path,
+    processes: str,
+    timers: str,
+    upstream: str,
+    answer: str,
+    wrapper: Command = (),
+    log_options: str = "",
 ) -> Iterator[Server]:
     logs.mkdir(parents=True, exist_ok=True)
     port, log, output = free_port(), logs / "access.log", logs / "error.log"
@@ -54,7 +62,7 @@ events {{ worker_connections 1000; }}
 http {{
     {" ".join(f"{name}_temp_path {name};" for name in buffers)}
     log_format timed '{_COMBINED} {timers}';
-    access_log "{log}" timed;
+    access_log "{log}" timed {log_options};
     keepalive_requests 1000000000;
     keepalive_time 24h;
     {upstream}

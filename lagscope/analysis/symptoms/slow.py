@@ -204,8 +204,8 @@ def _count_over(shapes: Iterable[tuple[Period, Baseline]], name: _LevelName) -> 
 
 
 def _too_many_rare(usual: float) -> float:
-    """Chance reaches this in about one second of 200,000."""
-    return 2 + 5 * sqrt(usual) + 3 * usual
+    """Chance reaches this in about one second of 50,000."""
+    return 2 + 4 * sqrt(usual) + 3 * usual
 
 
 def _over(evidence: Evidence, period: Period, name: _LevelName) -> Iterator[_Found]:
