@@ -1,17 +1,14 @@
 """`top` as rows for programs, and as a table for people that fits a narrow terminal."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import tzinfo
-from http import HTTPStatus
 from typing import Any
 
 from lagscope.analysis.top import TopRow
 from lagscope.model.inputs import GroupKey, Window
-from lagscope.model.observations import OTHER_SHAPE, Source
 from lagscope.model.text import counted, duration_text, printable
 from lagscope.outputs.tables import Value, rounded
 from lagscope.outputs.times import period_text
-from lagscope.parsers.access.vocabulary import LDAP_RESULT_NAMES
 
 TOP_COLUMNS = (
     "key",
@@ -30,17 +27,6 @@ TOP_COLUMNS = (
     "stddev_ms",
     "by",
 )
-KEY_HEADINGS: Mapping[GroupKey, str] = {
-    "shape": "shape",
-    "op": "operation",
-    "status": "status",
-    "client": "client",
-    "user": "user",
-    "backend": "back end",
-    "host": "virtual host",
-    "base": "base or path",
-    "notes": "notes",
-}
 _FIGURE_HEADINGS = {
     "ops": "count",
     "errors": "errors",
@@ -51,8 +37,6 @@ _FIGURE_HEADINGS = {
     "total_ms": "total",
     "share_pct": "share",
 }
-_LDAP_RESULTS = {str(code): name.decode().lower() for name, code in LDAP_RESULT_NAMES.items()}
-_HTTP_RESULTS = {str(each.value): each.phrase for each in HTTPStatus} | {"499": "client left"}
 _GAP = "  "
 _NARROWEST_KEY = 12
 _NARROWEST_BAR, _WIDEST_BAR = 4, 20
@@ -68,17 +52,6 @@ def top_row(row: TopRow, by: GroupKey, server: str) -> dict[str, Value]:
     }
 
 
-def key_text(key: str | None, by: GroupKey, source: Source | None = None) -> str:
-    """`502 Bad Gateway`, `49 invalid credentials`."""
-    if key is None:
-        return "(none)"
-    if key == OTHER_SHAPE:
-        return "(all others)"
-    if by != "status" or (source and source.format in ("postgresql", "mysql")):
-        return key
-    return f"{key} {_LDAP_RESULTS.get(key) or _HTTP_RESULTS.get(key, '')}".rstrip()
-
-
 def figure_cells(rows: Sequence[TopRow], order: str = "total_ms") -> dict[str, list[str]]:
     """The columns that people are shown, by heading. One that says nothing is left out."""
     names = [name for name in _FIGURE_HEADINGS if name != "avg_ms" or order == name]
@@ -90,11 +63,13 @@ def figure_cells(rows: Sequence[TopRow], order: str = "total_ms") -> dict[str, l
     }
 
 
-def heading_text(name: str, span: Window, rows: Sequence[TopRow], zone: tzinfo | None) -> str:
-    """`rows` are all the rows of any one key."""
+def heading_text(
+    name: str, span: Window, rows: Sequence[TopRow], request: str, zone: tzinfo | None
+) -> str:
+    """`rows` are all the rows of any one key. `request` is what the server's users call one."""
     ops, errors = sum(row.ops for row in rows), sum(row.errors for row in rows)
     rate = ops / (span.end - span.start)
-    totals = [f"{counted(ops, 'operation')} ({rate:,.{0 if rate >= 10 else 2}f} a second)"]
+    totals = [f"{counted(ops, request)} ({rate:,.{0 if rate >= 10 else 2}f} a second)"]
     totals.append(counted(errors, "error") if errors else "no errors")
     if total_ms := sum(row.total_ms or 0 for row in rows):
         totals.append(f"{duration_text(total_ms)} in all")
@@ -105,6 +80,7 @@ def table_text(
     rows: Sequence[TopRow],
     keys: Sequence[str],
     heading: str,
+    request: str,
     order: str,
     width: int,
     ascii_only: bool,
@@ -126,7 +102,7 @@ def table_text(
     if rest:
         share = sum(row.share_pct or 0 for row in rest)
         of_time = f", {_figure('share_pct', share)} of the time" if share else ""
-        ops = counted(sum(row.ops for row in rest), "operation")
+        ops = counted(sum(row.ops for row in rest), request)
         lines.append(f"and {len(rest):,} more: {ops}{of_time}")
     return "".join(line + "\n" for line in lines)
 

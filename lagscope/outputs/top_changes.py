@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from lagscope.analysis.top_changes import KeyChange
 from lagscope.model.inputs import GroupKey
-from lagscope.model.text import duration_text, printable
+from lagscope.model.observations import Source
+from lagscope.model.text import counted, duration_text, printable
 from lagscope.outputs.tables import Value, rounded
-from lagscope.outputs.top import KEY_HEADINGS, key_text
+from lagscope.outputs.terms import key_heading, key_text, terms_for
 
 KEY_CHANGE_COLUMNS = (
     "key",
@@ -40,31 +41,33 @@ def key_change_row(change: KeyChange, before_run: str, after_run: str) -> dict[s
     return dict(zip(KEY_CHANGE_COLUMNS, values, strict=True))
 
 
-def key_changes_text(changes: Sequence[KeyChange], by: GroupKey, limit: int | None) -> str:
-    lines = _lines(changes, by, _MOST_OF_EACH if limit is None else limit or len(changes))
+def key_changes_text(
+    changes: Sequence[KeyChange], by: GroupKey, source: Source, limit: int | None
+) -> str:
+    lines = _lines(changes, by, source, _MOST_OF_EACH if limit is None else limit or len(changes))
     return "".join(printable(line) + "\n" for line in lines)
 
 
-def _lines(changes: Sequence[KeyChange], by: GroupKey, limit: int) -> Iterator[str]:
+def _lines(changes: Sequence[KeyChange], by: GroupKey, source: Source, limit: int) -> Iterator[str]:
     named = [
         each
         for each in changes
         if each.verdict != "unclear" and each.before_ops + each.after_ops >= _FEWEST_TO_NAME
     ]
-    yield f"By {KEY_HEADINGS[by]}:"
+    yield f"By {key_heading(by, source.protocol)}:"
     for change in named[:limit]:
-        yield f"  {key_text(change.key, by)}"
-        yield f"    {_sentence(change)}"
+        yield f"  {key_text(change.key, by, source)}"
+        yield f"    {_sentence(change, terms_for(source.protocol).request)}"
     if len(named) > limit:
         yield f"  {len(named) - limit:,} more changed; --limit 0 lists them."
     if rest := len(changes) - len(named):
         yield f"  No clear change in {'the other' if named else 'any of the'} {rest:,}."
 
 
-def _sentence(change: KeyChange) -> str:
+def _sentence(change: KeyChange, request: str) -> str:
     if change.verdict in ("new", "gone"):
-        return f"{change.verdict}: {change.before_ops + change.after_ops:,} operations"
-    counts = f"({change.before_ops:,} and {change.after_ops:,} operations)"
+        return f"{change.verdict}: {counted(change.before_ops + change.after_ops, request)}"
+    counts = f"({change.before_ops:,} and {counted(change.after_ops, request)})"
     if change.metric == "error_pct":
         how = "more" if change.verdict == "higher" else "fewer"
         return f"{how} errors: from {change.before:.3g}% to {change.after:.3g}% {counts}"

@@ -7,9 +7,8 @@ from lagscope.model.outliers import CAUSE_MEANINGS, EVERYONE, Cause, Outlier, Ve
 from lagscope.model.text import counted, duration_text, printable
 from lagscope.outputs.brief.layout import clipped, short_figure, table_lines, wrapped
 from lagscope.outputs.details import operation_text
-from lagscope.outputs.terms import codes_text, terms_for
+from lagscope.outputs.terms import codes_text, key_text, terms_for
 from lagscope.outputs.times import local_time
-from lagscope.outputs.top import key_text
 
 _MARGIN, _LABEL_WIDTH = "  ", 13
 _WIDEST_SHAPE, _NARROWEST_SHAPE = 60, 12

@@ -47,9 +47,10 @@ def test_a_dump_of_a_dump_is_the_same(dump, tmp_path):
 @pytest.mark.parametrize("options", [("--threshold", "2"), ("--where", "etime>1")])
 def test_it_is_judged_again_with_the_options_that_it_was_made_with(log, tmp_path, options):
     output("dump", log, *options, "--out", tmp_path / "dump.zip")
-    for name in ("replay", "outliers"):
-        assert rows(name, tmp_path / "dump.zip") == rows(name, log, *options)
-    assert rows("outliers", log, *options) != rows("outliers", log)
+    assert rows("replay", tmp_path / "dump.zip") == rows("replay", log, *options)
+    # A condition selects among the whole log's outliers, and a dump holds only what met it.
+    name = "outliers" if "--threshold" in options else "replay"
+    assert rows(name, tmp_path / "dump.zip") == rows(name, log, *options) != rows(name, log)
 
 
 def test_any_condition_works_on_its_raw_lines(log, dump):

@@ -109,7 +109,7 @@ def test_the_table_for_people_fits_80_columns_and_cuts_no_key(tmp_path):
     log = written(tmp_path / "access.log", made)
     text = output("top", log, "--by", "shape,status", "--limit", "3", "--output", "brief")
     assert max(map(len, text.splitlines())) <= 80
-    assert "401 operations" in text
+    assert "401 requests" in text
     assert path.replace("\x1b", "\\x1b") in text.replace("\n  ", "")
     assert "404 Not Found" in text
     assert "\nand " in text

@@ -8,8 +8,8 @@ from lagscope.analysis.top import TopRow
 from lagscope.model.inputs import Window
 from lagscope.model.text import counted, duration_text
 from lagscope.outputs.scales import Scale, count_text
+from lagscope.outputs.terms import key_text
 from lagscope.outputs.times import window_text
-from lagscope.outputs.top import key_text
 from lagscope.tui.charts.bars import bar_rows
 from lagscope.tui.palette import BAD, ETIME, GOOD, WARNING
 from lagscope.tui.state.screen_state import State

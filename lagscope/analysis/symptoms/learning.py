@@ -15,6 +15,7 @@ from lagscope.analysis.periods import Period, periods_of
 from lagscope.analysis.symptoms.slow import Block, near_misses
 from lagscope.analysis.symptoms.symptom import Evidence, Symptom
 from lagscope.model.timeline import Timeline, filled_seconds
+from lagscope.model.traffic import drop_before
 
 # The first minutes of a log are learnt before they are judged.
 _DRAFT_S = 3 * BLOCK_S
@@ -62,6 +63,8 @@ class Learner:
             self.baselines.learn(calm, surprises={each.shape for each in calm})
         self.is_drafting = not is_final
         self._learnt_until = first + _DRAFT_S
+        for by_block in (self._waiting, self._found):
+            drop_before(by_block, first + _DRAFT_S)
         return max(first, timeline.kept_from)
 
     def adopt(self, baselines: Baselines) -> None:

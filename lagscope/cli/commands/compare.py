@@ -17,7 +17,7 @@ from lagscope.collector.signals import signals
 from lagscope.collector.top import TopReading
 from lagscope.model.errors import UnusableInput, UsageError
 from lagscope.model.inputs import GroupKey, Input, Window
-from lagscope.model.observations import UNNAMED_SERVER
+from lagscope.model.observations import UNNAMED_SERVER, Source
 from lagscope.model.text import printable
 from lagscope.outputs.brief.layout import BRIEF_WIDTH, fitted
 from lagscope.outputs.comparison import COMPARISON_COLUMNS, comparison_rows, comparison_text
@@ -41,13 +41,13 @@ def run(args: Namespace) -> int:
     if not args.by:
         _compare_metrics(sides, args, for_people)
     elif for_people:
-        for side, changes in _compare_keys(sides, args.by, Notices(write_notice)):
+        for side, source, changes in _compare_keys(sides, args.by, Notices(write_notice)):
             heading = f"before  {printable(sides[0].label)}\nafter   {printable(side.label)}\n\n"
-            _write_text(heading + key_changes_text(changes, args.by, args.limit), args)
+            _write_text(heading + key_changes_text(changes, args.by, source, args.limit), args)
     else:
         rows = [
             key_change_row(change, sides[0].label, side.label)
-            for side, changes in _compare_keys(sides, args.by, Notices(write_notice))
+            for side, _, changes in _compare_keys(sides, args.by, Notices(write_notice))
             for change in changes[: args.limit or None]
         ]
         write_rows(args, KEY_CHANGE_COLUMNS, rows)
@@ -110,8 +110,8 @@ def _compare_metrics(sides: Sequence[_Side], args: Namespace, for_people: bool) 
     texts = (comparison_text(each, not can_draw(), width) for each in comparisons)
     _write_text("\n".join(texts), args)
     if args.split and all(map(_operations, runs)) and not signals.received:
-        [(_, changes)] = _compare_keys(sides, "shape", Notices(lambda _said_already: None))
-        _write_text("\n" + key_changes_text(changes, "shape", args.limit), args)
+        [(_, source, changes)] = _compare_keys(sides, "shape", Notices(lambda _said_already: None))
+        _write_text("\n" + key_changes_text(changes, "shape", source, args.limit), args)
 
 
 def _read(side: _Side, args: Namespace) -> Run:
@@ -135,7 +135,7 @@ def _busiest(side: _Side, operations: Mapping[str, float]) -> str:
 
 def _compare_keys(
     sides: Sequence[_Side], by: GroupKey, notices: Notices
-) -> list[tuple[_Side, list[KeyChange]]]:
+) -> list[tuple[_Side, Source, list[KeyChange]]]:
     """Each later run against the first."""
     tops: list[Top] = []
     step_ms = 0.0
@@ -150,7 +150,8 @@ def _compare_keys(
             raise UnusableInput(f"{side.label}: it has no operations; check the time and --tz")
         server = _busiest(side, operations)
         tops.append(reading.tops[server])
-        step_ms = max(step_ms, reading.sources[server].etime_step_ms or 0)
+        source = reading.sources[server]
+        step_ms = max(step_ms, source.etime_step_ms or 0)
     notices.close()
     later = zip(sides[1:], tops[1:], strict=True)
-    return [(side, key_changes(tops[0], top, step_ms)) for side, top in later]
+    return [(side, source, key_changes(tops[0], top, step_ms)) for side, top in later]

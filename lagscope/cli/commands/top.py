@@ -14,11 +14,10 @@ from lagscope.model.inputs import ALL_TIME, GroupKey, Input, Window
 from lagscope.model.observations import Note, Observation
 from lagscope.outputs.brief.layout import fitted
 from lagscope.outputs.notices import Notices
+from lagscope.outputs.terms import KEY_HEADINGS, key_heading, key_text, terms_for
 from lagscope.outputs.top import (
-    KEY_HEADINGS,
     TOP_COLUMNS,
     heading_text,
-    key_text,
     table_text,
     top_row,
 )
@@ -109,12 +108,10 @@ def _for_people(readings: Readings, args: Namespace) -> Iterator[str]:
         if not (span := first.tops[server].span):
             continue
         name = " on ".join(filter(None, (source.title or source.format, server)))
-        yield heading_text(name, span, first.tops[server].rows(), args.tz)
+        request, order = terms_for(source.protocol).request, SORT_FIELDS[args.sort]
+        yield heading_text(name, span, first.tops[server].rows(), request, args.tz)
         for by, reading in readings.items():
-            if server in reading.tops and (
-                rows := reading.tops[server].rows(SORT_FIELDS[args.sort])
-            ):
+            if server in reading.tops and (rows := reading.tops[server].rows(order)):
                 keys = [key_text(row.key, by, source) for row in rows[:limit]]
-                yield table_text(
-                    rows, keys, KEY_HEADINGS[by], SORT_FIELDS[args.sort], width, ascii_only
-                )
+                heading = key_heading(by, source.protocol)
+                yield table_text(rows, keys, heading, request, order, width, ascii_only)

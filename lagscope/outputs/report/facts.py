@@ -19,9 +19,9 @@ from lagscope.model.text import duration_text
 from lagscope.outputs.lines import SecondLines
 from lagscope.outputs.scales import amount_text
 from lagscope.outputs.summary import Summary, Totals
-from lagscope.outputs.terms import Terms, code_text, terms_for
+from lagscope.outputs.terms import Terms, code_text, key_text, terms_for
 from lagscope.outputs.times import clock_text, local_time, period_text
-from lagscope.outputs.top import figure_cells, key_text
+from lagscope.outputs.top import figure_cells
 
 Table = list[tuple[str, ...]]  # a row of headings, and then the others
 
