@@ -1,4 +1,4 @@
-"""Results as Markdown, and the bars that decide the exit status."""
+"""Results as Markdown, and the pass marks that decide the exit status."""
 
 import sys
 import time

@@ -36,7 +36,7 @@ UTF_8 = Encoding()
 
 
 def encoding_of(head: bytes) -> Encoding:
-    """Judged from the fifth byte on: a byte order mark would not give the order's name."""
+    """Guess the encoding, skipping any byte order mark so that the name includes the byte order."""
     codec = "utf-8" if head.startswith(bytes(4)) else json.detect_encoding(head[4:])
     is_cr = codec == "utf-8" and b"\n" not in head and head.count(b"\r") > 1
     return Encoding(codec, "\r" if is_cr else "\n")

@@ -92,7 +92,7 @@ _JSON_KEYS = (
     ("level", "severity", "levelname", "log.level", "@l", "s"),
     ("message", "msg", "event", "@m", "@mt"),
 )
-# A request, or what took a measured time. A log that is mostly such lines is an access log.
+# Lines about a request or a measured time. A log that has mostly these is an access log.
 _REQUEST = re.compile(
     r"\b(?:GET|POST|PUT|DELETE|HEAD|PATCH|OPTIONS)\b.*/|/.*\b(?:GET|POST|PUT|DELETE|HEAD|PATCH)\b"
     r"|\b(?:SEARCH|SRCH|BIND|RESULT)\b|\b\d+(?:\.\d+)? ?(?:ms|µs|us)\b"

@@ -29,7 +29,7 @@ class LogContext(NamedTuple):
 class Parser(Protocol):
     @property
     def source(self) -> Source:
-        """What the log is. It may change as more is read; `drain` then hands it out again."""
+        """What the log is. It may change as more is read, and `drain` then hands it out again."""
 
     @property
     def clock(self) -> float | None:
@@ -43,7 +43,9 @@ class Parser(Protocol):
         """
 
     def drain(self, everything: bool = True) -> list[Observation]:
-        """Hand out what was fed, with its `Coverage`, and the `Source` first when that is news.
+        """Hand out what was fed, with its `Coverage`.
+
+        The `Source` comes first if it is new or changed.
 
         Unless asked for `everything`, a parser may hold back a second that is still filling.
         """

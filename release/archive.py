@@ -62,7 +62,7 @@ def _install(python: Path, wheel: Path, runtime: Path) -> None:
 
 
 def _copy_crate_licences(licences: Path) -> None:
-    """Of the Rust crates that the kernel is built from."""
+    """Copy the licences of the Rust crates that the native scanner is built from."""
     listing = run(
         *("cargo", "metadata", "--format-version", "1", "--locked", "--all-features"),
         *("--filter-platform", f"{MACHINE}-unknown-linux-gnu"),

@@ -17,7 +17,7 @@ def build_distributions(scratch: Path, out: Path) -> tuple[Path, Path]:
     said = run(sys.executable, "-m", "build", "--outdir", built, ROOT, env=environment)
     [sdist], [wheel] = built.glob("*.tar.gz"), built.glob("*.whl")
     audited = scratch / "audited"
-    # It refuses a wheel that needs a newer glibc, or in which the optional kernel is missing.
+    # It refuses a wheel that needs a newer glibc, or that lacks the optional native scanner.
     repair = ("repair", "--plat", PLATFORM, "--only-plat", "--wheel-dir", audited, wheel)
     try:
         run(sys.executable, "-m", "auditwheel", *repair, env=environment)

@@ -54,7 +54,7 @@ class HostCheck(NamedTuple):
 
 
 def check_logs(inputs: Sequence[Input]) -> tuple[list[LogCheck], list[UnusableInput]]:
-    """One unusable input does not keep the others from being looked at."""
+    """Check every input, even if some are unusable."""
     try:
         archives = open_inputs(inputs) if inputs else []
         return [check for archive in archives for check in _check(archive, inputs)], []
@@ -133,7 +133,10 @@ def _check(archive: Archive, inputs: Sequence[Input]) -> Iterator[LogCheck]:
 
 
 def _skip_to_end(archive: Archive) -> bool:
-    """Whether anything is left out. The end shows how the server logs today."""
+    """Skip to the end, which shows how the server logs today.
+
+    Returns whether anything was skipped.
+    """
     size = archive.progress[1]
     if size <= _MOST_BYTES or (last := archive.last_time()) is None:
         return False

@@ -11,7 +11,7 @@ from lagscope.model.where import Where
 class RawLog(Protocol):
     """The lines behind a source, read again from wherever rotation has put them.
 
-    Any thread may call these while the log is being followed.
+    Any thread may call these methods while the log is being followed.
     """
 
     @property
@@ -19,7 +19,7 @@ class RawLog(Protocol):
 
     @property
     def options(self) -> ReadOptions:
-        """What has to be said to read these lines again."""
+        """The options that are needed to read these lines again."""
 
     def gone(self, window: Window) -> list[Window]:
         """The parts of the window whose lines are gone."""
@@ -78,7 +78,7 @@ class Archive(Feed, Protocol):
 
 @runtime_checkable
 class Recorded(Protocol):
-    """An archive that lagscope wrote, and that is to be judged as it was then."""
+    """A recording or dump, with the options that it was made with."""
 
     @property
     def filtered(self) -> bool: ...

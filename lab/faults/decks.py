@@ -11,7 +11,7 @@ from lab.faults.waits import REGRESSION, WAIT_FAULTS
 KINDS = (*RESOURCE_FAULTS, *WAIT_FAULTS, REGRESSION)
 _SHORTEST_S, _LONGEST_S = 0.1, 3
 _OVERLAPS_A_ROUND = 2
-# Those that clients always feel by themselves, so that each of a pair has a share of the harm.
+# Faults that clients always feel even alone, so that both of a pair do some of the harm.
 _PAIRED = ("gc", "safepoint", "freeze", "hog", "throttle", "disk", "loss")
 _PAIRED_WAITS = ("monitor", "table-lock", "stopped-back-end")
 

@@ -1,4 +1,4 @@
-"""Holding lagscope's outliers against what was injected and what the clients felt."""
+"""Scores lagscope's outliers against what was injected and what the clients felt."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -75,7 +75,7 @@ class Run(NamedTuple):
 
 
 def borne_out(outlier: Outlier, timings: Timings) -> bool:
-    """Whether the clients felt what the outlier says. A request that is always slow is no proof."""
+    """Whether the clients' timings confirm the outlier, beyond what is usual for the request."""
     span = outlier.start - _BLUR_S, outlier.end + _BLUR_S
     if outlier.is_shift:
         return timings.slowdown(*span) >= _FELT_SLOWDOWN

@@ -1,1 +1,1 @@
-"""Clients that count their answers and time them, as the truth to hold lagscope against."""
+"""Clients that count and time their answers, as the truth to compare lagscope with."""

@@ -31,7 +31,8 @@ class Timings:
         waits = defaultdict(list)
         for answer in self.answers:
             waits[answer.kind].append(answer.wait_ms)
-        # From the quickest quarter, which faults leave alone, with room for the ordinary spread.
+        # The usual time: the lower quartile, which faults do not move, plus room for ordinary
+        # spread.
         self._usual_ms = {
             kind: 1.5 * quantiles(each, n=4)[0] if len(each) >= _ENOUGH else 0
             for kind, each in waits.items()
@@ -52,7 +53,7 @@ class Timings:
                 file.write(f"{due:.6f},{answered:.6f},{ok:d},{kind}\n")
 
     def write_seconds(self, path: Path) -> None:
-        """In a shape that lagscope shows as extra panes."""
+        """Write per-second figures as a CSV that lagscope shows as extra panes."""
         with path.open("w") as file:
             file.write("time,answers,p99_ms,peak_ms\n")
             for second, group in groupby(self.answers, lambda answer: int(answer.answered)):

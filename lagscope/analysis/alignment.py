@@ -14,7 +14,7 @@ _LONG_ENOUGH_S = 0.1
 _PAUSES_KEPT = 300
 _SAME_OFFSET_S = 0.75
 _LEAST_MATCHES = 3
-# Less than this is within the blur of whole-second stamps.
+# A smaller offset could be due to stamps of whole seconds alone.
 _LEAST_OFFSET_S = 1.5
 
 
@@ -74,7 +74,7 @@ def _remedy(log: Source) -> str:
 
 
 def _steady_offset(pauses: list[Pause], stops: Iterable[Pause]) -> tuple[int, float]:
-    """The shift that lays the most stops over pauses of the same length, and how many."""
+    """The clock offset that lines up the most JVM stops with pauses in the log, and their count."""
     offsets = sorted(
         (pause.end - stop.end, number)
         for stop in stops

@@ -86,7 +86,7 @@ def _smoothed(values: Sequence[float], reach: int) -> list[float]:
 
 
 def _best_stretch(inside: Sequence[bool]) -> range:
-    """Where the rows inside most outnumber the others: a pause does not cut it in two."""
+    """The stretch in which true rows most outnumber false ones. A pause does not split it."""
     best, best_score, start, score = range(0), 0, 0, 0
     for row, counts in enumerate(inside):
         if score <= 0:
@@ -98,7 +98,7 @@ def _best_stretch(inside: Sequence[bool]) -> range:
 
 
 def _is_rising(values: Sequence[float], rows: range, least_slope: float) -> bool:
-    """Clearly so, or at anything like the pace at which it got here."""
+    """Whether throughput is clearly rising, or rising at a third or more of its earlier pace."""
     part = values[rows.start : rows.stop]
     slope, start = linear_regression(range(len(part)), part)
     if slope <= least_slope:
@@ -128,7 +128,7 @@ def _account(run: Run, rows: range, found: Saturation) -> Iterator[str]:
 
 
 def _without_a_limit(run: Run, rows: range) -> str:
-    """Flat throughput by itself is no sign of trouble: it is also what steady demand gives."""
+    """Advice when nothing was saturated. Steady demand also gives flat throughput."""
     first, _, last = (run.known("ops_in_progress", part) for part in _thirds(rows))
     if first and last and median(last) > max(_QUEUE_GROWTH * median(first), median(first) + 1):
         return (

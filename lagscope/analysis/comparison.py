@@ -104,7 +104,7 @@ def _steady_part(run: Run, warm_up_s: float | None) -> Part:
 
 def _compare_two(before: Part, after: Part) -> Comparison:
     parts = before, after
-    # The same meter on both sides: the server's own CPU only if both runs have it.
+    # Measure both sides the same way: use the server's own CPU only if both runs have it.
     own_cpu = all(part.run.known("server_cpu_pct", part.rows) for part in parts)
     cpu = "server_cpu_pct" if own_cpu else "host_cpu_pct"
     rows, one_sided = [], []

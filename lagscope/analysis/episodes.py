@@ -26,7 +26,7 @@ _TIMEOUTS_MS = (
     *(1000 * s for s in (3, 4, 5, 6, 8, 10, 15, 20, 25, 30, 45, 60, 90, 120, 180, 300, 600)),
 )
 _FAILED_KEPT = 50
-# Shapes that slow down within this long of each other have one reason.
+# Shapes that slow down within this long of each other are taken to have the same cause.
 _SAME_SHIFT_S = 30
 
 
@@ -56,7 +56,9 @@ class Episode:
         return self._usual_ms(shape_of(operation, self.baselines))
 
     def hit_any_of(self, requests: Timeline) -> bool:
-        """Whether one of these requests failed in it, was as slow as its own, or met its stall."""
+        """Whether the episode affected one of these requests: it failed, was slow, or met the
+        stall.
+        """
         around_s = 2 if self.sign == "stall" or not (self.operations or self.errors) else 0
         epochs = filled_seconds(requests.ops, floor(self.start) - around_s, self.end + around_s)
         if around_s:
@@ -92,7 +94,8 @@ class Episode:
         self.slow_ops = self.slow_by_kind.total()
 
     def _measure_stall(self) -> None:
-        # A dip beside much longer requests is those requests missing, while others were answered.
+        # Ignore a dip next to much longer requests: only those were missing, and others were
+        # answered.
         self.silences = [
             each
             for symptom in self.symptoms
@@ -102,7 +105,7 @@ class Episode:
         self.longest_silence = max(self.silences, key=lambda each: each.duration_s, default=None)
         self.stall_s = self._silent_s()
         lost_s = sum(loss.lost_s for loss in self.losses)
-        # What little got through hides a silence that was there for most clients.
+        # With heavy packet loss, the few answers that got through hide that most clients got none.
         if lost_s > 2 * max(self.peak_s, self.stall_s):
             self.stall_s = lost_s
         for wait in self.waits:
@@ -157,7 +160,7 @@ class Episode:
             return "slow"  # sessions that do not need the lock are answered
         is_burst = any(each.errors for each in self.symptoms)
         unanswered = max((s.usual_rate * s.duration_s for s in self.silences), default=0)
-        # Requests that fail slowly are counted on both sides, and their failing matters more.
+        # A request that fails slowly counts as both slow and failed, and its failure matters more.
         if is_burst and self.errors >= max(self.slow_ops / 2, unanswered / 2):
             return "errors"
         return "stall" if is_stall or not self.slow_ops else "slow"
@@ -172,7 +175,7 @@ class Episode:
         return shape_of(self.operations[0].operation, self.baselines)
 
     def _timeout_ms(self) -> float | None:
-        """Requests that end at different times but have one round length were cut off at it."""
+        """A likely timeout: a round duration at which several requests ended at different times."""
         slow = [each.operation for each in self.operations]
         for operations, fewest in ((self.failed, 3), (slow, LEAST_ERRORS)):
             for ms in _TIMEOUTS_MS:
@@ -185,7 +188,7 @@ class Episode:
 
 
 def joined(symptoms: Iterable[Symptom]) -> list[list[Symptom]]:
-    """Symptoms that overlap, or nearly. The longer one is, the wider the gap that it bridges."""
+    """Group symptoms that overlap, or nearly do. A longer symptom may bridge a wider gap."""
     groups: list[list[Symptom]] = []
     end = cut_at = -inf
     reach = {True: -inf, False: -inf}  # for errors, and for the other symptoms

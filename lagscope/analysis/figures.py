@@ -1,7 +1,7 @@
-"""The figures of seconds, under the names of the machine-readable output.
+"""The figures of each second, under the names of the machine-readable output.
 
-They come as columns for many seconds at once. A second that only an access log has anything in
-costs no Python of its own, and one that nothing has anything in costs nothing at all.
+They are computed as columns for many seconds at once. No Python code runs for a second that has
+only access-log data, and an empty second costs nothing.
 """
 
 from bisect import bisect_left
@@ -87,7 +87,7 @@ class Seconds(NamedTuple):
 
 
 def is_stray(timeline: Timeline, epoch: int) -> bool:
-    """Whether only a stamp far from all others puts anything in this second."""
+    """Whether this second holds only a lone timestamp, far from all others."""
     return epoch in timeline.ops and not (epoch in timeline.host or timeline.knows("access", epoch))
 
 
@@ -215,7 +215,7 @@ def _silent(timeline: Timeline, silences: Silences, span: range) -> Iterator[tup
 
 
 def _undecided(timeline: Timeline, span: range) -> Iterator[tuple[float, float]]:
-    """After traffic that has not come back by the time that the log's coverage ends."""
+    """Spans in which it is not yet known whether a silence is a stall or the end of the log."""
     reach = LONGEST_SILENCE_S
     covered = timeline.covered["access"]
     start, end = span.start - reach, span.stop + reach

@@ -1,9 +1,9 @@
-"""Estimates with standard errors, from series in which each second resembles the one before.
+"""Estimates with standard errors, for series in which neighbouring seconds are correlated.
 
-Such a series holds less information than its length suggests. The error of its mean follows from
-its slowest waves alone, and these are nearly independent of each other: their count is the degrees
-of freedom (the equal-weighted cosine estimator). What correlation still takes from them is put
-back by the spectrum of a first-order autoregression.
+Such a series holds less information than its length suggests. The error of its mean is estimated
+from its lowest-frequency cosine components, which are nearly independent, so their number is the
+degrees of freedom (the equal-weighted cosine estimator). The bias that correlation leaves in them
+is corrected with the spectrum of a first-order autoregression.
 """
 
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ def _correlation(deviations: Sequence[float]) -> float:
     if not squares:
         return 0
     found = sum(one * other for one, other in pairwise(deviations)) / squares
-    # A short series shows less than it has. Adding twice the known bias errs on the wide side.
+    # A short series understates its correlation. Adding twice the known bias widens the interval.
     cautious = found + 2 * (1 + 4 * found) / len(deviations)
     return min(max(cautious, 0), _STRONGEST_CORRELATION)
 

@@ -15,7 +15,8 @@ _LINK_PCT = BUSY["net_util_pct"]
 _SLOWEST_LINK_BYTES = 10_000_000  # 100 Mb/s carries a little more
 _ALL_CORES_FULL_PCT = 95
 _BUSY_PCT = BUSY["cpu_pct"]
-# Clients that wait for their answers leave gaps, so cores can be short before they are full.
+# Clients that wait for their answers leave gaps, so the CPU can be the limit before it is 100%
+# busy.
 _NEARLY_BUSY_PCT = 75
 _CPU_PRESSURE_PCT = 40
 _ONE_THREAD_PCT = (90, 106)
@@ -57,7 +58,7 @@ class Saturation:
         return median(values) if fine and 2 * len(values) >= len(self._rows) > 0 else None
 
     def _disk_is_likelier(self) -> bool:
-        """Writes keep a disk looking busy and I/O costs CPU, so both may seem saturated."""
+        """Choose when both seem saturated: writes keep a disk looking busy, and I/O costs CPU."""
         own = self._usual("server_cpu_pct")
         if own is not None and own < _LIGHT_SERVER_PCT:
             return True

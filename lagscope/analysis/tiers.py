@@ -18,7 +18,7 @@ _KEPT_AS_CAUSE: tuple[Cause, ...] = ("queue", "restart")
 
 
 def followed(outliers: Sequence[Outlier]) -> list[Outlier]:
-    """Servers count as named in the order in which their first outliers stand."""
+    """Follow each outlier inwards. Tiers are ordered by their first appearance in `outliers`."""
     servers = dict.fromkeys(each.server for each in sorted(outliers, key=_is_database))
     result = list(outliers)
     behind: list[Outlier] = []  # nearest tier first, each already followed to its own root

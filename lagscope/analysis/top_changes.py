@@ -9,7 +9,7 @@ from lagscope.analysis.top import Top
 from lagscope.model.etimes import NS_PER_MS, Distribution
 from lagscope.parsers.access.totals import Total
 
-# Requests are not independent of each other, so chance alone must not be the only bar.
+# Requests are not independent, so a change must be large as well as statistically significant.
 LEAST_RATIO = 1.2
 _NORMAL_95 = 1.96
 _BUCKET_WIDTH = 0.01

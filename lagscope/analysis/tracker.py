@@ -85,9 +85,9 @@ class OutlierTracker:
         )
 
     def revise(self, changed_from: float, until: float, written_until: float | None = None) -> None:
-        """Examine the seconds before `until` that are new, or changed from `changed_from` on.
+        """Examine the seconds before `until` that are new, or that changed from `changed_from` on.
 
-        A followed log gives `written_until`: a silence up to then is not for want of a flush.
+        A followed log gives `written_until`: up to then, a silence is real and not just buffering.
         """
         self._take_renamings()
         if self._selected and self._silences:
@@ -221,7 +221,9 @@ class OutlierTracker:
             self.dropped += 1
 
     def _shift_entry(self, symptoms: Sequence[Symptom]) -> _Entry:
-        """It is judged now in both tenses, since its first seconds may be gone by its end."""
+        """Word the shift both as ongoing and as over, since its first seconds may be gone by its
+        end.
+        """
         episode = Episode(symptoms, self._timeline)
         afterwards = self._judged(episode).outlier
         episode.ongoing = True
@@ -275,7 +277,7 @@ class OutlierTracker:
 
 
 def _doubts(episode: Episode) -> tuple[tuple[str, float], ...]:
-    """A few requests that were slow for shapes that were hardly known, and nothing else."""
+    """The episode's requests, if it is only a few slow ones of shapes that were hardly known."""
     is_only_slow = all(0 < each.slow.total() <= 2 and not each.shift for each in episode.symptoms)
     if not is_only_slow or any(each.requests >= MATURE for each in episode.baselines.values()):
         return ()

@@ -227,7 +227,7 @@ def _command_of(arguments: Sequence[str]) -> tuple[str, list[str]]:
 
 
 def _check_first_log(word: str) -> None:
-    """A log that does not exist yet is waited for, which a mistyped command must not be."""
+    """Refuse what looks like a mistyped command, or it would be waited for as a missing log."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z-]*", word) or os.path.lexists(word):
         return
     if word in COMMANDS:

@@ -111,7 +111,7 @@ def _shell(setting: str) -> tuple[str, list[str]]:
 
 
 def _located(server: str, path: str, options: ReadOptions, shells: dict[str, list[str]]) -> Input:
-    """A path on another host gets that host's name before it, and a local file wins."""
+    """Work out which host a path is on. A local file wins over `HOST:PATH` of the same name."""
     address = None
     if server in shells and path != STANDARD_INPUT:
         address = address_in(path) or Address(server, far_path(path))

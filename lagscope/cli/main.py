@@ -15,7 +15,7 @@ from lagscope.collector.signals import signals
 from lagscope.model.errors import EXIT_UNUSABLE, LagscopeError
 from lagscope.model.text import printable
 
-# Observations are many and hold no cycles; at the default of 700 the collector keeps visiting them.
+# Observations are many and have no cycles. At the default of 700, Python's GC wastes time on them.
 OBJECTS_BETWEEN_COLLECTIONS = 20_000
 # The thread that feeds the native scanner needs Python often and briefly, and must not wait 5 ms.
 _SWITCH_INTERVAL_S = 0.0002
@@ -61,7 +61,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 
 def _fill_closed_streams() -> None:
-    """Or the first log to be opened would take the place of one."""
+    """Reopen closed standard streams, or the first log opened would get one's descriptor."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
@@ -73,5 +73,5 @@ def _fail(message: str) -> int:
 
 
 def _discard_output() -> None:
-    """Or Python would fail once more, and say so, when it flushes at exit."""
+    """Point standard output at /dev/null, or Python's flush at exit would print a second error."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -46,7 +46,7 @@ def open_replay(
 
 
 def run_replay(session: ReplaySession, zone: tzinfo | None, shows_progress: bool = True) -> None:
-    """To the end, with notices and progress on standard error. A signal ends the reading early."""
+    """Run the replay, with notices and progress on standard error. A signal ends it early."""
     progress = Progress()
     session.engine.sinks.append(Notices(write_notice))
     if shows_progress:
@@ -72,7 +72,7 @@ def _why_empty(window: Window, zone: tzinfo | None) -> str:
 
 
 def rereadable(inputs: Sequence[Input]) -> list[Input]:
-    """With each pipe copied to a file, because its end has to be known before its start is read."""
+    """Copy each pipe to a file, for options that need to know its end before it is read."""
     return [
         each._replace(path=_spooled(each.path)) if _is_pipe(each.path) else each for each in inputs
     ]

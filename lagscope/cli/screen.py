@@ -1,4 +1,4 @@
-"""The choice between the screen and lines, and the way to the screen."""
+"""Chooses between the screen and printed lines, and starts the screen."""
 
 import sys
 from argparse import Namespace

@@ -72,7 +72,7 @@ class DataOutbox(ThreadedSink):
 
 
 class NoticeOutbox(ThreadedSink):
-    """The same for standard error, whose loss ends nothing."""
+    """The same for standard error. If that is closed, the run goes on."""
 
     closes_last = True
 

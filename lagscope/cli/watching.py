@@ -79,7 +79,7 @@ def open_watch(
 
 
 def run_watch(session: LiveSession, remarks: Iterable[str]) -> None:
-    """Until the input ends, the reader goes away or a signal comes. Nothing read is left out."""
+    """Run until the input ends, the pipe closes or a signal comes. All that was read is output."""
     for remark in remarks:
         session.engine.warn(remark)
     with signals.calling(session.request_stop):

@@ -36,7 +36,7 @@ def window_of(args: Namespace, inputs: Sequence[Input]) -> Window:
 
 
 def moment_of(flag: str, text: str, inputs: Sequence[Input], zone: tzinfo | None) -> int:
-    """Any other option's time, which is written as for --from."""
+    """Parse the time of another option, such as --split, in the same way as --from."""
     input_end = _end_of(inputs) if text.startswith("-") or time_of_day(text) else inf
     return floor(_moment(flag, text, input_end - 1, input_end, zone))
 
@@ -80,7 +80,7 @@ def _end_of(inputs: Sequence[Input]) -> float:
 
 
 def _start_of(inputs: Sequence[Input], args: Namespace) -> float:
-    """Found only when it matters: for a time of day after --to alone."""
+    """Where the input begins. This is needed only when `--to` is a time of day without `--from`."""
     if not time_of_day(args.until):
         return -inf
     for batch, _ in merged(open_inputs(inputs), inf):

@@ -16,10 +16,10 @@ from lagscope.model.text import duration_text
 from lagscope.sources.protocol import RawLog
 
 LEAST_SETTLE_S = 2
-# Seconds stop waiting for a worker that has not reported in this many ticks. They are counted in
-# ticks because after a suspension every worker looks overdue by the clock.
+# After this many ticks without a report, seconds no longer wait for a worker. Ticks are counted,
+# not time, because after a suspend every worker would look overdue.
 _BLOCKED_TICKS = 3
-# Going on without a log that is catching up makes its whole backlog late, so it is given longer.
+# A log that is catching up gets longer, or its whole backlog would count as late.
 _BLOCKED_TICKS_WHEN_BEHIND = 12
 # Standard input that is further behind than this is an old log, read by its own clock.
 _OLD_LOG_S = 60
@@ -63,7 +63,7 @@ class Following:
 
     @property
     def input_ended(self) -> bool:
-        """The screen stays when its pipe closes; piped output ends with it."""
+        """Piped output ends when its input does. The screen stays open."""
         logs = [each.latest for worker, each in self.workers.items() if worker.reads_log]
         return bool(logs) and all(each.ended for each in logs) and not self.engine.options.charts
 
@@ -102,7 +102,10 @@ class Following:
         self._close_seconds(now, at_once=report.behind or earlier.behind)
 
     def tick(self, now: float, working: Collection[Worker] = ()) -> None:
-        """Once a second. `working` are those that may be slow, but are not blocked."""
+        """Called once a second.
+
+        The `working` workers have used CPU, so they are slow, not blocked.
+        """
         if (back_s := self._ticked_at - now) > _CLOCK_STEP_S:
             self.engine.warn(
                 f"the clock was set back by {duration_text((back_s + 1) * 1000)}: seconds already "
@@ -158,7 +161,7 @@ class Following:
         )
 
     def _check_stamps(self, report: Report) -> None:
-        """Fresh lines with stamps far from now would never show, or only as late."""
+        """Warn if new lines are stamped far from now: they would never show, or only as late."""
         if report.clock is None or self._piped or self.loading or report.behind:
             return
         ahead_s = report.clock - report.time

@@ -1,4 +1,4 @@
-"""Host samples that have left the timeline, compressed, since no log could supply them again."""
+"""Keeps old host samples in compressed form, since no log could supply them again."""
 
 import pickle
 import zlib

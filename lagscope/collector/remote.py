@@ -1,4 +1,4 @@
-"""The workers for another host. While its link is down they are blocked, and hold up no others."""
+"""The workers for another host. While its link is down they block, without holding up others."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -100,7 +100,10 @@ class OverLink(Worker):
     warns_when_blocked = False
 
     def __init__(self, host: Host, worker: Worker | Callable[[], Worker]) -> None:
-        """A function is called in the first step, so that it may wait for the link."""
+        """`worker` may be a factory.
+
+        It is called in the first step, where it can wait for the link.
+        """
         super().__init__()
         self._host, self._worker = host, worker
         self.name = worker.name if isinstance(worker, Worker) else f"reading from {host.name}"

@@ -78,7 +78,10 @@ class Snapshot:
         return self._histories[server].finest_step(time)
 
     def detail_from(self, server: str) -> float:
-        """Where `second`, `tallies` and `stops` begin. `Session.revisit` brings back the rest."""
+        """The oldest time that `second`, `tallies` and `stops` still have.
+
+        See `Session.revisit`.
+        """
         return self.timelines[server].kept_from
 
     def second(self, server: str, epoch: int) -> Second:

@@ -18,7 +18,7 @@ from lagscope.collector.sink import Sink
 from lagscope.collector.workers import Report, Worker
 from lagscope.model.errors import LagscopeError
 
-# One shutdown deadline, in steps, each counted from the request to stop.
+# The steps of shutting down, each with its deadline in seconds after the request to stop.
 _LAST_STEP_S, _WORKERS_S, _SINKS_S, _LAST_SINKS_S = 0.7, 1.2, 3.0, 3.3
 _TICK_PHASE_S = 0.15  # past the second, when the workers have reported
 _FULL_SINK_PAUSE_S = 0.01
@@ -41,7 +41,7 @@ class _WorkerThread:
         self._cpu_s = 0.0
 
     def has_run(self) -> bool:
-        """Since this was last true. It tells a slow step from a blocked one."""
+        """Whether the thread used CPU since this last said so. If not, it is blocked, not slow."""
         with suppress(OSError):  # it has just ended
             cpu_s = time.clock_gettime(self._cpu_clock) if self._cpu_clock else 0
             if cpu_s - self._cpu_s > _LEAST_WORK_S:
@@ -53,7 +53,7 @@ class _WorkerThread:
         Thread(target=self._run, name=self._worker.name, daemon=True).start()
 
     def end(self, by: float) -> None:
-        """It takes one more step, and further ones until `by` if it is behind."""
+        """Stop after one more step, or after several, up to the time `by`, if it is catching up."""
         self._ends_by = by
         self._worker.wakeups.put(None)
 
@@ -210,18 +210,18 @@ class Supervisor:
                 thread.end(by)
 
     def _workers_have_ended(self) -> bool:
-        """Blocked ones are left behind."""
+        """Returns without waiting for workers that are blocked."""
         progress = self._following.workers
         ending = self._workers_end_by is not None
         return ending and all(progress[worker].is_blocked for worker in self._threads)
 
     async def _overdue(self, allowed_s: float) -> None:
         await self._stopping.wait()
-        # If the engine itself used up the time, what can be done at once is still done.
+        # Even if the deadline has passed, allow a moment for work that can finish at once.
         await asyncio.sleep(max(self._stopped_at + allowed_s - time.monotonic(), 0.1))
 
     async def _close(self, sinks: Iterable[Sink], allowed_s: float) -> None:
-        """Each in a thread of its own, so that one that hangs costs the others nothing."""
+        """Close each sink in its own thread, so that one that hangs does not delay the others."""
         closings = {sink: asyncio.wrap_future(_in_thread(sink.close)) for sink in sinks}
         if closings:
             await _first_of(asyncio.wait(closings.values()), self._overdue(allowed_s))

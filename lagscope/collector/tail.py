@@ -1,4 +1,4 @@
-"""Reads the end of a followed log, from which what is usual is learnt before any new line comes."""
+"""Reads the end of a followed log, to learn what is usual before any new line comes."""
 
 from math import floor
 

@@ -23,7 +23,7 @@ from lagscope.sources.protocol import Follower, RawLog
 
 _BUSY_SAMPLE_S = 0.1
 _BUSY_POLL_S = 0.5
-# Sampling stays fine for this long after the last operation: a freeze looks like idleness.
+# Keep sampling at the fast rate for this long after the last request: a freeze looks like idleness.
 BUSY_FOR_S = 30
 
 

@@ -11,7 +11,7 @@ from math import ceil, floor, inf
 from lagscope.model.blocks import Block
 from lagscope.model.observations import Coverage, Observation, Origin, Source, Tally
 
-# A stamp of whole seconds, and the wait for the next poll, make any line look this old.
+# Any line can look this old without buffering: stamps are cut to the second, and logs are polled.
 _PROMPT_S = 2.1
 # Older lines are taken for a wrong clock or zone, which has a warning of its own.
 _LONGEST_S = 120

@@ -1,6 +1,6 @@
-"""The level from which a resource counts as busy, for verdicts, load tests and the sampler alike.
+"""The level at which a resource counts as busy, for verdicts, load tests and the sampler.
 
-Busy is not yet harmful: a cause also needs something to have waited.
+Being busy is not enough to make it a cause: something must also have waited for it.
 """
 
 from lagscope.model.observations import Readings

@@ -1,4 +1,4 @@
-"""Failures that are the user's to mend. Each message is one line: what, why, and the remedy."""
+"""Errors that the user can fix. Each message is one line: what failed, why, and what to do."""
 
 EXIT_UNUSABLE = 2
 

@@ -160,7 +160,7 @@ class Source(NamedTuple):
 
 
 class Coverage(NamedTuple):
-    """An access or GC log has told all that happened in this span: the rest is zero, not unknown.
+    """A span for which an access or GC log is complete, so an empty second is zero, not unknown.
 
     Spans of one origin may overlap, and add up.
     """

@@ -62,7 +62,7 @@ class KindTally(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """The operations of one second that agree in the first five fields, and in their timers."""
+    """The operations of one second that share the first five fields and have the same timers."""
 
     kind: str
     shape: str | None  # None only where the log is grouped by a key that it does not give

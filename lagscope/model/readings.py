@@ -65,7 +65,7 @@ HOST_READINGS: Mapping[str, Reading] = {
     "server_memory_pressure_pct": Reading("server memory pressure", "%"),
     "server_cgroup_hidden": Reading("server's cgroup unseen", ""),  # 1: its limits are unknown
     "server_mount_blocked_ms": Reading("server blocked on a mount", "ms"),  # NFS, CIFS, FUSE
-    # From here on, the most at any look within the second. Usual long polls are left out of ages.
+    # The readings below are the highest seen in the second. Ages leave out the usual long polls.
     "server_wait_ms": Reading("oldest wait", "ms"),  # of any request, read or not
     "server_unread_ms": Reading("oldest unread request", "ms"),  # accepted or not
     "server_unanswered_ms": Reading("oldest request at work", "ms"),  # read, and not answered

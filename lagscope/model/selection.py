@@ -38,7 +38,7 @@ class Selection:
             )
         if not self._key or (self._key == "shape" and tally.cells):
             return tally
-        # Where no shapes were recorded, each kind of operation stands for one.
+        # Old recordings have no shapes, so the kind of operation is used as the shape.
         field = "kind" if self._key == "shape" else self._key
         operations = [
             each._replace(shape=_key_of(each, field)) for each in (*tally.slowest, *tally.examples)

@@ -94,7 +94,7 @@ def _holds(outer: Stop, inner: Stop) -> bool:
 
 
 def _is_same(one: Stop, other: Stop) -> bool:
-    """A JVM can log to two places at once."""
+    """Whether two records are one stop, as when a JVM logs to two places at once."""
     return (
         one.origin != other.origin
         and (one.kind, one.duration_s) == (other.kind, other.duration_s)

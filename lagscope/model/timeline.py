@@ -51,7 +51,7 @@ class Timeline:
         self._revised_from = inf
 
     def __copy__(self) -> "Timeline":
-        """One that later additions leave as it is. The observations themselves are shared."""
+        """A copy that later additions do not change. The observations themselves are shared."""
         twin = Timeline(self.server)
         vars(twin).update({name: copy(value) for name, value in vars(self).items()})
         twin.ops = twin.tallies.ops
@@ -96,7 +96,7 @@ class Timeline:
         return [source for source in self.sources.values() if source.kind == kind]
 
     def knows(self, kind: SourceKind, epoch: int) -> bool:
-        """Whether a second without results, or without stops, is zero rather than unknown."""
+        """Whether the log covers this second, so that no lines means zero and not unknown."""
         return self.covered[kind].touch(epoch, epoch + 1)
 
     def host_samples(self, start: float, end: float) -> list[HostSample]:
@@ -115,7 +115,7 @@ class Timeline:
         return sampled
 
     def context(self, window: Window) -> Iterator[Observation]:
-        """What describes the window without being measured in it. None of it is ever forgotten."""
+        """The sources, settings, coverage and marks for the window. These are kept however old."""
         yield from self.sources.values()
         yield from [each for each in self.settings if each.time < window.start][-1:]
         yield from (each for each in self.settings if window.holds(each.time))
@@ -195,7 +195,7 @@ class Timeline:
 
 
 def _joined(one: HostSample, other: HostSample) -> HostSample:
-    """sysstat's reports are often exported to a file each."""
+    """Merge two samples of one interval: sysstat's reports are often exported to a file each."""
     return one._replace(
         means={**other.means, **one.means},
         disks=one.disks or other.disks,

@@ -152,7 +152,7 @@ def _percent(value: float | None) -> str:
 
 
 def _position(percent: float) -> float:
-    """Half is as far from no change as double, and nothing is further than either."""
+    """Map a change to -1..1 on a log scale, from halved to doubled."""
     return log2(min(max(1 + percent / 100, 0.5), 2))
 
 

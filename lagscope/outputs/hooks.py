@@ -36,7 +36,7 @@ _MOST_WAITING = 50
 
 
 class _Reaction(ThreadedSink):
-    """One that fails is a warning, and the run goes on."""
+    """Base for hooks. If one fails, that is a warning, and the run goes on."""
 
     name = "a hook"
     wants_outliers = True
@@ -63,7 +63,7 @@ class _Reaction(ThreadedSink):
 
 
 class AutoDump(_Reaction):
-    """When it may not dump yet, it keeps the worst outlier in mind until it may."""
+    """Writes a dump after a large outlier. While rate-limited, it remembers the worst for later."""
 
     def __init__(
         self,
@@ -222,11 +222,12 @@ class StartCommand(OutlierCommand):
 
     def lasting(self, outliers: Sequence[Outlier]) -> None:
         for outlier in outliers:
-            # A log is known up to a second or two ago, so it shows that much less of the outlier.
+            # A log is read a second or two behind, so the outlier looks that much shorter than it
+            # is.
             self._consider(outlier, outlier.end - outlier.start >= START_AFTER_S - 1.5)
 
     def concluded(self, outlier: Outlier) -> None:
-        """Some show only at their ends, as one slow request does."""
+        """Some outliers are seen only when they end, as a single slow request is."""
         self._consider(outlier, outlier.end - outlier.start >= START_AFTER_S)
 
     def _consider(self, outlier: Outlier, is_due: bool) -> None:
@@ -239,7 +240,7 @@ class StartCommand(OutlierCommand):
 
 
 def _is_same(one: Outlier, other: Outlier) -> bool:
-    """Both ends of an outlier can move while it lasts."""
+    """Compared by overlap, because an outlier's start and end can both move while it lasts."""
     is_alike = one.server == other.server and (one.sign == "shift") == (other.sign == "shift")
     return is_alike and one.start <= other.end and other.start <= one.end
 

@@ -12,7 +12,7 @@ _UNREAD_EVERY_S = 60
 
 
 class Notices(Sink):
-    """Each thing once: what was assumed, what is missing, and what could not be read."""
+    """Prints each notice once: what was assumed, what is missing, and what could not be read."""
 
     def __init__(self, write: Callable[[str], object]) -> None:
         self._write = write

@@ -30,7 +30,7 @@ class Pane(NamedTuple):
     weight: float = 1
 
 
-# Each fills the scale at this value at the earliest.
+# The lowest top of the scale for each unit, so that noise does not fill a pane.
 _LEAST_TOPS = {"%": 100, "ms": 10, "B/s": 100_000, "B": 4000, "/s": 10}
 
 

@@ -12,8 +12,8 @@ from lagscope.outputs.redaction.observations import Redactor
 from lagscope.recording.store import Caps
 from lagscope.recording.writer import FRAME_OBSERVATIONS, Writer
 
-# In observations. Past the first, the logs wait for the recorder, unless its disk does not answer.
-# What comes then is kept in memory, up to the second.
+# Limits on the backlog, in observations. Past the first, log reading waits for the recorder. If the
+# disk hangs, reading goes on, and the backlog is kept in memory up to the second limit.
 _FULL, _MOST_KEPT = 2 * FRAME_OBSERVATIONS, 50_000
 _NO_ANSWER_S = 10
 
@@ -74,7 +74,7 @@ class Recorder(ThreadedSink):
         return self.backlog > 0 and time.monotonic() - self.worked_at > _NO_ANSWER_S
 
     def _add(self, observations: Sequence[Observation]) -> None:
-        """Batches stay whole, so a bookmark shares its frame with what it vouches for."""
+        """Batches are never split, so a bookmark is in the same frame as the lines before it."""
         self._writer.add(observations)
         self._unwritten += len(observations)
         if self._unwritten >= FRAME_OBSERVATIONS:

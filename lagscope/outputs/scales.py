@@ -18,7 +18,7 @@ class Scale(NamedTuple):
         value = min(max(value, 0), self.top)
         if not self.log:
             return value / self.top
-        # Linear below the knee, so that a log scale can stand on zero too.
+        # Linear for small values, so that a log scale can start at zero too.
         knee = min(1, self.top / 100)
         return log1p(value / knee) / log1p(self.top / knee)
 
@@ -65,7 +65,7 @@ def amount_text(value: float, unit: str) -> str:
 
 
 def tick_text(value: float, unit: str) -> str:
-    """Shorter than `amount_text`, which round values allow."""
+    """Like `amount_text`, but shorter, since ticks are round values."""
     if not value:
         return "0"
     if unit == "ms":

@@ -63,7 +63,7 @@ def whole_table(form: TableFormat, columns: Sequence[str], rows: Sequence[Row]) 
 
 
 def cell_text(form: TableFormat, value: str) -> str:
-    """As it stands in a line of that form."""
+    """One text value, escaped for that form."""
     if form == "jsonl":
         return _encode_json(value)
     return Table(form, [""]).lines([{"": value}]).removesuffix("\n")

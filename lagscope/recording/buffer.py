@@ -1,4 +1,4 @@
-"""What waits to become a frame, and what has been recorded already."""
+"""Collects observations for the next frame, and tracks what has already been recorded."""
 
 from collections.abc import Iterable, Iterator
 from math import inf
@@ -19,7 +19,8 @@ from lagscope.model.spans import Spans
 from lagscope.model.tallies import merge_tallies, renamed
 from lagscope.recording.schema import HighWaterMark
 
-# Further back than this, a log has not repeated itself: its clock was set back.
+# A step back longer than this means that the log's clock was set back, not that lines were
+# repeated.
 _CLOCK_STEP_S = 3600
 
 Standing = Source | Settings | Bookmark  # every frame states the latest of each again
@@ -100,7 +101,10 @@ class HighWaterMarks:
                 yield seen
 
     def _new_coverage(self, coverage: Coverage) -> Iterator[Coverage]:
-        """A span that began days ago would hold the clock of a replay back for those days."""
+        """Only the new part of a span.
+
+        One that began days ago would delay a replay by those days.
+        """
         origin, start, end = coverage
         reached = self._reached.get(origin, HighWaterMark(origin))
         covered = -inf if reached.covered is None else reached.covered
@@ -109,7 +113,10 @@ class HighWaterMarks:
             yield Coverage(origin, max(start, covered) if end > covered else start, end)
 
     def _is_new_stop(self, stop: Stop) -> bool:
-        """Those of the last moments pass again, and a reader knows them by their identity."""
+        """Skip stops that were recorded before a restart.
+
+        Those of the last second are recorded again; a reader drops the repeats by their identity.
+        """
         if not stop.placed:
             return True
         earlier = self._earlier.get(stop.origin, HighWaterMark(stop.origin)).last_stop

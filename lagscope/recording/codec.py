@@ -30,9 +30,9 @@ from lagscope.recording.seconds import StoredSecond
 # Every value in the tables becomes an object in memory, so their number has a limit of its own.
 MAX_VALUES = 1_000_000
 LONGEST_TEXT = 16_384
-# A long sample or stop stands under each of its seconds in a timeline.
+# A timeline stores a long sample or stop once for each of its seconds, so their length is limited.
 _MOST_SECONDS_SPANNED = 3_000_000
-# A stamp this far from its log's clock must not hold a whole replay back.
+# A stamp this far from its log's clock is ignored for ordering, or it would delay the whole replay.
 _STRAY_S = 3600
 
 

@@ -106,7 +106,7 @@ class Choice(Plain):
 
 
 class Children:
-    """Several rows of another type for each row, as one table that `each` shares out."""
+    """A list of rows of another type in each row. They share one table; `each` has the counts."""
 
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
@@ -135,7 +135,7 @@ class OneChild(Children):
 
 
 class Keyed:
-    """Rows of another type by name: a table for each name, with `present` for who has it."""
+    """A mapping of names to rows. Each name has a table, and `present` says which rows have it."""
 
     def __init__(self, columns: Columns) -> None:
         self._columns = columns

@@ -121,7 +121,8 @@ class Recording:
         self.frames = [final[key] for key in sorted(final)]
         self.frames += [journal[key] for key in sorted(journal)]
         numbers = {frame.header.number for frame in self.frames}
-        # The oldest frames go to keep within the caps. Any others were deleted, or damaged.
+        # The oldest frames are deleted to keep within the caps. Any other gap means deletion or
+        # damage.
         self.after_a_gap = {number for number in numbers if number and number - 1 not in numbers}
         for before, after in pairwise(self.frames if not self.faults else ()):
             if after.header.number > before.header.number + 1:

@@ -89,7 +89,7 @@ TABLES: Mapping[str, Columns] = {
 
 
 def times_of(seen: Observation) -> Window | None:
-    """None for what describes, or cannot be placed."""
+    """The observation's times. None for sources and settings, and for stops without a time."""
     row: Any = seen
     if isinstance(seen, model.Settings) or not getattr(seen, "placed", True):
         return None

@@ -27,14 +27,14 @@ class Caps(NamedTuple):
 
 
 class Leftovers(NamedTuple):
-    """What an earlier recorder left: its last whole frame, and the journal after it."""
+    """What an earlier recorder left behind: its last whole frame, and the journal after it."""
 
     last: Contents | None
     journal: list[Contents]
 
 
 class Store:
-    """Whatever writes raises OSError, and leaves the files as they were."""
+    """A method that fails to write raises OSError, and leaves the files as they were."""
 
     def __init__(self, directory: Path, caps: Caps, now: Callable[[], float] = time.time) -> None:
         """Raises `CannotWrite`."""
@@ -82,7 +82,7 @@ class Store:
         self._journal.unlink(missing_ok=True)
 
     def add_to_segment(self, frames: bytes) -> None:
-        """They have reached the disk when this returns, so the journal can go."""
+        """Append frames and sync them to disk, after which the journal can be deleted."""
         if self._segment is None or self._is_complete(self._segment):
             self._segment_began = self._now()
             stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self._segment_began))

@@ -1,4 +1,4 @@
-"""Leaves out of a recording the samples that no verdict would quote. Every figure stays."""
+"""Drops the details that no verdict would quote, to keep recordings small. No figure changes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ from lagscope.model.observations import Observation, Operation, ProcessScan, Pro
 
 KEPT_FROM_MS = 10
 _SECONDS_TO_JUDGE_BY = 50
-# A shape's slowest of a second keeps its lines when it is this far over that shape's usual one.
+# A shape's slowest request in a second keeps its log lines if it is this much slower than usual.
 _STANDS_OUT, _STANDS_OUT_BY_MS = 3, 50
-# Below all of these, each for one second, a process is to blame for nothing.
+# A process that used less than all of these in a second cannot be a culprit.
 _NOTABLE_CPU_S = 0.1
 _NOTABLE_BYTES = 1_000_000
 _NOTABLE_FAULTS = 10
 _LONGEST_ARGUMENTS = 120
-# A host that is strained for most of a minute is scanned too often to keep all of it.
+# Under lasting strain there are too many process scans to keep them all in full.
 _SCANS_OF_LASTING_STRAIN = 60
 _LEADERS_BY_CPU = 2
 
@@ -37,7 +37,7 @@ class _Operations:
     """Decides how much is kept of each single operation in one frame's tallies."""
 
     def __init__(self, tallies: Sequence[Tally]) -> None:
-        # On a server that is always slow, an operation below its ordinary peak tells nothing.
+        # On a server that is always slow, operations below its usual peak are not worth keeping.
         peaks = sorted(tally.slowest[0].etime_ns or 0 for tally in tallies if tally.slowest)
         ordinary_ns = peaks[len(peaks) // 5] if len(peaks) >= _SECONDS_TO_JUDGE_BY else 0
         self._least_ns = max(KEPT_FROM_MS * NS_PER_MS, ordinary_ns)
@@ -53,7 +53,8 @@ class _Operations:
             self._whole.add(examples[-1])
 
     def thinned(self, tally: Tally) -> Tally:
-        # An operation is the same wherever it stands, since a verdict knows it by equality.
+        # An operation must be trimmed the same way everywhere, since verdicts compare them by
+        # equality.
         kept = {each: _bare(each) for each in tally.examples if _may_be_an_outlier(each)}
         kept |= {each: _without_lines(each) for each in tally.examples if each.server_error}
         slow = [each for each in tally.slowest[1:] if (each.etime_ns or 0) >= self._least_ns]
@@ -86,14 +87,14 @@ def _without_lines(operation: Operation) -> Operation:
 
 
 def _bare(operation: Operation) -> Operation:
-    """When it ran and what it waited for, without who asked for what."""
+    """The operation with its times, shape and back end, but no client and no request."""
     return _without_lines(operation)._replace(
         request=None, client=None, connection=None, target=None, user=None, sent_bytes=None
     )
 
 
 def _traits(operation: Operation, epoch: int) -> Operation:
-    """Who asked for what, without its times: enough for a sample of ordinary traffic."""
+    """The operation with its client and target, but no times: a sample of ordinary traffic."""
     return _without_lines(operation)._replace(
         end=epoch,
         etime_ns=None,

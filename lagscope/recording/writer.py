@@ -77,7 +77,8 @@ class Writer:
         if journal:
             self._minute.add(seen for contents in journal for seen in contents.observations)
             self._pack(journal[-1].about)
-        # Sources are described anew. Bookmarks stand until their logs have moved on.
+        # Sources will be announced again, but bookmarks must be kept until their logs have moved
+        # on.
         told = (seen for contents in earlier for seen in contents.observations)
         self._minute = FrameBuffer(seen for seen in told if isinstance(seen, Bookmark))
         self._second = FrameBuffer(self._minute.standing.values())
@@ -96,7 +97,10 @@ class Writer:
             self._pack(self._about())
 
     def leave_gap(self) -> None:
-        """Before observations are dropped. A reader knows a gap by the frame that is missing."""
+        """Call before dropping observations.
+
+        It skips a frame number, so that a reader sees the gap.
+        """
         self._pack(self._about())
         self.store.next_number += 1
 

@@ -1,4 +1,4 @@
-"""How far a log has got, judged so that one stray stamp moves nothing."""
+"""Tracks how far in time a log has got, without being misled by a single stray timestamp."""
 
 _ORDINARY_STEP_S = 60
 _PLAUSIBLE_LAST_GAP_S = 7 * 86_400
@@ -7,7 +7,7 @@ _MOST_ENDINGS = 1000
 
 
 class LogClock:
-    """Follows the stamps in file order. A leap counts once the next stamp bears it out."""
+    """Follows the stamps in file order. A jump counts only once the next stamp confirms it."""
 
     def __init__(self) -> None:
         self.first: int | None = None
@@ -34,7 +34,7 @@ class LogClock:
             self._accept(epoch)
         else:
             self._passed_over = doubted
-            # A quiet log leaps from line to line, but only forwards.
+            # A quiet log jumps from line to line, but only forwards.
             if self.latest is None:
                 if 0 < epoch - doubted <= _PLAUSIBLE_LAST_GAP_S:
                     self.trust()
@@ -65,7 +65,7 @@ class LogClock:
             self.trust()
 
     def finish(self) -> None:
-        """No stamp will follow to bear out the last one, so it stands if it could be true."""
+        """At the end of the log, accept an unconfirmed last stamp if it is plausible."""
         if self.doubted is not None and (
             self.latest is None or 0 < self.doubted - self.latest <= _PLAUSIBLE_LAST_GAP_S
         ):

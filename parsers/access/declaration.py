@@ -26,7 +26,7 @@ Path = tuple[str, ...]
 UNIT_NS: Mapping[str, int] = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 STANDS_IN = "stands in for the request's own time, which is not logged"
 
-# Loose on purpose, as these run for every line: the calendar rejects what is no date.
+# Loose on purpose, since these run for every line. Invalid dates are rejected later.
 _DATE_AND_TIME = r"[^:\[-\]]{8,28}+:[\d:]{5,8}+"
 _QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*'
 _PARTS = {
@@ -41,7 +41,7 @@ _PARTS = {
     ),
     "syslog_stamp": r"(?:<\d++>(?:1 )?)?(?:[A-Z][a-z][a-z] [ \d]?\d |\d{4}-\d\d-\d\dT)\d\d:\S++",
     "quoted": _QUOTED,
-    # Holds only outside quotes, so that text a client typed is not taken for the server's.
+    # Matches only outside quotes, so that text from a client is not taken for the server's.
     "unquoted": rf'(?=(?>(?:[^"\\]*+"{_QUOTED}")*)[^"]*+$)',
     "kind": r"(?P<kind>[A-Z]++)",
     "conn": r"(?P<conn>\d++)",

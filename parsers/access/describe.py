@@ -1,4 +1,4 @@
-"""From the lines of one operation to what people want to know about it."""
+"""Turns the lines of one operation into its details: request, client, user and so on."""
 
 import re
 

@@ -52,7 +52,7 @@ def labelled_fields(source: Source, line: str, given: Sequence[ReadOptions]) -> 
 
 
 def why_unread(sample: bytes) -> str:
-    """A line of a log that is not recognised, what was found in it, and what to try."""
+    """For a log that is not recognised: one of its lines, what was found in it, and what to try."""
     lines = [line.strip() for line in sample.decode(errors="replace").splitlines() if line.strip()]
     if not lines or "\0" in lines[0]:
         return "describe it with --log-format, or with a declaration as --format FILE.toml"

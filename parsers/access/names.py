@@ -52,7 +52,7 @@ def bare_address(text: bytes, has_port: bool = False) -> bytes:
 
 
 def backends_of(addresses: bytes, times: bytes | None) -> tuple[bytes, bytes | None]:
-    """The attempt that took longest, or else the last; and the first, if there were several."""
+    """Caps the size of each table of names. A name that finds no room becomes `other`."""
     attempts = _ATTEMPTS.split(addresses)
     if len(attempts) == 1:
         return addresses, None

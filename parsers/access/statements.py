@@ -58,7 +58,7 @@ def _folded(token: re.Match[str]) -> str:
 
 
 def _shortened(shape: str) -> str:
-    """A long list of columns goes first: the tables and conditions tell statements apart."""
+    """Shorten a long list of columns first, since tables and conditions tell statements apart."""
     columns_end = shape.find(" FROM ")
     if columns_end > _LONGEST_SHAPE // 3:
         shape = f"{shape[: _LONGEST_SHAPE // 6]}…{shape[columns_end:]}"

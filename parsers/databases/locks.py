@@ -61,7 +61,10 @@ class LockWaits:
 
     @property
     def is_crowded(self) -> bool:
-        """Whether `changed` should be asked now, since each statement is checked against all."""
+        """Whether to call `changed` now.
+
+        Each statement is checked against every wait, which gets slow.
+        """
         return len(self._queues) > self._kept + _CROWD
 
     def see_blocked(self, blocked: Blocked) -> None:

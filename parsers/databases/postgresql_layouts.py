@@ -144,7 +144,7 @@ class Csv:
                 yield from self._message()
 
     def flush(self) -> Iterator[Message]:
-        """Its closing quote ends a record, so none is ever held back whole."""
+        """Does nothing: a closing quote ends each record, so no complete one is ever held back."""
         yield from ()
 
     def _message(self) -> Iterator[Message]:

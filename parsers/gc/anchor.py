@@ -1,8 +1,8 @@
-"""The wall time of uptime 0, for a log without dates.
+"""Finds the wall-clock time of uptime 0, for a GC log without dates.
 
-A line is never seen before it is written, so a file's modification time and a line's arrival each
-give a latest possible anchor, and the smallest is the best. The process's start and a date in the
-file's name are coarser, but survive a copy: they confirm that bound, or else overrule it.
+A line cannot be seen before it is written. So the file's modification time and each line's arrival
+give an upper bound, and the earliest is the best. The process's start time and a date in the file's
+name are coarser, but survive a copy. They confirm that bound, or overrule it.
 """
 
 import re

@@ -195,7 +195,7 @@ class LegacyReader(Reader):
 
 
 def _is_foreign(line: str, position: int) -> bool:
-    """After a word that no bracket opened, it is the application that reports on seconds."""
+    """Whether the application wrote these seconds: they follow a word outside any bracket."""
     before = line[max(position - _STAMP_ROOM, 0) : position]
     return before[-1:].islower() and before.rfind("[") <= before.rfind("]")
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lagscope.model.observations import Origin, Stop
 from lagscope.parsers.gc.records import Moment, Pause, Safepoint
 
-# More collections than one safepoint ever holds: past this, no safepoint record is coming.
+# No safepoint holds this many collections, so past this no safepoint record is coming.
 _MOST_WAITING = 8
 _ROUNDING_S = 0.001
 # A busy host can keep the JVM from logging a safepoint for a while after it has ended.
@@ -118,7 +118,10 @@ class StopMerger:
         return [held.pause for held in self._waiting if not held.shown]
 
     def _take_inside(self, safepoint: Safepoint) -> list[_Waiting]:
-        """The latest pauses that fit. File order says more than stamps, which may be late."""
+        """Take the latest pauses that fit inside the safepoint.
+
+        File order is trusted over the stamps.
+        """
         inside: list[_Waiting] = []
         room = safepoint.duration_s * 1.01 + _ROUNDING_S
         while self._waiting:

@@ -1,4 +1,4 @@
-"""What the lines of a GC log say, in terms that no dialect owns."""
+"""What the lines of a GC log say, in terms that are the same for every dialect."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

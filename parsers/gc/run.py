@@ -28,8 +28,8 @@ from lagscope.parsers.gc.records import (
 )
 from lagscope.parsers.protocol import LogContext
 
-# Without dates, stops are held until the run is over: only then is it known which file's time
-# belongs to it. Past this many, the file in hand is taken to.
+# Without dates, stops are held until the JVM's run is over, since only then is it known which
+# file's time dates them. Past this many stops, the current file's time is used.
 MOST_HELD = 50_000
 # An allocation stall is logged when it is over, after any pauses that fell within it.
 STALL_ROOM_S = 60.0
@@ -218,7 +218,10 @@ class Run:
         return observations + (self._coverage(reached) if covers else [])
 
     def close(self, covers: bool, with_grace: bool) -> list[Observation]:
-        """The rest. A quiet log is trusted for as long as it has been quiet before."""
+        """Hand out the rest.
+
+        The log is taken to cover a final silence as long as its earlier ones.
+        """
         end = self._paused_since or self.cursor
         if self.merger.has_safepoints and not self._context.following:
             if unclaimed := self.merger.unclaimed():

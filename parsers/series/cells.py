@@ -47,7 +47,7 @@ def _decimal_mark(digits: str) -> str | None:
 
 
 def decimal_mark(cell: str) -> str | None:
-    """What this cell shows the decimal mark to be: empty if nothing, None if it needs telling."""
+    """The decimal mark that this cell shows: empty if it has none, None if it is ambiguous."""
     parts = _parts(cell)
     return _decimal_mark(parts[1]) if parts and read_number(cell, ".") is not None else ""
 
@@ -70,7 +70,7 @@ def read_number(cell: str, usual_mark: str) -> float | None:
 
 
 def read_time(cell: str, mark: str, zone: tzinfo | None, named_time: bool) -> Written | None:
-    """`named_time`: the column's name says so, which lets a spreadsheet's count of days pass."""
+    """If the column is named as a time, a spreadsheet's count of days is accepted too."""
     if written := read_date(cell, zone):
         return written
     if (value := read_number(cell, mark)) is None:

@@ -124,7 +124,7 @@ class SeriesParser(PlainParser):
         self._month_first = month < day
 
     def _values(self, row: str, cells: list[str]) -> dict[str, float]:
-        """A cell such as `n/a` is unknown. One with digits that make no number is told of."""
+        """A cell such as `n/a` is unknown. One that has digits but is no number is reported."""
         given = {name: cells[index] for index, name in self._columns if index < len(cells)}
         read = {name: read_number(cell, self._layout.mark) for name, cell in given.items()}
         if any(read[name] is None and re.match(r"[^#\d]*\d", given[name]) for name in given):

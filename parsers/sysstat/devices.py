@@ -51,7 +51,7 @@ def _physical_majors(devices: set[tuple[int, int]]) -> set[int]:
         return fixed
 
     def like_the_mapper(major: int) -> tuple[bool, bool, int]:
-        """It numbers its volumes one by one, where virtio leaves room for partitions."""
+        """Whether they look like device-mapper volumes, numbered one by one. virtio leaves gaps."""
         dense = any(minor % _MINORS_PER_DISK for other, minor in devices if other == major)
         return dense, major == _USUAL_MAPPER_MAJOR, -major
 

@@ -58,7 +58,7 @@ def sort_logs(
             kind = "output"
         if kind:
             by_kind[kind][path] = None
-    # A server that has a log of its own repeats it on standard error, at most.
+    # If a server has a log file, its standard error at most repeats it.
     access = _without_twins([*by_kind["access"]] or [*by_kind["output"]])
     return Logs(access, tuple(by_kind["gc"]), tuple(by_kind["error"]))
 

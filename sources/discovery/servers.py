@@ -100,7 +100,8 @@ class _RunningServers:
     def describe(self, name: str, product: Product, members: list[Process]) -> FoundServer:
         master = members[0]
         who = f"{product.title} (pid {master.pid})"
-        # Workers hold what their master does, and may belong to a user who can be looked into.
+        # Workers have the same files open as their master, and may run as a user that we can
+        # inspect.
         seen = [
             (each, self._table.open_files(each.pid))
             for each in dict.fromkeys((master, members[-1]))

@@ -95,7 +95,7 @@ class ControlGroups:
             content = file.read()
             found = numbers_after(content, _THROTTLING)
             ms = found.get(b"throttled_time", 0) / 1e6 + found.get(b"throttled_usec", 0) / 1e3
-            # A group without the CPU controller has no such lines, and cannot be throttled.
+            # Without the CPU controller a group has no such lines, and cannot be throttled.
             counters.append({"ms": ms, "periods": found.get(b"nr_throttled", 0)} if content else {})
         return counters
 
@@ -163,6 +163,6 @@ def _throttled_ms(group: Path, grown: dict[str, float]) -> float | None:
         return None
     if not grown["ms"]:
         return 0.0
-    # The kernel adds this time up over the cores; no more can have passed than the periods hit.
+    # The kernel sums this time over the cores, so cap it at the length of the throttled periods.
     period_ms = _cpu_quota(group)[1] / 1000
     return min(grown["ms"], max(grown["periods"], 1) * period_ms, 1000.0)

@@ -89,7 +89,7 @@ def identity_of(path: str | Path) -> tuple[int, int] | None:
 
 
 def is_readable(path: str | Path) -> bool:
-    """By trying, since access() disregards capabilities."""
+    """Tries to open it, because access() ignores capabilities."""
     try:
         os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
     except OSError:
@@ -144,7 +144,7 @@ def read_mounts(mountinfo: Path) -> list[Mount]:
 
 
 def mount_of(path: str, mounts: list[Mount]) -> Mount | None:
-    """The deepest that holds the path, and the latest of those."""
+    """The mount that holds the path: the deepest, and of those the latest."""
     holding = [each for each in mounts if f"{path}/".startswith(f"{each.point.rstrip('/')}/")]
     return max(reversed(holding), key=lambda mount: len(mount.point), default=None)
 

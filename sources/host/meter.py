@@ -42,7 +42,7 @@ class HostMeter:
         return readings
 
     def close_span(self, time: float) -> tuple[Rates, dict[str, float]]:
-        """The means and the peaks since this was last called."""
+        """The means and peaks since the last call."""
         if self._kernel and self._quick and self._quick.time != time:
             self._quick = self._kernel.quick(time)
         before, self._opened = self._opened, self._read_all(time)

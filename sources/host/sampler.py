@@ -139,7 +139,7 @@ class _Sampling:
         return observations
 
     def _follow_wall_clock(self, now: float, clock: float, late_s: float) -> list[Observation]:
-        """After a step, go on from the new time; a short way back, wait for it to catch up."""
+        """Handle a step of the clock: go on from the new time, or after a short step back, wait."""
         step_s, self._offset = now - clock - self._offset, now - clock
         if abs(step_s) < _CLOCK_STEP_S:
             self._late_s = max(self._late_s, late_s)

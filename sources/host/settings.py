@@ -118,7 +118,7 @@ class SettingsMonitor:
 
 
 class _ServerSettings:
-    """While the server is down, its last known command line and files stand."""
+    """While the server is down, its last known command line and files are kept."""
 
     def __init__(self, server: Server, table: ProcessTable, root: Path) -> None:
         self._server = server

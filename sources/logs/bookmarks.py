@@ -55,7 +55,7 @@ def at_bookmark(files: Sequence[LogFile], position: Position) -> tuple[list[Star
     marked: dict[LogFile, Mark] = {}
     for mark in reversed(marks):
         matches = [file for file in files if file not in marked and mark.fits(file.head)]
-        # A file that had only its banner then resembles every other.
+        # If the file had only its banner then, every other file would match it.
         written_since = [file for file in matches if file.context.modified >= modified]
         if matches:
             marked[written_since[0] if written_since else matches[-1]] = mark

@@ -74,16 +74,17 @@ class Candidate:
         return self.live is not None and not lacks_operations(self.live)
 
     def is_worth_following(self) -> bool:
-        """For a file that was only found. The host is sampled, not read from exports.
+        """For a file that was found, not named.
 
-        A JSON log with no operation yet may be the twin of the text log beside it.
+        Host exports are skipped, since the host is sampled. So is a JSON log without operations
+        yet, which may duplicate the text log beside it.
         """
         live = self.live
         return bool(live and live.kind != "host" and not (is_json(live) and lacks_operations(live)))
 
 
 def duplicates_among(new: list[Candidate], followed: list[Candidate]) -> dict[Candidate, str]:
-    """Why each is left out. Of a new log and one that is followed already, the new one goes."""
+    """The duplicates, each with the reason. A log that is already followed wins over a new one."""
     everyone = [*(each for each in followed if each.live), *new]
     owners = {each.live.grown(): each for each in everyone if each.live}
     files, copies = without_copies(list(owners))
@@ -98,7 +99,7 @@ def duplicates_among(new: list[Candidate], followed: list[Candidate]) -> dict[Ca
     return {
         one: left_out(one.followed.path, kept.followed.path, kept.live.kind if kept.live else "")
         for one, kept in ordered
-        # A full log is never given up for the excerpt that happened to be found first.
+        # An excerpt that happened to be found first must not displace the full log.
         if (one, kept) in pairs or not _is_fuller(one.live, kept.live)
     }
 

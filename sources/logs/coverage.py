@@ -1,4 +1,4 @@
-"""Which time a log covers: there a second with no line is zero, and elsewhere it is unknown."""
+"""The time that a log covers. Inside it, a second with no line is zero; outside, it is unknown."""
 
 from collections.abc import Iterable, Iterator
 from math import floor, inf
@@ -36,7 +36,9 @@ class FollowerStatus:
         return [*news, *observations]
 
     def quiet_time(self, now: float) -> list[Observation]:
-        """Call when the log has been read to its end: what it has not logged did not happen."""
+        """Call when the log has been read to its end, so that the time without lines counts as
+        zero.
+        """
         covering = [
             each
             for each in self._reported.values()

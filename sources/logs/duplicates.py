@@ -1,4 +1,7 @@
-"""The same operations given twice. When in doubt both are kept, as two servers' logs must be."""
+"""Detects logs that hold the same operations.
+
+If in doubt, both are kept: they may be two servers.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -56,7 +59,7 @@ def _content(file: LogFile) -> Iterator[bytes]:
 
 
 def _fuller(one: LogFile, other: LogFile) -> LogFile | None:
-    """The one that begins with all of the other, if either does."""
+    """The longer of two files, if it begins with all of the other."""
     if one.path.exists() and other.path.exists() and one.path.samefile(other.path):
         return one
     ones, others = _content(one), _content(other)
@@ -113,19 +116,19 @@ def lacks_operations(file: LogFile) -> bool:
 
 
 def _access_rank(files: LogSet) -> tuple[float, bool]:
-    """The longer history, and else the text, which is quicker to read."""
+    """Prefer the longer history, and then the text format, which is quicker to read."""
     minutes = ((files[-1].find_last() or 0) - (files[0].first or 0)) / 60
     return round(minutes), not is_json(files[0])
 
 
 def _gc_rank(files: LogSet) -> tuple[bool, bool, int]:
-    """Safepoint records, then dates, then detail."""
+    """Prefer safepoint records, then dates, then detail."""
     source = files[-1].source
     return source.stops == "safepoint", not source.anchor_is_guess, _size(files)
 
 
 def _are_gc_twins(one: LogFile, other: LogFile) -> bool:
-    """A JVM that logs to a file and to its standard output ends both with the same pauses."""
+    """Whether both end with the same pauses, as when a JVM logs to a file and to stdout."""
     from lagscope.parsers.gc.unified import pause_texts
 
     if not one.source.anchor_is_guess and not other.source.anchor_is_guess:
@@ -163,7 +166,7 @@ def _are_twins(one: LogSet, other: LogSet) -> bool:
 
 
 def _operations(files: LogSet, window: Window) -> list[Operation]:
-    """Only numbered connections tell one server's operations from another's."""
+    """Only with numbered connections can one server's operations be told from another's."""
     operations = RawFiles.of(files).operations(window)
     first = next(operations, None)
     if first is None or first.connection is None:

@@ -36,7 +36,7 @@ PROBE_BYTES = 8 << 10
 PROBE_LINES = 9
 STRAY_S = 3600  # a first or last stamp this far from its neighbours is not believed
 _SMALL_ARCHIVE_BYTES = 256 << 10
-# Enough input that nearly every block comes out full, so that the allocator reuses their memory.
+# Read enough that nearly every block comes out full, so that the allocator can reuse their memory.
 _COMPRESSED_BLOCK_BYTES = 512 << 10
 
 
@@ -57,7 +57,7 @@ def content_start(file: BinaryIO) -> int:
 
 
 def head_of(blocks: Iterator[bytes]) -> tuple[int, bytes]:
-    """The first bytes of a stream, by which it is known under any name, and their offset."""
+    """A stream's first bytes, which identify it under any name, and their offset."""
     start, head = 0, b""
     try:
         for block in blocks:
@@ -107,7 +107,7 @@ class LogFile:
 
     @property
     def source(self) -> Source:
-        """What a file that was recognised is."""
+        """The `Source` of a file that was recognised."""
         assert self.probe
         return self.probe.source
 
@@ -180,7 +180,7 @@ class LogFile:
         where: Where | None = None,
         group_by: GroupKey | None = None,
     ) -> LogParser:
-        """The parser of the file before, told of this one, unless the format has changed."""
+        """The previous file's parser, ready for this file, or a new one if the format changed."""
         if not parser or (self.probe and not parser.reads_like(self.probe)):
             return self.parser(origin, where, group_by)
         parser.next_file(self.context._replace(origin=origin))
@@ -248,7 +248,9 @@ class LogFile:
         return grown
 
     def forget_times(self) -> None:
-        """For a log that is placed by a modification time which it no longer has."""
+        """Forget the times of a log that was dated by its modification time, which has since
+        changed.
+        """
         self.first = self.last = None
         self.knows_last = True
 

@@ -42,7 +42,7 @@ _IDLE_S = 5
 
 
 class _Messenger:
-    """Speaks for the arguments that have no follower."""
+    """Reports on the arguments that have no follower."""
 
     path = ""
     clock = None
@@ -206,7 +206,9 @@ class LogFollowing:
                 self._wait_for(each.given, "holds no log yet")
 
     def _may_be_a_twin(self, candidate: Candidate, everyone: list[Candidate]) -> bool:
-        """Whether it has no operation yet, and its server has both text and JSON logs."""
+        """Whether it may duplicate another log: it is still empty, and its server logs text and
+        JSON.
+        """
         forms = {
             is_json(each.live) if each.live else ".json" in each.followed.path.name
             for each in everyone

@@ -160,7 +160,9 @@ class FileFollower:
         return taken > 0
 
     def _bound_losses(self, rotation: Rotation, generation: Generation, chunk: Chunk) -> None:
-        """What is lost lies between the last line before it and the first line after it."""
+        """Date the lost lines: they lie between the last line before the loss and the first after
+        it.
+        """
         parser = self._lines.parser
         for loss in rotation.losses if parser and chunk.pieces else ():
             assert parser
@@ -198,7 +200,7 @@ class FileFollower:
         self._gaps = [*self._gaps[-_MAX_GAPS:], _rounded_out(gap)]
 
     def _buffer_s(self) -> float:
-        """Of a log with no record yet, so that its first flush does not come as late."""
+        """The buffering of a log with no record yet, so that its first flush is not late."""
         if named := buffer_s_of(self._context.options.format):
             return named
         files = map(self._examine, list(self.followed.files())[-2:])
@@ -358,7 +360,7 @@ def _is_in_place(live: LogFile) -> bool:
 
 
 def _study_before(start: Start, parser: LogParser) -> None:
-    """Earlier lines name the clients, and tell which records a GC log has. None is counted."""
+    """Parse earlier lines without counting them, to learn the clients and a GC log's records."""
     file = start.file
     if file.kind in _STUDIED_BYTES:
         begin = start.offset - _STUDIED_BYTES[file.kind]

@@ -54,7 +54,7 @@ class OpenLogFile:
             self.identity = identity_of(self.stat)
             magic = self.read_at(0, MAGIC_BYTES)
             self.is_compressed = compression_of(magic) is not None
-            # Any shorter, and it may yet turn out to be compressed.
+            # A shorter file may still turn out to be compressed.
             self.start, self.head = self.beginning() if len(magic) == MAGIC_BYTES else (0, b"")
         except OSError:
             self.close()
@@ -171,7 +171,7 @@ class Generation:
         return chunk or Chunk([])
 
     def retire(self) -> Chunk:
-        """Close it. Only now is a last line without a line end taken to be whole."""
+        """Close the file. Only now does a last line without a line end count as complete."""
         assert self.opened
         try:
             rest = self.opened.read_at(self.offset, READ_BYTES) if self.head else b""
@@ -204,7 +204,7 @@ class Generation:
         return self._take(data[:usable])
 
     def _before_fresh_nuls(self, data: bytes, size: int, now: float) -> bytes:
-        """Stops short of NULs at the end of a file until they have stayed for a while."""
+        """Stop before NULs at the end of a file, until they have been there for a while."""
         at = data.find(bytes(4)) if 0 in data else -1
         if at < 0 or self.offset + at < self._holes_until or size - self.offset > _FRESH_BYTES:
             self._nuls_since = None

@@ -45,7 +45,7 @@ def rotation_number(name: str) -> int | None:
 
 
 def is_dated(name: str) -> bool:
-    """Whether the server will move on to another name by itself."""
+    """Whether the name has a date, so that the server itself will move on to a new name."""
     return name.endswith(".current") or _DATED.search(name) is not None
 
 
@@ -98,7 +98,8 @@ class FollowedPath:
         found = {}
         moved = {old / name.name for old in self.old_directories for name in self.names()}
         for name in self.names() | moved:
-            # `web.1.log` was named for itself: `web.2.log` is another server's.
+            # The user named `web.1.log` itself, so `web.2.log` is another server's log, not a
+            # rotated one.
             alone = stem_of(name.name) != name.name and not is_dated(name.name)
             for path in rotated_files_of(name):
                 if not alone or path.name.startswith(name.name):
@@ -151,7 +152,7 @@ class FollowedPath:
         self.old_directories.update(map(path_of, old))
 
     def has_left(self, target: Path) -> bool:
-        """Whether its link now points to a name that says nothing of any targets in between."""
+        """Whether the link has moved to a name that hides any targets that came in between."""
         self.names()
         return len({each.with_name(stem_of(each.name)) for each in (target, self.targets[-1])}) > 1
 

@@ -53,7 +53,8 @@ def parts_of(file: LogFile) -> list[Span]:
         cuts = sorted(cuts + [(one, two) for one, two in pairs if two.time - one.time > leap_s])
     if not file.seekable or not 0 < len(cuts) < _MAX_PARTS:
         return [Span(file, probes=probes)]
-    # A span leaves out the line that it begins in, so each begins on the line end before it.
+    # A span skips its first, partial line, so each one starts on the line end before its first
+    # line.
     ends = [_end_of_part(file, *pair) for pair in cuts]
     starts = [0, *(end - len(file.encoding.newline) for end in ends)]
     firsts = [0, *(probes.index(after) for _, after in cuts), len(probes)]
@@ -64,7 +65,7 @@ def parts_of(file: LogFile) -> list[Span]:
 
 
 def is_plainly_out_of_order(file: LogFile) -> bool:
-    """By a look that is cheap enough for every file of a set. A large archive is not unpacked."""
+    """A check that is cheap enough for every file of a set. Large archives are not unpacked."""
     if file.kind not in ("access", "events"):
         return False
     if file.seekable:

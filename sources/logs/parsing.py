@@ -26,7 +26,7 @@ def size_of(batch: Iterable[Observation]) -> float:
 
 
 class DetectingParser:
-    """Lines wait here for their parser. Steps shrink on a sparse log, to keep batches small."""
+    """Holds lines until their format is known. On a sparse log it parses in smaller steps."""
 
     def __init__(self, context: LogContext, parser: LogParser | None = None) -> None:
         self.context = context

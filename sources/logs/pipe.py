@@ -195,7 +195,7 @@ class PipeFollower(_Pipe):
 
 
 class Spool:
-    """The latest lines of a pipe, in two nameless files that take turns."""
+    """Keeps the latest lines of a pipe, in two temporary files that are used in turn."""
 
     def __init__(self, limit: int = MAX_SPOOL_BYTES) -> None:
         self._limit = limit

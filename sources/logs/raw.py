@@ -27,7 +27,7 @@ from lagscope.sources.logs.seek import (
 from lagscope.sources.logs.sets import gaps_in
 from lagscope.sources.protocol import RawLog
 
-# A stretch whose first and last lines are this far from an edge is not gone through line by line.
+# A run of lines whose first and last are this far from the window's edge is taken or left whole.
 _DISORDER_S = 2
 _MAX_LINE_BY_LINE_BYTES = 4 << 20
 _PAIRING_S = 5
@@ -187,7 +187,7 @@ def _lead_in_and_window(span: Span, wide: Window, window: Window) -> Iterator[Li
 
 
 def _cut(span: Span, window: Window, earliest: float, wanted: tuple[bytes, ...]) -> Iterator[bytes]:
-    """A line without a time goes where the line before it went."""
+    """Cut the lines to the window. A line without a time follows the line before it."""
     probe = span.file.probe
     assert probe
     is_gc = span.file.kind == "gc"

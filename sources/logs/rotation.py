@@ -1,7 +1,7 @@
 """Keeps track of a log's generations through every kind of rotation.
 
-Rotation deletes the oldest files first. So after a truncation or a pause, nothing can have been
-missed if the last generation that had lines is still in some file. If it is not, that is a `Loss`.
+Rotation deletes the oldest files first. So after a truncation or a pause, no lines were missed if
+the last generation that had lines is still in some file. If it is in none, that is a `Loss`.
 """
 
 import os
@@ -171,7 +171,10 @@ class Rotation:
             self.losses.append(Loss(after, self._caught_up_at, self._now, reason))
 
     def _doubt_the_pause(self) -> None:
-        """Files may have come and gone meanwhile. The scan that follows usually clears this."""
+        """Assume a loss after a long pause, as files may have come and gone.
+
+        The next scan may clear it.
+        """
         self._scanned_at = -inf
         last = next((each for each in reversed(self.generations) if each.head), None)
         if self.followed.has_left(self._target):
@@ -336,7 +339,8 @@ class Rotation:
         def rank(generation: Generation) -> tuple[bool, bool]:
             return generation.identity == opened.identity, _is_lost(generation)
 
-        # Files may open with the same banner, so more is accepted only of one that lost track.
+        # Files may start with the same banner, so a longer match is accepted only for a generation
+        # that was lost.
         matches = [
             generation
             for generation in reversed(self.generations)
@@ -386,7 +390,10 @@ def _may_have_moved(generation: Generation, opened: OpenLogFile) -> bool:
 
 
 def _settled_time(directory: Path) -> int | None:
-    """None while it is so fresh that another change could go unnoticed."""
+    """The directory's change time.
+
+    None while it is so recent that another change could be missed.
+    """
     try:
         status = directory.stat()
     except OSError:

@@ -18,7 +18,7 @@ from lagscope.sources.logs.order import (
     time_at,
 )
 
-# Lines are not quite in order. The margin is wide where that is cheap, and never narrow.
+# Lines are not quite in order, so seek with a margin. It is wider where that costs little.
 NARROW_MARGIN_S = DISORDER_S
 WIDE_MARGIN_S = 900
 CHEAP_BYTES = 8 << 20

@@ -1,7 +1,7 @@
-"""File system events, as a hint to poll now. Nothing depends on their coming.
+"""File system events, as a hint to poll now. Following works without them too.
 
-Writes are watched only while every log is idle: on a busy one the events would cost a third of a
-core. A watch covers a whole directory, so one with a busy neighbour in it is given up for a while.
+Writes are watched only while every log is idle, since on a busy one the events would cost a third
+of a core. A watch covers a whole directory, so it is paused if another file there is busy.
 """
 
 from collections.abc import Callable, Collection

@@ -91,7 +91,7 @@ class RecordingArchive:
         return [log for log in logs if log]
 
     def filtered_lines(self) -> list[Archive]:
-        """What takes the place of its tallies, if they cannot answer the condition or the key."""
+        """The raw lines to count instead, if the tallies cannot answer the condition or the key."""
         selection, recording = self._selection, self.recording
         if not selection.needs_cells:
             return []
@@ -118,7 +118,10 @@ class RecordingArchive:
         return [FilteredLines(log, selection, span, self.own_window) for log in logs]
 
     def _has_cells(self, frames: Iterable[Frame]) -> bool:
-        """Whether the first tally in them has. One recording may go from format 1 to format 2."""
+        """Whether the first tally in these frames has cells.
+
+        A recording may mix formats 1 and 2.
+        """
         told = (seen for each in self.recording.read(frames) if each for seen in each.observations)
         return next((bool(seen.cells) for seen in told if isinstance(seen, Tally)), True)
 
@@ -159,7 +162,7 @@ class RecordingArchive:
                 yield seen
 
     def _told(self, window: Window) -> Iterator[Observation]:
-        """As recorded, but named and shifted. Does not disturb `read`."""
+        """The recorded observations, renamed and shifted as asked. This does not disturb `read`."""
         for contents in filter(None, self.recording.read(self._frames_of(window))):
             yield from map(self._placed, contents.observations)
 
@@ -167,8 +170,8 @@ class RecordingArchive:
         return self.recording.touching(window.widened(self._shift_s, -self._shift_s))
 
     def _read_all(self) -> Iterator[list[Observation]]:
-        # Lines were recorded as they arrived, and a stop only once it was over. The clock is
-        # therefore the oldest time of which any frame still to come has something to tell.
+        # Lines were recorded as they arrived, but a stop only once it was over. So the clock is the
+        # oldest time in any frame that is still to come.
         starts = [frame.header.span.start for frame in reversed(self._frames)]
         to_come = list(accumulate(starts, min, initial=inf))[:-1]
         lost = _LostFrames()
@@ -204,7 +207,9 @@ class RecordingArchive:
         return not isinstance(seen, Bookmark) and self.is_new(seen)
 
     def _selected(self, observations: list[Observation]) -> Iterator[Observation]:
-        """Where operations cannot be counted, their coverage goes too: unknown is not zero."""
+        """If operations cannot be counted, drop their coverage too, so they show as unknown, not
+        zero.
+        """
         selection, known = self._selection, self._with_lines
         lacks_cells = any(isinstance(seen, Tally) and not seen.cells for seen in observations)
         if known is None and selection.needs_cells and lacks_cells:
@@ -232,9 +237,10 @@ class RecordingArchive:
 
 
 class _LostFrames:
-    """A log's coverage is recorded some seconds after its lines, so it may outlive them.
+    """Keeps a lost frame from reading as zero traffic.
 
-    After a frame that is gone, coverage therefore counts only from the first thing that is told.
+    Coverage is recorded some seconds after its lines, so it may survive when they are lost. After a
+    lost frame, it therefore counts only from the next observation.
     """
 
     def __init__(self) -> None:

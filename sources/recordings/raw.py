@@ -67,7 +67,7 @@ def log_on_disk(
     options: ReadOptions,
     told: Told,
 ) -> RawLog | None:
-    """On another host the same path is another server's log."""
+    """The recorded log at its old path. On another host, that would be another server's log."""
     if host != socket.gethostname() or not _files_of(path):
         return None
 

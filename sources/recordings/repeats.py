@@ -1,4 +1,4 @@
-"""Counts once what is told twice: by two dumps, a dump and its log, or a log read again."""
+"""Avoids double counting between two dumps, a dump and its log, or a log that was read twice."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -36,7 +36,7 @@ def without_repeats(
 
 
 class _Sifted:
-    """The archive of a log, without what a recording tells too."""
+    """Skips log lines that the recording already holds."""
 
     def __init__(self, archive: Archive, repeats: "_Repeats") -> None:
         self._archive = archive
@@ -57,7 +57,7 @@ class _Repeats:
         self._tellers: dict[int, Archive] = {}
 
     def share_out(self, one: RecordingArchive, other: RecordingArchive) -> None:
-        """A second goes to the one that has more of it."""
+        """Where two recordings have the same second, keep the one with more of it."""
         start = max(one.extent.start, other.extent.start)
         both = Window(start, min(one.extent.end, other.extent.end))
         if one.server == other.server and both.start < both.end:

@@ -13,7 +13,7 @@ _SHORT = re.compile(rf"{_LOGIN}:(?!//)(?P<path>.+)", re.DOTALL)
 _JOURNAL = re.compile(r"(?:(?P<host>[^/]+?):)??journal:(?P<unit>[\w:.@\\*?\[\]-]+)")
 _SSH_OPTIONS = (
     *("Compression=yes", "ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=3"),
-    # What a user has set up for logging in by hand would get in the way.
+    # Turn off the user's settings for interactive logins, which would get in the way.
     *("ClearAllForwardings=yes", "RemoteCommand=none", "RequestTTY=no"),
 )
 

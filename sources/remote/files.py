@@ -123,7 +123,10 @@ class RemoteFile(io.RawIOBase):
 
 
 class _Content:
-    """What is known of one file. Its first bytes are read with every part, to tell it by."""
+    """What is cached of one file.
+
+    Its first bytes are read again with every part, to identify it.
+    """
 
     def __init__(self, link: Link) -> None:
         self.kept_bytes = 0

@@ -1,4 +1,4 @@
-"""Who is waiting on each connection, and since when: whoever spoke last awaits an answer."""
+"""Who is waiting on each connection, and since when: the side that sent last awaits an answer."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -72,7 +72,7 @@ class Connections:
             if socket.state == CLOSE_WAIT:
                 found.abandoned += socket.unread > 1 or sent_last(socket) is False  # FIN is a byte
             elif socket.unread or not socket.inode:
-                # More may arrive behind what is unread, which makes the socket's own age too young.
+                # New data behind what is unread resets the socket's age, so keep the earlier start.
                 read = max(socket.received_bytes - socket.unread, 0)
                 if key in before and before[key][0] == read:
                     start = min(start, before[key][1])
@@ -153,5 +153,5 @@ class Losses:
 
 
 def _is_new_answer(asked_ms: int, answered_ms: int, fresh_ms: float, was_waiting: bool) -> bool:
-    """Data that follows a request which was answered before is a stream or a push."""
+    """Data after a request that was already answered is a stream or a push, not an answer."""
     return answered_ms <= min(asked_ms, fresh_ms) and (was_waiting or asked_ms <= fresh_ms)

@@ -87,7 +87,10 @@ class Jvm:
         Thread(target=ask, name="thread dump", daemon=True).start()
 
     def take_dump(self) -> ThreadDump | str | None:
-        """A text says why there is none. A JVM that failed once is left alone from then on."""
+        """The dump, or a sentence on why there is none.
+
+        A JVM that failed once is not asked again.
+        """
         if not self._dump or self._next_dump == inf:
             return None
         dump, self._dump = self._dump, None
@@ -98,7 +101,7 @@ class Jvm:
 
 
 class CountersAsLog:
-    """Tells the pauses of the server's own JVM as its GC log would. A real log wins."""
+    """Reports the server's JVM pauses as a GC log would. A real GC log takes precedence."""
 
     def __init__(self, server: str, now: float) -> None:
         self._origin = Origin(server, _SOURCE_NAME)

@@ -105,7 +105,9 @@ class _Origin:
         self._wall = wall
 
     def place(self, seconds: float, earliest: float, latest: float) -> float:
-        """What is newly seen happened between two looks. That corrects any drift of the clocks."""
+        """A new event happened between two looks, and that is used to correct any drift of the
+        clocks.
+        """
         self._wall = min(max(self._wall + seconds, earliest), latest) - seconds
         return self._wall + seconds
 

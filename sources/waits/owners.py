@@ -1,7 +1,7 @@
 """Which program a socket belongs to.
 
-/proc/PID/fd says so exactly, to root and to the program's own user. Anyone else has the socket's
-user and cgroup to go by, which settle it only if no other program shares them.
+/proc/PID/fd says so exactly, but only to root and the program's own user. Anyone else has to go by
+the socket's user and cgroup, which is enough only if no other program shares them.
 """
 
 import re
@@ -87,7 +87,7 @@ class ListenerSearch:
         return " ".join([*filter(_ACCEPTOR.match, threads), *_LISTENS.findall(text)])
 
     def _command(self, process: Process) -> str:
-        """In a URL, a port is someone else's."""
+        """The command line without its URLs, since a port in a URL is another program's."""
         return re.sub(r"\S*://\S*", "", " ".join(self._table.arguments(process.pid)))
 
 
@@ -110,7 +110,10 @@ class OutgoingSockets:
         self.is_exact = True
 
     def among(self, sockets: list[Socket], pids: Collection[int], clock: float) -> list[Socket]:
-        """`sockets` are those of its user. Unless `is_exact`, that is all there is to go by."""
+        """`sockets` are those of the program's user.
+
+        Unless `is_exact`, all are taken to be its own.
+        """
         if clock >= self._scan_at and any(each.inode not in self._is_own for each in sockets):
             self._scan(sockets, pids, clock)
         if not self.is_exact:

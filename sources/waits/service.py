@@ -124,7 +124,7 @@ class Service:
                 self.jvm.ask_for_dump(self.address, now, clock)
 
     def _is_worth_a_dump(self) -> bool:
-        """Requests must be waiting still: afterwards, a dump shows only idle threads."""
+        """Only while requests are still waiting: afterwards, a dump shows only idle threads."""
         return any(
             wait.duration_s >= (_DUMP_CROWD_S if wait.waiting > 1 else _DUMP_ALONE_S)
             and self.wait_ms >= 1000 * _DUMP_CROWD_S

@@ -1,8 +1,8 @@
 """Whether waits are overdue, judged by what is usual for the same peer.
 
-Long polls, slow reports and idle pools make any fixed limit wrong. So for each of a row of ages,
-it is learnt how many connections usually wait that long at once. Waits are overdue when clearly
-more than that have waited for twice as long.
+Long polls, slow reports and idle pools make any fixed limit wrong. So for each of several ages, it
+learns how many connections usually wait that long at the same time. Waits are overdue when clearly
+more connections than that have waited for twice as long.
 """
 
 from bisect import bisect_right
@@ -29,7 +29,7 @@ _FEW = 2
 
 
 class Condition:
-    """Turns looks at something that holds or does not, such as being stopped, into `Wait`s."""
+    """Turns samples of a yes-or-no state, such as being stopped, into `Wait`s."""
 
     def __init__(self, kind: WaitKind, address: str, via: str = "") -> None:
         self.current: Wait | None = None
@@ -144,7 +144,7 @@ class WaitJudge:
         return self._condition.take()
 
     def _age(self, span: Span) -> float:
-        """One that was already waiting when we came may go on for ever, as replication does."""
+        """A wait that began before we started watching may go on for ever, as replication does."""
         age = span.end - span.start
         return inf if span.start < self._standing_before and age >= _STANDING_S else age
 
@@ -180,7 +180,7 @@ class WaitJudge:
                 condition.end()
 
     def _learn(self) -> None:
-        """A few overdue waits are learnt from, as they may be rare reports. A crowd is not."""
+        """Learn from a few overdue waits, which may be rare reports, but never from a crowd."""
         for counts in self._held_back:
             self._all.append(counts)
             more = max(count - usual for count, usual in zip(counts, self._usual, strict=True))
@@ -190,7 +190,8 @@ class WaitJudge:
         self._held_back, self._was_overdue = [], False
         if self._unlearnt > len(self._calm) // 30:
             self._unlearnt = 0
-            # Reached in one calm second of twenty, or in a third of all: bursts may be the rule.
+            # The usual count is the one reached in one calm second in twenty, or in a third of all
+            # seconds.
             rarest = len(self._calm) // 20 + 2 if self._takes_time else len(self._calm) // 10 + 3
             calm = _nth_largest(self._calm, rarest)
             self._usual = tuple(map(max, calm, _nth_largest(self._all, len(self._all) // 3 + 10)))

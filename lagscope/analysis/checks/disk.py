@@ -25,7 +25,7 @@ def check(context: EpisodeContext) -> Iterator[Result]:
 def _local_disks(context: EpisodeContext) -> Iterator[Result]:
     counters = context.counters
     unknown = counters.cannot_tell("Disk", "disk_util_pct")
-    # A long average can only hint, and only where the log points the same way.
+    # A long average is only a hint, and counts only if the log agrees with it.
     may_hint = context.only_writes and context.episode.slow_ops >= 5
     if unknown and not (may_hint and counters.has("disk_util_pct")):
         yield unknown
@@ -77,7 +77,7 @@ def _explained(
     slower = wait_ms / max(usual_ms or 1, 0.05)
     if wait_ms >= 5 and slower >= 5:
         if context.only_writes or blocked_s >= 0.1 * context.size_s:
-            # Threads are looked at only now and then, so they were blocked longer than was seen.
+            # Threads are sampled only now and then, so they were blocked for longer than was seen.
             seconds = max(blocked_s, busy_s if context.only_writes else min(busy_s, 2 * blocked_s))
             return "high" if counters.peak("disk_util_pct") >= _BUSY_PCT else "medium", seconds
         # If the server's threads were watched, none was waiting for I/O.

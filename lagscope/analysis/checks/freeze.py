@@ -25,7 +25,7 @@ def stopped(context: EpisodeContext) -> Iterator[Finding]:
 def check(context: EpisodeContext) -> Iterator[Finding]:
     counters = context.counters
     yield from stopped(context)
-    # A crowded host delays lagscope's timer too, so any shortage explains this better.
+    # A busy host also delays lagscope's timer, so any shortage that was found outranks this.
     if (late_s := counters.worst("timer_late_ms") / 1000) >= 0.1:
         spans = [(start - late_s, end) for start, end in counters.spans("timer_late_ms")]
         yield Finding(
@@ -50,7 +50,7 @@ def _silent_log(context: EpisodeContext) -> Iterator[Finding]:
 
 
 def _too_short_to_see(context: EpisodeContext) -> Iterator[Finding]:
-    """Whole-second stamps hide a short freeze, except for the cheap operation that it caught."""
+    """With whole-second stamps, a short freeze shows only as a cheap operation that was slow."""
     slowest, counters = context.slowest, context.counters
     if slowest is None or not 0.2 <= slowest.etime_s < 1.5 or context.episode.slow_ops > 3:
         return

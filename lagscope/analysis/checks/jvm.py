@@ -1,4 +1,4 @@
-"""Did the JVM hold its threads?"""
+"""Did the JVM pause its threads?"""
 
 from collections.abc import Iterator
 from math import inf
@@ -103,7 +103,7 @@ def _ran_s(context: EpisodeContext, stop: Stop) -> float:
 
 def _allocation_stalls(context: EpisodeContext) -> Iterator[Finding]:
     near = context.timeline.stops.between(context.episode.start - 1, context.episode.end + 1)
-    # One that is much longer than any operation held some other thread.
+    # An allocation stall much longer than any operation must have held some other thread.
     stalls = [s for s in near if s.kind == "allocation" and s.duration_s <= 2 * context.size_s]
     if stalls:
         longest_s = max(stop.duration_s for stop in stalls)

@@ -48,7 +48,7 @@ def window_of(rate: float) -> float:
 
 
 def _too_many(usual: float) -> float:
-    """Chance reaches this less than once in ten million windows, and real errors come in clumps."""
+    """The count that chance reaches in under one window in ten million, allowing for clumps."""
     return LEAST_ERRORS + max(2 * usual, usual + 7 * sqrt(usual))
 
 

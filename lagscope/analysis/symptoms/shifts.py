@@ -100,7 +100,9 @@ class Shifts:
             self._suspects[shape] = suspect._replace(score=min(suspect.score, _SURE_SCORE))
 
     def _is_settling(self, evidence: Evidence, period: Period, is_whole: bool) -> bool:
-        """For a shape that has shifted: whether this block holds the shift's start or its end."""
+        """For a shape that has shifted: whether this block contains the start or the end of the
+        shift.
+        """
         shape, before = period.shape, evidence.baselines.before_shift(period.shape)
         if period.start < self._shifted_at[shape]:
             return True
@@ -177,7 +179,10 @@ def _has_lasted(run: list[Period], baseline: Baseline) -> bool:
 
 
 def _adopted(evidence: Evidence, run: list[Period], baseline: Baseline) -> Symptom:
-    """Make the run the shape's baseline. What the user expects is no shift, and is not listed."""
+    """Make the new speed the shape's baseline.
+
+    A shift in requests that --expect covers is not listed.
+    """
     shape, start, last = run[0].shape, run[0].start, run[-1].start
     disturbed = disturbed_seconds({p.start: [p] for p in run}, evidence.baselines.least_ms)
     histogram = sum(each.histogram for each in run if each.start not in disturbed)

@@ -36,7 +36,7 @@ class Loss(NamedTuple):
 
 
 class Slow(NamedTuple):
-    """Which requests a count of slow ones is of."""
+    """The key under which slow requests are counted."""
 
     epoch: int
     kind: str
@@ -92,7 +92,7 @@ class Evidence:
         self._seconds: dict[int, dict[int, list[Period]]] = {}
 
     def seconds(self, start: float, end: float) -> dict[int, list[Period]]:
-        """Each second's shapes. This is the costly look, for time that is under suspicion."""
+        """Each second's shapes. This is expensive, so it is used only for suspicious time."""
         found: dict[int, list[Period]] = {}
         for block in range(block_of(max(start, self.timeline.kept_from)), floor(end) + 1, BLOCK_S):
             if block not in self._seconds:

@@ -51,7 +51,7 @@ class _Program:
                 signal.signal(signal.SIGINT, lambda *_: setattr(self, "_had_ctrl_c", True))
             status = self._wait(session)
             signal.signal(signal.SIGINT, signals.handle)
-            # The servers still hold lines back, and this second's counters are not sampled yet.
+            # Wait for the lines that the servers still buffer, and for this second's counters.
             lag_s = min(session.lag_s, _AFTER_SIGNAL_S) if self._had_ctrl_c else session.lag_s
             settled_at = time.monotonic() + lag_s
             while time.monotonic() < settled_at and not self._is_overdue() and not session.finished:

@@ -1,6 +1,6 @@
-"""A file that appears whole or not at all, for its owner alone, and never over another.
+"""Writes a file atomically, readable by its owner only, and never over another.
 
-Dumps that nobody asked for also leave room on the disk, and may be kept within a size.
+Automatic dumps also leave free space on the disk, and may be kept within a total size.
 """
 
 import errno

@@ -10,7 +10,7 @@ from lagscope.model.observations import KindTally, Origin, Source, Stop, Tally
 from lagscope.model.outliers import Cause, Sign
 from lagscope.model.stops import StopChange
 
-# Each is the floor of a bucket in the etime tables, so no bucket lies across one.
+# Each is the lower edge of a bucket in the etime tables, so no bucket straddles one.
 EDGES_MS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000)
 RECENT_S = 60
 # A client can send any word as its HTTP method, so only these become label values.
@@ -37,7 +37,10 @@ class OperationTotals:
 
 
 def _counts_up_to_edges(table: EtimeTable, step_ns: float) -> list[int]:
-    """`le` includes its edge. So does this, where the edge's bucket can hold nothing else."""
+    """Cumulative counts for Prometheus's `le`, which includes the edge itself.
+
+    The bucket that starts at an edge is included only if all its values must equal the edge.
+    """
     running = list(accumulate(table.counts, initial=0))
     counts = []
     for edge_ns, bucket in _EDGES:
@@ -103,7 +106,8 @@ class ServerTotals:
     def add_stop(self, change: StopChange, now: float) -> None:
         added_s = _whole_jvm_s(change.added)
         self._net_stopped_s += added_s - sum(map(_whole_jvm_s, change.removed))
-        # A replacement may be a shade shorter, and Prometheus reads any fall as a restart.
+        # Never let the total fall when a stop is replaced by a shorter one: Prometheus would see a
+        # restart.
         self.stopped_s = max(self.stopped_s, self._net_stopped_s)
         if change.added.placed and change.added.end >= self._backfilled_until:
             self.stop_peak.add(now, added_s)

@@ -11,7 +11,10 @@ _DIGITS_AS_LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
 
 
 def key_path() -> Path:
-    """Never in a recording, which is there to be shared. systemd sets the first of these."""
+    """Where the key is kept: never in a recording, since those get shared.
+
+    systemd sets `STATE_DIRECTORY`, which comes first.
+    """
     if unit_state := os.environ.get("STATE_DIRECTORY"):
         return Path(unit_state.partition(":")[0], "redaction.key")
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
@@ -39,7 +42,7 @@ def lasting_key() -> bytes:
 
 
 def any_key() -> bytes:
-    """Stand-ins agree within one dump even where no key can be kept."""
+    """The user's key, or a throwaway one, with which stand-ins still agree within one dump."""
     try:
         return lasting_key()
     except OSError:
@@ -57,13 +60,14 @@ class StandIns:
         spelling = text.casefold() if kind in ("dn", "host", "address") else text
         message = f"{kind}:{spelling}".encode(errors="surrogatepass")
         digest = blake2b(message, key=self._key, digest_size=_DIGEST_BYTES).hexdigest()
-        # A shape must fold a stand-in exactly where it folded the text, and it goes by the digits.
+        # Shapes fold segments by their digits, so a stand-in must have digits only where the
+        # original did.
         if kind == "id":
             return f"id-{int(digest, 16):013d}"
         return f"{kind}-{digest.translate(_DIGITS_AS_LETTERS) if kind == 'name' else digest}"
 
     def seal(self, data: bytes) -> str:
-        """For what has to be read back, by the holder of the key alone."""
+        """Encrypt data that has to be read back later, by the holder of the key only."""
         tag = self._tag(data)
         return (tag + self._masked(data, tag)).hex()
 

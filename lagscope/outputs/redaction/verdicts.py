@@ -10,7 +10,7 @@ _LONGEST_JUDGED_S = 600
 
 
 def judged_again(session: Session, outlier: Outlier, redactor: Redactor) -> Outlier:
-    """From redacted observations, because a verdict's sentences quote what they were made from."""
+    """Judge the outlier again from redacted observations, since a verdict quotes its evidence."""
     window = Window(outlier.start, min(outlier.end + 0.001, outlier.start + _LONGEST_JUDGED_S))
     observations = session.observations(window.widened(LEAD_IN_S, LEAD_OUT_S))
     plan = session.options._replace(window=window)

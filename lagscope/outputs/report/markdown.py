@@ -94,6 +94,6 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _text(text: str) -> str:
-    """It reads the same once rendered, and does nothing."""
+    """Escape the text, so that it looks the same when rendered and makes no markup or link."""
     text = printable(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…").strip()
     return _LINKED.sub(_BREAK, _MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES))

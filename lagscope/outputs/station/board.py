@@ -121,7 +121,8 @@ class Board:
             return
         else:
             complaint = reply
-            # One command can get two lines. If its OK is still to come, this one was not its own.
+            # One command can get two lines in reply. If an OK still follows, the complaint was
+            # about another.
             if b"OK" in self.synchronise():
                 return
         if complaint.startswith(_OVERRUNS):

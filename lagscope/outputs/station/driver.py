@@ -141,7 +141,7 @@ class Station(Sink):
                 board.synchronise()  # a steady picture would not notice an unplugged board
             if self._closing.wait(self._pace.beat_s):
                 break
-        # Outputs outlive the program, and a needle left standing would go on looking true.
+        # The board keeps its outputs after we exit, and a needle left standing would look current.
         with suppress(OSError, Refused):
             panel.show(blank_frame(self._wiring))
             time.sleep(_BEATS_TO_REST * self._pace.beat_s if self._wiring.servos else 0)

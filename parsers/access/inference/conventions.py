@@ -1,4 +1,4 @@
-"""What a line cannot say, for the loggers that can be told by their fields' names."""
+"""Conventions of the loggers that can be recognised by their field names."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

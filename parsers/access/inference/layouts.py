@@ -19,7 +19,7 @@ class Layout(NamedTuple):
 
 
 def outline(tokens: Sequence[Token]) -> tuple[tuple[str, bool], ...]:
-    """The same for lines of one layout."""
+    """A key that is equal for all lines of one layout."""
     return tuple((token.before, token.kind == "stamp") for token in tokens)
 
 
@@ -79,7 +79,9 @@ class Templates:
         return dict(sorted(keys.items(), key=lambda item: self._at(item[0])))
 
     def _reaching_etime(self, end: int, loose: bool) -> Iterator[str]:
-        """Counted from the side where only the server's own numbers lie in between."""
+        """Count fields from the end of the line that has only the server's own numbers before the
+        etime.
+        """
         at, columns = self._at("etime"), self._columns
         last = self._at("unit") if "unit" in self._roles else at
         quotes = [n for n in range(end, at) if columns[n].is_quoted]
@@ -130,7 +132,7 @@ class Templates:
         if role == "user" and not column.name:
             return "{user...}"
         if role == "etime" and not column.name and column.is_complete:
-            # A bare number is known only by its place, so its look has to agree as well.
+            # A bare number is identified only by its position, so its form must fit as well.
             kinds = [kind for kind in ("integer", "decimal") if column.holds(kind)]
             if kinds and "unit" not in self._roles and column.before != "/":
                 return f"{{etime:{kinds[0]}}}"
@@ -140,5 +142,5 @@ class Templates:
 
 
 def _is_the_servers(column: Column) -> bool:
-    """Whether a client could not turn it into several fields."""
+    """Whether the server writes this field, so that a client cannot split it into several."""
     return column.is_quoted or column.is_duration or column.before.endswith("[")

@@ -1,7 +1,8 @@
 """What the order of a log's lines shows.
 
-A line is written when its request ends. So where stamps mark the end they never step back. Where
-they mark the start they do, and adding each line's duration, in the right unit, puts that right.
+A line is written when its request ends. So if stamps mark the end, they never go backwards. If they
+mark the start, they sometimes do, and adding each line's duration, in the right unit, restores the
+order.
 """
 
 from bisect import bisect
@@ -23,7 +24,7 @@ def explains_order(durations: _Seconds, stamps: Stamps) -> bool:
 
 
 def marks_start(durations: _Seconds, stamps: Stamps) -> bool | None:
-    """From slow requests. None if there were none while others were served."""
+    """Whether stamps mark the start, judged from slow requests. None if none overlapped others."""
     if explains_order(durations, stamps):
         return True
     return False if 10 * _disorder(stamps) < _disorder(stamps, durations) else None
@@ -45,9 +46,10 @@ def marks_start_when_busy(durations: _Seconds, stamps: Stamps) -> bool | None:
 
 
 def _expected_steps_back(durations: list[float], rate: float) -> float:
-    """A request crosses into the next second as often as it is long, and by half on average.
+    """How often the stamps would go backwards if they marked the start. `durations` are sorted.
 
-    It is overtaken if a shorter one then arrives in time to end first. `durations` are sorted.
+    A request crosses into the next second with a probability equal to its length, and then by half
+    of that on average. It is overtaken if a shorter one arrives in time to end first.
     """
     sums, expected = [0, *accumulate(durations)], 0.0
     for duration in durations:

@@ -20,7 +20,8 @@ from lagscope.parsers.access.numbers import NS_PER_S, duration_ns
 from lagscope.parsers.access.user_format import declaration_text, declared_format
 from lagscope.parsers.timestamps import StampReader
 
-# Runs of neighbours, because the order of lines is evidence; spread out, to meet every layout.
+# Sample runs of adjacent lines, because their order is evidence. Spread the runs, to see every
+# layout.
 _RUNS, _RUN_LINES = 4, 32
 _LONGEST_LINE = 16_384
 _FAMILIES = ("combined", "text", "json", "csv", "w3c")  # names that say nothing of a unit
@@ -82,7 +83,7 @@ def _once_added(unit: Unit | None) -> str:
 
 
 def _start_of(proposal: Proposal, sample: bytes) -> bool | None:
-    """Now that its lines can be read, the whole sample is asked what the stamps mark."""
+    """Once the lines can be parsed, use the whole sample to tell what the stamps mark."""
     declared = declared_format(declaration_text(proposal.settings))
     read = filter(None, map(reader_for(declared).fields, sample.splitlines()))
     timed = [(declared.rules[rule].unit or declared.unit, fields) for rule, fields in read]

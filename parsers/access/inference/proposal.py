@@ -31,7 +31,7 @@ def general_settings(timing: Timing, separator: str = "") -> Settings:
 
 
 def server_of(timing: Timing, known: Known, otherwise: Format) -> Format:
-    """Whose buffering and advice apply."""
+    """The server whose buffering and advice apply."""
     if known.server or timing.convention.server:
         return known.server or SERVERS[timing.convention.server]
     etime = timing.roles.get("etime")

@@ -35,9 +35,10 @@ def possible_units(column: Column, stamps: Stamps) -> list[Unit]:
 
 
 def likely_units(column: Column, from_go: bool = False) -> list[Unit]:
-    """By the size of the quicker values. Two units mean that both are as likely.
+    """The likely units, by the size of the smaller values. If there are two, both are as likely.
 
-    Go writes a duration as whole nanoseconds, so its loggers need less to be believed.
+    Go writes durations as whole nanoseconds, so that unit is accepted more readily from its
+    loggers.
     """
     numbers = column.sorted_numbers
     quick, typical = numbers[len(numbers) // 10], median_low(numbers)
