@@ -154,6 +154,11 @@ def detect_log(sample: bytes, context: LogContext) -> LogParser | None:
             layers = [each for each in layers if not any(one.is_last_resort for one in each[0])]
         if found := _innermost(_detector(kind), layers, context):
             parser, removed = found
+            shift_s = context.options.shift_s
+            if kind == "access" and shift_s % 1 and parser.source.stamp_step_s >= 1:
+                # Shifted by -0.1 s, a stamp of whole seconds would move into the second before.
+                options = context.options._replace(shift_s=round(shift_s))
+                return detect_log(layers[0][1], context._replace(options=options))
             if kind == "gc" and PASTED.start in sample:  # out of a ticket or a web page
                 removed = (*removed, PASTED)
             gc = _gc_beside(sample, context, removed) if kind == "access" else None

@@ -18,8 +18,10 @@ from lab.processes import Command, LabError, program, run, running, wait_for, wa
 # As the first process, a shell that waits also reaps orphans.
 _BOOT = """\
 hostname "$0"; ip link set lo up; mount --bind /dev/null /dev/kmsg
-for folder in /run ~root /var/log; do mount -t tmpfs -o mode=755 none "$folder"; done
-mkdir /run/sshd; echo booted
+for folder in /run /var/log; do mount -t tmpfs -o mode=755 none "$folder"; done
+mkdir /run/sshd /run/home  # a login reads none of this machine's own settings
+sed 's|^root:.*|root:x:0:0::/run/home:/bin/sh|' /etc/passwd >/run/passwd
+mount --bind /run/passwd /etc/passwd; echo booted
 while :; do sleep 1000 & wait; done
 """
 

@@ -42,6 +42,9 @@ def facts(context: EpisodeContext) -> Iterator[Fact]:
     yield from _quoted(context)
     if episode.ongoing and not episode.shift:
         yield Fact("log.ongoing")
+    if context.counters.samples:
+        hosts = (each.host or each.origin.source for each in timeline.sources_of("host"))
+        yield Fact("counters.whose", hosts=" and ".join(dict.fromkeys(hosts)) or None)
 
 
 def _quoted(context: EpisodeContext) -> Iterator[Fact]:
