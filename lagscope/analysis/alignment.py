@@ -52,7 +52,7 @@ class Alignment:
         matches, offset_s = _steady_offset(pauses, self._stops)
         if matches >= max(_LEAST_MATCHES, 2 * explained) and abs(offset_s) >= _LEAST_OFFSET_S:
             return (
-                f"{log.path}: {matches} of its stops match pauses in the access log, but "
+                f"{log.path}: {matches} of its JVM pauses match gaps in the access log, but "
                 f"{duration_text(1000 * abs(offset_s))} too {'early' if offset_s > 0 else 'late'}: "
                 f"add --for {log.path} shift={offset_s:+.1f}s"
             )
@@ -61,7 +61,7 @@ class Alignment:
             side = "ends {} before" if gc.end <= access.start else "begins {} after"
             return (
                 f"{log.path} does not overlap the access log: it "
-                f"{side.format(duration_text(1000 * gap_s))} it; if they are of the same hours, "
+                f"{side.format(duration_text(1000 * gap_s))} it; if they cover the same hours, "
                 f"{_remedy(log)}"
             )
         return None

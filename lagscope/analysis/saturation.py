@@ -132,7 +132,7 @@ class Saturation:
         elif core is not None and core >= _BUSY_PCT and busy - taken < _BUSY_PCT / cores / 2:
             self._saturated("core", f"one core was {core:.0f}% busy, and all together {busy:.0f}%")
         else:
-            self._no_limit(busy, f"{busy - taken:.0f} points of that were niced work")
+            self._no_limit(busy, f"{busy - taken:.0f} percentage points of that were niced work")
             if core is None:
                 self.not_checked.append("single cores")
 

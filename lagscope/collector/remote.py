@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _OVERDUE_SAMPLE_S = 0.25
 _SAME_POLL_S = 0.1
 _COARSER = (
-    "Read over a link: once a second, and four times while requests wait. There are no peaks of "
+    "Sampled remotely: once a second, or four times while requests wait. There are no peaks of "
     "100 ms, no JVM counters and no thread dumps; run lagscope on the host for those."
 )
 

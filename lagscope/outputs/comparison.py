@@ -35,7 +35,7 @@ _LIMITS = {
     "link": "a link saturated",
     "gc": "held back by GC",
     "none": "nothing saturated",
-    "unknown": "no counters to say why",
+    "unknown": "no host counters",
 }
 _TO_ASCII = str.maketrans("▁▂▃▄▅▆▇█·─●│", "_.:-=+*# -o|")
 

@@ -56,7 +56,7 @@ class Recorder(ThreadedSink):
         if not self._is_dropping:
             self.enqueue(lambda: self._add(observations), len(observations))
         elif not was_dropping:
-            self.warn(f"{self._directory}: the disk does not answer; not recording")
+            self.warn(f"{self._directory}: the disk is not responding; not recording")
             self.enqueue(self._writer.leave_gap)
 
     def ticked(self, now: float) -> None:
@@ -68,7 +68,9 @@ class Recorder(ThreadedSink):
         super().close()
 
     def abandon(self) -> None:
-        raise CannotWrite(f"{self._directory}: the disk is too slow; the recording lacks its end")
+        raise CannotWrite(
+            f"{self._directory}: the disk is too slow; the end of the recording is missing"
+        )
 
     def _is_stuck(self) -> bool:
         return self.backlog > 0 and time.monotonic() - self.worked_at > _NO_ANSWER_S

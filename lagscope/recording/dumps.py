@@ -145,7 +145,7 @@ def open_dump(path: Path) -> Dump | None:
         listing = list_frames(Segment(str(path), size, opener))
     except (Damaged, OSError) as error:
         raise UnusableInput(
-            f"{path}: cannot open this dump: {error}; copy it again, or make it anew"
+            f"{path}: cannot open this dump: {error}; copy it again, or make a new one"
         ) from None
     return Dump(path, manifest, Recording(str(path), [listing]))
 

@@ -58,7 +58,7 @@ def list_frames(segment: Segment) -> Listing:
             file.seek(position)
             header = read_frame_header(file.read(FRAME_HEADER_BYTES))
             if header is None:
-                faults[f"{segment.name}: passed over a damaged part"] = None
+                faults[f"{segment.name}: skipped a damaged part"] = None
                 position = _next_frame(file, position + 1, segment.size)
                 continue
             position += FRAME_HEADER_BYTES
@@ -180,7 +180,7 @@ class Recording:
                     yield decode(frame.header, _payload(frame, file))
                 except (Damaged, OSError) as error:
                     reason = error.strerror if isinstance(error, OSError) else None
-                    self.complain(f"{frame.segment.name}: passed over a frame: {reason or error}")
+                    self.complain(f"{frame.segment.name}: skipped a frame: {reason or error}")
                     yield None
         finally:
             if file:

@@ -71,7 +71,7 @@ class Writer:
             how = "without" if self._redactor else "with"
             raise CannotWrite(
                 f"{self.store.directory}: this recording was begun {how} --redact; "
-                "keep to that, or record into another directory"
+                "do the same again, or record into another directory"
             )
         self._marks = HighWaterMarks(earlier[-1].marks if earlier else (), self._now())
         if journal:
@@ -118,7 +118,9 @@ class Writer:
         finally:
             self.store.close()
         if self._failure:
-            raise CannotWrite(f"{self._cannot_write(self._failure)}; the recording lacks its end")
+            raise CannotWrite(
+                f"{self._cannot_write(self._failure)}; the end of the recording is missing"
+            )
 
     def _frames(self, buffer: FrameBuffer, about: About, provisional: bool = False) -> list[bytes]:
         contents = Contents(about, thinned(buffer.observations()), self._marks.marks())
@@ -169,7 +171,7 @@ class Writer:
         )
 
     def _tell_of_recovery(self) -> None:
-        outcome = "the oldest of what waited was lost" if self._lost else "nothing was lost"
+        outcome = "the oldest unwritten seconds were lost" if self._lost else "nothing was lost"
         self._warn(f"{self.store.directory}: recording again; {outcome}")
         if self._lost and (source := next(iter(self._minute.standing.values()), None)):
             text = "the recording has a gap before this, where it could not be written"

@@ -90,7 +90,7 @@ class Export(PlainParser):
                 f"averages over {interval} s hide short saturation: collect with sar -o FILE 1"
             )
         if any(map(numbers_of, self._table.items(DISK))):
-            self._assume("disks are told from volumes by device number; sar's -p names them")
+            self._assume("disks and volumes are told apart by device number; sar's -p names them")
         self.source = self.source._replace(title=f"sysstat, {interval} s", advice=tuple(advice))
 
     def time_of(self, line: bytes) -> float | None:

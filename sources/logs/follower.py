@@ -239,7 +239,7 @@ class FileFollower:
         if was_repointed or self._missing:
             sure = [live] if was_repointed else [each.file for each in starts if not each.offset]
             end = next((file.first for file in sure if file and file.first), now)
-            reason = "was pointed elsewhere while lagscope was stopped"
+            reason = "was linked to another file while lagscope was stopped"
             if not was_repointed:
                 reason = "was rotated while lagscope was stopped, and older files are gone"
             self._give_up(Window(clock, max(end, clock)), reason)
@@ -338,7 +338,7 @@ class FileFollower:
         if rotation.trouble and now - self.read_at > _STILL_WRITING_S:
             waiting = rotation.trouble
         elif not parser:
-            waiting = "has no line yet that is recognised" if self._feeding else "is empty"
+            waiting = "has no recognised line yet" if self._feeding else "is empty"
         source = parser.source if parser else self._status.source
         if not parser and not source.buffer_s:
             head = b"".join(self._lines.pending)[:HEAD_BYTES]

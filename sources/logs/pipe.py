@@ -171,7 +171,7 @@ class PipeFollower(_Pipe):
         if not parser:
             if self.ended:
                 raise self._unusable()
-            waiting = f"{self.path} has no line yet that is recognised"
+            waiting = f"{self.path} has no recognised line yet"
             return self._status.report(parsed, self._status.source._replace(waiting=waiting))
         if not self._lines.pending:
             parsed += parser.finish() if self.ended else parser.drain()

@@ -178,7 +178,7 @@ class Rotation:
         self._scanned_at = -inf
         last = next((each for each in reversed(self.generations) if each.head), None)
         if self.followed.has_left(self._target):
-            self._doubt(None, "was pointed elsewhere while lagscope was held up")
+            self._doubt(None, "was linked to another file while lagscope was held up")
         elif (last or self.missing) and not self._is_untouched():
             self._check_all()  # a truncation is the more exact reason
             self._doubt(last, "was rotated while lagscope was held up, and older files are gone")

@@ -41,7 +41,7 @@ class RecordingArchive:
         self._dump = dump
         self._selection = Selection(given.options)
         self._shapes = given.options.shapes
-        # Where raw lines take the place of its tallies: the spans for which they are at hand.
+        # Where raw lines take the place of its tallies: the spans for which they are available.
         self._with_lines: dict[Origin, list[Window]] | None = None
         self._shift_s = round(given.options.shift_s)
         if self._shift_s != given.options.shift_s:

@@ -195,7 +195,7 @@ class JournalFollower:
         if parser := lines.parser:
             parsed += parser.drain()
             unit.source = parser.source
-        waiting = "has no line yet that is recognised" if unit.latest else _NO_LINES
+        waiting = "has no recognised line yet" if unit.latest else _NO_LINES
         source = unit.source._replace(waiting="" if parser else f"{self.path} {waiting}")
         parsed = from_time(parsed, self._since) if self._since > -inf else parsed
         observations = self._status.report(parsed, source, parser.gc_source if parser else None)

@@ -27,7 +27,7 @@ def _socket_signals(services: Services, table: SocketTable | None) -> Iterator[S
     elif table is None:
         yield Signal(name, "they need Linux, with /proc/net/tcp")
     elif not server.listeners:
-        yield Signal(name, "no TCP port is known to be its own; give the port with --port")
+        yield Signal(name, "none of its TCP ports is known; give the port with --port")
     else:
         ports = sorted({int.from_bytes(each.port) for each in server.listeners})
         yield Signal(f"unread requests and the accept queue, on port {', '.join(map(str, ports))}")
@@ -38,7 +38,7 @@ def _socket_signals(services: Services, table: SocketTable | None) -> Iterator[S
             else "its network namespace shows only queues from here; run as root",
         )
     if server.listeners and not server.outgoing.is_exact:
-        why = f"they are told from other programs' by user and cgroup only; {_AS_ITS_USER}"
+        why = f"they are told apart from other programs' by user and cgroup only; {_AS_ITS_USER}"
         yield Signal("an exact list of its outgoing connections", why)
     for service in services.all:
         yield from (

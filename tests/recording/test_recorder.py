@@ -253,7 +253,7 @@ def test_damage_costs_only_the_frame_that_it_hit(tmp_path):
         status, out, err = command("summary", segment, "--output", "jsonl")
         assert status == 0
         assert '"ops":360,' in out
-        assert f"{segment}: passed over" in err
+        assert f"{segment}: skipped" in err
     segment.write_bytes(whole[:-1])
     assert epochs(segment) == list(range(120))
     assert "cut short" in command("replay", segment)[2]

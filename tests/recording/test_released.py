@@ -22,7 +22,7 @@ def assert_prints(table, *arguments):
     status, out, said = command(*arguments, "--output", "csv")
     printed = csv.DictReader(out.splitlines())
     assert [{field: row[field] for field in expected[0]} for row in printed] == expected
-    assert (status, "passed over" in said, "missing" in said) == (0, False, False)
+    assert (status, "skipped" in said, "missing" in said) == (0, False, False)
 
 
 @pytest.mark.parametrize("folder", [FIRST, SECOND], ids=lambda path: path.name)

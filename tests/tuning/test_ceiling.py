@@ -58,7 +58,7 @@ def test_bursts_pauses_and_steps_do_not_move_the_level(ops):
         ({"net_util_pct": 94}, "link", "94% full"),
         ({"gc_pct": 60, "cpu_pct": 99}, "gc", "stopped 60%"),
         ({}, "none", "may have asked for no more"),
-        ({"cpu_pct": 100, "core_max_pct": 100, "nice_pct": 75}, "none", "75 points"),
+        ({"cpu_pct": 100, "core_max_pct": 100, "nice_pct": 75}, "none", "75 percentage points"),
         ({"cpu_pct": 96, "server_cpu_pct": 12, "server_runq_ms": 30}, "none", "server used 12%"),
     ],
 )

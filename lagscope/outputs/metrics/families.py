@@ -20,7 +20,7 @@ _Reading = Callable[[ServerTotals, float], float | None]
 _BY_OPERATION = {
     "operations": ("Completed client operations.", attrgetter("ops")),
     "errors": ("Operations that failed, for any reason.", attrgetter("errors")),
-    "server_errors": ("Errors that point at the server.", attrgetter("server_errors")),
+    "server_errors": ("Errors that are the server's fault.", attrgetter("server_errors")),
 }
 _COUNTERS: Mapping[str, tuple[str, _Reading]] = {
     "jvm_stopped_seconds": (
