@@ -27,7 +27,6 @@ SUMMARY_COLUMNS = (
     "ceiling",
 )
 _TABLES_PER_MERGE = 200
-_STRAY_S = 60
 
 
 class Totals:
@@ -44,9 +43,9 @@ class Totals:
 
     @property
     def stray_time(self) -> int | None:
-        """A second far outside `span` in which an operation was counted, if there is one."""
-        near = self.span.widened(_STRAY_S, _STRAY_S) if self.span else Window(0, 0)
-        return next((second for second in self._edges if not near.holds(second)), None)
+        """A second outside `span` in which an operation was counted, if there is one."""
+        span = self.span or Window(0, 0)
+        return next((second for second in self._edges if not span.holds(second)), None)
 
     @property
     def rate(self) -> float | None:

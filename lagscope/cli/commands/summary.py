@@ -22,7 +22,7 @@ def run(args: Namespace) -> int:
     run_replay(session, args.tz)
     for stray in filter(None, (totals.stray_time for totals in summary.servers.values())):
         say(
-            f"some lines are stamped far from the others, such as {iso_second(stray, args.tz)}; "
+            f"some lines are stamped far from their neighbours, such as {iso_second(stray, args.tz)}; "
             "they are counted, but start and end leave them out"
         )
     ceilings = {name: ceiling_of(runs.of(name), args.warm_up) for name in summary.servers}
