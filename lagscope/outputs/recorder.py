@@ -7,7 +7,7 @@ from pathlib import Path
 from lagscope.collector.sink import ThreadedSink
 from lagscope.model.errors import CannotWrite
 from lagscope.model.inputs import Input
-from lagscope.model.observations import Observation
+from lagscope.model.observations import Block, Observation
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.recording.store import Caps
 from lagscope.recording.writer import FRAME_OBSERVATIONS, Writer
@@ -54,7 +54,7 @@ class Recorder(ThreadedSink):
         was_dropping = self._is_dropping
         self._is_dropping = self.backlog > _MOST_KEPT and self._is_stuck()
         if not self._is_dropping:
-            self.enqueue(lambda: self._add(observations), len(observations))
+            self.enqueue(lambda: self._add(observations), _size_of(observations))
         elif not was_dropping:
             self.warn(f"{self._directory}: the disk is not responding; not recording")
             self.enqueue(self._writer.leave_gap)
@@ -78,10 +78,15 @@ class Recorder(ThreadedSink):
     def _add(self, observations: Sequence[Observation]) -> None:
         """Batches are never split, so a bookmark is in the same frame as the lines before it."""
         self._writer.add(observations)
-        self._unwritten += len(observations)
+        self._unwritten += _size_of(observations)
         if self._unwritten >= FRAME_OBSERVATIONS:
             self._write()
 
     def _write(self) -> None:
         self._unwritten = 0
         self._writer.write()
+
+
+def _size_of(observations: Sequence[Observation]) -> int:
+    """A block is recorded as one observation for each of its seconds."""
+    return sum(len(each.seconds.epoch) if isinstance(each, Block) else 1 for each in observations)

@@ -34,6 +34,7 @@ LONGEST_TEXT = 16_384
 _MOST_SECONDS_SPANNED = 3_000_000
 # A stamp this far from its log's clock is ignored for ordering, or it would delay the whole replay.
 _STRAY_S = 3600
+_MAY_HOLD_TEXT = (str, tuple)
 
 
 class _Document(Struct):
@@ -122,7 +123,10 @@ def _clipped(row: Any) -> Any:
     Cells, sources and thread dumps have limits of their own, and are of no use cut short.
     """
     if isinstance(row, tuple) and not isinstance(row, Cell | Source | ThreadDump):
-        return getattr(row, "_make", tuple)(map(_clipped, row))
+        parts = [
+            _clipped(each) if each and isinstance(each, _MAY_HOLD_TEXT) else each for each in row
+        ]
+        return getattr(row, "_make", tuple)(parts)
     return row[:LONGEST_TEXT] if isinstance(row, str) else row
 
 

@@ -59,7 +59,12 @@ def recent_log(path, seconds):
 
 @pytest.mark.parametrize(
     ("command", "number"),
-    [("replay", signal.SIGTERM), ("summary", signal.SIGHUP), ("outliers", signal.SIGINT)],
+    [
+        ("replay", signal.SIGTERM),
+        ("summary", signal.SIGHUP),
+        ("outliers", signal.SIGINT),
+        ("top", signal.SIGQUIT),
+    ],
 )
 def test_a_replay_that_waits_for_its_pipe_gives_what_it_has(start, command, number):
     server = Simulation(seconds=100, rate=20)
