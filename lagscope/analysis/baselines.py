@@ -295,13 +295,18 @@ def disturbed_seconds(seconds: Mapping[int, Sequence[Period]], least_ms: float) 
     usual = {shape: Ranks(each).quantile_ms(0.4) for shape, each in histograms.items() if each}
     ops = {epoch: sum(each.ops for each in periods) for epoch, periods in seconds.items()}
     found = _clusters({at: sum(p.server_errors for p in seconds[at]) for at in seconds}, ops)
+    commonest = sorted(usual, key=lambda shape: -count_from(histograms[shape]))[:5]
     for times in (3, 30):
         lanes = {shape: lane_over(max(times * ms, least_ms)) for shape, ms in usual.items()}
-        slow = {
-            epoch: sum(count_from(each.histogram, lanes.get(each.shape, 0)) for each in periods)
-            for epoch, periods in seconds.items()
-        }
-        found |= _clusters(slow, ops)
+        # Another shape's second speed can hide a cluster, so the commonest are also taken alone.
+        for shapes in (lanes, *([shape] for shape in commonest)):
+            slow = {
+                epoch: sum(
+                    count_from(p.histogram, lanes[p.shape]) for p in periods if p.shape in shapes
+                )
+                for epoch, periods in seconds.items()
+            }
+            found |= _clusters(slow, ops)
     return found
 
 

@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from math import inf
 
+from lagscope.analysis.baselines import FLOOR_MS
 from lagscope.analysis.checks.context import EpisodeContext
 from lagscope.analysis.symptoms.kernel import LOSSY
+from lagscope.model.etimes import Distribution
 from lagscope.model.findings import Fact
 from lagscope.model.observations import Operation
 from lagscope.model.outliers import EVERYONE, During
-from lagscope.model.tallies import distribution_of
 from lagscope.model.text import counted
 from lagscope.model.timeline import filled_seconds
 
@@ -96,8 +98,10 @@ def peak_ms(context: EpisodeContext) -> float | None:
     """The largest etime, even if it was not slow: that shows what etime missed."""
     if context.slowest:
         return 1000 * context.slowest.etime_s
-    tallies = context.timeline.tallies
-    return distribution_of(tallies[epoch] for epoch in context.seconds if epoch in tallies).peak_ms
+    peaks = [Distribution([cell.etimes]).peak_ms for cell in context.cells]
+    # One that is longer than the whole incident is an ordinary slow request, and no part of it.
+    most_ms = 1100 * context.size_s + FLOOR_MS if context.episode.stall_s else inf
+    return max((ms for ms in peaks if ms is not None and ms <= most_ms), default=None)
 
 
 def who_was_hit(context: EpisodeContext) -> str:

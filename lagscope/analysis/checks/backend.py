@@ -59,7 +59,7 @@ def check_failures(context: EpisodeContext) -> Iterator[Finding]:
     relayed = sum(c.server_errors for c in failed if c.backend or c.upstream_ns is not None)
     if relayed > sum(cell.server_errors for cell in failed) / 2:
         name, span = context.failing_backend, (context.episode.start, context.episode.end)
-        fact = Fact("backend.failed", backend=name or "its back ends")
+        fact = Fact("backend.failed", backend=context.name_of(name) if name else "its back ends")
         yield Finding("backend", "medium", inf, [span], [fact], path=(name,) if name else ())
 
 
@@ -127,7 +127,13 @@ def _beside_the_others(context: EpisodeContext, address: str) -> Iterator[Fact]:
             for group in groups
         )
         count = len({cell.backend for cell in groups[1]})
-        yield Fact("backend.compared", backend=address, own=own_s, count=count, others=others_s)
+        yield Fact(
+            "backend.compared",
+            backend=context.name_of(address),
+            own=own_s,
+            count=count,
+            others=others_s,
+        )
 
 
 def _by_sockets(context: EpisodeContext) -> tuple[Finding, str] | None:

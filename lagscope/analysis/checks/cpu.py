@@ -33,7 +33,8 @@ def _throttled(context: EpisodeContext) -> Iterator[Finding]:
         confidence: Confidence = "high" if unusual else "medium"
         # The kernel counts that time only when a period ends, which may be in the next second.
         spans = [(start - min(seconds, 0.5), end) for start, end in counters.spans(name)]
-        yield Finding("cpu", confidence, seconds, spans, [fact], exclusive=unusual)
+        lost_s = 1.15 * seconds  # with the short turns that it got in between
+        yield Finding("cpu", confidence, lost_s, spans, [fact], exclusive=unusual)
 
 
 def _stolen(context: EpisodeContext) -> Iterator[Finding]:

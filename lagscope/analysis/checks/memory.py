@@ -28,6 +28,10 @@ def check(context: EpisodeContext) -> Iterator[Result]:
     # Pressure is averaged over the cores that had work, so it understates one thread's wait.
     pressure = counters.own_or_hosts("memory_pressure_pct")
     pressed_s = 2 * counters.excess(pressure) / 100
+    own = ("server_major_faults", "server_blocked_ms")
+    is_spared = all(counters.has(name) and not counters.excess(name) for name in own)
+    if is_spared and pressure == "memory_pressure_pct" and not (limit_hits or swapped or scanned):
+        pressed_s = 0  # other programs waited
     faulted_s = _FAULT_S * faults if faults >= _LEAST_FAULTS else 0
     # Older kernels do not time reclaim, so every second with much of it counts.
     is_untimed = not counters.has(pressure) and (

@@ -41,7 +41,7 @@ def _lost_packets(context: EpisodeContext, counts: dict[str, float]) -> Finding:
     if is_own := bool(losses) and counters.has(LOSSY):
         facts.append(Fact("network.lossy", count=counters.worst(LOSSY)))
     # A lost packet is counted when it is sent again, so the wait for it came before.
-    spans = [(start - 1, end) for start, end in counters.spans(*([LOSSY] if is_own else counts))]
+    spans = [(start - 1, end) for start, end in counters.spans(*counts, LOSSY)]
     sure = lost_s >= 0.5 * context.size_s and (is_own or not context.episode.silences)
     seconds = max(_LOST_PER_EVENT_S * sum(counts.values()), lost_s)
     return Finding("network", "high" if sure else "medium", seconds, spans, facts)

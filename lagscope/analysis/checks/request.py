@@ -33,20 +33,22 @@ def check(context: EpisodeContext) -> Iterator[Finding]:
         ]
         yield Finding("network", "medium", inf, spans, [fact], symptom=True)
     elif slow and (others := served_meanwhile(context) or _nobody_to_compare(context, slow)):
-        worked_s = context.counters.excess("server_cpu_pct") / 100
+        backend = slow.operation.backend if context.upstream_s(slow) else None
+        worker = (backend and context.inside(backend)) or context
+        worked_s = worker.counters.excess("server_cpu_pct") / 100
+        upstream_s = min((slow.operation.upstream_ns or 0) / 1e9, slow.etime_s)
         worked = worked_s >= 0.5 * slow.etime_s
         fact = Fact(
             "request.only" if others.name == "log.quiet" else "request.alone",
             kind=slow.operation.kind,
             worked=worked_s if worked else None,
-            upstream=(context.upstream_s(slow) and (slow.operation.upstream_ns or 0) / 1e9) or None,
-            backend=slow.operation.backend or "its back end",
+            who="back end" if worker.path else "server",
+            upstream=upstream_s if context.upstream_s(slow) else None,
+            backend=context.name_of(backend) if backend else "its back end",
         )
         level = _LEVELS[(others.name != "log.quiet") + worked]
         spans = [(each.start + each.queued_s, each.end) for each in _comparable(context, slow)]
-        path = (
-            (slow.operation.backend,) if slow.operation.backend and context.upstream_s(slow) else ()
-        )
+        path = (backend,) if backend else ()
         # Unless the server was seen working on it, any shortage explains it better.
         yield Finding("request", level, inf, spans, [fact, others], symptom=not worked, path=path)
 
@@ -99,13 +101,13 @@ def _others_would_have_shown(context: EpisodeContext, slow: Placed) -> Fact | No
     """
     if any(each.slow_only for each in context.timeline.sources_of("access")):
         return Fact("log.only_slow_one")
-    is_watched = context.counters.has("socket_looks")
+    is_watched = context.counters.has("server_stopped_ms")
     is_watched &= not context.waits_of("accept", "unread", "stopped")
     if context.episode.silences or not (is_watched or context.upstream_s(slow)):
         return None
     others = sum(cell.ops for cell in context.cells if cell.backend == slow.operation.backend) - 1
-    # So many would have arrived while it ran.
-    if others * slow.etime_s / len(context.seconds) < _LEAST_OTHERS - 1:
+    # At least one would have arrived while it ran.
+    if others * slow.etime_s / len(context.seconds) < 1:
         return None
     return Fact("log.others_around", count=others)
 

@@ -22,7 +22,7 @@ from lagscope.analysis.symptoms.symptom import (
 from lagscope.model.observations import HostSample
 from lagscope.model.spans import overlap
 from lagscope.model.timeline import Timeline, filled_seconds
-from lagscope.model.waits import Wait, latest_waits
+from lagscope.model.waits import Wait
 
 LEAST_CROWD = 3
 LOSSY = "server_lossy_connections"
@@ -34,16 +34,22 @@ _LEAST_RETRANSMITS = 20
 _LEAST_SHARE_OF_RESULTS = 0.05
 _TIMES_USUAL = 8
 _LEAST_QUEUE = 8
+_RETIRED_S = 30  # a back end that stays stopped or down for longer is no longer news
 # A request that met trouble is slow from this far over its shape's median.
 _FELT_MS, _FELT_WITH_OTHERS_MS = 90, 50
 _HELD_UP = ("server_throttled_ms", "server_blocked_ms", "server_runq_ms")
 
 
-class _Trouble(NamedTuple):
+class Trouble(NamedTuple):
     start: float
     end: float
     seconds: float  # the most that it can have cost one request
     is_certain: bool  # whatever ran then was held up
+    kind: str = ""  # of a wait
+
+    def has_just_gone_down(self, epoch: int) -> bool:
+        """Errors that go on for longer are a burst by themselves, or have another reason."""
+        return self.kind == "down" and self.start > epoch - 3 and self.end > epoch - 0.2
 
 
 def seen_by_the_kernel(
@@ -51,7 +57,6 @@ def seen_by_the_kernel(
 ) -> Iterator[Symptom]:
     """`least_ms` is the user's own bar, or 0."""
     timeline = evidence.timeline
-    usual = lru_cache(maxsize=2)(partial(_usual_readings, timeline))
     for epoch in filled_seconds(timeline.host, since, until):
         sample = timeline.host[epoch]
         loss = _loss_in(timeline, sample) if evidence.silences else None
@@ -60,14 +65,26 @@ def seen_by_the_kernel(
         for wait in sample.waits if sample.epoch == epoch else ():
             if 1000 * wait.duration_s >= least_ms and _held_clients_up(timeline, wait, sample):
                 yield Symptom(wait.start, wait.end, epoch, wait=wait)
-        if "server_cpu_pct" not in sample.means or not (tally := timeline.tallies.get(epoch)):
-            continue
-        errors = sum(kind.server_errors for kind in tally.kinds.values())
-        if errors and _was_a_back_end_down(timeline, epoch):
+    for epoch, troubles in troubles_by_second(timeline, since, until).items():
+        errors = sum(kind.server_errors for kind in timeline.tallies[epoch].kinds.values())
+        if errors and any(each.has_just_gone_down(epoch) for each in troubles):
             yield Symptom(epoch, epoch + 1, epoch, errors=errors)
-        if not least_ms and any(response_ms(each) >= _FELT_MS for each in tally.slowest):
-            samples = timeline.host_samples(epoch - 1, epoch + 2)
-            yield from _caught(evidence, epoch, list(_troubles(samples, usual(block_of(epoch)))))
+        if not least_ms:
+            yield from _caught(evidence, epoch, troubles)
+
+
+def troubles_by_second(timeline: Timeline, since: float, until: float) -> dict[int, list[Trouble]]:
+    """For each second with results, what the kernel saw then or just before."""
+    usual = lru_cache(maxsize=2)(partial(_usual_readings, timeline))
+    found: dict[int, list[Trouble]] = {}
+    for epoch in filled_seconds(timeline.host, since - 2, until + 1):
+        sample = timeline.host[epoch]
+        if "server_cpu_pct" in sample.means or sample.waits:
+            for trouble in _troubles(sample, usual(block_of(epoch))):
+                for at in range(max(floor(trouble.start), epoch - 1), floor(trouble.end + 0.5) + 1):
+                    if since <= at < until and at in timeline.ops:
+                        found.setdefault(at, []).append(trouble)
+    return found
 
 
 def is_belied(timeline: Timeline, wait: Wait) -> bool:
@@ -75,15 +92,6 @@ def is_belied(timeline: Timeline, wait: Wait) -> bool:
     first = max(floor(wait.start) + 2, floor(wait.end) - 10)
     is_down = wait.kind == "down" and not wait.address
     return is_down and len(filled_seconds(timeline.ops, first, floor(wait.end) - 1)) > 1
-
-
-def _was_a_back_end_down(timeline: Timeline, epoch: int) -> bool:
-    """Only just: errors that go on are a burst by themselves, or have another reason."""
-    return any(
-        wait.kind == "down" and epoch - 3 < wait.start < epoch + 1 and wait.end > epoch - 0.2
-        for sample in timeline.host_samples(epoch, epoch + 2)
-        for wait in sample.waits
-    )
 
 
 def _held_clients_up(timeline: Timeline, wait: Wait, sample: HostSample) -> bool:
@@ -130,23 +138,24 @@ def _usual_readings(timeline: Timeline, before: int) -> dict[tuple[str, str], fl
     return {key: median(each) for key, each in values.items()}
 
 
-def _troubles(samples: list[HostSample], usual: dict[tuple[str, str], float]) -> Iterator[_Trouble]:
-    for wait in latest_waits(wait for sample in samples for wait in sample.waits):
+def _troubles(sample: HostSample, usual: dict[tuple[str, str], float]) -> Iterator[Trouble]:
+    for wait in sample.waits:
         is_slowness = wait.kind in ("unanswered", "backend")
-        if not is_slowness or wait.waiting >= LEAST_CROWD:
-            yield _Trouble(wait.start, wait.end, wait.longest_ms / 1000 + 0.05, not is_slowness)
-    for sample in samples:
-        for key, ms in _readings(sample, _HELD_UP):
-            if ms >= 3 * usual.get(key, ms) + _FELT_MS:
-                is_certain = key[1] == "server_throttled_ms"
-                yield _Trouble(sample.epoch, sample.epoch + 1, (ms - usual[key]) / 1000, is_certain)
+        is_retired = wait.address and wait.duration_s > _RETIRED_S and not is_slowness
+        if (not is_slowness or wait.waiting >= LEAST_CROWD) and not is_retired:
+            seconds = wait.longest_ms / 1000 + 0.05
+            yield Trouble(wait.start, wait.end, seconds, not is_slowness, wait.kind)
+    for key, ms in _readings(sample, _HELD_UP):
+        if ms >= 3 * usual.get(key, ms) + _FELT_MS:
+            is_certain = key[1] == "server_throttled_ms"
+            yield Trouble(sample.epoch, sample.epoch + 1, (ms - usual[key]) / 1000, is_certain)
 
 
-def _caught(evidence: Evidence, epoch: int, troubles: list[_Trouble]) -> Iterator[Symptom]:
+def _caught(evidence: Evidence, epoch: int, troubles: list[Trouble]) -> Iterator[Symptom]:
     """Requests too quick to be outliers alone, which the trouble is long enough to explain."""
     caught: dict[Placed, tuple[str, Baseline]] = {}
     is_proven, blur_s = False, evidence.stamp_step_s / 2
-    for operation in described(evidence.timeline.tallies[epoch]) if troubles else ():
+    for operation in described(evidence.timeline.tallies[epoch]):
         shape, ms = operation.shape or operation.kind, response_ms(operation)
         baseline = evidence.baselines.known(shape, epoch)
         if not baseline or ms < baseline.in_a_stop_ms or evidence.is_expected(operation):
@@ -174,7 +183,7 @@ def _caught(evidence: Evidence, epoch: int, troubles: list[_Trouble]) -> Iterato
 def _loss_in(timeline: Timeline, sample: HostSample) -> Loss | None:
     epoch, retransmits = sample.epoch, sample.means.get("tcp_retransmits", 0)
     is_own = LOSSY in sample.means
-    if sample.means.get(LOSSY, 2) < 2 or (not is_own and retransmits < _LEAST_RETRANSMITS):
+    if sample.means.get(LOSSY, 2) < 2 or retransmits < (1 if is_own else _LEAST_RETRANSMITS):
         return None
     traffic = traffic_before(timeline, epoch)
     if not (_is_unusually_lossy if is_own else _has_unusual_retransmits)(timeline, sample):

@@ -12,6 +12,7 @@ from lagscope.analysis.baselines import (
     least_threshold_ms,
 )
 from lagscope.analysis.periods import Period, periods_of
+from lagscope.analysis.symptoms.kernel import troubles_by_second
 from lagscope.analysis.symptoms.slow import Block, near_misses
 from lagscope.analysis.symptoms.symptom import Evidence, Symptom
 from lagscope.model.timeline import Timeline, filled_seconds
@@ -58,6 +59,9 @@ class Learner:
         seconds = periods_of(timeline, first, first + _DRAFT_S, 1)
         disturbed = disturbed_seconds(seconds, self.baselines.least_ms)
         disturbed |= self._stopped(first, first + _DRAFT_S, len(seconds))
+        troubled = troubles_by_second(timeline, first, first + _DRAFT_S)
+        if 2 * len(troubled) < len(seconds):  # or else that is how this server is
+            disturbed |= troubled.keys()
         for block in range(first, first + _DRAFT_S, BLOCK_S):
             calm = _calm(seconds, block, disturbed)
             self.baselines.learn(calm, surprises={each.shape for each in calm})

@@ -23,6 +23,7 @@ _UNITS: Mapping[str, Callable[[Any], str]] = {
     "n": lambda number: f"{number:,.0f}",
 }
 _QUOTED = 3
+_SHORTAGES = ("cpu", "disk", "memory", "network")
 _LARGE_SHARE_PCT = 25
 
 
@@ -42,7 +43,8 @@ def verdict(
     facts += [
         Fact("other.seen", what=_headline(each.facts))
         for each in findings
-        if not each.symptom and each.cause not in ("gc", "safepoint", *(one.cause for one in told))
+        if each.cause in _SHORTAGES and each.confidence == "high" and not each.path
+        if each.cause not in (one.cause for one in told)
     ]
     suspected = {each.cause for each in findings}
     cleared = [e for e in results if isinstance(e, RuledOut) and e.cause not in suspected]
@@ -71,6 +73,7 @@ def verdict(
 
 def _next_steps(facts: Sequence[Fact], sign: Fact) -> list[str]:
     """Later facts lie nearer the root, so their advice comes first."""
+    facts = [each for each in facts if "name" in each.values] or facts
     steps = list(dict.fromkeys(_worded((e for e in reversed(facts) if e is not sign), "next")))
     general = list(_worded([sign], "next")) if sign.name == "sign.shift" or not steps else []
     return [*general, *steps][:2]
