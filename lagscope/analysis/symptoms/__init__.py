@@ -1,8 +1,9 @@
 """Goes through a timeline block by block, finds its symptoms, and learns from the calm time."""
 
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from math import floor, inf
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import ceil, floor, inf
 from typing import NamedTuple
 
 from lagscope.analysis.baselines import BLOCK_S, ROUTINE, Baselines
@@ -12,11 +13,18 @@ from lagscope.analysis.symptoms import stalls
 from lagscope.analysis.symptoms.errors import LONGEST_WINDOW_S, error_bursts, window_of
 from lagscope.analysis.symptoms.kernel import seen_by_the_kernel
 from lagscope.analysis.symptoms.learning import Learner
+from lagscope.analysis.symptoms.quiet import QUIET_RATE, glance
 from lagscope.analysis.symptoms.shifts import Shifts
 from lagscope.analysis.symptoms.slow import Block, coincidences, crowds, slow_requests
 from lagscope.analysis.symptoms.symptom import Evidence, Symptom, block_of
-from lagscope.model.timeline import Timeline
+from lagscope.model.timeline import Timeline, filled_seconds
 from lagscope.model.where import Where
+
+_LEAST_GLANCE_S = 1800
+_LEAST_GLANCE_SECONDS = 20  # with requests
+_REQUESTS_PER_STEP = 50
+
+_Shapes = tuple[int, list[Period]]  # a block's start, and its periods
 
 
 class Examined(NamedTuple):
@@ -64,18 +72,18 @@ class SymptomFinder:
 
     def between(self, since: float, until: float) -> Examined:
         timeline, learner = self._timeline, self._learner
-        blocks = self._blocks(since, until)
-        if (drafted_from := learner.draft(blocks, until)) < since:
-            since = drafted_from
-            blocks = self._blocks(since, until)
+        if learner.is_drafting:
+            first = filled_seconds(timeline.ops, *_whole_blocks(since, until))[:1]
+            since = min(since, learner.draft(list(map(block_of, first)), until))
         evidence = Evidence(timeline, self._silences, self.baselines, self._expected)
         stalled = self._stalls(evidence, since, until)
         learner.note(stalled)
         symptoms: list[Symptom] = []
         shifts: list[Symptom] = []
-        waiting, examined_from = deque(blocks.items()), since
-        while waiting:
-            start, periods = waiting.popleft()
+        waiting, examined_from = deque[_Shapes](), since
+        later = self._to_examine(evidence, since, until, stalled)
+        while shapes_of_block := waiting.popleft() if waiting else next(later, None):
+            start, periods = shapes_of_block
             learner.learn_before(evidence, start)
             shapes = [
                 (each, self.baselines.of(each, slow_only=evidence.slow_only)) for each in periods
@@ -104,10 +112,45 @@ class SymptomFinder:
             yield Symptom(silence.start, silence.end, epoch, silence=silence, ongoing=True)
 
     def _blocks(self, since: float, until: float) -> dict[int, list[Period]]:
-        """Whole ones: what the timeline holds beyond `until` may as well be looked at."""
-        start = block_of(since) if since > -inf else since
-        end = block_of(until - 1e-6) + BLOCK_S if until < inf else until
-        return periods_of(self._timeline, start, end, BLOCK_S) if since < until else {}
+        return periods_of(self._timeline, *_whole_blocks(since, until), BLOCK_S)
+
+    def _to_examine(
+        self, evidence: Evidence, since: float, until: float, stalled: Sequence[Symptom]
+    ) -> Iterator[_Shapes]:
+        """The blocks in order. The calm ones of a quiet log are learnt on the way instead."""
+        timeline, learner = self._timeline, self._learner
+        start, end = _whole_blocks(since, until)
+        has_only_the_log = not (timeline.host or timeline.stops.by_second or evidence.slow_only)
+        is_long = has_only_the_log and end - start > _LEAST_GLANCE_S and not learner.is_drafting
+        busy = filled_seconds(timeline.ops, start, until - 4 * BLOCK_S) if is_long else []
+        stalls = {at for s in stalled for at in range(block_of(s.start), s.epoch + 2, BLOCK_S)}
+        while (place := bisect_left(busy, start)) < len(busy) - _LEAST_GLANCE_SECONDS:
+            # The bars stay as they are for one glance, so a young log gets short ones.
+            learnt = overall.requests if (overall := self.baselines.overall) else 0
+            seconds = busy[place : place + _LEAST_GLANCE_SECONDS + min(learnt // 4, 500)]
+            start, stop = block_of(seconds[0]), block_of(seconds[-1]) + BLOCK_S
+            rate = sum(map(timeline.ops.__getitem__, seconds)) / (stop - start)
+            if rate > QUIET_RATE or not learner.may_skip(start):
+                stop = stop if rate > QUIET_RATE else start + BLOCK_S
+                yield from self._blocks(start, stop).items()
+                start = stop
+                continue
+            notable, stop = glance(evidence, start, stop, self._given_ms, self.shifts.watched())
+            stop = max(stop, start + BLOCK_S)
+            for low, high in _runs(at for at in notable | stalls if start <= at < stop):
+                self._skip(evidence, start, low, rate)
+                yield from self._blocks(low, high).items()
+                start = high
+            self._skip(evidence, start, stop, rate)
+            start = stop
+        if start < end:
+            yield from self._blocks(start, end).items()
+
+    def _skip(self, evidence: Evidence, start: int, end: int, rate: float) -> None:
+        if start < end:
+            self.shifts.skip()
+            step_s = BLOCK_S * ceil(_REQUESTS_PER_STEP / rate / BLOCK_S)
+            self._learner.learn_unexamined(evidence, start, end, step_s)
 
     def _shifts(self, evidence: Evidence, block: Block) -> list[Symptom]:
         is_looked_for = self._given_ms is None and not self._learner.is_drafting
@@ -140,3 +183,19 @@ class SymptomFinder:
         searches = stalls.silences, seen_by_the_kernel, stalls.told_by_the_log
         found = [s for find in searches for s in find(evidence, since, until, self._given_ms or 0)]
         return [*found, *stalls.long_stops(evidence, since, until, stop_ms)]
+
+
+def _whole_blocks(since: float, until: float) -> tuple[float, float]:
+    """What the timeline holds beyond `until` may as well be looked at."""
+    if since >= until:
+        return 0, 0
+    start = block_of(since) if since > -inf else since
+    return start, block_of(until - 1e-6) + BLOCK_S if until < inf else until
+
+
+def _runs(blocks: Iterable[int]) -> list[tuple[int, int]]:
+    """The spans of those that follow one another."""
+    runs: list[tuple[int, int]] = []
+    for at in sorted(blocks):
+        runs.append((runs.pop()[0] if runs and runs[-1][1] == at else at, at + BLOCK_S))
+    return runs

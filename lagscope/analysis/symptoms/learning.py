@@ -43,7 +43,7 @@ class Learner:
         self._stalled: set[int] = set()
         self._disturbed_blocks = 0
 
-    def draft(self, blocks: Mapping[int, Sequence[Period]], until: float) -> float:
+    def draft(self, blocks: Sequence[int], until: float) -> float:
         """Learn the log's start, anew as it grows. Returns from when the baselines have changed."""
         if not self.is_drafting or not (blocks or self._first is not None):
             return inf
@@ -105,6 +105,16 @@ class Learner:
             if block + _LEARNT_AFTER_S <= time:
                 self._learn(evidence, self._waiting.pop(block), self._found.pop(block))
                 self._learnt_until = block + BLOCK_S
+
+    def may_skip(self, block: int) -> bool:
+        return block >= self._learnt_until and block not in self._waiting
+
+    def learn_unexamined(self, evidence: Evidence, start: int, end: int, step_s: int) -> None:
+        """Calm time in a quiet log, in steps that hold about as many requests as a busy block."""
+        self.learn_before(evidence, start + _LEARNT_AFTER_S - BLOCK_S)
+        for at, periods in periods_of(self._timeline, start, end, step_s).items():
+            self.baselines.learn(p._replace(start=start) if at < start else p for p in periods)
+        self._learnt_until, self._disturbed_blocks = end, 0
 
     def _learn(self, evidence: Evidence, examined: Block, found: Sequence[Symptom]) -> None:
         block, end = examined.start, examined.start + BLOCK_S

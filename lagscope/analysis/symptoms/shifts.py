@@ -19,6 +19,7 @@ from lagscope.analysis.symptoms.symptom import Evidence, Shift, Slow, Symptom, r
 # Anything shorter is an episode of slow requests.
 LASTS_S = 24
 _SHIFTED_SHARE = 0.7
+_WATCHED_SCORE = 5
 _SUSPECT_SCORE = 9
 _SURE_SCORE = 20
 # The backlog of a short stall is answered at once, and must not outweigh the seconds after it.
@@ -55,6 +56,16 @@ class Shifts:
             for old in names:
                 table.pop(old, None)
 
+    def watched(self) -> set[str]:
+        """The shapes that have shifted, or are well on the way."""
+        rising = (shape for shape, each in self._suspects.items() if each.score >= _WATCHED_SCORE)
+        return {*self._shifted_at, *rising}
+
+    def skip(self) -> None:
+        """Blocks go unexamined, in which a low score would have returned to zero."""
+        watched = self.watched()
+        self._suspects = {shape: each for shape, each in self._suspects.items() if shape in watched}
+
     def examine(self, evidence: Evidence, block: Block) -> list[Symptom]:
         """Each shift is returned once, and has then become its shape's baseline."""
         if block.start < self._scored_until:
@@ -75,7 +86,7 @@ class Shifts:
             over = count_from(period.histogram, baseline.shift.lane)
             if suspect is None and over < 0.4 * period.ops:
                 continue
-            score = _score(baseline.shift, period.ops, over) + (suspect.score if suspect else 0)
+            score = score_of(baseline.shift, period.ops, over) + (suspect.score if suspect else 0)
             suspect = _Suspect(baseline, (*(suspect.blocks if suspect else ()), period), score)
             is_high = score >= _SUSPECT_SCORE
             if is_high and (symptom := self._look_closer(evidence, suspect, block.until)):
@@ -126,7 +137,7 @@ class Shifts:
         run: list[Period] = []
         for period in self._steps(evidence, suspect, until):
             over = count_from(period.histogram, baseline.shift.lane)
-            score += min(_score(baseline.shift, period.ops, over), _MOST_PER_SECOND)
+            score += min(score_of(baseline.shift, period.ops, over), _MOST_PER_SECOND)
             if score <= 0:
                 score, run = 0, []
                 continue
@@ -154,12 +165,12 @@ def _last_slow_second(evidence: Evidence, period: Period, level: Level) -> int:
     last, score, best = period.start - BLOCK_S, 0.0, 0.0
     for epoch, periods in evidence.seconds(last, period.start + BLOCK_S).items():
         for each in (each for each in periods if each.shape == period.shape):
-            score += _score(level, each.ops, count_from(each.histogram, level.lane))
+            score += score_of(level, each.ops, count_from(each.histogram, level.lane))
             last, best = (epoch, score) if score > best else (last, best)
     return last
 
 
-def _score(level: Level, ops: int, over: int) -> float:
+def score_of(level: Level, ops: int, over: int) -> float:
     share = min(level.share, _SHIFTED_SHARE / 2)
     under = ops - over
     return over * log(_SHIFTED_SHARE / share) + under * log((1 - _SHIFTED_SHARE) / (1 - share))
