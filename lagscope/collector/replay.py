@@ -60,6 +60,15 @@ class ReplaySession(Session):
             return None
         return progress_of(self._archives)
 
+    @property
+    def access_log_bytes(self) -> int:
+        """As stored. It is 0 if any input is a recording."""
+        if any(isinstance(each, Recorded) for each in self._archives):
+            return 0
+        kinds = ({log.source.kind for log in each.raw_logs} for each in self._archives)
+        sizes = (each.progress[1] for each in self._archives)
+        return sum(size for size, kind in zip(sizes, kinds, strict=True) if "access" in kind)
+
     def raw_logs(self) -> list[RawLog]:
         return [log for archive in self._archives for log in archive.raw_logs]
 

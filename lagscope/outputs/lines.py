@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 from itertools import chain
+from operator import itemgetter
 
 from lagscope.analysis.figures import Columns, Second, Seconds
 from lagscope.collector.sink import Sink
@@ -70,6 +71,9 @@ class SecondLines(Sink):
         if self._intervals:
             self._write_intervals(self._intervals.add(servers))
             return
+        if self.skips_blank_seconds:
+            self._write_filled(servers)
+            return
         span = servers[0].span
         times = iso_seconds(span, self._zone)
         lines = [self._lines(each, times) for each in servers]
@@ -99,6 +103,14 @@ class SecondLines(Sink):
             lines += self._formatted(server, columns, [epoch], [iso_second(epoch, self._zone)])
         if lines:
             self._write("".join(lines))
+
+    def _write_filled(self, servers: Sequence[Seconds]) -> None:
+        dated: list[tuple[int, str]] = []
+        for each in servers:
+            columns, times = {**each.columns, **each.series}, iso_seconds(each.epochs, self._zone)
+            lines = self._formatted(each.server, columns, each.epochs, times)
+            dated += zip(each.epochs, lines, strict=True)
+        self._write("".join(map(itemgetter(1), sorted(dated, key=itemgetter(0)))))
 
     def _lines(self, seconds: Seconds, times: list[str]) -> list[str]:
         server, start = seconds.server, seconds.span.start

@@ -1,12 +1,13 @@
 """Times as they are shown. A zone of None is the local one."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Sequence
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from functools import cache
 
 from lagscope.model.inputs import Window
 from lagscope.model.text import duration_text
-
-_SECONDS = [f"{each:02}" for each in range(60)]
 
 
 def time_of_day(text: str) -> time | None:
@@ -27,14 +28,27 @@ def iso_second(time: float, zone: tzinfo | None) -> str:
     return local_time(time, zone).isoformat(timespec="seconds")
 
 
-def iso_seconds(span: range, zone: tzinfo | None) -> list[str]:
-    """Zones are offset, and change, by whole minutes, so each minute is worked out once."""
+def iso_seconds(epochs: Sequence[int], zone: tzinfo | None) -> list[str]:
+    """They are in order. Each hour is worked out once, unless the clocks change within it."""
     texts: list[str] = []
-    for minute in range(span.start - span.start % 60, span.stop, 60):
-        text = iso_second(minute, zone)
-        head, tail = text[:17], text[19:]
-        texts += [f"{head}{second}{tail}" for second in _SECONDS]
-    return texts[span.start % 60 :][: len(span)]
+    while len(texts) < len(epochs):
+        first = epochs[len(texts)]
+        text = iso_second(first, zone)
+        hour = first - 60 * int(text[14:16]) - int(text[17:19])
+        alike = epochs[len(texts) : bisect_left(epochs, hour + 3600)]
+        head, tail, last = text[:14], text[19:], iso_second(alike[-1], zone)
+        if last.startswith(head) and last.endswith(tail):
+            within = _times_within_an_hour()
+            texts += [f"{head}{within[epoch - hour]}{tail}" for epoch in alike]
+        else:
+            texts += [iso_second(epoch, zone) for epoch in alike]
+    return texts
+
+
+@cache
+def _times_within_an_hour() -> list[str]:
+    digits = [f"{each:02}" for each in range(60)]
+    return [f"{minute}:{second}" for minute in digits for second in digits]
 
 
 def iso_millisecond(time: float, zone: tzinfo | None) -> str:

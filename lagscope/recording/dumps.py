@@ -39,6 +39,7 @@ class Manifest(Struct, frozen=True):
     threshold_ms: Number | None = None
     raw: tuple[LogPlace, ...] = ()
     notes: tuple[str, ...] = ()
+    counted_from_raw: bool = False  # the recording leaves operations to the raw lines
 
     @property
     def window(self) -> Window:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from math import ceil, floor, inf
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from lagscope.model.observations import (
     Tally,
 )
 from lagscope.model.selection import Selection
+from lagscope.recording.buffer import without_blocks
 from lagscope.recording.dumps import Dump
 from lagscope.recording.reader import Frame, Recording
 from lagscope.recording.schema import shifted
@@ -34,7 +35,7 @@ class RecordingArchive:
     def __init__(self, recording: Recording, given: Input, dump: Dump | None = None) -> None:
         self.recording = recording
         self.server = given.server  # the name that its unnamed server takes
-        self.is_new: Callable[[Observation], bool] = lambda _: True
+        self.is_new: Callable[[Observation], bool] | None = None  # None: nothing else tells of it
         self.clock: float | None = None
         self.ended = False
         self.threshold_ms = dump.manifest.threshold_ms if dump else None
@@ -93,6 +94,8 @@ class RecordingArchive:
     def filtered_lines(self) -> list[Archive]:
         """The raw lines to count instead, if the tallies cannot answer the condition or the key."""
         selection, recording = self._selection, self.recording
+        if self._counts_from_raw:
+            return self._counted_lines()
         if not selection.needs_cells:
             return []
         if not selection.needs_lines and self._has_cells(recording.frames):
@@ -116,6 +119,17 @@ class RecordingArchive:
                 "that it was made with"
             )
         return [FilteredLines(log, selection, span, self.own_window) for log in logs]
+
+    @property
+    def _counts_from_raw(self) -> bool:
+        return self._dump is not None and self._dump.manifest.counted_from_raw
+
+    def _counted_lines(self) -> list[Archive]:
+        logs = [log for log in self.raw_logs if log.source.kind == "access"]
+        if not logs or not (span := self.own_window):
+            absent = f"{self.recording.name}: its raw lines are missing"
+            raise UnusableInput(f"{(self.recording.faults or [absent])[-1]}; copy it again")
+        return [FilteredLines(log, self._selection, span, span, self.is_new) for log in logs]
 
     def _has_cells(self, frames: Iterable[Frame]) -> bool:
         """Whether the first tally in these frames has cells.
@@ -157,7 +171,9 @@ class RecordingArchive:
         self._batches = iter(())
 
     def tallies(self, window: Window) -> Iterator[Tally]:
-        for seen in self._told(window):
+        logs = self.raw_logs if self._counts_from_raw else []
+        counted = (log.observations(window) for log in logs if log.source.kind == "access")
+        for seen in without_blocks(chain(self._told(window), *counted)):
             if isinstance(seen, Tally) and window.holds(seen.epoch):
                 yield seen
 
@@ -204,7 +220,7 @@ class RecordingArchive:
             earlier = self._described.get((type(seen), seen.origin))
             self._described[type(seen), seen.origin] = seen
             return seen != earlier
-        return not isinstance(seen, Bookmark) and self.is_new(seen)
+        return not isinstance(seen, Bookmark) and (not self.is_new or self.is_new(seen))
 
     def _selected(self, observations: list[Observation]) -> Iterator[Observation]:
         """If operations cannot be counted, drop their coverage too, so they show as unknown, not

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from lagscope.model.inputs import ReadOptions, Window
-from lagscope.model.observations import Observation, Renaming, Source, Stop, Tally
+from lagscope.model.observations import Block, Observation, Renaming, Source, Stop, Tally
 from lagscope.model.selection import Selection
 from lagscope.model.text import bytes_text
 from lagscope.parsers.protocol import LogContext
@@ -32,7 +32,7 @@ from lagscope.sources.logs.resolve import examine
 from lagscope.sources.protocol import RawLog
 
 MAX_INNER_BYTES = 100_000_000
-_BATCH = 100
+_BATCH = 4
 
 
 Told = Callable[[Window], Iterable[Observation]]
@@ -114,19 +114,23 @@ def _files_of(path: Path) -> list[Path]:
 
 
 class FilteredLines:
-    """An archive of raw lines, counted again under a condition or by a key."""
-
-    progress = (0, 0)
+    """An archive of raw lines, counted again: under a condition, by a key, or for a large dump."""
 
     def __init__(
-        self, log: RawLog, selection: Selection, span: Window, own_window: Window | None
+        self,
+        log: RawLog,
+        selection: Selection,
+        span: Window,
+        own_window: Window | None,
+        is_new: Callable[[Observation], bool] | None = None,
     ) -> None:
+        self._is_new = is_new
         self.own_window = own_window
         self.raw_logs: list[RawLog] = []
         self.clock: float | None = None
         self.ended = False
         self._log, self._selection, self._span = log, selection, span
-        self._tallies = self._read_all()
+        self._counted = self._read_all()
 
     def last_time(self) -> float | None:
         return self._span.end - 1
@@ -135,19 +139,26 @@ class FilteredLines:
         self._span = Window(max(window.start, self._span.start), min(window.end, self._span.end))
 
     def read(self) -> list[Observation]:
-        batch = list(islice(self._tallies, _BATCH))
+        batch = list(islice(self._counted, _BATCH))
         self.ended = not batch
-        if epochs := [seen.epoch for seen in batch if isinstance(seen, Tally)]:
+        if blocks := [seen for seen in batch if isinstance(seen, Block)]:
+            epochs = blocks[-1].seconds.epoch
             self.clock = epochs[len(epochs) // 2]
-        return batch
+        return list(filter(self._is_new, without_blocks(batch))) if self._is_new else batch
 
     def close(self) -> None:
         self.ended = True
 
+    @property
+    def progress(self) -> tuple[int, int]:
+        """In seconds."""
+        start, end = self._span
+        return int(min(self.clock or start, end) - start), int(end - start)
+
     def _read_all(self) -> Iterator[Observation]:
         where, group_by = self._selection.where, self._selection.group_by
-        for seen in without_blocks(self._log.observations(self._span, where, group_by)):
-            if isinstance(seen, Renaming) or (
-                isinstance(seen, Tally) and self._span.holds(seen.epoch)
-            ):
+        for seen in self._log.observations(self._span, where, group_by):
+            if isinstance(seen, Renaming):
                 yield seen
+            elif isinstance(seen, Block) and (inside := seen.cut(*self._span)):
+                yield inside

@@ -25,6 +25,8 @@ _Contents = dict[_Second, tuple[int, int]]
 def without_repeats(
     recordings: Sequence[RecordingArchive], logs: Sequence[Archive]
 ) -> list[Archive]:
+    if len(recordings) + len(logs) == 1:
+        return [*recordings, *logs]
     repeats = _Repeats()
     for one, other in combinations(recordings, 2):
         repeats.share_out(one, other)

@@ -37,8 +37,8 @@ def open_together(found: Sequence[Found], logs: list[Input], keep_stdin: bool) -
     _name_after_hosts(recordings)
     logs = with_options(logs, only_totals=False)  # repeats are found second by second
     others = open_archives(logs, keep_stdin=keep_stdin) if logs else []
-    filtered = [lines for archive in recordings for lines in archive.filtered_lines()]
-    return [*without_repeats(recordings, others), *filtered]
+    archives = without_repeats(recordings, others)
+    return [*archives, *(lines for each in recordings for lines in each.filtered_lines())]
 
 
 def _nothing_in(recording: Recording) -> UnusableInput:

@@ -14,6 +14,7 @@ from lagscope.collector.session import LEAD_IN_S, LEAD_OUT_S, Session
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import ReadOptions, Window
 from lagscope.model.observations import (
+    Block,
     Bookmark,
     Coverage,
     HostSample,
@@ -21,6 +22,7 @@ from lagscope.model.observations import (
     Observation,
     Origin,
     ProcessScan,
+    Renaming,
     Settings,
     Source,
     Stop,
@@ -53,6 +55,7 @@ _HIDDEN_LINE = re.compile(rb"^text-[\da-f]+\r?$", re.MULTILINE)
 def new_member(archive: ZipFile, name: str) -> IO[bytes]:
     info = ZipInfo(name, max(time.localtime()[:6], (1980, 1, 1, 0, 0, 0)))
     info.compress_type = ZIP_DEFLATED
+    info._compresslevel = archive.compresslevel  # type: ignore[attr-defined]  # public from 3.13
     info.external_attr = 0o100600 << 16
     return archive.open(info, "w", force_zip64=name.startswith("raw/"))
 
@@ -66,8 +69,11 @@ class Cut:
         window: Window,
         redactor: Redactor | None,
         check_room: Callable[[], None],
+        counted_from_raw: bool = False,
     ) -> None:
         """`check_room` is called before each piece is written, and may raise OSError."""
+        self.ops_left_to_raw = 0
+        self._counted_from_raw = counted_from_raw
         self._session = session
         self._check_room = check_room
         self._asked = window
@@ -100,7 +106,7 @@ class Cut:
             with new_member(archive, f"stacks/{stamp}Z-{dump.pid}.txt") as member:
                 member.write(dump.text.encode(errors="replace"))
         threshold_ms = self._session.options.threshold_ms
-        return Manifest(*window, threshold_ms, tuple(places), tuple(notes))
+        return Manifest(*window, threshold_ms, tuple(places), tuple(notes), self._counted_from_raw)
 
     def _write_recording(self, member: IO[bytes]) -> None:
         size = member.write(file_header(os.urandom(16)))
@@ -119,7 +125,9 @@ class Cut:
     def _buffers(self) -> Iterator[FrameBuffer]:
         wide = self._asked.widened(LEAD_IN_S, LEAD_OUT_S)
         buffer = FrameBuffer()
-        for seen in self._within(without_blocks(self._session.observations(wide)), wide):
+        told = self._session.observations(wide)
+        told = self._without_operations(told) if self._counted_from_raw else without_blocks(told)
+        for seen in self._within(told, wide):
             if len(buffer) >= _FRAME_OBSERVATIONS:
                 yield buffer
                 buffer = FrameBuffer(buffer.standing.values())
@@ -128,6 +136,15 @@ class Cut:
                 if isinstance(kept, HostSample) and self._asked.holds(kept.epoch):
                     self._thread_dumps += kept.dumps[: _MOST_THREAD_DUMPS - len(self._thread_dumps)]
         yield buffer
+
+    def _without_operations(self, observations: Iterable[Observation]) -> Iterator[Observation]:
+        for seen in observations:
+            if isinstance(seen, Block):
+                self.ops_left_to_raw += sum(seen.seconds.ops)
+                start, end = self._filled
+                self._filled = Window(min(start, seen.start), max(end, seen.end))
+            elif not isinstance(seen, Renaming):
+                yield seen
 
     def _within(self, observations: Iterable[Observation], wide: Window) -> Iterator[Observation]:
         for seen in observations:

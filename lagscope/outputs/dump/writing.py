@@ -3,6 +3,8 @@
 import errno
 import shutil
 import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import tzinfo
 from functools import partial
 from os.path import lexists
@@ -10,9 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZipFile
 
+from lagscope.analysis.figures import Seconds
+from lagscope.collector.replay import ReplaySession
 from lagscope.collector.session import Session
+from lagscope.collector.sink import Sink
 from lagscope.model.errors import CannotWrite, UnusableInput
-from lagscope.model.inputs import Window
+from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.text import duration_text
 from lagscope.outputs.dump.cutting import Cut, new_member
 from lagscope.outputs.dump.findings import outliers_to_report
@@ -29,6 +34,8 @@ from lagscope.recording.dumps import MANIFEST_MEMBER
 
 # A live session hands its past over in no useful order, so all of it is in memory at once.
 LONGEST_LIVE_WINDOW_S = 6 * 3600
+LARGE_LOG_BYTES = 2_000_000
+_QUICK_COMPRESSION = 1
 _REMEDIES = {
     errno.ENOSPC: "free some space, or dump to another disk",
     errno.EDQUOT: "free some space, or dump to another disk",
@@ -37,6 +44,18 @@ _REMEDIES = {
     errno.ENOENT: "create the directory first",
 }
 _REDACTED = "Redacted: names, addresses and values are replaced by keyed stand-ins."
+
+
+class _CountsDiffer(Exception):
+    """The raw lines do not give the same seconds as the logs, as when those are out of order."""
+
+
+class _OpsInSeconds(Sink):
+    wants_seconds = skips_blank_seconds = True
+    total = 0.0
+
+    def settled(self, servers: Sequence[Seconds]) -> None:
+        self.total += sum(each.total("ops") or 0 for each in servers)
 
 
 class DumpResult(NamedTuple):
@@ -60,7 +79,13 @@ def write_dump(
     An `unattended` one is given up when the disk is nearly full.
     """
     try:
-        return _write(session, _bounded(session, window), target, redact, zone, unattended)
+        write = partial(
+            _write, session, _bounded(session, window), target, redact, zone, unattended
+        )
+        if window == ALL_TIME and not redact and _is_of_large_logs(session):
+            with suppress(_CountsDiffer):
+                return write(counted_from_raw=True)
+        return write(counted_from_raw=False)
     except UnusableInput as error:
         raise CannotWrite(f"no dump written: {error}") from None
     except OSError as error:
@@ -68,6 +93,13 @@ def write_dump(
         raise CannotWrite(
             f"{target}: no dump written: {error.strerror or error}; {remedy}"
         ) from None
+
+
+def _is_of_large_logs(session: Session) -> bool:
+    """Their raw lines are then read again, which is far quicker than storing every second."""
+    if not isinstance(session, ReplaySession) or session.options.filtered:
+        return False
+    return session.access_log_bytes >= LARGE_LOG_BYTES
 
 
 def _bounded(session: Session, window: Window) -> Window:
@@ -88,20 +120,25 @@ def _write(
     redact: bool,
     zone: tzinfo | None,
     unattended: bool,
+    counted_from_raw: bool,
 ) -> DumpResult:
     is_directory = target.is_dir()
     if not is_directory and lexists(target):
         raise FileExistsError(errno.EEXIST, "it exists")
     with draft_in(target if is_directory else target.parent) as draft:
-        with ZipFile(draft, "w") as archive:
+        level = _QUICK_COMPRESSION if counted_from_raw else None
+        with ZipFile(draft, "w", compresslevel=level) as archive:
             archive.comment = UNATTENDED_MARK if unattended else b""
             redactor = Redactor(any_key()) if redact else None
             check = partial(check_room, draft.parent) if unattended else lambda: None
-            manifest = Cut(session, window, redactor, check).write(archive)
+            cut = Cut(session, window, redactor, check, counted_from_raw)
+            manifest = cut.write(archive)
             with new_member(archive, MANIFEST_MEMBER) as member:
                 member.write(manifest.written())
         notes = [*([_REDACTED] if redact else []), *manifest.notes]
-        _add_findings(draft, notes, zone, session, redactor)
+        ops = _add_findings(draft, notes, zone, session, redactor, level)
+        if counted_from_raw and ops != cut.ops_left_to_raw:
+            raise _CountsDiffer
         stamp = local_time(manifest.window.start, zone).strftime("%Y%m%d-%H%M%S")
         path = publish(
             draft, numbered(target / f"lagscope-{stamp}.zip") if is_directory else [target]
@@ -110,21 +147,29 @@ def _write(
 
 
 def _add_findings(
-    draft: Path, notes: list[str], zone: tzinfo | None, session: Session, redactor: Redactor | None
-) -> None:
+    draft: Path,
+    notes: list[str],
+    zone: tzinfo | None,
+    session: Session,
+    redactor: Redactor | None,
+    level: int | None,
+) -> float:
+    """Returns how many operations the dump's seconds have."""
+    ops = _OpsInSeconds()
     with tempfile.SpooledTemporaryFile(4 << 20, dir=str(draft.parent)) as seconds:
-        facts = find_facts(draft, notes, zone, lambda text: seconds.write(text.encode()))
+        facts = find_facts(draft, notes, zone, lambda text: seconds.write(text.encode()), ops)
         if not seconds.tell():
             raise UnusableInput("there is nothing in that window: check the date and --tz")
         seconds.seek(0)
         outliers = outliers_to_report(session, facts.window, facts.outliers, redactor)
         facts = facts._replace(outliers=outliers)
-        with ZipFile(draft, "a") as archive:
+        with ZipFile(draft, "a", compresslevel=level) as archive:
             with new_member(archive, "seconds.csv") as member:
                 shutil.copyfileobj(seconds, member)
             for name, text in _texts(facts).items():
                 with new_member(archive, name) as member:
                     member.write(text.encode())
+    return ops.total
 
 
 def _texts(facts: Facts) -> dict[str, str]:

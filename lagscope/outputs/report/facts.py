@@ -31,6 +31,9 @@ _ONGOING_TIMES = 3  # what has not ended is probably what the dump was made for
 _MOST_CODES = 10
 _MOST_NAMES_IN_TITLE = 4
 
+# Beyond this, seconds.csv leaves out the seconds with nothing in them: a year has 31 million.
+_LONGEST_WITH_BLANKS_S = 7 * 86_400
+
 
 class ServerFacts(NamedTuple):
     name: str
@@ -166,12 +169,17 @@ class _Tops(Sink):
 
 
 def find_facts(
-    dump: Path, notes: list[str], zone: tzinfo | None, write_seconds: Callable[[str], object]
+    dump: Path,
+    notes: list[str],
+    zone: tzinfo | None,
+    write_seconds: Callable[[str], object],
+    *sinks: Sink,
 ) -> Facts:
     """Replays the dump's own recording, in bounded memory."""
-    seconds = SecondLines("csv", zone, write_seconds)
-    session = ReplaySession([Input(str(dump))], RunOptions(outliers=True, charts=True), [seconds])
+    session = ReplaySession([Input(str(dump))], RunOptions(outliers=True, charts=True), sinks)
     window = session.options.window
+    session.engine.sinks.append(seconds := SecondLines("csv", zone, write_seconds))
+    seconds.skips_blank_seconds = window.end - window.start > _LONGEST_WITH_BLANKS_S
     session.engine.sinks.append(summary := Summary(window))
     session.engine.sinks.append(tops := _Tops(window))
     session.run()
