@@ -14,53 +14,79 @@ from bench.logs import Store
 from bench.measuring import LAGSCOPE, Row, Setup
 from lab.processes import LabError, program, run
 
-PARTS: dict[str, Callable[[Setup], Iterator[Row]]] = {
-    "text": replaying.text_logs,
-    "json": replaying.json_logs,
-    "gzip": replaying.gzipped_logs,
-    "portable": replaying.portable_executor,
-    "tenfold": replaying.tenfold_input,
-    "seek": replaying.seeking,
-    "follow": following.piped,
-    "screen": following.on_the_screen,
-    "idle": following.idle,
-    "waits": waiting.wait_sampling,
-    "start": replaying.small_log,
-    "frame": following.first_frame,
-    "week": week.seven_days,
+_Part = Callable[[Setup], Iterator[Row]]
+TABLES: dict[str, dict[str, _Part]] = {
+    "Everyday logs": {
+        "day": replaying.day,
+        "top": replaying.top,
+        "month": replaying.month,
+        "year": replaying.year,
+        "scanner": replaying.scanner,
+        "start": replaying.small_log,
+    },
+    "Busy logs": {
+        "text": replaying.text_logs,
+        "json": replaying.json_logs,
+        "seek": replaying.seeking,
+        "portable": replaying.portable_executor,
+    },
+    "Following": {
+        "follow": following.piped,
+        "screen": following.on_the_screen,
+        "idle": following.idle,
+        "waits": waiting.wait_sampling,
+        "frame": following.first_frame,
+        "week": week.seven_days,
+    },
 }
+PARTS = {name: part for parts in TABLES.values() for name, part in parts.items()}
 
 
 def main() -> int:
     """A missed target is a result. The status is 1 only if something could not be measured."""
     parser = ArgumentParser(
-        prog="python -m bench", description="Measure lagscope against its targets."
+        prog="python -m bench", description="Print the tables of docs/performance.md."
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(PARTS)}")
+    parser.add_argument(
+        "--earlier", type=Path, metavar="PROGRAM", help="a lagscope to race in the portable part"
+    )
     parser.add_argument("--scale", type=float, default=1, help="of sizes and durations, e.g. 0.05")
     parser.add_argument(
-        "--logs", type=Path, default=Path(".bench"), metavar="DIR", help="11 GB at full scale"
+        "--logs", type=Path, default=Path(".bench"), metavar="DIR", help="7 GB at full scale"
     )
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}; choose from {', '.join(PARTS)}")
     if args.scale <= 0:
         parser.error("--scale must be above 0")
-    setup, began = Setup(Store(args.logs), args.scale), time.monotonic()
-    print(
-        _conditions(args.scale), "\n| Work | Measured | Target | Met |\n|---|---|---|---|", sep="\n"
-    )
-    failures = sum(not _report(name, setup) for name in args.parts or PARTS)
+    setup, began = Setup(Store(args.logs), args.scale, args.earlier), time.monotonic()
+    print(_conditions(args.scale))
+    rows: list[Row] = []
+    failures = 0
+    for title, parts in TABLES.items():
+        if chosen := [name for name in parts if name in (args.parts or PARTS)]:
+            print(
+                f"\n## {title}\n\n| Work | lagscope | Memory | Compared with |\n|---|---|---|---|"
+            )
+            failures += sum(not _report(name, setup, rows) for name in chosen)
+    print("\n## Targets\n\n| Work | Target | Met |\n|---|---|---|")
+    for row in (each for each in rows if each.target):
+        print(f"| {row.work} | {row.target} | {'yes' if row.met else '**no**'} |")
     print(f"\nThe run took {time.monotonic() - began:.0f} s.")
     return int(failures > 0)
 
 
-def _report(name: str, setup: Setup) -> bool:
+def _report(name: str, setup: Setup, rows: list[Row]) -> bool:
     try:
-        for work, measured, target, met in PARTS[name](setup):
-            print(f"| {work} | {measured} | {target} | {'yes' if met else '**no**'} |", flush=True)
+        for row in PARTS[name](setup):
+            rows.append(row)
+            print(
+                f"| {row.work} | {row.measured} | {row.megabytes:.0f} MB | {row.compared} |",
+                flush=True,
+            )
     except LabError as error:
-        print(f"| {name} | not measured | | **no** |", flush=True)
+        print(f"| {name} | not measured | | |", flush=True)
         print(f"bench: {name}: {error}", file=sys.stderr)
         return False
     return True
@@ -76,8 +102,7 @@ def _conditions(scale: float) -> str:
         f"{run([LAGSCOPE, '--version']).strip()}, Python {platform.python_version()}, {mawk}, "
         f"DuckDB {version('duckdb')}.\n{cpu}, {len(os.sched_getaffinity(0))} cores, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, Linux {platform.release()}, "
-        f"load {os.getloadavg()[0]:.1f} at the start.\n"
-        "Whole processes, files in the page cache, best of two to five runs."
+        f"load {os.getloadavg()[0]:.1f} at the start."
         + f" At scale {scale:g}, which the targets are not meant for."
         * (scale != 1)
     )

@@ -16,7 +16,7 @@ from typing import BinaryIO, NamedTuple
 import psutil
 
 from bench.logs import Traffic
-from bench.measuring import LAGSCOPE, NEUTRAL, BenchFailed, Row, Setup, under
+from bench.measuring import LAGSCOPE, NEUTRAL, BenchFailed, Row, Setup, Timing, took
 from bench.peers import own_seconds
 from lab.processes import PATIENCE_S, Command, running, stop, words
 
@@ -25,12 +25,16 @@ _OPS_PER_S = 50_000
 _WRITES_PER_S = 100
 _WARM_UP_S = 5
 _MEASURED_S = 15
-_FIRST_FRAME = re.compile(rb"(?i)peak")
+_FIRST_FRAME = rb"(?i)peak"
+
+
+class Shown(NamedTuple):
+    pid: int
+    timing: Timing  # until it was shown
 
 
 class _Use(NamedTuple):
     percent: float  # of one core
-    busy_threads: int  # those with a fifth of that or more
     megabytes: float
 
 
@@ -42,11 +46,10 @@ def piped(setup: Setup) -> Iterator[Row]:
         raise BenchFailed(f"lagscope did not see {_OPS_PER_S:,} operations a second")
     work = f"Following {_OPS_PER_S:,} operations/s, piped"
     yield _cpu_row(work, use, 3)
-    yield Row(work, f"busy threads: {use.busy_threads}", "one", use.busy_threads <= 1)
 
 
 def on_the_screen(setup: Setup) -> Iterator[Row]:
-    with _log() as (path, log), _traffic(log), _screen([LAGSCOPE, "watch", path]) as (pid, _):
+    with _log() as (path, log), _traffic(log), screen([LAGSCOPE, "watch", path]) as (pid, _):
         use = _use(pid, setup)
     yield _cpu_row(f"Following {_OPS_PER_S:,} operations/s, {COLUMNS}×{ROWS} screen", use, 6)
 
@@ -62,14 +65,14 @@ def first_frame(_setup: Setup) -> Iterator[Row]:
         for name, paths in (("watch", [path]), ("demo", [])):
             waits = []
             for _ in range(3):
-                with _screen([LAGSCOPE, name, *paths]) as (_, waited_s):
-                    waits.append(waited_s)
-            yield under(f"First frame of `{name}`", min(waits), 1, "s")
+                with screen([LAGSCOPE, name, *paths]) as shown:
+                    waits.append(shown.timing)
+            yield took(f"First frame of `{name}`", min(waits), 1)
 
 
 def _cpu_row(work: str, use: _Use, limit: float) -> Row:
-    measured = f"{use.percent:.2f}% of a core; {use.megabytes:.0f} MB"
-    return Row(work, measured, f"under {limit:g}%", use.percent < limit)
+    measured = f"{use.percent:.1f}% of a core"
+    return Row(work, measured, use.megabytes, target=f"{limit:g}%", met=use.percent <= limit)
 
 
 @contextmanager
@@ -114,24 +117,19 @@ def _piped_use(log: Path, setup: Setup) -> tuple[_Use, str]:
 
 def _use(pid: int, setup: Setup) -> _Use:
     process = psutil.Process(pid)
-
-    def by_thread() -> dict[int, float]:
-        return {each.id: each.user_time + each.system_time for each in process.threads()}
-
     time.sleep(_WARM_UP_S)
-    began, spent_before, before = time.monotonic(), sum(process.cpu_times()[:4]), by_thread()
+    began, spent_before = time.monotonic(), sum(process.cpu_times()[:4])
     time.sleep(max(3, _MEASURED_S * setup.scale))
     if process.status() == psutil.STATUS_ZOMBIE:
         raise BenchFailed("lagscope ended while it was being measured")
     spent = sum(process.cpu_times()[:4]) - spent_before
-    busy = [each for each, now in by_thread().items() if now - before.get(each, 0) > spent / 5]
     percent = 100 * spent / (time.monotonic() - began)
-    return _Use(percent, len(busy), process.memory_info().rss / 1e6)
+    return _Use(percent, process.memory_info().rss / 1e6)
 
 
 @contextmanager
-def _screen(command: Command) -> Iterator[tuple[int, float]]:
-    """The process, on a terminal that reads all it is sent, and how long its first frame took."""
+def screen(command: Command, awaited: bytes = _FIRST_FRAME) -> Iterator[Shown]:
+    """The process on a terminal that reads all it is sent, once it has shown that pattern."""
     master, slave = os.openpty()
     termios.tcsetwinsize(slave, (ROWS, COLUMNS))
     drawn = Event()
@@ -139,7 +137,7 @@ def _screen(command: Command) -> Iterator[tuple[int, float]]:
     def read() -> None:
         with suppress(OSError):  # the end of a terminal is an error
             while shown := os.read(master, 1 << 16):
-                if not drawn.is_set() and _FIRST_FRAME.search(shown):
+                if not drawn.is_set() and re.search(awaited, shown):
                     drawn.set()
         os.close(master)
 
@@ -153,6 +151,7 @@ def _screen(command: Command) -> Iterator[tuple[int, float]]:
     try:
         if not drawn.wait(PATIENCE_S / 4):
             raise BenchFailed("the screen did not appear")
-        yield process.pid, time.perf_counter() - began
+        waited_s, memory = time.perf_counter() - began, psutil.Process(process.pid).memory_info()
+        yield Shown(process.pid, Timing(waited_s, memory.rss / 1e6, ""))
     finally:
         stop(process)

@@ -1,8 +1,6 @@
-"""Seeded logs of any size, made at the speed of a copy and kept for the next run."""
+"""Seeded logs of any size, kept for the next run. Busy ones are made at the speed of a copy."""
 
-import gzip
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +9,9 @@ from pathlib import Path
 from random import Random
 from typing import BinaryIO
 
-from bench import shapes
+from isal import igzip
+
+from bench import everyday, shapes
 from bench.shapes import SECOND, SERIAL, SHAPES, Event
 
 FIRST_SECOND = 1_767_225_600  # 2026-01-01T00:00:00Z
@@ -53,7 +53,8 @@ class Traffic:
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        recipe = sha256(Path(__file__).read_bytes() + Path(shapes.__file__).read_bytes())
+        recipes = (__file__, shapes.__file__, everyday.__file__)
+        recipe = sha256(b"".join(Path(each).read_bytes() for each in recipes))
         self._folder = folder / recipe.hexdigest()[:8]
         self._folder.mkdir(parents=True, exist_ok=True)
 
@@ -68,16 +69,36 @@ class Store:
                     epoch += 1
         return path
 
-    def gzipped(self, plain: Path) -> Path:
-        """At gzip's default level, as logrotate leaves it."""
-        path = plain.with_suffix(".gz")
-        if not path.exists():
-            with (
-                plain.open("rb") as source,
-                _completely(path) as file,
-                gzip.GzipFile(fileobj=file, mode="wb", compresslevel=6) as packed,
-            ):
-                shutil.copyfileobj(source, packed, 1 << 20)
+    def shop(self, seconds: int) -> Path:
+        return self._written(f"shop-{seconds}.log", everyday.shop_lines(FIRST_SECOND, seconds))
+
+    def quiet(self, minutes: int) -> Path:
+        return self._written(f"quiet-{minutes}.log", everyday.quiet_lines(FIRST_SECOND, minutes))
+
+    def scanned(self, count: int, is_varied: bool) -> Path:
+        lines = everyday.scanner_lines(FIRST_SECOND, count, is_varied)
+        return self._written(f"scanned-{count}-{is_varied}.log", lines)
+
+    def gzipped_days(self, first: Path, days: int) -> list[Path]:
+        """One day's log under each date, as logrotate leaves them. The oldest comes first."""
+        folder = first.with_suffix("")
+        folder.mkdir(exist_ok=True)
+        paths = [folder / f"access.log.{days - day}.gz" for day in range(days)]
+        for day, path in enumerate(paths):
+            if not path.exists():
+                old, new = (
+                    time.strftime(everyday.DATE, time.gmtime(FIRST_SECOND + n * everyday.DAY_S))
+                    for n in (0, day)
+                )
+                lines = first.read_bytes().replace(old.encode(), new.encode())
+                with _completely(path) as file:
+                    file.write(igzip.compress(lines))
+        return paths
+
+    def _written(self, name: str, lines: Iterator[str]) -> Path:
+        if not (path := self._folder / name).exists():
+            with _completely(path) as file:
+                file.writelines(map(str.encode, lines))
         return path
 
 

@@ -26,13 +26,16 @@ class BenchFailed(LabError):
 class Setup(NamedTuple):
     logs: Store
     scale: float
+    earlier: Path | None = None  # another lagscope, to compare the portable executor with
 
 
 class Row(NamedTuple):
     work: str
     measured: str
-    target: str
-    met: bool
+    megabytes: float
+    compared: str = ""
+    target: str = ""
+    met: bool = True
 
 
 class Timing(NamedTuple):
@@ -58,21 +61,19 @@ def timed_once(command: Command, env: Mapping[str, str] | None = None) -> Timing
         return Timing(time.perf_counter() - began, int(report.read()) * 1024 / 1e6, output)
 
 
-def under(work: str, value: float, limit: float, unit: str) -> Row:
-    return Row(work, f"{value:.3g} {unit}", f"under {limit:g} {unit}", value < limit)
+def took(work: str, ours: Timing, limit_s: float | None = None) -> Row:
+    row = Row(work, f"{ours.seconds:.2f} s", ours.megabytes)
+    return row._replace(target=f"{limit_s:g} s", met=ours.seconds <= limit_s) if limit_s else row
 
 
-def faster(work: str, ours: Timing, peer: str, theirs: Timing, times: float) -> Row:
-    ratio = theirs.seconds / ours.seconds
-    measured = f"{ratio:.2f}× as fast as {peer} {_both(ours, theirs)}"
-    return Row(work, measured, f"at least {times:g}×", ratio >= times)
-
-
-def within(work: str, ours: Timing, peer: str, theirs: Timing, times: float) -> Row:
-    ratio = ours.seconds / theirs.seconds
-    measured = f"{ratio:.2f}× the time of {peer} {_both(ours, theirs)}"
-    return Row(work, measured, f"at most {times:g}×", ratio <= times)
-
-
-def _both(ours: Timing, theirs: Timing) -> str:
-    return f"({ours.seconds:.3g} s against {theirs.seconds:.3g} s)"
+def raced(work: str, ours: Timing, rivals: Mapping[str, Timing], least: Mapping[str, float]) -> Row:
+    """`least` says how many times as fast as each rival lagscope should be."""
+    times = {name: theirs.seconds / ours.seconds for name, theirs in rivals.items()}
+    compared = (
+        f"{name} {rivals[name].seconds:.2f} s ({each:.2f}×)" for name, each in times.items()
+    )
+    return took(work, ours)._replace(
+        compared="; ".join(compared),
+        target=", ".join(f"{each:g}× {name}" for name, each in least.items()),
+        met=all(times[name] >= each for name, each in least.items()),
+    )

@@ -15,7 +15,7 @@ from random import Random
 
 from bench.following import COLUMNS, ROWS
 from bench.logs import ordinary_etime_ns
-from bench.measuring import BenchFailed, Row, Setup, timed_once, under
+from bench.measuring import BenchFailed, Row, Setup, timed_once
 from lagscope.cli.main import OBJECTS_BETWEEN_COLLECTIONS
 from lagscope.collector.engine import Engine
 from lagscope.collector.live import LiveSession, Watch
@@ -52,11 +52,11 @@ _LOG = Origin("", "access")
 def seven_days(setup: Setup) -> Iterator[Row]:
     seconds = round(_WEEK_S * setup.scale)
     timing = timed_once([sys.executable, "-m", "bench.week", seconds])
-    work = f"{duration_text(seconds * 1000)} of history at 5,000 operations/s"
-    yield under(work, timing.megabytes, 150, "MB")
     waits_ms: dict[str, float] = json.loads(timing.output)
-    slowest = max(waits_ms, key=waits_ms.__getitem__)
-    yield under(f"The same: the slowest key, `{slowest}`", waits_ms[slowest], 100, "ms")
+    slowest_ms = max(waits_ms.values())
+    work = f"The slowest key, after {duration_text(seconds * 1000)} at 5,000 operations/s"
+    is_met = slowest_ms < 100 and timing.megabytes < 150
+    yield Row(work, f"{slowest_ms:.0f} ms", timing.megabytes, target="100 ms, 150 MB", met=is_met)
 
 
 class _Server:

@@ -4,6 +4,7 @@ They are computed as columns for many seconds at once. No Python code runs for a
 only access-log data, and an empty second costs nothing.
 """
 
+from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -117,25 +118,36 @@ def seconds_of(
     of_access = (*_COUNTS, "stall_ms") if silences else _COUNTS
     always = tuple(name for name in late if name != "late_peak_ms")
     stretches = list(_stretches(timeline, span, {"access": of_access, "gc": _JVM}, always))
-    columns: dict[str, list[float]] = defaultdict(lambda: [nan] * len(epochs))
-    for stretch, zeros in stretches:
-        low, high = (bisect_left(epochs, each) for each in _ends(stretch))
-        for name in zeros:
-            columns[name][low:high] = [0] * (high - low)
-    csv_columns: dict[str, list[float]] = defaultdict(lambda: [nan] * len(epochs))
-    if more:
-        rows = [bisect_left(epochs, each) for each in logged_epochs]
-        for name, values in logged.items():
-            for row, value in zip(rows, values, strict=True):
-                columns[name][row] = value
-    else:
-        columns.update(logged)
-    for table, by_second in ((columns, others), (csv_columns, series)):
+    columns: dict[str, Sequence[float]] = {}
+    for name in dict.fromkeys(name for _, zeros in stretches for name in zeros):
+        columns[name] = _zeros(name, epochs, stretches)
+    columns.update({} if more else logged)
+    changed: dict[str, list[float]] = {}
+    rows = [bisect_left(epochs, each) for each in logged_epochs] if more else []
+    for name, values in logged.items() if more else ():
+        column = changed[name] = list(columns.get(name) or [nan] * len(epochs))
+        for row, value in zip(rows, values, strict=True):
+            column[row] = value
+    csv_columns: dict[str, list[float]] = {}
+    for table, by_second in ((changed, others), (csv_columns, series)):
         for epoch, figures in by_second.items():
             row = bisect_left(epochs, epoch)
             for name, value in figures.items():
+                if name not in table:
+                    table[name] = list(columns.get(name) or [nan] * len(epochs))
                 table[name][row] = value
-    return Seconds(timeline, span, epochs, dict(columns), dict(csv_columns), stretches)
+    return Seconds(timeline, span, epochs, columns | changed, csv_columns, stretches)
+
+
+def _zeros(name: str, epochs: Sequence[int], stretches: Sequence[Stretch]) -> Sequence[float]:
+    """A column that is zero where that figure is known, and unknown elsewhere."""
+    if all(name in zeros for _, zeros in stretches):
+        return array("Q", [0]) * len(epochs)
+    column = [nan] * len(epochs)
+    for stretch in (span for span, zeros in stretches if name in zeros):
+        low, high = (bisect_left(epochs, each) for each in _ends(stretch))
+        column[low:high] = [0] * (high - low)
+    return column
 
 
 def rows_of(columns: Columns, count: int) -> Iterator[Figures]:
@@ -150,20 +162,18 @@ def _ends(span: range) -> tuple[int, int]:
     return span.start, span.stop
 
 
-def _logged(
-    timeline: Timeline, span: range, with_stalls: bool
-) -> tuple[list[int], dict[str, list[float]]]:
+def _logged(timeline: Timeline, span: range, with_stalls: bool) -> tuple[Sequence[int], Columns]:
     start = max(span.start, timeline.kept_from)
     if not (blocks := timeline.blocks_between(start, span.stop)):
         return [], {}
     found = totals.figures(blocks, start, span.stop)
     is_timed = any(found.timed)
-    columns = {name: getattr(found, name).tolist() for name in _COUNTS + ETIME_FIELDS * is_timed}
+    columns = {name: getattr(found, name) for name in _COUNTS + ETIME_FIELDS * is_timed}
     if is_timed:
-        columns["ops_in_progress"] = [each / 1000 for each in found.sum_ms]
+        columns["ops_in_progress"] = array("d", [each / 1000 for each in found.sum_ms])
     if with_stalls:
-        columns["stall_ms"] = [0] * len(found.epoch)
-    return found.epoch.tolist(), columns
+        columns["stall_ms"] = array("Q", [0]) * len(found.epoch)
+    return found.epoch, columns
 
 
 def _stretches(

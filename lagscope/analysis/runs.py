@@ -13,7 +13,7 @@ from lagscope.model.etimes import NO_ETIMES, EtimeTable, merge_tables
 from lagscope.model.metrics import Combination
 from lagscope.model.readings import busiest_disk
 from lagscope.model.timeline import filled_seconds
-from lagscope.parsers.access.totals import combined, totals
+from lagscope.parsers.access.totals import as_array, combined, totals
 
 # A longer run keeps half as many rows of twice the length, as often as it takes.
 MOST_ROWS = 8192
@@ -82,7 +82,7 @@ class Run:
         for name in dict.fromkeys([*columns, *self.columns]):
             zeros = (span for span, names in seconds.stretches if name in names)
             how: Combination = "max" if name in PEAKS else "mean"
-            given = array("d", columns.get(name, ()))
+            given = as_array(columns.get(name, ()))
             values, counts = combined(epochs, given, packed_edges, zeros, how)
             if name in self.columns or (
                 any(counts) and self._new_column(name, name in seconds.series)

@@ -20,7 +20,7 @@ from lagscope.model.history import History
 from lagscope.model.metrics import combination_for
 from lagscope.model.observations import HostSample
 from lagscope.model.timeline import filled_seconds
-from lagscope.parsers.access.totals import breakdown, combined
+from lagscope.parsers.access.totals import as_array, breakdown, combined
 
 HEAT_EDGES_MS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 _EDGE_BUCKETS = [bucket_of(round(ms * NS_PER_MS)) for ms in HEAT_EDGES_MS]
@@ -33,7 +33,7 @@ def chart(seconds: Seconds, history: History) -> None:
         for name in (*names, *(["ops_min"] if "ops" in names else ())):
             zeros[name].append(span)
     series = {
-        name: (epochs, array("d", values))
+        name: (epochs, as_array(values))
         for times, columns in _tables(seconds)
         for epochs in [array("q", times)]
         for name, values in columns.items()
@@ -41,7 +41,7 @@ def chart(seconds: Seconds, history: History) -> None:
     for cells in history.cells_to_put(seconds.span):
         edges, found = array("q", [*cells, cells[-1] + cells.step]), {}
         for name, (epochs, values) in series.items():
-            each, known = combined(epochs, values, edges, zeros[name], combination_for(name))
+            each, known = combined(epochs, values, edges, zeros[name], combination_for(name), "f")
             if any(known):
                 found[name] = each
         history.put(cells, found)
@@ -54,7 +54,8 @@ def _tables(seconds: Seconds) -> Iterator[tuple[Sequence[int], Columns]]:
     start = max(seconds.span.start, timeline.kept_from)
     kinds, bands = breakdown(timeline.blocks_between(start, end), start, end, _EDGE_BUCKETS)
     heat = {f"heat:{band}": ops for band, ops in enumerate(bands)}
-    logged = filled_seconds(timeline.ops, start, end)
+    is_all_logged = len(bands[0]) == len(seconds.epochs)
+    logged = seconds.epochs if is_all_logged else filled_seconds(timeline.ops, start, end)
     yield logged, heat | {f"ops:{kind}": ops for kind, ops in kinds.items()}
     sampled = filled_seconds(timeline.host, seconds.span.start, end)
     yield sampled, _device_columns([timeline.host[epoch] for epoch in sampled])

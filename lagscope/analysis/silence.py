@@ -98,6 +98,8 @@ class Silences:
     def between(self, start: float, end: float) -> Iterator[tuple[int, Silence]]:
         """With the seconds in which they ended."""
         ops = self._timeline.ops
+        if end - start > len(ops) and max(ops.values(), default=0) < _LEAST_RATE:
+            return  # a quiet log has none
         if not (busy := filled_seconds(ops, start - 1, end)):
             return
         # Calm time must cost little, so only a few seconds are looked at closely.

@@ -126,9 +126,11 @@ class Top:
 
     def _add_block(self, block: Block) -> None:
         self._extend_span(block.start, block.end)
-        for key, total in totals([block]).items():
+        found = totals([block])
+        for key, total in found.items():
             self._group(key).add(total)
-        for key, at in block.slowest_examples().items():
+        has_peak = any(self._group(k).example_ns < each.etimes.peak_ns for k, each in found.items())
+        for key, at in block.slowest_examples().items() if has_peak else ():
             if block.example_etimes_ns[at] > self._group(key).example_ns:  # describing is slow
                 self._group(key).offer(block.examples[at])
         if step_s := self._step_s:

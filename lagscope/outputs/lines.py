@@ -5,7 +5,6 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 from itertools import chain
-from operator import itemgetter
 
 from lagscope.analysis.figures import Columns, Second, Seconds
 from lagscope.collector.sink import Sink
@@ -22,6 +21,7 @@ from lagscope.outputs.intervals import Intervals
 from lagscope.outputs.number_rows import Numbers, Part, number_texts, rows_text
 from lagscope.outputs.tables import Table, TableFormat, cell_text
 from lagscope.outputs.times import iso_second, iso_seconds
+from lagscope.parsers.access.totals import as_array
 
 TEXT_SECOND_COLUMNS = ("time", "epoch", *LOG_FIELDS, *HOST_FIELDS, *LATE_FIELDS)
 SECOND_COLUMNS = (*TEXT_SECOND_COLUMNS, "server", *TUNING_FIELDS)
@@ -77,7 +77,8 @@ class SecondLines(Sink):
         span = servers[0].span
         times = iso_seconds(span, self._zone)
         lines = [self._lines(each, times) for each in servers]
-        self._write("".join(chain.from_iterable(zip(*lines, strict=True))))
+        in_turn = chain.from_iterable(zip(*lines, strict=True)) if lines[1:] else lines[0]
+        self._write("".join(in_turn))
 
     def close(self) -> None:
         if self._intervals:
@@ -105,12 +106,14 @@ class SecondLines(Sink):
             self._write("".join(lines))
 
     def _write_filled(self, servers: Sequence[Seconds]) -> None:
-        dated: list[tuple[int, str]] = []
+        lines: list[str] = []
         for each in servers:
             columns, times = {**each.columns, **each.series}, iso_seconds(each.epochs, self._zone)
-            lines = self._formatted(each.server, columns, each.epochs, times)
-            dated += zip(each.epochs, lines, strict=True)
-        self._write("".join(map(itemgetter(1), sorted(dated, key=itemgetter(0)))))
+            lines += self._formatted(each.server, columns, each.epochs, times)
+        if len(servers) > 1:
+            epochs = chain.from_iterable(each.epochs for each in servers)
+            lines = [line for _, line in sorted(zip(epochs, lines, strict=True))]
+        self._write("".join(lines))
 
     def _lines(self, seconds: Seconds, times: list[str]) -> list[str]:
         server, start = seconds.server, seconds.span.start
@@ -155,7 +158,7 @@ class SecondLines(Sink):
             return (cell_text(self._form, server) if server else unknown).ljust(width)
         if not values:
             return ("1" if name == "seconds" else unknown).rjust(width)
-        if values.count(values[0]) == len(values):  # as most columns are
+        if isinstance(values, list) and values.count(values[0]) == len(values):
             values = values[:1]
         if name.endswith("_bytes") and name in METRICS:
             values = [round(round(each, 3)) if each == each else each for each in values]
@@ -166,7 +169,7 @@ class SecondLines(Sink):
             return cells if len(cells) > 1 else cells[0]
         if len(values) == 1:
             return number_texts(values, unknown)[0].rjust(width)
-        return Numbers(array("d", values), width, unknown)
+        return Numbers(as_array(values), width, unknown)
 
 
 def _is_optional(name: str) -> bool:

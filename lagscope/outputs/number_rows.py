@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lagscope.parsers.access import kernel_name
 
@@ -11,7 +11,7 @@ from lagscope.parsers.access import kernel_name
 class Numbers(NamedTuple):
     """Written to three decimals without trailing zeros, and aligned to the right."""
 
-    values: "array[float]"
+    values: "array[Any]"  # of floats or of counts
     width: int
     unknown: str  # stands for NaN
 

@@ -20,7 +20,7 @@ macro_rules! items {
         $(impl Item for $item { const TYPE_CODE: char = $code; })*
     };
 }
-items!(u8: 'B', u16: 'H', i32: 'i', u32: 'I', i64: 'q', u64: 'Q', f64: 'd');
+items!(u8: 'B', u16: 'H', i32: 'i', u32: 'I', i64: 'q', u64: 'Q', f32: 'f', f64: 'd');
 
 pub fn packed<'py, T: Item>(py: Python<'py>, column: &[T]) -> PyResult<Bound<'py, PyAny>> {
     static ARRAY: PyOnceLock<Py<PyType>> = PyOnceLock::new();
@@ -49,4 +49,13 @@ pub fn unpacked<T: Item>(array: &Bound<PyAny>, part: Range<usize>) -> PyResult<V
         return Err(PyValueError::new_err("a block's columns do not fit"));
     }
     Ok(copy)
+}
+
+/// A copy of an array of floats or of counts.
+pub fn numbers(array: &Bound<PyAny>) -> PyResult<Vec<f64>> {
+    let all = 0..array.len()?;
+    if array.getattr(intern!(array.py(), "typecode"))?.eq(f64::TYPE_CODE)? {
+        return unpacked(array, all);
+    }
+    Ok(unpacked::<u64>(array, all)?.into_iter().map(|count| count as f64).collect())
 }

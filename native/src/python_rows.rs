@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyString;
 
-use crate::arrays::unpacked;
+use crate::arrays::numbers;
 use crate::rows::{Part, append_row};
 
 #[derive(FromPyObject)]
@@ -25,13 +25,13 @@ pub fn rows<'py>(
     for each in &given {
         parts.push(match each {
             Given::Fixed(text) => Part::Fixed(text),
-            Given::Numbers(values, width, unknown) => {
-                Part::Numbers { values: unpacked(values, 0..count)?, width: *width, unknown }
+            Given::Numbers(values, width, unknown) if values.len()? == count => {
+                Part::Numbers { values: numbers(values)?, width: *width, unknown }
             }
             Given::Texts(texts) if texts.len() == count => {
                 Part::Texts(texts.iter().map(|text| &**text).collect())
             }
-            Given::Texts(_) => return Err(PyValueError::new_err("a column is too short")),
+            _ => return Err(PyValueError::new_err("a column is too short")),
         });
     }
     let mut line = Vec::new();

@@ -5,7 +5,7 @@ use std::ops::Range;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyInt, PyTuple};
 
-use crate::arrays::{Item, packed, unpacked};
+use crate::arrays::{Item, numbers, packed, unpacked};
 use crate::columns::{Columns, SLOTS};
 use crate::sums::{self, Combination, Lanes};
 
@@ -124,16 +124,21 @@ impl Sums {
         edges: &Bound<'py, PyAny>,
         zeros: Vec<(i64, i64)>,
         how: &str,
+        type_code: char,
     ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
         let how = match how {
             "max" => Combination::Max,
             "min" => Combination::Min,
             _ => Combination::Mean,
         };
-        let (py, values) = (epochs.py(), unpacked(values, 0..values.len()?)?);
+        let (py, values) = (epochs.py(), numbers(values)?);
         let [epochs, edges] = [epochs, edges].map(|times| unpacked(times, 0..times.len()?));
         let (values, counts) = sums::combined(&epochs?, &values, &edges?, &zeros, how);
-        Ok((packed(py, &values)?, packed(py, &counts)?))
+        let values = match type_code {
+            'f' => packed(py, &values.iter().map(|&value| value as f32).collect::<Vec<_>>())?,
+            _ => packed(py, &values)?,
+        };
+        Ok((values, packed(py, &counts)?))
     }
 
     fn totals<'py>(

@@ -30,6 +30,9 @@ pub fn append_row(parts: &[Part], row: usize, line: &mut Vec<u8>) {
 
 /// To three decimals, without trailing zeros.
 fn append_number(value: f64, line: &mut Vec<u8>) {
+    if (0.0..10.).contains(&value) && f64::from(value as u8) == value {
+        return line.push(b'0' + value as u8);
+    }
     let (start, scaled) = (line.len(), value * 1000.);
     let mut rest = (scaled + 0.5) as u64;
     // Near a tie, only the exact decimal expansion can say which way to round.

@@ -40,10 +40,11 @@ class Sums:
     def combined(
         self,
         epochs: array[int],
-        values: array[float],
+        values: array[Any],
         edges: array[int],
         zeros: list[tuple[int, int]],
         how: str,
+        type_code: str,
     ) -> tuple[array[float], array[int]]: ...
     def totals(
         self, parts: _Parts, by: str

@@ -76,6 +76,11 @@ def _total_of(parts: Sequence[Cell | Total]) -> Total:
     )
 
 
+def as_array(values: Sequence[float]) -> "array[Any]":
+    """As the native scanner takes a column of figures."""
+    return values if isinstance(values, array) else array("d", values)
+
+
 @cache
 def _native_sums() -> "Sums":
     from lagscope.parsers.access._kernel import Sums
@@ -138,10 +143,11 @@ def breakdown(
 
 def combined(
     epochs: "array[int]",
-    values: "array[float]",
+    values: "array[Any]",
     edges: "array[int]",
     zeros: Iterable[range],
     how: Combination,
+    type_code: Literal["f", "d"] = "d",
 ) -> tuple["array[float]", "array[int]"]:
     """Between each two edges: the values of those seconds combined, and how many were known.
 
@@ -149,8 +155,8 @@ def combined(
     """
     spans = [(span.start, span.stop) for span in zeros]
     if kernel_name() == "native":
-        return _native_sums().combined(epochs, values, edges, spans, how)
-    found, counts = array("d"), array("Q")
+        return _native_sums().combined(epochs, values, edges, spans, how, type_code)
+    found, counts = array(type_code), array("Q")
     for start, end in pairwise(edges):
         part = values[bisect_left(epochs, start) : bisect_left(epochs, end)]
         known = [value for value in part if not isnan(value)]

@@ -22,7 +22,8 @@ from lagscope.model.where import Where
 
 _LEAST_GLANCE_S = 1800
 _LEAST_GLANCE_SECONDS = 20  # with requests
-_REQUESTS_PER_STEP = 50
+_MOST_GLANCE_SECONDS = 1500
+_REQUESTS_PER_STEP = 100
 
 _Shapes = tuple[int, list[Period]]  # a block's start, and its periods
 
@@ -127,7 +128,9 @@ class SymptomFinder:
         while (place := bisect_left(busy, start)) < len(busy) - _LEAST_GLANCE_SECONDS:
             # The bars stay as they are for one glance, so a young log gets short ones.
             learnt = overall.requests if (overall := self.baselines.overall) else 0
-            seconds = busy[place : place + _LEAST_GLANCE_SECONDS + min(learnt // 4, 500)]
+            seconds = busy[
+                place : place + _LEAST_GLANCE_SECONDS + min(learnt // 4, _MOST_GLANCE_SECONDS)
+            ]
             start, stop = block_of(seconds[0]), block_of(seconds[-1]) + BLOCK_S
             rate = sum(map(timeline.ops.__getitem__, seconds)) / (stop - start)
             if rate > QUIET_RATE or not learner.may_skip(start):

@@ -34,7 +34,7 @@ from lagscope.recording.dumps import MANIFEST_MEMBER
 
 # A live session hands its past over in no useful order, so all of it is in memory at once.
 LONGEST_LIVE_WINDOW_S = 6 * 3600
-LARGE_LOG_BYTES = 2_000_000
+LARGE_LOG_BYTES = 1_000_000
 _QUICK_COMPRESSION = 1
 _REMEDIES = {
     errno.ENOSPC: "free some space, or dump to another disk",
