@@ -81,10 +81,8 @@ def _report(name: str, setup: Setup, rows: list[Row]) -> bool:
     try:
         for row in PARTS[name](setup):
             rows.append(row)
-            print(
-                f"| {row.work} | {row.measured} | {row.megabytes:.0f} MB | {row.compared} |",
-                flush=True,
-            )
+            memory = "" if row.megabytes is None else f"{row.megabytes:.0f} MB"
+            print(f"| {row.work} | {row.measured} | {memory} | {row.compared} |", flush=True)
     except LabError as error:
         print(f"| {name} | not measured | | |", flush=True)
         print(f"bench: {name}: {error}", file=sys.stderr)

@@ -32,7 +32,7 @@ class Setup(NamedTuple):
 class Row(NamedTuple):
     work: str
     measured: str
-    megabytes: float
+    megabytes: float | None
     compared: str = ""
     target: str = ""
     met: bool = True

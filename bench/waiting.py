@@ -9,7 +9,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from bench import crowd
-from bench.measuring import BenchFailed, Row, Setup, under
+from bench.measuring import BenchFailed, Row, Setup
 from lab.folders import module_command
 from lab.processes import free_port, running, wait_until_ready
 from lab.servers.service import Service
@@ -31,8 +31,8 @@ def wait_sampling(setup: Setup) -> Iterator[Row]:
         with _crowd(connections) as server:
             cost = _cost(server.pid, connections, max(seconds * setup.scale, 2))
         work = f"Sampling waits, {connections:,} connections and {crowd.THREADS} threads"
-        row = under(work, cost.percent, 1, "% of a core")
-        yield row._replace(measured=f"{row.measured}, at {cost.looks_per_s:.2g} looks a second")
+        measured = f"{cost.percent:.2f}% of a core, at {cost.looks_per_s:.2g} looks a second"
+        yield Row(work, measured, None, target="1%", met=cost.percent < 1)
 
 
 @contextmanager

@@ -128,7 +128,7 @@ def breakdown(
     cells = [(epoch, cell) for _, epoch, cell in _cells(blocks, start, end)]
     rows = {epoch: row for row, epoch in enumerate(sorted({epoch for epoch, _ in cells}))}
     unknown = array("d", [nan]) * len(rows)
-    kinds = dict.fromkeys(sorted({cell.kind for _, cell in cells}), unknown[:])
+    kinds = {kind: array("d", unknown) for kind in sorted({cell.kind for _, cell in cells})}
     bands = [unknown[:] for _ in range(len(edges) + 1)]
     for epoch, cell in cells:
         row = rows[epoch]

@@ -1,5 +1,6 @@
 """Blocks, and the sums over them, against the tallies that they stand for."""
 
+from array import array
 from functools import cache
 from math import inf, isnan
 
@@ -8,6 +9,7 @@ import pytest
 from lagscope.model.blocks import block_of
 from lagscope.model.observations import Block
 from lagscope.model.tallies import distribution_of, ops_of
+from lagscope.parsers.access import totals as sums
 from lagscope.parsers.access.totals import LANE_BITS, figures, gaps, periods, totals
 from tests.access.support import (
     NINE_O_ONE,
@@ -24,8 +26,8 @@ from tests.access.support import (
 NAMES = ["389ds", "haproxy-syslog", "pingdirectory-text", "openldap-2.4"]
 
 
-def blocks_of(*chunks):
-    parser, found = parser_for(chunks[0]), []
+def blocks_of(*chunks, **options):
+    parser, found = parser_for(chunks[0], **options), []
     for chunk in chunks:
         parser.feed(chunk)
         found += parser.drain()
@@ -61,8 +63,33 @@ def test_native_sums_equal_those_in_python(name):
         with on_executor(executor):
             by_key = [totals(blocks, *window, by) for by in ("shape", "kind", "result", "backend")]
             by_time = [periods(blocks, *window, step_s) for step_s in (1, 30)]
-            answers.append((by_key, by_time, gaps(blocks, *window, 100)))
+            per_second = figures(blocks)
+            edges = array("q", range(window[0] - 3, window[1] + 9, 4))
+            by_edges = [
+                sums.combined(per_second.epoch, column, edges, [range(*window)], how)
+                for column in (per_second.ops, per_second.peak_ms)
+                for how in ("mean", "max", "min")
+            ]
+            with_nans = repr((by_edges, sums.breakdown(blocks, *window, [1000, 1500])))
+            answers.append((by_key, by_time, gaps(blocks, *window, 100), with_nans))
     assert answers[0] == answers[1]
+
+
+@needs_kernel
+def test_lines_far_out_of_order_are_counted_as_by_the_portable_executor():
+    minutes = [*range(40), 3, 41, 0, *range(42, 60), 3]
+    data = log(*(combined(f" 0.{n}", time=f"09:{at:02}:00") for n, at in enumerate(minutes, 100)))
+    with on_executor("portable"):
+        wanted = read(data).seconds
+    assert len(blocks_of(data)) == 2
+    assert read(data).seconds == wanted
+
+
+def test_counting_by_the_minute_keeps_the_totals_and_the_span(executor):
+    data = sample("389ds")[0]
+    by_second, by_minute = blocks_of(data), blocks_of(data, only_totals=True)
+    assert totals(by_minute) == totals(by_second)
+    assert (by_minute[0].start, by_minute[0].end) == (by_second[0].start, by_second[0].end)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -38,3 +38,23 @@ def test_old_detail_goes_and_its_peak_stays():
 
     history.forget(START + 8 * 86_400)
     assert history.cells("peak_ms", START, 10, 3) == [900] * 3
+
+
+def test_detail_that_would_be_forgotten_is_left_out_and_changes_no_chart():
+    end = START + 3 * 86_400
+    histories = History(), History(expected_end=end)
+    written = []
+    for history in histories:
+        count = 0
+        for start in range(START, end, 40_003):
+            for cells in history.cells_to_put(range(start, min(start + 40_003, end))):
+                history.put(cells, {"peak_ms": [at + cells.step - 1 - START for at in cells]})
+                count += len(cells)
+            history.forget(min(start + 40_003, end))
+        written.append(count)
+
+    for step in (1, 10, 60, 3600):
+        one, other = (each.cells("peak_ms", end - 72 * step, step, 72) for each in histories)
+        assert one == other == list(range(end - START - 71 * step - 1, end - START, step))
+    assert histories[0].finest_step(START) == histories[1].finest_step(START) == 60
+    assert written[1] < written[0] / 3

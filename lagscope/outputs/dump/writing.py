@@ -47,7 +47,7 @@ _REDACTED = "Redacted: names, addresses and values are replaced by keyed stand-i
 
 
 class _CountsDiffer(Exception):
-    """The raw lines do not give the same seconds as the logs, as when those are out of order."""
+    """The raw lines do not give the same seconds as the logs, as when they were cut short."""
 
 
 class _OpsInSeconds(Sink):
@@ -83,7 +83,7 @@ def write_dump(
             _write, session, _bounded(session, window), target, redact, zone, unattended
         )
         if window == ALL_TIME and not redact and _is_of_large_logs(session):
-            with suppress(_CountsDiffer):
+            with suppress(_CountsDiffer, UnusableInput):
                 return write(counted_from_raw=True)
         return write(counted_from_raw=False)
     except UnusableInput as error:
