@@ -14,6 +14,7 @@ from lagscope.parsers.access.vocabulary import LDAP_RESULT_NAMES, VOCABULARIES
 PrivateKind = Literal["dn", "value", "address", "user", "host", "query", "id", "name", "text"]
 Replace = Callable[[PrivateKind, str], str]
 
+_MOST_REMEMBERED = 1000
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _UNSAFE = re.compile(r"[^\w.:@=,-]", re.ASCII)
 _NUMBER = re.compile(rb":?[+-]?\d*\.?\d*|[-:]*")
@@ -74,6 +75,8 @@ class Masks:
         """`zeros` is for a format that needs a number wherever one stood."""
         self._replace = replace
         self._zeros = zeros
+        self._remembered: dict[tuple[str, bytes], bytes] = {}
+        self._remembered_for: Format | None = None
 
     def hidden(self, kind: PrivateKind, text: bytes) -> bytes:
         if text in (b"", b"-"):
@@ -94,6 +97,8 @@ class Masks:
         if name == "target":
             return self.url(text) if declared.protocol == "http" else self.hidden("dn", text)
         if name == "kind" and text not in VOCABULARIES[declared.protocol].spellings:
+            if declared.protocol == "http" and text.isupper():  # a client may send any word
+                return b"UNKNOWN"
             is_plain = re.fullmatch(rb"[A-Z_]{3,12}|\d{1,3}", text) or _is_safe(text)
             return text if is_plain else self.hidden("text", text)
         if name in COUNTED_FIELDS or (name in _MEASURES and _MEASURE.fullmatch(text)):
@@ -173,12 +178,21 @@ class Masks:
         parts = [line[:position]]
         for name, (start, end) in sorted(spans.items(), key=lambda item: (item[1][0], -item[1][1])):
             if start >= position:
-                parts.append(self._between(declared, line, position, start))
-                parts.append(self._field(declared, name, line[start:end]))
+                parts.append(self._part(declared, "", line[position:start]))
+                parts.append(self._part(declared, name, line[start:end]))
                 position = end
-        return b"".join([*parts, self._between(declared, line, position, len(line))])
+        return b"".join([*parts, self._part(declared, "", line[position:])])
 
-    def _between(self, declared: Format, line: bytes, start: int, end: int) -> bytes:
+    def _part(self, declared: Format, name: str, text: bytes) -> bytes:
+        """A named field, or the text between two. Most come again on the next line."""
+        if declared is not self._remembered_for or len(self._remembered) > _MOST_REMEMBERED:
+            self._remembered, self._remembered_for = {}, declared
+        if (known := self._remembered.get((name, text))) is None:
+            known = self._field(declared, name, text) if name else self._between(declared, text)
+            self._remembered[name, text] = known
+        return known
+
+    def _between(self, declared: Format, between: bytes) -> bytes:
         label = b""  # of the next word
         fixed = {*map(str.encode, declared.words), *_WORD.findall(b" ".join(declared.signs))}
 
@@ -213,7 +227,7 @@ class Masks:
 
         # A quote opens a string only after a space or a sign: otherwise it closes a named field.
         enclosed = rb'((?<=[ =:,\t])%s(?=[ ,}\t]|$)|(?<= )\{[^"}]*\})|[^"{]+' % _STRING
-        return re.sub(enclosed, token, line[start:end])
+        return re.sub(enclosed, token, between)
 
     def _ldap(self, line: bytes, position: int) -> bytes:
         parts = [line[:position]]

@@ -4,6 +4,7 @@ It fails closed: text is kept only where it is known to be the server's own, and
 be read, or would read differently afterwards, is replaced as a whole.
 """
 
+from functools import lru_cache
 from typing import AnyStr
 
 from lagscope.parsers.access.declaration import Format
@@ -14,6 +15,7 @@ from lagscope.parsers.access.notices import repeated_line
 from lagscope.parsers.access.parser import AccessParser
 from lagscope.parsers.access.vocabulary import VOCABULARIES
 
+_masks = lru_cache(4)(Masks)  # they remember the parts of earlier lines
 _MOST_READERS = 64
 _readers: dict[tuple[str, str], FieldReader] = {}  # by a format's title and declaration
 
@@ -43,7 +45,7 @@ def _redacted(readers: list[tuple[Format, FieldReader]], line: bytes, replace: R
     for declared, reader in readers:
         if before := _numbers(declared, reader, line):
             for zeros in (False, True):
-                redacted = Masks(replace, zeros).line(declared, reader, line)
+                redacted = _masks(replace, zeros).line(declared, reader, line)
                 if _numbers(declared, reader, redacted) == before:
                     return redacted
     if repeated := repeated_line(line):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any, TypeVar
 
@@ -40,9 +41,10 @@ class Redactor:
     def __init__(self, key: bytes) -> None:
         self.stand_in = StandIns(key)
         self.operations = OperationRedactor(self.stand_in)
+        self.origin = lru_cache(256)(self._origin)
         self._sources: dict[Origin, Source] = {}
 
-    def origin(self, origin: Origin) -> Origin:
+    def _origin(self, origin: Origin) -> Origin:
         return Origin(self.host(origin.server), self._file_name(origin.source))
 
     def host(self, name: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from lagscope.model.inputs import ReadOptions
@@ -24,8 +24,9 @@ _FILTER_SHAPE = re.compile(r"(?:\((?:[&|!]|[\w;.:-]*[~<>]?=[?*]*)|[)…])+")
 
 class OperationRedactor:
     def __init__(self, stand_in: StandIns) -> None:
-        self._stand_in = stand_in
-        self._masks = Masks(stand_in)
+        self._stand_in = lru_cache(4096)(stand_in)
+        self._masks = Masks(self._stand_in)
+        self._url = lru_cache(4096)(partial(_as_text, self._masks.url))
         self.names = lru_cache(4096)(self._masks.names)
         self.shape = lru_cache(4096)(self._shape)
 
@@ -95,8 +96,8 @@ class OperationRedactor:
         if target.startswith(("/", "*", "http://", "https://")) and not _LDAP_REQUEST.match(
             request
         ):
-            url = _as_text(self._masks.url, request.partition(" ")[2])
-            return _as_text(self._masks.url, target), f"{kind} {url}"
+            url = self._url(request.partition(" ")[2])
+            return self._url(target), f"{kind} {url}"
         target = self._stand_in("dn", target)
         if search := _FILTER.search(safe_line):
             return target, f'{kind} base="{target}" filter="{search[1]}"'
