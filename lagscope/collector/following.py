@@ -127,7 +127,13 @@ class Following:
         old_logs = [
             each.latest.clock or 0 for each in self.workers.values() if self._is_old(each, now)
         ]
-        self.engine.finish(max(old_logs) + _OLD_LOG_S / 2 if old_logs else inf)
+        until = max(old_logs) + _OLD_LOG_S / 2 if old_logs else inf
+        behind = [each.latest.clock for each in self.workers.values() if each.latest.behind]
+        if (read_until := min(filter(None, behind), default=now)) < now - _OLD_LOG_S:
+            unread = duration_text(1000 * (now - read_until))
+            self.engine.warn(f"stopped while catching up: the last {unread} were not read")
+            until = read_until + 1
+        self.engine.finish(until)
 
     def _close_seconds(self, now: float, at_once: bool = False) -> None:
         engine = self.engine

@@ -145,10 +145,15 @@ class Supervisor:
 
     async def _feed_engine(self) -> None:
         while not self._workers_have_ended():
-            while any(sink.is_full for sink in self._engine.sinks) and self._stopped_at == inf:
+            while self._must_wait():
                 await asyncio.sleep(_FULL_SINK_PAUSE_S)
             self._receive(*await self._queue.get())
             await asyncio.sleep(0)  # a queue that is never empty must not starve the ticks
+
+    def _must_wait(self) -> bool:
+        """Also while the logs take their last steps, or they would read more than can be saved."""
+        is_reading = time.monotonic() < self._stopped_at + _LAST_STEP_S
+        return is_reading and any(sink.is_full for sink in self._engine.sinks)
 
     async def _tick(self) -> None:
         while not self._workers_have_ended():

@@ -14,7 +14,7 @@ from lagscope.recording.writer import FRAME_OBSERVATIONS, Writer
 
 # Limits on the backlog, in observations. Past the first, log reading waits for the recorder. If the
 # disk hangs, reading goes on, and the backlog is kept in memory up to the second limit.
-_FULL, _MOST_KEPT = 2 * FRAME_OBSERVATIONS, 50_000
+_FULL, _MOST_KEPT = FRAME_OBSERVATIONS, 50_000
 _NO_ANSWER_S = 10
 
 
@@ -69,7 +69,7 @@ class Recorder(ThreadedSink):
 
     def abandon(self) -> None:
         raise CannotWrite(
-            f"{self._directory}: the disk is too slow; the end of the recording is missing"
+            f"{self._directory}: the end of the recording could not be written in time"
         )
 
     def _is_stuck(self) -> bool:

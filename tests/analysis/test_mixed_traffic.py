@@ -82,6 +82,44 @@ def test_repeated_incidents_do_not_become_the_baseline():
     assert len(service.outliers()) >= 42
 
 
+def test_short_faults_are_still_found_after_many_of_them():
+    service = Service(seconds=600, routes=[Route(LOOKUP, 1, 20, 0.25)])
+    for number, start in enumerate(range(100, 550, 12)):
+        service.hang(start, start + (0.08, 0.12, 1.5)[number % 3])
+    service.add(580.2, 200)
+
+    *_, (_, tracker, _) = service.follow(every_s=7)
+    for outliers in (service.outliers(), tracker.outliers()):
+        assert max(outliers, key=lambda each: each.start).peak_ms == 200
+
+
+def test_a_few_requests_just_beyond_their_tail_are_an_outlier_only_together():
+    def listed(*starts):
+        service = Service(seconds=240, routes=[Route(LOOKUP, 1, 100, 0.25)])
+        for start in starts:
+            service.add(start, 350)
+        return [each.slow_ops for each in service.outliers()]
+
+    assert (listed(200.1, 200.2, 200.3), listed(200, 210, 220)) == ([3], [])
+
+
+def test_a_new_path_is_judged_by_the_new_paths_beside_it():
+    service = Service(seconds=500, routes=[Route(LOOKUP, 1, 20, 0.25)])
+    for number, name in enumerate(["ant", "bee", "cat", "dog", "elk", "fox"]):
+        service.add(100 + 50 * number, 1500, f"reports/{name}")
+    service.add(420, 1400, "admin/rebuild")
+
+    assert [each.peak_ms for each in service.outliers()] == [1400]
+
+
+def test_a_burst_of_errors_does_not_swallow_the_next_incident():
+    service = Service(seconds=230)
+    service.fail(200, 202)
+    service.hang(206, 207.5)
+
+    assert [each.errors > 0 for each in service.outliers()] == [True, False]
+
+
 def test_one_slow_upstream_of_two_is_no_stall():
     service = Service(seconds=300, rate=100)
     for each in service.during(200, 204):
@@ -152,6 +190,16 @@ def test_a_slowdown_of_every_route_is_one_row():
     assert signs(service.outliers()) == ["shift"]
 
 
+@pytest.mark.parametrize(("end", "tense"), [(310, "was"), (400, "is")])
+def test_a_shift_goes_on_until_the_old_speed_is_back(end, tense):
+    service = Service(seconds=400)
+    service.slow_down(200, end, 4, LOOKUP)
+
+    [shift] = service.outliers()
+    assert (shift.ongoing, f" {tense} " in shift.verdict.headline) == (end == 400, True)
+    assert shift.end == pytest.approx(START + end, abs=3)
+
+
 def test_a_shift_hides_no_later_incident():
     service = Service(seconds=700)
     service.slow_down(200, 400, 4, LOOKUP)
@@ -194,6 +242,16 @@ def test_a_condition_selects_rows_and_changes_none(tmp_path):
     every, selected = rows("outliers", log), rows("outliers", log, "--where", "path=/lookup/*")
     assert len(every) == 3
     assert selected == [each for each in every if each["peak_ms"] != 9000]
+
+
+def test_a_condition_finds_its_client_among_many_slower_requests(tmp_path):
+    service = Service(seconds=230, rate=100)
+    service.hang(200, 200.4)
+    log = service.log().decode().splitlines(keepends=True)
+    [rare] = [each for each in log if "08:03:20 " in each and " rt=0.2" in each][-1:]
+    (path := tmp_path / "access.log").write_text("".join(log).replace(rare, f"2{rare[1:]}"))
+
+    assert rows("outliers", path, "--where", "client=20.*") == rows("outliers", path) != []
 
 
 def test_requests_that_only_the_kernel_saw_waiting_are_an_outlier():

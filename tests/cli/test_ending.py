@@ -177,3 +177,16 @@ def test_a_long_backlog_is_recorded_whole_in_little_memory(start, tmp_path):
     assert (process.returncode, process.stderr.read()) == (0, "")
     assert most_bytes < 120e6
     assert records("summary", tmp_path / "kept")[0]["ops"] == 70_000
+
+
+def test_a_signal_during_a_catch_up_says_so_and_the_next_run_reads_the_rest(start, tmp_path):
+    log = recent_log(tmp_path / "access", 20_000)
+    command = ("record", log, "--dir", "kept", "--backfill", "1d")
+    process = start(*command)
+    until(lambda: any(each.stat().st_size > 2000 for each in tmp_path.glob("kept/*")))
+
+    ended(process, signal.SIGTERM)
+    said = process.stderr.read()
+    assert ("stopped while catching up" in said, "no input has anything" in said) == (True, False)
+    assert start(*command, "--duration", "1s").wait(100) == 0
+    assert records("summary", tmp_path / "kept")[0]["ops"] == 20_000

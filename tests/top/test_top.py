@@ -1,5 +1,6 @@
 import csv
 import shutil
+import time
 from collections import defaultdict
 from math import ceil
 
@@ -199,3 +200,35 @@ def test_the_screen_gets_the_same_rows_with_their_steps(inputs, name):
         assert sum(row.steps_ms.get(T0 + 40, 0) for row in top.rows()) == sum(
             each.ms for each in chosen if T0 + 40 <= each.epoch < T0 + 60
         )
+
+
+def test_every_key_selects_its_own_requests_in_a_condition(inputs):
+    for row in rows("top", inputs["log"], "--by", "all", "--limit", "2"):
+        if row["key"]:
+            [total] = rows("summary", inputs["log"], "--where", f'{row["by"]}="{row["key"]}"')
+            assert total["ops"] == row["ops"], row
+
+
+def test_a_pooled_connection_keeps_its_client_and_user_in_a_window(tmp_path, monkeypatch):
+    monkeypatch.setattr("lagscope.sources.logs.archive.READ_WHOLE_BYTES", 0)
+
+    def line(second, text):
+        return f"[{time.strftime('%d/%b/%Y:%H:%M:%S', time.gmtime(T0 + second))} +0000] {text}\n"
+
+    def searches(seconds):
+        for op in seconds:
+            yield line(op, f'conn=1 op={op} SRCH base="dc=x" scope=2 filter="(uid={op})" attrs=ALL')
+            yield line(op, f"conn=1 op={op} RESULT err=0 tag=101 nentries=1 etime=0.001")
+
+    opening = (
+        "conn=1 fd=64 slot=64 connection from 192.0.2.9 to 192.0.2.1",
+        'conn=1 op=0 BIND dn="cn=app" method=128 version=3',
+        'conn=1 op=0 RESULT err=0 tag=97 nentries=0 etime=0.001 dn="cn=app"',
+    )
+    earlier = [*(line(0, each) for each in opening), *searches(range(1, 2000))]
+    (tmp_path / "access.1").write_text("".join(earlier))
+    (tmp_path / "access").write_text("".join(searches(range(2000, 6000))))
+
+    window = ("--from", "2024-03-05T10:30:00Z", "--to", "2024-03-05T10:31:00Z")
+    table = rows("top", tmp_path, *window, "--by", "client,user")
+    assert [(row["key"], row["ops"]) for row in table] == [("192.0.2.9", 60), ("cn=app", 60)]
