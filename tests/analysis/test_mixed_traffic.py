@@ -1,5 +1,7 @@
 """What is an outlier among requests of many speeds, on quiet servers and on busy ones."""
 
+import re
+
 import pytest
 
 from lagscope.model.observations import HostSample, Origin
@@ -106,7 +108,7 @@ def test_a_few_requests_just_beyond_their_tail_are_an_outlier_only_together():
 def test_a_new_path_is_judged_by_the_new_paths_beside_it():
     service = Service(seconds=500, routes=[Route(LOOKUP, 1, 20, 0.25)])
     for number, name in enumerate(["ant", "bee", "cat", "dog", "elk", "fox"]):
-        service.add(100 + 50 * number, 1500, f"reports/{name}")
+        service.add(100 + 50 * number, 1500, f"reports/{name}?page=")
     service.add(420, 1400, "admin/rebuild")
 
     assert [each.peak_ms for each in service.outliers()] == [1400]
@@ -248,7 +250,9 @@ def test_a_condition_finds_its_client_among_many_slower_requests(tmp_path):
     service = Service(seconds=230, rate=100)
     service.hang(200, 200.4)
     log = service.log().decode().splitlines(keepends=True)
-    [rare] = [each for each in log if "08:03:20 " in each and " rt=0.2" in each][-1:]
+    [rare] = [each for each in log if re.search("08:03:20 .*/lookup/", each) and " rt=0.2" in each][
+        -1:
+    ]
     (path := tmp_path / "access.log").write_text("".join(log).replace(rare, f"2{rare[1:]}"))
 
     assert rows("outliers", path, "--where", "client=20.*") == rows("outliers", path) != []

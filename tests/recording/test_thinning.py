@@ -54,6 +54,4 @@ def test_a_recording_of_a_real_incident_gives_the_verdicts_of_its_logs(tmp_path,
     found = recorded_outliers(tmp_path / "thinned", observations)
     monkeypatch.setattr(writer, "thinned", list)
     assert found == recorded_outliers(tmp_path / "whole", observations)
-    # What is usual is learnt at moments that depend on how the input comes in batches.
-    learnt = {"usual_ms": None, "shares": None}
-    assert [row | learnt for row in found] == [row | learnt for row in rows("outliers", *logs)]
+    assert found == rows("outliers", *logs)

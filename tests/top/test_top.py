@@ -16,7 +16,7 @@ from tests.dump.incidents import members
 from tests.in_process import command, output, refusal, rows
 from tests.product import lagscope
 from tests.recording.made import T0, Tape, read_back
-from tests.recording.test_released import RELEASES
+from tests.recording.test_released import FIRST
 from tests.top.shop import recorded, requests, written
 
 REQUESTS = list(requests())
@@ -166,7 +166,7 @@ def test_a_redacted_dump_has_the_same_rows(inputs, tmp_path):
 
 
 def test_a_recording_of_format_1_can_be_continued(tmp_path):
-    recording = shutil.copytree(RELEASES[0] / "recording", tmp_path / "kept")
+    recording = shutil.copytree(FIRST / "recording", tmp_path / "kept")
     [before] = rows("summary", recording)
     status, _, said = command("top", recording)
     assert (status, "known by operation only" in said) == (0, True)
