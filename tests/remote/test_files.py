@@ -4,27 +4,22 @@ import gzip
 import random
 from unittest.mock import patch
 
-from lagscope.model.inputs import Window
+from lagscope.model.inputs import Input, Window
 from lagscope.sources.remote.link import Link
-from tests.logs import model
+from tests.logs.model import following as model
 from tests.logs.logs import T0, Watcher, append, ldap, numbered, ops, replay, seconds, totals, write
 
 
-def following(host):
-    class FarWatcher(Watcher):
-        def __init__(self, path, **keywords):
-            host.files.stored.begin_round()
-            super().__init__(f"far:{path}", **keywords)
-
-        def poll(self, after_s=0.2):
-            host.files.stored.begin_round()
-            super().poll(after_s)
-
-    return FarWatcher
-
-
 def check_history(host, seed, folder):
-    with patch.object(model, "Watcher", following(host)):
+    class FarHistory(model.History):
+        def poll(self):
+            host.files.stored.begin_round()
+            super().poll()
+
+    def far_input(path, options):
+        return Input(f"far:{path}", options=options)
+
+    with patch.multiple(model, History=FarHistory, Input=far_input):
         return model.check_following(random.Random(seed), folder)
 
 
@@ -63,15 +58,17 @@ def test_a_window_is_fetched_without_the_rest(host, tmp_path):
 
 def test_a_lost_link_loses_no_line(host, tmp_path):
     log = write(tmp_path / "access", numbered(0, 500))
-    with following(host)(log) as watcher:
+    with Watcher(f"far:{log}") as watcher:
         append(log, numbered(500, 500))
+        host.files.stored.begin_round()
         watcher.poll()
         host.link._shell.stdin.close()
         append(log, numbered(1000, 500))
         log.rename(tmp_path / "access.1")
         write(log, numbered(1500, 500))
-        watcher.poll()
-        watcher.poll()
+        for _ in range(2):
+            host.files.stored.begin_round()
+            watcher.poll()
     assert ops(watcher.seen) == 1500
 
 
