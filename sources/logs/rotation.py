@@ -94,8 +94,8 @@ class Rotation:
             while generation.opened:
                 try:
                     chunk = generation.read(now, size())
-                except (Replaced, OSError):
-                    self._mark_lost(generation)
+                except (Replaced, OSError) as error:
+                    self._mark_lost(generation, error)
                     self._scan(now)
                     return  # what was found is read next time, in order
                 yield generation, chunk
@@ -156,15 +156,20 @@ class Rotation:
         for generation in self._open():
             try:
                 generation.check()
-            except (Replaced, OSError):
-                self._mark_lost(generation)
+            except (Replaced, OSError) as error:
+                self._mark_lost(generation, error)
 
-    def _mark_lost(self, generation: Generation) -> None:
+    def _mark_lost(self, generation: Generation, error: Exception) -> None:
+        """On NFS or another host, a file can vanish while it is open and still being written."""
         generation.detach()
         self._scanned_at = -inf
-        if generation is self.live:
-            self.live = None
-            self._doubt(generation, "was truncated, and no copy was found")
+        is_gone = isinstance(error, OSError)
+        has_moved_on = self.live and self.live.offset > self.live.start
+        just_grew = (generation.grew_at or -inf) >= (self._caught_up_at or inf)
+        if generation is self.live or (is_gone and (just_grew or not has_moved_on)):
+            self.live = None if generation is self.live else self.live
+            what = "deleted" if is_gone else "truncated"
+            self._doubt(generation, f"was {what}, and no copy was found")
 
     def _doubt(self, after: Generation | None, reason: str) -> None:
         if not after or all(loss.after is not after for loss in self.losses):

@@ -9,6 +9,7 @@ import io
 import os
 import time
 from collections import OrderedDict
+from collections.abc import Iterator
 from posixpath import split
 from shlex import quote
 from threading import Lock
@@ -30,7 +31,7 @@ Identity = tuple[int, int]
 
 
 class _Moved(Exception):
-    """The name stands for another file now."""
+    """The name has other content now, so the rest of what was looked up is outdated too."""
 
 
 class RemoteFiles:
@@ -88,12 +89,11 @@ class RemoteFile(io.RawIOBase):
         self._position = 0
 
     def status(self) -> os.stat_result:
-        for attempt in range(2):
-            for name in self._rotated_names() if attempt else [self._name]:
-                status = self._files.look_up("status", name)
-                if isinstance(status, os.stat_result) and _identity(status) == self._identity:
-                    self._name = name
-                    return status
+        for name in self._places():
+            status = self._files.look_up("status", name)
+            if isinstance(status, os.stat_result) and _identity(status) == self._identity:
+                self._name = name
+                return status
         raise _error(errno.ESTALE)
 
     def read_at(self, offset: int, size: int) -> bytes:
@@ -116,10 +116,13 @@ class RemoteFile(io.RawIOBase):
         self._position = offset + (self.status().st_size if whence == os.SEEK_END else 0)
         return self._position
 
-    def _rotated_names(self) -> list[str]:
+    def _places(self) -> Iterator[str]:
+        yield self._name
         directory, own = split(self._name)
-        names = self._files.look_up("names", directory) or ()
-        return [f"{directory}/{name}" for name in names if stem_of(name) == stem_of(own)]
+        for _ in range(2):  # it may be renamed again between the listing and the look
+            self._files.stored.begin_round()
+            names = self._files.look_up("names", directory) or ()
+            yield from (f"{directory}/{name}" for name in names if stem_of(name) == stem_of(own))
 
 
 class _Content:
@@ -187,8 +190,12 @@ class _Content:
     def _fetch(self, name: str, status: os.stat_result, offset: int, end: int) -> None:
         start = offset // _BLOCK * _BLOCK
         scripts = [_dd(name, start, end) if end > HEAD_BYTES else "", _dd(name, 0, HEAD_BYTES)]
-        data, head = self._link.run(*scripts) if self._head else (b"", b"")
-        if not self._head or not head.startswith(self._head) or status.st_size < self._size:
+        if self._head:
+            data, head = self._link.run(*scripts)
+            if not head.startswith(self._head) or status.st_size < self._size:
+                self._head, self._size = b"", -1
+                raise _Moved
+        else:
             check = f"[ -r {quote(name)} ] && echo readable"
             data, head, readable, after = self._link.run(*scripts, check, f"{STAT} {quote(name)}")
             if [_identity(each) for _, each in statuses_in(after)] != [_identity(status)]:

@@ -22,8 +22,8 @@ Question = tuple[str, str]  # a kind, and a path or a command
 Answers = Iterable[tuple[str, Any]]
 
 DENIED = object()
-STAT = "stat -L -c '%d %i %f %u %s %Y %Z %y|%n'"
-_STATUS = re.compile(r"(?m)^(\d+) (\d+) (\w+) (\d+) (\d+) (\d+) (\d+) [^|.]*(\.\d+)?[^|]*\|(.*)$")
+STAT = "stat -L -c '%d %i %f %u %s %Y %y|%n'"
+_STATUS = re.compile(r"(?m)^(\d+) (\d+) (\w+) (\d+) (\d+) (\d+) [^|.]*(\.\d+)?[^|]*\|(.*)$")
 _REFUSAL = re.compile(r"""(?m)^\w+: [^/.]*([./].*?)['"]?: [^/]*Permission denied$""")
 _ANY, _NUMBER = "\0*\0", "\0[0-9]*\0"  # NULs mark the only parts that the shell may expand
 # What the first sample is sure to ask for, which halves its round trips.
@@ -44,10 +44,11 @@ _MOST_REMEMBERED = 20_000
 def statuses_in(output: bytes) -> Answers:
     text = os.fsdecode(output)
     yield from ((path, DENIED) for path in _REFUSAL.findall(text))
-    for device, inode, mode, user, size, changed, made, fraction, path in _STATUS.findall(text):
+    for device, inode, mode, user, size, changed, fraction, path in _STATUS.findall(text):
         modified = int(changed) + float(fraction or 0)
         numbers = (int(mode, 16), int(inode), int(device), 1, int(user), 0, int(size), 0, 0, 0)
-        times = {"st_mtime": modified, "st_mtime_ns": round(modified * 1e9), "st_ctime": int(made)}
+        # By another clock, no file can be told to have been left alone since some moment here.
+        times = {"st_mtime": modified, "st_mtime_ns": round(modified * 1e9), "st_ctime": inf}
         yield path, os.stat_result(numbers, times)
 
 
