@@ -169,7 +169,10 @@ class Rotation:
         if generation is self.live or (is_gone and (just_grew or not has_moved_on)):
             self.live = None if generation is self.live else self.live
             what = "deleted" if is_gone else "truncated"
-            self._doubt(generation, f"was {what}, and no copy was found")
+            # No copy of an empty file can be told, so finding the one before it will do.
+            earlier = (each for each in reversed(self.generations) if each.head)
+            after = generation if generation.head else next(earlier, generation)
+            self._doubt(after, f"was {what}, and no copy was found")
 
     def _doubt(self, after: Generation | None, reason: str) -> None:
         if not after or all(loss.after is not after for loss in self.losses):

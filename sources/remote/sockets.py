@@ -37,6 +37,7 @@ _DETAIL = re.compile(rf" ({'|'.join(_DETAILS)}):(?:\d+/)?(\d+)")
 
 class ListedSockets(SocketTable):
     has_ages = True
+    leeway = 5  # a look costs ten times what it costs locally
 
     def __init__(self, files: RemoteFiles, namespace_of: int | None) -> None:
         """In the network namespace of that process, which takes root. Raises OSError."""

@@ -45,11 +45,12 @@ class _Namespace:
         self._listeners: list[Socket] = []
         self._listener_pace = _Pace(_LISTENERS_SHARE * share)
         self._connection_pace = _Pace(_CONNECTIONS_SHARE * share)
-        self._saved_s = _MOST_SAVED_S
+        self._saved_s = self._most_saved_s = _MOST_SAVED_S * table.leeway
         self._stepped = self._looked = clock
 
     def step(self, clock: float, now: Callable[[], float], *, hinted: bool) -> None:
-        self._saved_s = min(self._saved_s + _CLOSER_SHARE * (clock - self._stepped), _MOST_SAVED_S)
+        earned_s = _CLOSER_SHARE * self.table.leeway * (clock - self._stepped)
+        self._saved_s = min(self._saved_s + earned_s, self._most_saved_s)
         self._stepped = clock
         pace = self._connection_pace
         if clock >= self._listener_pace.due:
@@ -61,7 +62,7 @@ class _Namespace:
         on_time = clock >= pace.due
         # The savings last longer if they are spent more slowly as they run low.
         may_spend = self._saved_s > pace.cost_s and (
-            self._saved_s > _MOST_SAVED_S / 2 or clock - self._looked > 1.5 * _STEP_S
+            self._saved_s > self._most_saved_s / 2 or clock - self._looked > 1.5 * _STEP_S
         )
         if not on_time and not (may_spend and (hinted or self._is_suspect())):
             return

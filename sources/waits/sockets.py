@@ -57,6 +57,7 @@ class Socket(NamedTuple):
 
 class SocketTable(Protocol):
     has_ages: bool
+    leeway: float = 1  # times as much as usual may be spent on closer looks in an incident
 
     def cpu_s(self) -> float:
         """A clock that the cost of a look is read from."""

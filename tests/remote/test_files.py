@@ -6,8 +6,8 @@ from unittest.mock import patch
 
 from lagscope.model.inputs import Input, Window
 from lagscope.sources.remote.link import Link
-from tests.logs.model import following as model
 from tests.logs.logs import T0, Watcher, append, ldap, numbered, ops, replay, seconds, totals, write
+from tests.logs.model import following as model
 
 
 def check_history(host, seed, folder):
