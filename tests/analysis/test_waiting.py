@@ -204,3 +204,14 @@ def test_one_commit_that_waited_for_a_flooded_disk_is_not_a_slow_request(server)
 
     verdict = verdict_of(server)
     assert (verdict.cause, verdict.backend, verdict.culprit.name) == ("disk", DATABASE, "fio")
+
+
+@pytest.mark.parametrize(
+    ("ends", "cause"), [((31.6, 32.1, 32.9), "request"), ((32.1, 32.1, 32.1), "lock")]
+)
+def test_heavy_requests_that_overlap_by_chance_do_not_end_together(server, ends, cause):
+    for number, end in enumerate(ends):
+        server.slow(end, 1500 - 200 * number, kind=("SEARCH", "COMPARE", "BIND")[number])
+    server.host(30, 33, server_unanswered=3)
+
+    assert verdict_of(server).cause == cause

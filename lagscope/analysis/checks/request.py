@@ -11,6 +11,7 @@ from lagscope.model.observations import SLOTS_PER_SECOND
 from lagscope.model.outliers import Confidence
 
 _LEAST_OTHERS = 3
+_MOST_BY_CHANCE = 4
 _LEVELS: tuple[Confidence, ...] = ("low", "medium", "high")
 
 
@@ -66,13 +67,18 @@ def _comparable(context: EpisodeContext, slow: Placed) -> list[Placed]:
 
 
 def _is_alone(context: EpisodeContext, slow: Placed) -> bool:
-    """The same request may be sent again and again, but those held up by one thing end together."""
+    """Heavy requests may repeat or overlap, but those held up by one thing end together."""
     alike = sorted(_comparable(context, slow), key=lambda each: each.end)
     same = all(each.operation.shape == slow.operation.shape for each in alike)
-    apart = all(one.end <= other.start + other.etime_s / 4 for one, other in pairwise(alike))
+    in_turn = all(one.end <= other.start + other.etime_s / 4 for one, other in pairwise(alike))
+    blur_s = 0.1 if context.waits else max(context.stamp_step_s, 0.1)
+    arrived = (context.traffic.rate if context.traffic else 0) * slow.etime_s
+    by_chance = len(alike) <= min(_MOST_BY_CHANCE, 0.15 * arrived) and all(
+        other.end - one.end > blur_s for one, other in pairwise(alike)
+    )
     answered = sum(cell.ops for cell in context.cells)
     few = context.episode.slow_ops <= max(3, 0.2 * answered)
-    return same and apart and few and not context.stood_still
+    return ((same and in_turn) or by_chance) and few and not context.stood_still
 
 
 def _is_slow_client(context: EpisodeContext, slow: Placed) -> bool:
