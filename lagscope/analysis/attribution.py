@@ -95,7 +95,11 @@ def _taken(delays: Sequence[Delay], findings: Sequence[Finding]) -> dict[Path, f
             }
             _share_out((end - start) * delay.density * delay.weight, active, (), taken)
     # An operation would have taken its usual time anyway, and that needs no explaining.
-    taken[()] = max(0, taken[()] - sum(delay.usual_s * delay.weight for delay in delays))
+    usual_s = sum(delay.usual_s * delay.weight for delay in delays)
+    for path in ((), *(p for p in taken if p and p[0].symptom and p[0].cause == "stall")):
+        spared_s = min(usual_s, taken[path])
+        taken[path] -= spared_s
+        usual_s -= spared_s
     return taken
 
 

@@ -18,6 +18,7 @@ from lagscope.model.timeline import filled_seconds
 _EVENTS_BEFORE_S = 30
 _EVENTS_QUOTED = 3
 _ALIKE_CHARACTERS = 50
+_LEFT_OUT = re.compile(r"and [\d,]+ more line")  # the reader's own count, not a line of the log
 _SHAPES_NAMED = _CODES_NAMED = 4
 _SAMPLED_S = 60
 _SHARED = 0.8
@@ -55,6 +56,7 @@ def _quoted(context: EpisodeContext) -> Iterator[Fact]:
     facts: dict[str, Fact] = {}
     # A lock or a time down is told by its own finding.
     marks = [mark for mark in context.marks(_EVENTS_BEFORE_S) if not mark.wait]
+    marks = [mark for mark in marks if not _LEFT_OUT.match(mark.text)]
     for mark in sorted(marks, key=lambda mark: abs(start - (mark.time or 0))):
         before_s = start - (mark.time or 0)
         kind = sources[mark.origin].kind if mark.origin in sources else "events"

@@ -46,6 +46,8 @@ def _followed(outer: Outlier, near: dict[int, list[Outlier]]) -> Outlier:
         return outer
     inner = max((e for e in fitting if e.server == fitting[0].server), key=lambda e: e.size_ms)
     root = inner.verdict.backend_cause or inner.verdict.cause
+    if verdict.backend_cause and root in ("unknown", "request"):
+        return outer  # the kernel showed more than that server's log does
     cause: Cause = "request" if verdict.cause == "request" else "backend"
     if root in _KEPT_AS_CAUSE and cause == "backend":
         cause = root

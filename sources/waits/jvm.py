@@ -21,7 +21,7 @@ _SOURCE_NAME = "JVM counters"
 _LOG_FOUND_BY_S = 2
 _LAST_RETRY_S = 120
 _LEAST_GAP_S = 5
-_GAP_PER_DUMP = 100  # times as long as the last one took, since a dump stops the JVM
+_GAP_PER_DUMP = 20  # times as long as the last one took, since a dump stops the JVM
 _MOST_IN_A_ROW, _ONE_MORE_S = 10, 60
 
 

@@ -39,7 +39,7 @@ def test_the_path_leads_to_the_root(order):
 
     web, app = found["web"].verdict, found["app"].verdict
     assert (web.cause, web.backend, web.backend_cause) == ("backend", "db", "lock")
-    assert web.headline == "db: lock on db"
+    assert web.headline == "lock on db, on db"
     assert "web > app > db (lock)" in verdict_text(found["web"], None)
     assert "On db: db saw it." in app.evidence
     assert (app.cause, app.confidence, app.shares) == ("backend", "medium", (("backend", 100),))

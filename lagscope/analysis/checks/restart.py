@@ -46,9 +46,9 @@ def _of_a_back_end(context: EpisodeContext) -> Iterator[Finding]:
         yield Finding(
             "restart", "high", inf, whole, [fact], path=(worst.address,), backend_cause="restart"
         )
-    elif refusals := [m for m in context.marks(1) if m.kind == "event" and _REFUSED.search(m.text)]:
+    elif any(mark.kind == "event" and _REFUSED.search(mark.text) for mark in context.marks(1)):
         backend = context.failing_backend
-        fact = Fact("restart.refused", backend=backend or "a back end", count=len(refusals))
+        fact = Fact("restart.refused", backend=backend or "a back end")
         yield Finding(
             "restart",
             "high",
