@@ -126,7 +126,10 @@ class RecordingArchive:
 
     def _counted_lines(self) -> list[Archive]:
         logs = [log for log in self.raw_logs if log.source.kind == "access"]
-        if not logs or not (span := self.own_window):
+        sources, stored = self.recording.sources, self._dump.manifest.raw if self._dump else ()
+        kinds = [sources[place.origin].kind for place in stored if place.origin in sources]
+        # Without one log's lines, its seconds would be shown as zero.
+        if len(logs) < max(kinds.count("access"), 1) or not (span := self.own_window):
             absent = f"{self.recording.name}: its raw lines are missing"
             raise UnusableInput(f"{(self.recording.faults or [absent])[-1]}; copy it again")
         return [FilteredLines(log, self._selection, span, span, self.is_new) for log in logs]

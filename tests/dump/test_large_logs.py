@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from lagscope.outputs.dump import cutting, writing
-from tests.in_process import output, rows
+from tests.in_process import output, refusal, rows
 from tests.mixed_traffic import Service
 
 
@@ -33,6 +33,19 @@ def test_it_gives_what_the_log_does(tmp_path):
         assert rows(command, dump, *options) == rows(command, log, *options) != []
     assert rows("top", dump, "--where", "etime>100") == rows("top", log, "--where", "etime>100")
     assert rows("summary", dump, log)[0]["ops"] == len(service.requests)
+
+
+def test_it_is_refused_if_the_lines_of_one_of_its_logs_are_damaged(tmp_path):
+    for name, rate in (("one.log", 2), ("other.log", 3)):
+        (tmp_path / name).write_bytes(Service(seconds=60, rate=rate).log())
+    output("dump", tmp_path, "--out", dump := tmp_path / "dump.zip")
+    with zipfile.ZipFile(dump) as archive:
+        member = archive.getinfo("raw/one.log")
+    damaged = bytearray(dump.read_bytes())
+    damaged[member.header_offset + member.compress_size // 2] ^= 0x55
+    dump.write_bytes(damaged)
+
+    assert "copy it again" in refusal("summary", dump)
 
 
 def test_seconds_are_stored_after_all_if_the_raw_lines_give_another_count(tmp_path, monkeypatch):

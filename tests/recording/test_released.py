@@ -49,6 +49,11 @@ def test_format_2_keeps_its_shapes_and_its_errors(name):
     assert "errors" in [row["sign"] for row in rows("outliers", SECOND / name)]
 
 
+def test_a_dump_that_is_counted_from_its_raw_lines_gives_the_same():
+    assert_prints(SECOND / "recording.csv", "replay", SECOND / "counted-from-raw.zip")
+    assert_prints(SECOND / "recording-top.csv", "top", SECOND / "counted-from-raw.zip")
+
+
 def test_format_2_keeps_what_was_seen_on_the_host():
     seen = read_back(SECOND / "recording")
     [sample] = [each for each in seen if isinstance(each, HostSample) and each.waits]
