@@ -1,6 +1,6 @@
 """Real servers, real load and injected faults, to measure how often lagscope is right.
 
-Results go to standard output as Markdown. Exit 1: a bar was missed; 2: the lab could not run.
+Results go to standard output as Markdown. Exit 1: a target was missed; 2: the lab could not run.
 """
 
 import signal

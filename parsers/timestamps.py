@@ -133,14 +133,14 @@ class StampReader:
         self._minutes: dict[bytes, _Minute | None] = {}
 
     def read(self, text: bytes) -> int | None:
-        """The stamp's time, or None if it is no stamp. Later stamps are read in its light."""
+        """The stamp's time, or None if it is invalid. It also supplies context for later stamps."""
         epoch = self.peek(text)
         if epoch is not None:
             self._last = epoch
         return epoch
 
     def peek(self, text: bytes) -> int | None:
-        """As `read`, without bearing on later stamps."""
+        """As `read`, but without affecting later stamps."""
         match = self._usual.fullmatch(text) or self._other_shape(text)
         if not match:
             return None

@@ -59,8 +59,8 @@ class Wrapper(NamedTuple):
     start: bytes  # a pattern for the start of a wrapped line
     unwrapper: Callable[[], Unwrap]  # each has its own memory of unfinished lines
     least_share: float = 0.5  # of the lines that have it
-    # It is tried only for a log that is no timed access log as it stands, and only in the hope
-    # of an access log or a GC log.
+    # This wrapper is tried only if the log is not already a timed access log, and is accepted only
+    # if an access log or a GC log is inside.
     is_last_resort: bool = False
 
 

@@ -1,8 +1,9 @@
-"""Shares an episode's lost time out among the findings.
+"""Divides an episode's lost time among the findings.
 
-The time is cut wherever a finding begins or ends. In each piece, the findings nearest to the
-request take what they explain, and pass it on to whatever can have caused them. Unrelated
-findings split a piece, the surer one taking more. What nobody takes is unexplained.
+The time is cut into pieces wherever a finding begins or ends. In each piece, the findings nearest
+to the request take the part that they explain, and pass it on to any finding that can have caused
+them. Unrelated findings split a piece, and the more confident one gets more. The rest is
+unexplained.
 """
 
 from collections import defaultdict
@@ -29,7 +30,8 @@ CAN_CAUSE: Mapping[Cause, tuple[Cause, ...]] = {
 }
 _WEIGHTS = {"high": 12, "medium": 4, "low": 1}
 _MOST_FOR_A_HINT = 0.6
-# Had the server not stood still, another process's shortage would have held some requests up.
+# The share for another process's shortage during a halt: it would have delayed some requests
+# anyway.
 _BESIDE_A_HALT = 0.35
 
 Path = tuple[Finding, ...]  # from root to effect; empty for time that is unexplained
@@ -73,7 +75,10 @@ def attribute(delays: Sequence[Delay], findings: Sequence[Finding]) -> Attributi
 
 
 def least_told_s(lost_s: float) -> float:
-    """Counters are too rough to tell less than 5% from nothing, unless that is half a second."""
+    """The least time worth reporting: 5% of the episode, or half a second if that is less.
+
+    Counters are too rough to tell anything smaller from nothing.
+    """
     return min(0.05 * lost_s, max(0.5, 0.02 * lost_s))
 
 
@@ -127,7 +132,8 @@ def _share_out(seconds: float, active: Active, effects: Path, taken: dict[Path, 
     explained_s = seconds * min(1, sum(active[each] for each in nearest))
     for finding, weight in weights.items():
         part_s = explained_s * weight / sum(weights.values())
-        # A doubtful cause takes only some of the time of a surer finding, and a hint takes none.
+        # A less confident cause takes only part of a finding's time, and a low-confidence one takes
+        # none.
         causes = {
             each: part * min(1, _WEIGHTS[each.confidence] / _WEIGHTS[finding.confidence])
             for each, part in active.items()

@@ -32,7 +32,7 @@ def _marked(outlier: Outlier, period_s: float | None, also_on: tuple[str, ...]) 
 
 
 def _periods(outliers: Sequence[Outlier]) -> Iterator[tuple[int, float]]:
-    """Among outliers of one cause: first all of them, then the large alone, free of the noise."""
+    """Look for a period among outliers of one cause: first in all, then in the large ones only."""
 
     def family(outlier: Outlier) -> tuple[str, ...]:
         verdict = outlier.verdict
@@ -81,7 +81,7 @@ def _other_servers(outliers: Sequence[Outlier]) -> dict[int, tuple[str, ...]]:
 
 
 def _coincides(outlier: Outlier, theirs: Sequence[Outlier]) -> bool:
-    """With one of a comparable size: a long episode always overlaps some small one."""
+    """Whether it overlaps an outlier of similar size. A long one always overlaps some small one."""
     first = bisect_left(theirs, outlier.start - _SAME_MOMENT_S, key=lambda each: each.end)
     for other in theirs[first : first + 100]:
         if other.start > outlier.end + _SAME_MOMENT_S:

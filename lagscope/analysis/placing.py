@@ -1,9 +1,9 @@
-"""Where in time a slow operation really lay.
+"""Works out when a slow operation really ran.
 
-Stamps are blurred: cut to the second, or taken from a cached clock that stands still during a
-pause, so that a result can be stamped before the pause that delayed it. Lengths are exact. Nothing
-begins or ends during a pause, so an operation holds a whole pause or none of it, and it is slid
-within its blur to where it holds the most.
+Its duration is exact, but its timestamp is not. That may be cut to the second, or come from a
+cached clock that stands still during a pause, so a result can be stamped before the pause that
+delayed it. Nothing begins or ends during a pause, so an operation contains a whole pause or none of
+it. It is moved, within the error of its stamp, to where it contains the most paused time.
 """
 
 from collections.abc import Sequence

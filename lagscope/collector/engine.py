@@ -31,7 +31,8 @@ _ANALYSIS_NEEDS_S = 720
 _SCREEN_KEEPS_S = 1800
 _FORGET_EVERY_S = 120
 _WARNINGS_KEPT = 50
-# How many seconds go to the sinks at once: if each takes memory, and if only the busy ones do.
+# The most seconds handed to the sinks at once: when every second takes memory, and when only the
+# busy ones do.
 _DENSE_RUN_S = 3600
 _SPARSE_RUN_S = 30 * 86_400
 
@@ -81,7 +82,7 @@ class Engine:
             sink.observed(observations)
 
     def add_unfiltered(self, observations: Iterable[Observation]) -> None:
-        """From the reading without the condition. No figure counts them, and no sink sees them."""
+        """Take observations from the pass without `--where`. They serve only to find outliers."""
         if self.options.reads_twice:
             for observation in observations:
                 self.server(observation.origin.server).unfiltered.add(observation)
@@ -95,7 +96,7 @@ class Engine:
             sink.warned(text)
 
     def settle(self, until: float) -> None:
-        """Make final every second that ends by then."""
+        """Finalise every second that ends by `until`, and hand it to the sinks."""
         listeners = [sink for sink in self.sinks if sink.wants_seconds]
         timelines = [server.timeline for server in self.servers.values()]
         is_dense = any(each.host or each.series for each in timelines)
@@ -151,7 +152,7 @@ class Engine:
                 self.on_forget(server, span, sampled)
 
     def finish(self, until: float = inf) -> None:
-        """Settle all that is left. What came late needs one more second to be reported in."""
+        """Settle the remaining seconds, and one more if late lines have to be reported."""
         self.settle(until)
         is_printed = any(sink.wants_seconds for sink in self.sinks)
         if is_printed and any(server.lateness for server in self.servers.values()):
@@ -162,7 +163,7 @@ class Engine:
     def _chart(self, epochs: range) -> None:
         for server in self.servers.values():
             server.chart(epochs)
-        # A stray stamp stands alone, and would stretch the time axis over years.
+        # A lone timestamp far from all others would stretch the time axis over years.
         if len(epochs) > 1 or not any(
             is_stray(each.timeline, epochs[0]) for each in self.servers.values()
         ):
@@ -194,7 +195,7 @@ class Engine:
             self._file_stop(server, change)
 
     def _file_coverage(self, server: Server, coverage: Coverage) -> None:
-        """Seconds are zero, and are printed, where a condition or the window left lines out."""
+        """Have empty seconds printed as zero where `--where` or the window left their lines out."""
         origin, start, end = coverage
         source, window = server.timeline.sources.get(origin), self.options.window
         if source and source.kind == "access":

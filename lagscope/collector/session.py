@@ -17,7 +17,7 @@ from lagscope.model.tallies import only_kinds
 from lagscope.model.where import Where
 from lagscope.sources.protocol import RawLog
 
-# What is read around a window, so that its baseline and its verdicts are those of a full read.
+# How much is read before and after a window, so that its verdicts match those of a full read.
 LEAD_IN_S = 330
 LEAD_OUT_S = 60
 
@@ -112,7 +112,7 @@ def examine(
 
 
 def close_all(sinks: Sequence[Sink]) -> None:
-    """One sink's failure must not cost another its last writes."""
+    """Close every sink, even if one fails, so that the others still write their last data."""
     if sinks:
         try:
             sinks[0].close()
@@ -127,7 +127,10 @@ def filtered_window(
     window: Window,
     where: Where | None,
 ) -> Iterator[Observation]:
-    """`kept` has the tallies and stops from `kept_from` on. The raw lines supply the others."""
+    """The window's observations, filtered by `where`.
+
+    Tallies and stops come from `kept` from `kept_from` on, and from the raw lines before that.
+    """
     access_logs = [log for log in raw_logs if log.source.kind == "access"]
     needs_lines = where is not None and not where.only_kinds
     if needs_lines and not access_logs:

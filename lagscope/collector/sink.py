@@ -27,20 +27,23 @@ class Sink:
 
     @property
     def is_full(self) -> bool:
-        """While it is, the engine takes no more reports, so the log readers wait."""
+        """While this is true, the engine takes no more reports, so the log readers wait."""
         return False
 
     def observed(self, observations: Sequence[Observation]) -> None:
         """A batch as it came from one feed, possibly with some from outside the window."""
 
     def stops_changed(self, change: StopChange) -> None:
-        """A stop in the window now counts, in place of those that it contains."""
+        """A JVM stop in the window was added. It replaces any earlier ones that it contains."""
 
     def settled(self, servers: Sequence[Seconds]) -> None:
         """The next seconds that are final: the same span for each server."""
 
     def lasting(self, outliers: Sequence[Outlier]) -> None:
-        """When following, about once a second: all that are going on. One may be withdrawn."""
+        """The outliers that are going on, about once a second when following.
+
+        They may be withdrawn.
+        """
 
     def concluded(self, outlier: Outlier) -> None:
         """An episode is over and its seconds have settled. Told once."""

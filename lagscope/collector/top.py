@@ -53,7 +53,10 @@ def top_of(
     where: Where | None = None,
     step_s: int | None = None,
 ) -> tuple[Top, str]:
-    """With a sentence on what it lacks, if anything. It may read files. Raises `UnusableInput`."""
+    """The top table, and a sentence on any data that it lacks.
+
+    It may read files. Raises `UnusableInput`.
+    """
     selection, top = Selection(ReadOptions(where=where, group_by=by)), Top(window, step_s)
     logs = [
         log

@@ -45,7 +45,10 @@ class Watermark:
         self.fill(epochs[first], epochs[-1] + 1)
 
     def advance(self, until: float, longest_s: int) -> Iterator[range]:
-        """Runs of the seconds that end by `until`. A gap is passed once its far side is known."""
+        """Yield runs of the seconds that end by `until`.
+
+        A gap in the data is yielded, or skipped, only once it is known where the data resumes.
+        """
         run = range(0)
         for more in self._pieces(until):
             if more.start == run.stop and len(run) < longest_s:

@@ -1,9 +1,9 @@
-"""Many seconds of an access log as columns, which cost no Python for each second.
+"""Many seconds of an access log as columns, so that no Python code runs for each second.
 
-A block holds the same as its seconds' tallies, and makes one when asked. It has three levels:
-seconds, their cells, and the cells' etime buckets. A column named `x_from` has one more entry than
-there are rows, and says where each row's part of the next level begins. Blocks may overlap in time,
-and then add up.
+A block holds the same data as the tallies of its seconds, and can make a tally on demand. It has
+three levels: seconds, their cells, and the cells' etime buckets. A column named `x_from` has one
+more entry than there are rows, and says where each row's part of the next level begins. Blocks may
+overlap in time, and then add up.
 """
 
 from array import array
@@ -153,7 +153,7 @@ class Block(NamedTuple):
         return self.examples[slice(*self.seconds.examples_from[at : at + 2])]
 
     def slowest_examples(self) -> dict[str | None, int]:
-        """The place in `examples` of each shape's slowest, and of equals the first."""
+        """The index in `examples` of each shape's slowest operation. The first wins a tie."""
         places = range(len(self.examples) - 1, -1, -1)
         order = sorted(places, key=self.example_etimes_ns.__getitem__)
         by_name = dict(zip(map(self.example_shapes.__getitem__, order), order, strict=True))

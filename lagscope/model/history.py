@@ -84,7 +84,7 @@ class _Tier:
 
 class History:
     def __init__(self, expected_end: float | None = None) -> None:
-        """Detail that would be forgotten by `expected_end` is not worked out in the first place."""
+        """Detail that would already be too old to keep by `expected_end` is never computed."""
         self._tiers = [_Tier(step, keep_s) for step, keep_s in TIERS]
         self.series: dict[str, None] = {}  # every name seen, in order of appearance
         self._expected = expected_end

@@ -58,7 +58,7 @@ Combination = Literal["mean", "max", "min"]
 
 @lru_cache(maxsize=4096)
 def combination_for(series: str) -> Combination:
-    """The worst second stands for all, except where that would overstate a rate."""
+    """How seconds are combined in a chart: by the worst one, or for rates by the mean."""
     if series.endswith(("_min", "_hit_pct", "_available_bytes")):
         return "min"
     is_rate = series in ("ops", "ops_per_cpu_s") or series.startswith(("heat:", "ops:"))

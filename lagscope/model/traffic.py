@@ -17,7 +17,7 @@ _TALLIES_CACHED = 1000
 
 
 def filled_seconds(by_second: Mapping[int, object], start: float, end: float) -> list[int]:
-    """The keys from `start` up to `end`, in order, at a cost that a long gap does not raise."""
+    """The keys from `start` up to `end`, in order. A long gap does not make it slower."""
     keys = by_second.keys()
     if end - start > len(keys):
         return sorted([epoch for epoch in keys if start <= epoch < end])
@@ -41,7 +41,7 @@ _END = attrgetter("end")
 
 
 class Tallies(Mapping[int, Tally]):
-    """A tally costs a hundred times what its second does in a block, so it is made on demand."""
+    """Each second's tally, made on demand: it costs a hundred times more than its columns."""
 
     def __init__(self) -> None:
         self.ops: dict[int, int] = {}

@@ -15,14 +15,14 @@ WaitKind = Literal[
     "gc",  # a back end's JVM paused to collect; the server's own pauses are `Stop`s
     "safepoint",  # or for something else
 ]
-# What can be wrong inside a back end, as against its being slow.
+# The kinds of wait that mean a back end is in trouble, and not just slow.
 TROUBLES: tuple[WaitKind, ...] = ("lock", "stopped", "blocked", "down", "gc", "safepoint")
 
 
 class Wait(NamedTuple):
-    """A time in which more was waiting, or for longer, than is usual there.
+    """A time in which more requests waited than is usual there, or waited longer.
 
-    One that lasts is told again each second, with the same `key` and a later end.
+    While it lasts, it is reported again each second, with the same `key` and a later end.
     """
 
     kind: WaitKind

@@ -39,7 +39,7 @@ _ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     "<=": operator.le,
 }
-# What else a value goes by: a shape without its kind, an address without its port, one note.
+# Other spellings that match: a shape without its kind, an address without its port, a single note.
 _PARTS: Mapping[str, Callable[[str], Iterable[str]]] = {
     "shape": lambda shape: shape.split(" ", 1)[1:],
     "backend": lambda address: [re.sub(r":\d+$", "", address).strip("[]")],

@@ -115,7 +115,10 @@ def _inferred(sample: bytes, head: bytes, name: str | None, options: ReadOptions
 
 
 def _with_caddys_unit(declared: Format, lines: list[bytes]) -> Format:
-    """Seconds have up to nine decimals, and ms six or none. Nanoseconds are told later, by size."""
+    """Tell Caddy's unit by its decimals: up to nine for seconds, and six or none for ms.
+
+    Nanoseconds are recognised later, by their size.
+    """
     if declared is not CADDY:
         return declared
     read = filter(None, map(reader_for(declared).fields, lines))

@@ -221,7 +221,7 @@ class AccessParser:
                 yield Renaming(self._context.origin, shapes)
 
     def _look_at(self, block: Block) -> None:
-        """Nothing here may cost Python for every second."""
+        """Keep this cheap: no Python code may run for each second."""
         if not self._plan.group_by:
             self._handed_out.update(block.names)
         if not self._traits.has_etime:

@@ -98,14 +98,15 @@ def plan_for(declared: Format, options: ReadOptions, origin: Origin = _NO_ORIGIN
         options.shapes if is_http else (),
         None if options.group_by == "shape" else options.group_by,
         has_binds=has_connections and declared.protocol == "ldap",
-        # Or a condition on `/posts/?` would miss the requests from before that segment folded.
+        # Without this, a condition on `/posts/?` would miss the requests from before that segment
+        # was folded.
         learns_ahead=is_http and where is not None and "shape" in where.attributes,
         only_totals=options.only_totals,
     )
 
 
 def _moment(time: float) -> tuple[int, int]:
-    """To the microsecond, as a float holds no more."""
+    """Rounded to the microsecond, which is all that a float can hold."""
     seconds, microseconds = divmod(round(max(-_FARTHEST_S, min(time, _FARTHEST_S)) * 10**6), 10**6)
     return seconds, microseconds * 1000
 

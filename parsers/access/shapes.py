@@ -7,7 +7,7 @@ from lagscope.model.errors import UsageError
 
 ANY = b"?"  # one segment that holds a value
 REST = b"*"  # the rest of a path that the server does not have
-# What a server answers to a guess. Sites without TLS on the port redirect every one.
+# The statuses that a scanner's guessed URL gets. A site without TLS on the port redirects them all.
 REFUSALS = (301, 400, 403, 404, 405, 444)
 MOST_SEGMENTS_KNOWN = 2000
 DEEPEST = 12
@@ -116,7 +116,7 @@ class Routes:
     def _placed(
         self, parent: _Segment, above: list[bytes], name: bytes, refused: bool, hits: int
     ) -> bytes:
-        """What a segment that the parent does not have goes by."""
+        """The placeholder for a segment that its parent does not know."""
         if name in _FIXED:
             return name
         if _VALUE.match(name):
@@ -157,16 +157,16 @@ class Routes:
 
 
 def _weight(names: list[bytes], refused: bool) -> int:
-    """Fewer guesses and slugs than plain words are needed to tell that they are values.
+    """How much a rare name counts towards folding: refused guesses and slugs count more than words.
 
-    Routes have a dash now and then, so one dash makes a slug only if all the names have one.
+    Real routes sometimes have a dash, so one dash marks a slug only if all the names have one.
     """
     dashes = [name.count(b"-") for name in names]
     return sum(_HEAVY if refused or each >= (1 if all(dashes) else 2) else 1 for each in dashes)
 
 
 def _proves_common(parent: _Segment, name: bytes, refused: bool) -> bool:
-    """Whether it has come often before many others did."""
+    """Whether a folded name has come often, before many others did, and so is a route after all."""
     if name not in parent.recent:
         if parent.recent_weight >= MANY:
             parent.recent, parent.recent_weight = {}, 0

@@ -1,4 +1,4 @@
-"""What a log can and cannot tell, learnt from its first results and put into words."""
+"""What a log can and cannot show, learnt from its first results and put into words."""
 
 import re
 from collections.abc import Iterable
@@ -70,9 +70,9 @@ class Traits:
         self._stamp_step_s = 1.0
 
     def learn(self, line: bytes) -> None:
-        """Take the resolutions and the rule's remarks from a line, until one has had an etime.
+        """Learn the log's resolution and remarks from a line, until one has had an etime.
 
-        A shipper may write 0.000 as 0, so one whole number of seconds does not settle it.
+        A shipper may write 0.000 as 0, so one whole number does not prove a resolution of seconds.
         """
         is_settled = self.has_etime and self._etime_step_ms(self._action) != 1000
         found = None if is_settled else self._reader.fields(line)

@@ -1,7 +1,7 @@
-"""Who was busy: what each process used between two scans, including those that have gone.
+"""What each process used between two scans, including processes that have exited.
 
-A new process counts from its birth. When one exits, the kernel adds all that it used to its
-parent's counters; the part that was never seen is handed back to the child.
+A new process counts from its start. When one exits, the kernel adds all that it used to its
+parent's counters. The part that no scan had seen is credited back to the child.
 """
 
 import os
@@ -129,7 +129,10 @@ class ProcessAccounting:
         self._newborn = {pid: born for _, pid, born in kept}
 
     def due(self, time: float) -> bool:
-        """Strain at the last scan counts too, so that an episode's end is scanned promptly."""
+        """Whether to scan now.
+
+        Strain at the last scan counts too, so an episode's end is scanned soon.
+        """
         if self._strained < self._scanned:
             pause_s, share = _CALM_EVERY_S - 0.05, _CORE_SHARE["calm"]
         else:
@@ -181,12 +184,12 @@ class ProcessAccounting:
         return usage.arguments
 
     def _read_active(self) -> None:
-        """Read the new, and those that have run."""
+        """Read the processes that are new, or have run since the last scan."""
         living = set(self._table.pids())
         self._gone += [self._usages.pop(pid) for pid in self._usages.keys() - living]
         chosen = set(self._having_run()[:_MOST_READ])
         chosen.update(each.process.pid for each in map(self._living_ancestor, self._gone) if each)
-        # Parents come first: a child that exits meanwhile is then missed by both, or by neither.
+        # Read parents first. A child that exits meanwhile is then counted exactly once.
         order = [pid for pid in self._usages if pid in chosen]
         order += sorted(living - self._usages.keys())[-_MOST_NEW:]
         for pid in order:
@@ -219,7 +222,7 @@ class ProcessAccounting:
         return self._read(process.parent, depth + 1)
 
     def _having_run(self) -> list[int]:
-        """Busiest first. Without a cheap clock to ask, all are taken in turns."""
+        """The processes that have run, busiest first. Without a cheap CPU clock, all take turns."""
         ran = []
         for pid, usage in self._usages.items():
             clock = self._table.cpu_clock(pid)
@@ -277,7 +280,10 @@ class ProcessAccounting:
         return min(max(after[0] - before[0], 0), read), min(max(after[1] - before[1], 0), written)
 
     def _hand_back(self, usage: ProcessUsage) -> bool:
-        """Hand what it took over to the children that it came from. True if more is awaited."""
+        """Credit the usage that a parent inherited back to its children.
+
+        True if more is expected.
+        """
         if usage.exited and not any(usage.reaped) and not usage.waiting:
             usage.waiting = True  # they may have been reaped just after it was read
             return True
@@ -296,7 +302,7 @@ class ProcessAccounting:
 
 
 def _likeliest(exited: list[ProcessUsage], measure: int) -> ProcessUsage | None:
-    """The one seen to use most of this itself, or else the only program seen to do anything."""
+    """The child seen to use the most of this, or else the only program seen to do anything."""
     used = {child: Amounts(child.process.cpu_s, *(child.own_disk or (0, 0))) for child in exited}
     active = [child for child in exited if any(used[child]) and child.process.name not in LAUNCHERS]
     if users := [child for child in exited if used[child][measure]]:

@@ -119,7 +119,7 @@ class Server:
         return events
 
     def _look(self, time: float) -> None:
-        """At every process now and then, and in between at those that started lately."""
+        """Search all processes now and then, and recently started ones in between."""
         if not self._logs:
             return
         if time >= self._retry_at or self._young_writer(time):
@@ -130,7 +130,7 @@ class Server:
                 self._take(self._search.processes, time)
 
     def _young_writer(self, time: float) -> bool:
-        """Each is looked at every second at first, then every few."""
+        """Check new processes for the log: every second at first, then every few seconds."""
         ages = {pid: round(time - seen) for pid, seen in self._young.items()}
         living = [pid for pid, age in ages.items() if age < _YOUNG_S and self._table.process(pid)]
         self._young = {pid: self._young[pid] for pid in living[-_MOST_YOUNG:]}
@@ -138,7 +138,7 @@ class Server:
         return bool(due and self._writers(due).processes)
 
     def _writers(self, among: Sequence[int] | None = None) -> Writers:
-        """A lease or a dead NFS mount blocks whoever touches the logs, so a thread tries first."""
+        """Try in a thread first, because a lease or a dead NFS mount blocks any access."""
         if not self.logs_are_blocked:
             self._probe = Thread(target=self._touch_logs, name="trying the logs", daemon=True)
             self._probe.start()
@@ -158,7 +158,7 @@ class Server:
         self.meter = ServerMeter(self._table, self._root, self.members, time)
 
     def _admit(self, candidates: Sequence[Process]) -> None:
-        """Workers join their master. With --pid, so does any other child."""
+        """Add workers to their master's server. With --pid, any other child is added too."""
         for process in sorted(candidates, key=lambda each: (each.started, each.pid)):
             parent = self.members.get(process.parent)
             if not parent or process.pid == self._table.own_pid or not _is_alive(process):

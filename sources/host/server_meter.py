@@ -114,7 +114,10 @@ class ServerMeter:
         self._members = members
 
     def _any_stopped(self, most: int) -> bool:
-        """Many workers are looked at in turns, and a stopped one keeps the first place."""
+        """With many workers, check a few in turn.
+
+        One that was stopped is checked first next time.
+        """
         for place, pid in enumerate(self._turns[:most]):
             if self._state_of(pid) in _STOPPED:
                 self._turns = self._turns[place:] + self._turns[:place]
@@ -158,7 +161,7 @@ class ServerMeter:
 
 
 def _worker_of(members: Mapping[int, Process]) -> int:
-    """A master may be left outside its workers' limits, and a helper may have its own."""
+    """Pick a worker for the cgroup: a master or a helper may be under different limits."""
     leader = next(iter(members.values()))
     if not (workers := [each for each in members.values() if each.name == leader.name][1:]):
         workers = [each for each in members.values() if each.parent in members]

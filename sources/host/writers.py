@@ -61,13 +61,16 @@ class WriterSearch:
         self._processes.pop(table.own_pid or 0, None)
 
     def find(self, paths: Sequence[str], never_guessed: Container[int] = ()) -> Writers:
-        """While a server restarts, another instance of its product must not be taken for it."""
+        """Find the writer.
+
+        During a restart, do not take another instance of the same product for it.
+        """
         logs = files_named_by(paths)
         if not logs:
             return Writers(tuple(self._in_units(paths)))
         names = {name for log in logs for name in (log.name, log.resolve().name)}
         identities = {identity_of(log) for log in logs}
-        # The name comes first because a stat of any open file could hang on a dead NFS mount.
+        # Compare names first, because a stat of an open file could hang on a dead NFS mount.
         holders = self._writing(
             lambda file: (
                 file.target.rpartition("/")[2] in names and identity_of(file.handle) in identities
@@ -156,11 +159,11 @@ class WriterSearch:
         return sorted(set(found), key=lambda process: (process.started, process.pid))
 
     def _likeliest(self, logs: list[Path], excluded: Container[int]) -> list[Process]:
-        """Among the known servers whose files this user cannot see, the one that fits the log.
+        """Guess the log's server among those whose open files this user cannot see.
 
-        It must speak the log's protocol. From best to worst: its configuration names the log,
-        it is not in a container, its command line names a place near the log, the log's path has
-        its name, the log is its user's. A tie gives no answer.
+        It must use the log's protocol. The signs, from best to worst: its configuration names the
+        log, it is not in a container, its command line names a place near the log, the log's path
+        has its name, and its user owns the log. A tie gives no answer.
         """
         log, owner = Path("/", name_on_its_host(logs[0].resolve())), status_of(logs[0])
         protocol = next(filter(None, map(_protocol_of, logs[:TAGGED_LOGS])), None)

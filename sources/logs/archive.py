@@ -151,7 +151,8 @@ class FileArchive:
                 continue
             self._branch_off(file, spans[:-1])
             if self._source.kind == "access":
-                # Saying when it begins lets a later log wait its turn without holding buffers.
+                # Reporting its start time lets a later log wait for its turn without holding
+                # buffers.
                 stream.clock = SafeClock(spans[-1]).at(spans[-1].start, file.first)
                 yield [] if parser else [self._source]
             previous = parser

@@ -70,7 +70,10 @@ class Host:
         return given._replace(options=options._replace(shift_s=shift_s, log_tz=zone))
 
     def read_counters(self) -> float:
-        """Begin a sample, and say when it was read. Its uptime tells, however slow the link."""
+        """Begin a sample, and return its time.
+
+        That comes from the uptime, so a slow link does not matter.
+        """
         asked_at = time.time()
         self.files.kernel.begin_round(foreseen=FIRST_SAMPLE if self._booted_at == inf else ())
         uptime = float(self.files.content("/proc/uptime").partition(b" ")[0] or 0)
@@ -79,14 +82,17 @@ class Host:
         return read_at
 
     def _clock_offset(self) -> float:
-        """Each reading bounds it. BusyBox's are whole seconds, and the tick between two counts."""
+        """Narrow the offset down over several readings.
+
+        For BusyBox's whole seconds, use the tick.
+        """
         least, most, began = -inf, inf, time.monotonic()
         while most - least > _CLOSE_ENOUGH_S and time.monotonic() - began < 1.1:
             time.sleep(0.03 if most < inf else 0)
             low, high = self._clock_bounds()
             least, most = max(least, low), min(most, high)
         offset, doubt = (least + most) / 2, max((most - least) / 2, _CLOSE_ENOUGH_S)
-        # Moved by a hair, a stamp of whole seconds would land in the second before.
+        # A tiny shift would move a whole-second stamp into the second before.
         return round(offset) if abs(offset - round(offset)) <= doubt else round(offset, 2)
 
     def _clock_bounds(self) -> tuple[float, float]:

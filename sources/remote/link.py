@@ -21,8 +21,8 @@ _DEAD_S = 20
 _RENEW_S = 10
 _TRIES_WHEN_REPLAYING = 3
 _LONGEST_PAUSE_S, _PAUSE_WHEN_REFUSED_S = 4, 60
-# The shell ends when its input does. A cut link ends no input, so a timer ends the shell as well,
-# after 20 s in which it got no signal.
+# The shell ends when its input does, but a cut link leaves that open. So a timer also ends it after
+# 20 s without a signal from us.
 _SETUP = """\
 exec 2>/dev/null; export LC_ALL=C PATH="$PATH:/usr/sbin:/sbin"; unset QUOTING_STYLE
 (
@@ -121,7 +121,8 @@ class Link:
         request = "".join(f"{{ :\n{script}\n}} </dev/null; echo {mark}\n" for script in scripts)
         if time.monotonic() - self._renewed_at > _RENEW_S / 2:
             request, self._renewed_at = f"kill -USR1 $timer\n{request}", time.monotonic()
-        # In braces, nothing runs until all is sent: neither side can then wait for the other.
+        # The braces make the shell read all the scripts before it runs any, which avoids a
+        # deadlock.
         unsent = os.fsencode(f"{{\n{request}echo {mark}.\n}}\n")
         heard_at, answer = time.monotonic(), bytearray()
         with suppress(OSError, ValueError):  # it has ended, or has been closed
@@ -164,7 +165,10 @@ class Link:
             raise failure
 
     def tell_once(self, what: str) -> None:
-        """Until the link is back. A replay says nothing: it either recovers, or fails."""
+        """Warn once until the link is back.
+
+        A replay gives no warning: it either recovers or fails.
+        """
         if self.waits and not self._is_missed:
             self._is_missed = True
             self.warn(f"{what}; its figures are unknown until the link is back")

@@ -196,7 +196,7 @@ class Services:
         self._search = None
 
     def _bound_by(self, service: Service, listeners: list[Socket]) -> list[Socket]:
-        """What it listens on now. Across a restart, its ports stand for it."""
+        """The listeners that it has now. After a restart, the server is recognised by its ports."""
         server = service.server
         places = {(each.port, each.address) for each in service.listeners}
         given = set(map(port_bytes, server.watched.ports))

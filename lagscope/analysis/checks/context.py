@@ -106,7 +106,7 @@ class EpisodeContext:
         return [w for w in self.seen_at_peers() if w.waiting >= LEAST_CROWD + 2 * usual(w.address)]
 
     def span_of(self, wait: Wait) -> Span:
-        """A wait is seen only at looks, so it may have gone on until the next one."""
+        """The wait's span, up to the next look at the sockets: it may have lasted till then."""
         return wait.start - 0.05, wait.end + 1 / max(self.counters.worst("socket_looks"), 3)
 
     def marks(self, before_s: float) -> list[Note]:
@@ -129,7 +129,7 @@ class EpisodeContext:
 
     @property
     def failed_at_once(self) -> bool:
-        """Whether it is a burst of errors that took no time, which no shortage explains."""
+        """Whether it is a burst of instant errors. No shortage of a resource can explain those."""
         slow_errors = any(each.operation.server_error for each in self.operations)
         return self.episode.sign == "errors" and not slow_errors
 
@@ -163,7 +163,7 @@ class EpisodeContext:
 
     @cached_property
     def delays(self) -> list[Delay]:
-        """The lost time, longest first. Of delays that overlap, the longest stands for all."""
+        """The lost time, longest first. Where delays overlap, only the longest is kept."""
         episode = self.episode
         if self.failed_at_once:
             return [Delay(episode.start, episode.end)]
@@ -219,7 +219,8 @@ class EpisodeContext:
         told += [mark.wait for mark in self.timeline.marks if mark.wait]
         waits = [wait for wait in latest_waits(told) if wait.start < end and wait.end > start]
         needed = {"", *(wait.address for wait in waits if wait.kind == "backend")}
-        # A back end that has long been down or stopped, and that nobody waits for, is retired.
+        # Ignore a back end that has long been down or stopped if nobody waits for it: it is out of
+        # use.
         return [
             wait
             for wait in waits

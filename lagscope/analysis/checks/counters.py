@@ -43,7 +43,7 @@ class Counters:
         return any(name in sample.means for sample in self.samples)
 
     def worst(self, name: str) -> float:
-        """The highest mean of one sample; 0 if there is none, so ask `has` before showing it."""
+        """The highest mean of any one sample. It is 0 without samples, so check `has` first."""
         return max((sample.means.get(name, 0) for sample in self.samples), default=0)
 
     def peak(self, name: str) -> float:
@@ -75,14 +75,14 @@ class Counters:
         return [(s.epoch, s.epoch + s.interval_s + self._lag_s) for s in high or self.samples]
 
     def own_or_hosts(self, name: str) -> str:
-        """The server's cgroup has readings of its own, which other cores do not dilute."""
+        """Prefer the reading of the server's own cgroup, which idle cores do not dilute."""
         return f"server_{name}" if self.has(f"server_{name}") else name
 
     def level(self, name: str) -> Level | None:
         return Level(self.peak(name), self.usual(name)) if self.has(name) else None
 
     def cannot_tell(self, subject: str, *names: str) -> NotChecked | None:
-        """Why none of these readings can speak for the episode, if so."""
+        """Why these readings cannot be used for this episode, if they cannot."""
         if not self.samples:
             return NotChecked("counters.none", subject=subject)
         if not any(map(self.has, names)):
@@ -90,11 +90,11 @@ class Counters:
         return self._too_coarse(subject) if self.coarse else None
 
     def unless_diluted(self, subject: str, result: RuledOut) -> RuledOut | NotChecked:
-        """A calm average cannot rule out a shortage that was much shorter than it."""
+        """A long average cannot rule out a short shortage, so that is "not checked"."""
         return self._too_coarse(subject) if self._diluted else result
 
     def unless_limited_unseen(self, subject: str, result: Fact) -> Fact:
-        """A calm host says nothing of a cgroup's limits."""
+        """If the server's cgroup is hidden, a calm host does not rule out its limits."""
         hidden = self.worst("server_cgroup_hidden")
         return NotChecked("counters.cgroup_hidden", subject=subject) if hidden else result
 

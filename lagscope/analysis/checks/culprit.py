@@ -25,7 +25,7 @@ def busiest(context: EpisodeContext) -> tuple[ProcessUse, ...]:
 def with_culprit(
     finding: Finding, context: EpisodeContext, amount: Callable[[ProcessUse], float], least: float
 ) -> Finding:
-    """The process whose use rose most: one that was just as busy before explains nothing new."""
+    """Name the process whose use rose most. One that was just as busy before is not the cause."""
     during = _scans(context, context.episode.start, context.episode.end)
     before = _scans(context, during[0].start - _USUAL_S, during[0].start) if during else []
     scale = (during[-1].end - during[0].start) / (before[-1].end - before[0].start) if before else 0

@@ -10,7 +10,7 @@ from lagscope.model.outliers import Confidence
 from lagscope.model.spans import overlap
 from lagscope.model.waits import TROUBLES, Wait
 
-# A lock is held for longer when its holder is starved, but the lock is what spread the delay.
+# A starved holder keeps a lock for longer, but the lock spread the delay, so it keeps this share.
 _OWN_SHARE = 0.6
 _PILE_UPS_QUOTED = 2
 _HELD = ("stopped", "throttled", "blocked")
@@ -49,10 +49,10 @@ def check(context: EpisodeContext) -> Iterator[Result]:
 
 
 def _gathered(context: EpisodeContext) -> Wait | None:
-    """Behind a lock, requests gather and then all go on at once. Slow work ends one by one."""
+    """Look for requests that piled up and then all finished together, as they do behind a lock."""
     if at_work := [w for w in context.waits_of("unanswered") if w.waiting >= LEAST_CROWD]:
         wait = max(at_work, key=lambda each: each.longest_ms)
-        # A request's age includes its time in a queue, and a queue that came first is no lock's.
+        # A request's age includes its time in a queue. If the queue came first, it was not a lock.
         queues = context.waits_of("accept", "unread")
         is_queue = any(abs(each.start - wait.start) < 0.03 for each in queues)
         is_clear = not context.path or (wait.longest_ms >= _LEAST_IN_A_BACK_END_MS and not is_queue)

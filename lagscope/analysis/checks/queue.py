@@ -13,7 +13,7 @@ from lagscope.parsers.access.totals import totals
 
 _USUAL_S = 60
 _LEAST_BURST = 8
-# Workers that a burst keeps busy also wait for the CPU and for back ends, but the burst came first.
+# In a burst, busy workers also wait for the CPU and for back ends, but the burst is the root.
 _OWN_SHARE_IN_A_BURST = 0.75
 
 
@@ -26,7 +26,8 @@ def check(context: EpisodeContext) -> Iterator[Finding]:
         spans += [(each.start, each.start + each.queued_s) for each in queued]
         facts.append(Fact("queue.timed", time=queued[0].queued_s, size=queued[0].etime_s))
         confidence = "high"
-    # A back end whose requests at work are overdue too is slow, and its queue follows from that.
+    # If the requests that a back end is working on are overdue too, it is slow, and its queue is an
+    # effect.
     is_slow = context.path and context.waits_of("unanswered")
     if not is_slow and (waits := context.waits_of("accept", "unread")):
         spans += [context.span_of(wait) for wait in waits]
@@ -52,7 +53,7 @@ def _unlogged(context: EpisodeContext) -> list[Wait]:
 
 
 def _confidence_of_unread(context: EpisodeContext) -> Confidence:
-    """Requests also go unread while a server stands still, with its workers free."""
+    """Less sure if the server stood still, since requests then go unread with its workers free."""
     worked_s = context.counters.excess("server_cpu_pct") / 100
     at_work = context.waits_of("unanswered") or worked_s >= 0.5 * context.size_s
     return "low" if context.stood_still and not at_work else "medium"
@@ -66,7 +67,7 @@ def _span_of_burst(context: EpisodeContext, burst: Fact) -> Span:
 
 
 def _burst(context: EpisodeContext) -> Fact | None:
-    """Many more of the requests that took most time, even counting those that were only late."""
+    """Look for a surge in the shape that took the most time, beyond just delayed requests."""
     timeline, start, stop = context.timeline, context.seconds.start, context.seconds.stop
     before = filled_seconds(timeline.ops, start - _USUAL_S, start - 1)
     if len(before) < 5 or (context.episode.slow_ops < 2 and not context.waits):

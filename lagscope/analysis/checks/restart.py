@@ -21,7 +21,8 @@ def check(context: EpisodeContext) -> Iterator[Finding]:
         worst = max(downs, key=lambda wait: wait.duration_s)
         facts = [Fact("restart.down", time=worst.duration_s, detail=worst.detail or None)]
         yield Finding("restart", "high", inf, [w[1:3] for w in downs], facts, exclusive=True)
-        # It stops answering before it closes its port, and is slow to begin with once that is open.
+        # A server stops answering before it closes its port, and is slow at first after it opens
+        # it.
         unread = context.waits_of("unread", "accept", "unanswered")
         start = min([worst.start - 1, *(w.start for w in unread if abs(w.end - worst.start) < 1)])
         yield Finding("restart", "medium", inf, [(start, worst.end + _STARTING_S)], facts)
@@ -37,7 +38,7 @@ def check(context: EpisodeContext) -> Iterator[Finding]:
 
 
 def _of_a_back_end(context: EpisodeContext) -> Iterator[Finding]:
-    """Requests fail at once while it is down, so no timer shows it."""
+    """Look for a back end that was down. Requests then fail at once, so no timer shows it."""
     whole = [(context.episode.start - 1, context.episode.end + 1)]
     if downs := [wait for wait in context.waits if wait.kind == "down"]:
         worst = max(downs, key=lambda wait: wait.duration_s)

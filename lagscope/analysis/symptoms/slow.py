@@ -15,7 +15,7 @@ from lagscope.model.timeline import filled_seconds
 
 # A long download must not swallow everything that happened while it ran.
 REACH_S = 60
-# A crowd is told from chance by the logarithm of how much likelier it is if this share is slow.
+# The test for a crowd: the log-likelihood ratio of this share being slow must reach this score.
 _CROWD_SHARE = 0.4
 _CROWD_SCORE = 16
 _CROWD_LEAD_IN_S = 20
@@ -153,7 +153,7 @@ def _crowd_score(
 
 
 def coincidences(evidence: Evidence, block: Block) -> Iterator[Symptom]:
-    """Seconds in which a few requests were each slower than their shapes hardly ever are."""
+    """Seconds with several requests that were each unusually slow for their shapes."""
     over, usual = _count_over(block.shapes, "rare")
     if over < _too_many_rare(usual / BLOCK_S) + usual // 2:
         return
@@ -234,9 +234,10 @@ def _symptom(evidence: Evidence, block: Block, epoch: int, found: list[_Found]) 
         return symptom
     # Those that were not described may lie anywhere in the second.
     blur_s = 0.5 if slow.total() > len(placed) else evidence.stamp_step_s / 2
-    # An incident shows only when a request meets it, which on a quiet server is now and then.
+    # An incident shows only when a request meets it, so on a quiet server its symptoms lie far
+    # apart.
     few_requests_s = 0 if evidence.slow_only else min(5 * BLOCK_S / block.ops, _LONGEST_BRIDGE_S)
-    # Where the sockets are watched, trouble that goes on shows by itself.
+    # Where the sockets are watched, lasting trouble is seen directly, so no gap needs bridging.
     is_watched = (sample := evidence.timeline.host.get(epoch)) and "server_wait_ms" in sample.means
     bridge_s = max(0 if is_watched else min(2 * (end - start), 2), few_requests_s)
     return symptom._replace(blur_s=blur_s, bridge_s=bridge_s)

@@ -1,4 +1,4 @@
-"""Time in which clients waited, whether or not the time of any request shows it."""
+"""Time in which clients waited, whether or not any request's response time shows it."""
 
 from collections.abc import Iterator
 from math import floor

@@ -71,7 +71,7 @@ class Column:
         return self.share(type_name) == 1
 
     def mostly_holds(self, type_name: str) -> bool:
-        """For what a client writes, of which some is always garbage."""
+        """A looser test, for fields that clients write, of which some are always garbage."""
         return self.share(type_name) >= 0.5
 
     @cached_property

@@ -62,7 +62,7 @@ _SHORT_FORMS = {
 _UNLISTED_RANK = 3
 _SHORTENED_RANK = 5  # added where only the end of a nested key is known
 _ANY_DURATION = re.compile(r"duration|latency|elapsed|timetaken|(?:request|response)time(?!out)")
-# A timer or status with one of these in its name is of a part of the work, or of something else.
+# A timer or status with one of these in its name is not that of the whole request.
 _PARTS = re.compile(
     r"upstream|origin|backend|target|db|sql|view|cache|redis|connect|queue|tls|ssl|dns|gc|cpu|"
     r"file|session|timeout|uptime|ttl|firstbyte|ttfb|avg|mean|max|min(?!g)|p\d\d"
@@ -79,7 +79,7 @@ def plain(name: str) -> str:
 
 
 def names_the_start(path: Path) -> bool | None:
-    """Of a stamp. False if it names the end, and None if neither."""
+    """Whether a timestamp's name says that it is the start. False: the end. None: neither."""
     moment = re.search(r"(start|begin)|(?:^|edge)end|finish", plain(path[-1]) if path else "")
     return bool(moment[1]) if moment else None
 

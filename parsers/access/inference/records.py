@@ -73,7 +73,7 @@ def _duration_keys(columns: Sequence[Column], timing: Timing, known: Known) -> l
 
 
 def _has_unit(rival: Column, timing: Timing, known: Known) -> bool:
-    """A few values say little by their size, so the same number of decimals will do."""
+    """Too few values cannot be judged by size, so the same number of decimals is enough."""
     etime = timing.roles["etime"]
     own = timing_of([rival], {"stamp": timing.roles["stamp"]}, known, by_place=False).unit
     is_stated = rival.written_unit or rival.roles["etime"].unit

@@ -59,12 +59,12 @@ def has_stamp(line: str) -> bool:
 
 
 def separator_of(lines: Sequence[str]) -> str:
-    """What parts the fields of most of these lines."""
+    """The separator between the fields of most of these lines."""
     bare = [_REMARKS.sub("", line) for line in lines]
     for separator in ("\t", "|", *CSV_SEPARATORS):
         if median_low(line.count(separator) for line in bare) < _LEAST_SEPARATORS:
             continue
-        # Otherwise it only parts the items of a list, late in a line that spaces divide.
+        # Otherwise it only separates the items of a list, late in a space-separated line.
         cells = [cell for line in lines for cell in line.split(separator) if _HAS_STAMP(cell)]
         if 2 * sum(bool(_HAS_METHOD(cell)) for cell in cells) < len(cells):
             return separator
@@ -116,7 +116,7 @@ def _words(text: str) -> Iterator[Token | str]:
 
 
 def _label_at(text: str, position: int) -> re.Match[str] | None:
-    """`name=` always is one. `name:` and `name ` may be an address or prose, so must be known."""
+    """`name=` is always a label. `name:` and `name ` count only for known names."""
     found = _LABEL.match(text, position)
     if not found or found[2] == "=":
         return found

@@ -131,7 +131,7 @@ class _Rules:
         return False
 
     def _once_latency_is_added(self, template: str) -> Iterator[Settings]:
-        """The advice for a log without latency is to add it at the end; then it has to be read."""
+        """Also read the line with a latency at its end, which the user is advised to add."""
         server = (
             self._known.server
             if self._known.server and self._known.server.name != "apache"

@@ -64,7 +64,7 @@ class Timers:
         )
 
     def take_unlisted(self) -> None:
-        """A field whose name is not known: its unit, its parts or the lines' order must show it."""
+        """Take a field with an unknown name, if its unit, parts or the lines' order prove it."""
         fields = [each for each in free(self._columns, self._roles) if each.name]
         fields = [each for each in fields if each.is_duration and each.is_complete]
         upstream = self._roles.get("upstream")
@@ -76,7 +76,10 @@ class Timers:
             self._roles["etime"] = found[0]
 
     def take_haproxys(self) -> bool:
-        """Five or more joined by slashes. Counts of connections look alike, but are small."""
+        """Take HAProxy's five or more timers, joined by slashes.
+
+        Connection counts look alike, but small.
+        """
         runs: list[list[Column]] = []
         for column in self._columns:
             if column.before != "/" or not runs:
@@ -157,7 +160,10 @@ class Timers:
         return [column for column in free(self._columns, self._roles) if not column.name]
 
     def _may_be_the_clients(self, column: Column) -> bool:
-        """A client can put a number into a quoted field, but not into every line of a log."""
+        """Whether a client may have written the number.
+
+        It can do so in some lines, but not in all.
+        """
         if not column.is_quoted:  # or into the user's name, which may have spaces
             client, stamp = self._roles.get("client", column), self._roles["stamp"]
             places = [self._at(each) for each in (client, column, stamp)]
@@ -169,7 +175,7 @@ class Timers:
         return (is_sole and not column.is_complete) or not is_believable
 
     def _whole_of(self, timers: Sequence[Column]) -> Column | None:
-        """The whole request's timer is never left out, and none of its parts exceeds it."""
+        """The timer of the whole request: it is never missing, and no other timer exceeds it."""
         timers = [each for each in timers if each.is_complete and not _has_lists(each)] or timers
         seconds = {each: in_seconds(each, self.stated_unit(each) or "s") for each in timers}
 
@@ -216,7 +222,7 @@ class Timers:
         return any(explains_order(in_seconds(column, unit), self._stamps) for unit in units)
 
     def _is_the_size(self, column: Column) -> bool:
-        """Whether answers without a body show that it is not the duration."""
+        """Whether the field is the response size, as answers without a body show."""
         rows = zip(self._roles["result"].values, column.numbers, strict=True)
         bodiless = [size for status, size in rows if status in ("204", "304")]
         return bool(bodiless) and not any(bodiless)

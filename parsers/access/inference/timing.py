@@ -129,8 +129,8 @@ class _Reading:
         quick = column.sorted_numbers[len(column.sorted_numbers) // 10]
         if not column.name and column.decimals in (3, 6) and quick < 2:
             return ["s"]  # nginx's $request_time, gunicorn's %(L)s
-        # %D is seldom under 100 µs, and Tomcat 9's or Jetty's seldom all over 100 ms. Between
-        # the two, only the place where Apache's manual puts it speaks for %D.
+        # Apache's %D (µs) is seldom under 100, and Tomcat 9's or Jetty's (ms) seldom all over 100.
+        # In between, the only sign of Apache is the position that its manual gives the field.
         if self._has_apaches_stamp and not column.decimals and quick >= 100:
             is_last = column is self._columns[-1] and not column.name
             is_usual = quick >= 1000 or is_last or "us" in self._convention.units
