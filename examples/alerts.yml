@@ -74,6 +74,12 @@ groups:
         annotations:
           summary: "lagscope is over two minutes behind its logs"
 
+      - alert: LagscopeCannotSeeServer
+        expr: rate(lagscope_unknown_seconds_total[5m]) > 0.5
+        labels: {severity: warning}
+        annotations:
+          summary: "The log cannot be read or its host does not answer, so its figures stand still"
+
       - alert: LagscopeWaitingForLog
         expr: lagscope_waiting_logs > 0
         for: 15m

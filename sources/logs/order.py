@@ -4,13 +4,18 @@ Logs get joined, and clocks get set. So nothing may assume that the lines ahead 
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import accumulate, pairwise
 from math import inf
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from lagscope.parsers.encodings import split_after
 from lagscope.parsers.protocol import MAX_LINE_BYTES
 from lagscope.sources.logs.file import PROBE_BYTES, PROBE_LINES, SAMPLE_BYTES, LogFile, median_of
+from lagscope.sources.remote.paths import remote_path
+
+if TYPE_CHECKING:
+    from lagscope.sources.remote.files import RemoteFile
 
 DISORDER_S = 30  # lines are never quite in order; a longer step back begins a new part
 QUICKLY_UNPACKED_BYTES = 256 << 10
@@ -124,8 +129,13 @@ def _steps_back(one: Probe, two: Probe) -> bool:
 
 def _probed_in_place(file: LogFile, count: int) -> Iterator[Probe]:
     spacing = max((file.size - file.start) // count, _MIN_SPACING_BYTES)
+    spacing -= spacing % (1 << spacing.bit_length() - 4)  # so the places stay while a log grows
     last = max(file.size - PROBE_BYTES // 4, file.start)
-    for offset in [*range(file.start, last, spacing), last]:
+    offsets = [*range(file.start, last, spacing), last]
+    if remote_path(file.path):
+        with suppress(OSError), file.opener() as opened:
+            cast("RemoteFile", opened).read_ahead(offsets, PROBE_BYTES // 2)
+    for offset in offsets:
         if (time := time_at(file, offset)) is not None:
             yield Probe(offset, time)
 

@@ -9,7 +9,9 @@ import io
 import os
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from math import ceil
 from posixpath import split
 from shlex import quote
 from threading import Lock
@@ -67,18 +69,18 @@ class RemoteFiles:
     def open(self, name: str) -> "RemoteFile":
         return RemoteFile(self, name)
 
-    def read(self, name: str, status: os.stat_result, offset: int, size: int) -> bytes:
+    @contextmanager
+    def content_of(self, identity: Identity) -> Iterator["_Content"]:
+        """For one thread at a time. Afterwards, what was used least lately makes room."""
         with self._lock:
-            identity = _identity(status)
             content = self._contents.pop(identity, None) or _Content(self.link)
             self._contents[identity] = content
-            data = content.read(name, status, offset, size)
+            yield content
             if len(self._contents) > _KEPT_FILES:
                 self._contents.popitem(last=False)
             excess = sum(each.kept_bytes for each in self._contents.values()) - _KEPT_BYTES
             for each in self._contents.values():
                 excess -= each.forget(excess)
-            return data
 
 
 class RemoteFile(io.RawIOBase):
@@ -100,10 +102,17 @@ class RemoteFile(io.RawIOBase):
         for _ in range(3):
             status = self.status()
             try:
-                return self._files.read(self._name, status, offset, size)
+                with self._files.content_of(self._identity) as content:
+                    return content.read(self._name, status, offset, size)
             except _Moved:
                 self._files.stored.begin_round()
         raise _error(errno.ESTALE)
+
+    def read_ahead(self, offsets: Iterable[int], size: int) -> None:
+        """Fetch small parts that are about to be read, in one round trip."""
+        self.read_at(0, 1)
+        with suppress(_Moved), self._files.content_of(self._identity) as content:
+            content.read_ahead(self._name, offsets, size)
 
     def read(self, size: int = -1) -> bytes:
         data = self.read_at(self._position, _MOST_AT_ONCE if size < 0 else size)
@@ -155,6 +164,11 @@ class _Content:
             data = self._kept(offset, end)
         return data
 
+    def read_ahead(self, name: str, offsets: Iterable[int], size: int) -> None:
+        spans = ((offset, min(offset + size, self._size)) for offset in offsets)
+        if wanted := [(at, end) for at, end in spans if len(self._kept(at, end)) < end - at]:
+            self._fetch_known(name, wanted)
+
     def forget(self, wanted: int) -> int:
         """Drop the oldest parts, and say how many bytes that freed."""
         before = self.kept_bytes
@@ -188,23 +202,30 @@ class _Content:
         return True
 
     def _fetch(self, name: str, status: os.stat_result, offset: int, end: int) -> None:
-        start = offset // _BLOCK * _BLOCK
-        scripts = [_dd(name, start, end) if end > HEAD_BYTES else "", _dd(name, 0, HEAD_BYTES)]
-        if self._head:
-            data, head = self._link.run(*scripts)
-            if not head.startswith(self._head) or status.st_size < self._size:
-                self._head, self._size = b"", -1
-                raise _Moved
-        else:
-            check = f"[ -r {quote(name)} ] && echo readable"
-            data, head, readable, after = self._link.run(*scripts, check, f"{STAT} {quote(name)}")
-            if [_identity(each) for _, each in statuses_in(after)] != [_identity(status)]:
-                raise _Moved
-            if not readable:
-                raise _error(errno.EACCES)
-            self.forget(self.kept_bytes)
+        if not self._head or status.st_size < self._size:
+            self._start_afresh(name, status)
+            if end <= len(self._head):
+                return
+        self._fetch_known(name, [(offset, end)] if end > HEAD_BYTES else [])
+
+    def _start_afresh(self, name: str, status: os.stat_result) -> None:
+        scripts = _dd(name, 0, HEAD_BYTES), f"[ -r {quote(name)} ] && echo yes"
+        head, is_readable, after = self._link.run(*scripts, f"{STAT} {quote(name)}")
+        if [_identity(each) for _, each in statuses_in(after)] != [_identity(status)]:
+            raise _Moved
+        if not is_readable:
+            raise _error(errno.EACCES)
+        self.forget(self.kept_bytes)
         self._head = head[:HEAD_BYTES]
-        self._keep(start, data)
+
+    def _fetch_known(self, name: str, spans: list[tuple[int, int]]) -> None:
+        *parts, head = self._link.run(*(_dd(name, *each) for each in [*spans, (0, HEAD_BYTES)]))
+        if not head.startswith(self._head):
+            self._head, self._size = b"", -1
+            raise _Moved
+        self._head = head[:HEAD_BYTES]
+        for (offset, _), part in zip(spans, parts, strict=True):
+            self._keep(offset // _BLOCK * _BLOCK, part)
 
     def _keep(self, start: int, data: bytes) -> None:
         if data:
@@ -213,7 +234,8 @@ class _Content:
 
 
 def _dd(name: str, start: int, end: int) -> str:
-    blocks = f"skip={start // _BLOCK} count={max(-((start - end) // _BLOCK), 0)}"
+    """It prints the whole blocks that hold this span."""
+    blocks = f"skip={start // _BLOCK} count={max(ceil(end / _BLOCK) - start // _BLOCK, 0)}"
     return f"dd if={quote(name)} ibs={_BLOCK} obs=65536 {blocks}"
 
 

@@ -196,3 +196,10 @@ def test_idle_clients_hold_no_threads_and_keep_no_scraper_out(scraped):
     finally:
         for each in idle:
             each.close()
+
+
+def test_time_without_a_readable_log_is_counted_as_unknown(scraped):
+    scraped.exporter.observed([Source(ACCESS, "access")])
+    for seconds in (one_second(NOW, ops=[3]), one_second(NOW + 1), one_second(NOW + 2)):
+        scraped.exporter.settled([seconds])
+    assert scraped.values("unknown_seconds_total") == {"ds1": 2}

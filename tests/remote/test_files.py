@@ -53,7 +53,7 @@ def test_a_window_is_fetched_without_the_rest(host, tmp_path):
         far = replay(f"far:{log}", window=window)
     assert totals(far) == totals(replay(log, window=window))
     assert 60 <= ops(far) < 1000
-    assert sum(sizes) < log.stat().st_size * 0.7
+    assert sum(sizes) < log.stat().st_size * 0.6
 
 
 def test_a_lost_link_loses_no_line(host, tmp_path):

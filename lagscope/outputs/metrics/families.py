@@ -31,6 +31,10 @@ _COUNTERS: Mapping[str, tuple[str, _Reading]] = {
         "Time for which a normally busy server answered nobody.",
         lambda totals, _: totals.stalled_s,
     ),
+    "unknown_seconds": (
+        "Time for which the access log could not be read, as when the link to its host was down.",
+        lambda totals, _: totals.unknown_s,
+    ),
     "late_operations": (
         "Operations that reached the log after their second was final. They are counted too.",
         lambda totals, _: totals.late_ops,
