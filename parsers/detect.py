@@ -159,7 +159,7 @@ def detect_log(sample: bytes, context: LogContext) -> LogParser | None:
                 # Shifted by -0.1 s, a stamp of whole seconds would move into the second before.
                 options = context.options._replace(shift_s=round(shift_s))
                 return detect_log(layers[0][1], context._replace(options=options))
-            if kind == "gc" and PASTED.start in sample:  # out of a ticket or a web page
+            if kind in ("gc", "databases") and PASTED.start in sample:  # copied from a web page
                 removed = (*removed, PASTED)
             gc = _gc_beside(sample, context, removed) if kind == "access" else None
             return LogParser(parser, removed, SYSLOG in wrappers, gc)

@@ -31,7 +31,7 @@ SPLIT_TIME = (
     rb'|(?P<spaced>[\d.]+ [num]?s))"'
 )
 
-_SERVER_SPAN = (2, "SPAN_KIND_SERVER")
+_SERVER_SPAN = (2, "2", "SPAN_KIND_SERVER")
 # Today's attribute names first, then those from before OpenTelemetry made them stable.
 _SPAN_ATTRIBUTES = {
     "method": ("http.request.method", "http.method"),

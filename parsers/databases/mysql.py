@@ -61,7 +61,7 @@ class MysqlReader:
         self.unread.clear()
 
     def read(self, lines: Iterable[str]) -> Iterator[Record]:
-        for line in lines:
+        for line in filter(None, map(str.rstrip, lines)):
             if line.startswith(("# Time: ", "# User@Host: ")) or self._is_banner(line):
                 if "Query_time" in self._fields:
                     yield from self._records()
@@ -77,7 +77,7 @@ class MysqlReader:
                     self._room -= len(line) + 1
             elif line.startswith("#") and "timestamp" not in self._fields:
                 self._take_heading(line)
-            elif "Query_time" not in self._fields or not line:
+            elif "Query_time" not in self._fields:
                 continue  # the rest of a record that began before the lines that are read
             elif found := _SET.match(line):
                 self._fields["timestamp"] = found[1]
@@ -86,8 +86,8 @@ class MysqlReader:
             else:
                 self._text, self._room = [line], MAX_LINE_BYTES >> 4
 
-    def flush(self) -> Iterator[Record]:
-        if self._text and (self._text[-1].endswith(";") or self._room <= 0):
+    def flush(self, is_end: bool = False) -> Iterator[Record]:
+        if self._text and (is_end or self._text[-1].endswith(";") or self._room <= 0):
             yield from self._records()
 
     def time_of(self, line: str) -> float | None:

@@ -84,7 +84,7 @@ class DatabaseParser(PlainParser):
         return self._with_marks(self._statements.drain(everything))
 
     def finish(self) -> list[Observation]:
-        self._take(list(self._reader.flush()))
+        self._take(list(self._reader.flush(is_end=True)))
         self._marks.close_second()
         return self._with_marks(self._statements.finish())
 
@@ -99,7 +99,7 @@ class DatabaseParser(PlainParser):
         """Without disturbing `feed`."""
         reader = reader_for(self._sample, self._context)
         assert reader
-        return [*reader.read(lines), *reader.flush()]
+        return [*reader.read(lines), *reader.flush(is_end=True)]
 
     def _lines_of(self, records: Iterable[Record]) -> bytes:
         return "".join(line_of(each, self._reader) for each in records).encode(errors="replace")

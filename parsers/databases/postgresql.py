@@ -100,7 +100,7 @@ class PostgresqlReader:
         for message in self._layout.read(lines):
             yield from self._records(message)
 
-    def flush(self) -> Iterator[Record]:
+    def flush(self, is_end: bool = False) -> Iterator[Record]:
         for message in self._layout.flush():
             yield from self._records(message)
 

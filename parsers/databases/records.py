@@ -61,7 +61,8 @@ class Reader(Protocol):
 
     def read(self, lines: Iterable[str]) -> Iterator[Record]: ...
 
-    def flush(self) -> Iterator[Record]: ...
+    def flush(self, is_end: bool = False) -> Iterator[Record]:
+        """At the log's end, even a record that was cut short."""
 
     def time_of(self, line: str) -> float | None:
         """For the first line of a record."""

@@ -39,7 +39,7 @@ class RewrittenReader:
                     time, ms, found["statement"], session, user, database, client, result
                 )
 
-    def flush(self) -> Iterator[Record]:
+    def flush(self, is_end: bool = False) -> Iterator[Record]:
         """Each line is a whole record."""
         yield from ()
 

@@ -159,7 +159,8 @@ def _with_columns(layout: Layout, table: list[list[str]]) -> Layout:
         mark, doubtful = "," if marks[","] > marks["."] else ".", ""
     else:
         mark = "," if layout.delimiter == ";" and "," in doubtful else "."
-    has_numbers = bool(marks)
+    # A wide table of text with no header is some other log.
+    has_numbers = bool(marks) and bool(layout.header or 4 * len(columns) >= min(width - 4, 40))
     named = tuple((index, name) for name, index in columns.items()) if has_numbers else ()
     return layout._replace(columns=named, mark=mark, doubtful_number=doubtful)
 

@@ -15,6 +15,7 @@ from lagscope.parsers.written_dates import Written
 MOST_COLUMNS = 32
 MOST_UNSORTED_SECONDS = 100_000
 _SAMPLE_ROWS = 300
+_STATUS_COLUMN = r"(?i)(?:response|status|http)[ _]?(?:code|status)"
 _LONGEST_SAMPLE_ROW = 20_000
 _SECONDS_KEPT = 120  # for rows that come a little out of order
 _NEAR_FILE_TIME_S = 7 * 86_400
@@ -60,6 +61,11 @@ class SeriesParser(PlainParser):
         if cell := layout.doubtful_number:
             read = f"{cell} is read as {read_number(cell, layout.mark):g}"
             self._assume(f"{read}; if that is wrong, save the file without thousands marks")
+        if any(re.fullmatch(_STATUS_COLUMN, name) for name in layout.header):
+            self._warn(
+                "it has a status column, but no requests were recognised in it, so it is shown as "
+                "metrics; to count its rows, describe it in a file for --format FILE.toml"
+            )
         if len(layout.columns) > MOST_COLUMNS:
             self._warn(
                 f"only the first {MOST_COLUMNS} of its {len(layout.columns)} columns of numbers "

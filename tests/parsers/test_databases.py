@@ -231,3 +231,14 @@ def test_damage_costs_only_the_records_that_it_touches(name, place, length, nois
     assert abs(counts(parser.finish())[0] - counts(read(log))[0]) <= 2
     for line in damaged.splitlines():
         parser.time_of(line)
+
+
+@pytest.mark.parametrize("ending", [b";\n\n \n", b"; \n", b"\n"])
+def test_the_last_slow_query_counts_however_the_file_ends(ending):
+    log = saved("mariadb-slow.log")
+    assert counts(read(log.removesuffix(b";\n") + ending)) == counts(read(log))
+
+
+def test_a_duration_is_read_after_a_web_page_has_squeezed_the_spaces():
+    [statement] = operations(f"{AT} [9] LOG: duration: 12.500 ms statement: SELECT 1\n")
+    assert (statement.etime_ns, statement.request) == (12_500_000, "SELECT 1")

@@ -126,3 +126,8 @@ def test_columns_are_capped_with_a_warning():
 )
 def test_other_text_is_not_taken_for_a_series(text):
     assert detect_series(text.encode(), context()) is None
+
+
+def test_requests_that_could_not_be_read_as_such_do_not_pass_for_metrics_in_silence():
+    rows = "timeStamp,elapsed,responseCode\n1.77444E+12,83,200\n1.774440001E+12,17,200\n"
+    assert "no requests were recognised" in only(Note, parsed(detect_series, rows))[0].text

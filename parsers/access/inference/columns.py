@@ -105,7 +105,7 @@ class Column:
         """One such as `5.590` where most are whole: a spreadsheet may have meant 5590."""
         others = [value for value in self.present if not value.isdigit()]
         wholes = [value for value in self.present if value.isdigit() and value != "0"]
-        are_grouped = all(re.fullmatch(r"[1-9]\d{0,2}(?:\.\d{3})+", value) for value in others)
+        are_grouped = all(re.fullmatch(r"[1-9]\d{0,2}(?:[.,'\s]\d{3})+", value) for value in others)
         return others[0] if others and are_grouped and len(wholes) > len(others) else ""
 
     @cached_property

@@ -77,10 +77,13 @@ class _Reading:
             timers.take_unlisted()
         if stands_in := "etime" not in roles and "upstream" in roles and roles["upstream"].present:
             roles["etime"] = roles.pop("upstream")
-        is_cell = "etime" in roles and not by_place and bool(self._columns[-1].before)
-        if is_cell and (grouped := roles["etime"].grouped_number):
+        is_table = not by_place and bool(self._columns[-1].before)
+        cells = roles.get("etime") or next(
+            (it for it in self._columns if "etime" in it.roles), None
+        )
+        if is_table and cells and (grouped := cells.grouped_number):
             timers.doubt = f"{grouped} may have a thousands mark: save the file without those"
-            del roles["etime"]
+            roles.pop("etime", None)
         etime = roles.get("etime")
         unit, is_certain = self._unit(etime) if etime else (None, False)
         if not (etime and unit):
