@@ -55,6 +55,8 @@ def key_changes(before: Top, after: Top, etime_step_ms: float) -> list[KeyChange
         changes,
         key=lambda each: (
             rank[each.verdict],
+            # One incident in the earlier run is enough for fewer errors and a shorter tail.
+            each.verdict == "lower" and each.metric != "p50_ms",
             -abs(each.extra_ms or 0),
             -each.before_ops - each.after_ops,
         ),

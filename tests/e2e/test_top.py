@@ -99,7 +99,8 @@ def test_389ds(tmp_path):
     with ds389(tmp_path / "logs") as server:
         apply_load(server, load("ldap"), tmp_path)
         search_unindexed(server.port, 1)
-    check(server.logs[0], list(ldap_operations(server.logs[0], 1000)))
+    log = tmp_path / "logs/access"
+    check(log, list(ldap_operations(log, 1000)))
 
 
 def test_opendj(tmp_path):

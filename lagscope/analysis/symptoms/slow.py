@@ -239,5 +239,6 @@ def _symptom(evidence: Evidence, block: Block, epoch: int, found: list[_Found]) 
     few_requests_s = 0 if evidence.slow_only else min(5 * BLOCK_S / block.ops, _LONGEST_BRIDGE_S)
     # Where the sockets are watched, lasting trouble is seen directly, so no gap needs bridging.
     is_watched = (sample := evidence.timeline.host.get(epoch)) and "server_wait_ms" in sample.means
-    bridge_s = max(0 if is_watched else min(2 * (end - start), 2), few_requests_s)
+    backlog_s = 0 if is_watched or slow.total() == 1 else min(2 * (end - start), 2)
+    bridge_s = max(backlog_s, few_requests_s)
     return symptom._replace(blur_s=blur_s, bridge_s=bridge_s)
