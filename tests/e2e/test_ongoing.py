@@ -91,6 +91,17 @@ def test_an_incident_is_told_before_it_ends_and_only_once(tmp_path, options, fau
     assert [(row["sign"], row["ongoing"]) for row in shop.long_rows()] == [(sign, False)]
 
 
+def test_a_condition_that_few_requests_meet_still_shows_the_hang(tmp_path):
+    few = site(tmp_path, ("--no-host", "--where", "path=/api/orders/*"))
+    with few as shop, clients(shop.server, LOAD, tmp_path):
+        time.sleep(LEARNING_S)
+        with shop.application.frozen():
+            began = time.time()
+            [call] = wait_for(lambda: shop.told("start", began + 2), "--on-start")
+
+    assert (call["sign"], call["ongoing"]) == ("stall", True)
+
+
 def test_clients_that_leave_set_nothing_off(tmp_path):
     with site(tmp_path, ()) as shop:
         for _ in range(2):

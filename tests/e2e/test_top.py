@@ -48,15 +48,15 @@ def ldap_operations(log, unit_ms):
     for line in log.read_text().splitlines():
         fields = {key: a or b for key, a, b in re.findall(r'(\w+)=(?:"([^"]*)"|(\S+))', line)}
         conn = fields.get("conn")
-        if client := re.search(r"(?:connection from |CONNECT .* from=)([\d.]+)", line):
+        if client := re.search(r"(?:connection from |CONNECT .* from=)([\d.]+|local)", line):
             clients[conn] = client[1]
-        elif kind := re.search(r"(?:op=\d+|\]) (SRCH|MOD|BIND|SEARCH|MODIFY)(?! RES) ", line):
+        elif kind := re.search(r"(?:op=\d+|\]) (SRCH|MOD|ADD|BIND|SEARCH|MODIFY)(?! RES) ", line):
             asked[conn, fields["op"]] = KINDS_389.get(kind[1], kind[1]), fields
         elif "etime" in fields:
             kind, request = asked.pop((conn, fields["op"]))
             if kind == "BIND":
                 users[conn] = request["dn"]
-            shape = re.sub(r"(?<==)[^*)]+", "?", request.get("filter", ""))
+            shape = re.sub(r"(?<=[=*])[^*)]+", "?", request.get("filter", ""))
             yield {
                 "shape": f"{kind} {shape}".strip(),
                 "op": kind,

@@ -57,7 +57,7 @@ class Learner:
         self._drafted_s, self.can_judge = age_s, True
         self.baselines = Baselines(least_threshold_ms(timeline), first + _DRAFT_S)
         seconds = periods_of(timeline, first, first + _DRAFT_S, 1)
-        disturbed = disturbed_seconds(seconds, self.baselines.least_ms)
+        disturbed = _and_beside(disturbed_seconds(seconds, self.baselines.least_ms))
         disturbed |= self._stopped(first, first + _DRAFT_S, len(seconds))
         troubled = troubles_by_second(timeline, first, first + _DRAFT_S)
         if 2 * len(troubled) < len(seconds):  # or else that is how this server is
@@ -129,8 +129,7 @@ class Learner:
         disturbed = _incident_seconds(found) | doubtful
         is_mostly = len(disturbed) > _MOST_SECONDS * busy
         self._disturbed_blocks = self._disturbed_blocks + 1 if is_mostly else 0
-        # Beside an incident, requests are slower than usual without being over the bar.
-        disturbed = {at + step for at in disturbed for step in (-1, 0, 1)}
+        disturbed = _and_beside(disturbed)
         failed = sum(each.server_errors for each in periods) / sum(each.ops for each in periods)
         if self._disturbed_blocks > _LASTING_BLOCKS and failed <= MOST_USUAL_ERRORS:
             disturbed = set()
@@ -169,6 +168,11 @@ def _incident_seconds(found: Sequence[Symptom]) -> set[int]:
         if not each.is_one_request or nearby[each.epoch] > 1
         for epoch in (each.epoch, *(key.epoch for key in each.slow))
     }
+
+
+def _and_beside(seconds: set[int]) -> set[int]:
+    """Beside an incident, requests are slower than usual without being over the bar."""
+    return {at + step for at in seconds for step in (-1, 0, 1)}
 
 
 def _calm(seconds: Mapping[int, Sequence[Period]], block: int, disturbed: set[int]) -> list[Period]:

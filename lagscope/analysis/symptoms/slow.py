@@ -21,6 +21,7 @@ _CROWD_SCORE = 16
 _CROWD_LEAD_IN_S = 20
 _LEAST_CROWD = 5
 _LONGEST_BRIDGE_S = 10
+_WELL_OVER_LANES = 3  # 1.7 times as long
 
 _LevelName = Literal["crowd", "rare"]
 
@@ -154,12 +155,12 @@ def _crowd_score(
 
 def coincidences(evidence: Evidence, block: Block) -> Iterator[Symptom]:
     """Seconds with several requests that were each unusually slow for their shapes."""
-    over, usual = _count_over(block.shapes, "rare")
+    over, usual = _rarity(block.shapes)
     if over < _too_many_rare(usual / BLOCK_S) + usual // 2:
         return
     for epoch, periods in evidence.seconds(block.since, block.until).items():
         known = _with_baselines(evidence, periods)
-        over, usual = _count_over(known, "rare")
+        over, usual = _rarity(known)
         if over >= _too_many_rare(usual):
             found = [each for period, _ in known for each in _over(evidence, period, "rare")]
             if any(each.placed for each in found):
@@ -200,6 +201,16 @@ def _count_over(shapes: Iterable[tuple[Period, Baseline]], name: _LevelName) -> 
         if level := getattr(baseline, name):
             over += count_from(period.histogram, level.lane)
             usual += period.ops * level.share
+    return over, usual
+
+
+def _rarity(shapes: list[tuple[Period, Baseline]]) -> tuple[int, float]:
+    """A request that is well over the rare level counts twice."""
+    over, usual = _count_over(shapes, "rare")
+    if over > 1:
+        over += sum(
+            count_from(p.histogram, b.rare.lane + _WELL_OVER_LANES) for p, b in shapes if b.rare
+        )
     return over, usual
 
 
