@@ -91,6 +91,7 @@ class WaitJudge:
         self._calm: deque[Sequence[int]] = deque(maxlen=_SECONDS_KEPT)
         self._all: deque[Sequence[int]] = deque(maxlen=_SECONDS_KEPT)
         self._unlearnt = 0
+        self._mean_waiting = 0.0  # at a look
         self.is_filling = False  # many more wait than usual, though none is overdue yet
 
     @property
@@ -113,7 +114,8 @@ class WaitJudge:
     def look(self, now: float, waiting: list[Span], answered: Sequence[Span] = ()) -> float:
         """Returns the age in ms of the oldest that is waiting, other than the usual long polls."""
         self._has_answered |= bool(answered)
-        self.is_filling = False
+        self.is_filling = len(waiting) > 2 * self._mean_waiting + _FEW + 1
+        self._mean_waiting += (len(waiting) - self._mean_waiting) / 20
         if self._takes_time and not (waiting or answered or self.current):
             return 0
         spans = [span for span in (*waiting, *answered) if span.end - span.start >= AGES_S[0]]
@@ -122,7 +124,7 @@ class WaitJudge:
         counts = [bisect_right(ages, -age) for age in AGES_S] if spans else _NONE
         self._second = tuple(map(max, self._second, counts)) if self._second else counts
         if now >= self._judged_from:
-            self.is_filling = counts[0] > 2 * self._usual[0] + _FEW * self._takes_time
+            self.is_filling |= counts[0] > 2 * self._usual[0] + _FEW * self._takes_time
             self._judge(now, spans, counts, answered)
         starts = sorted(span.start for span in waiting)
         if self._usual[_LONG_POLL] and self._has_answered:
