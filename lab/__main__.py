@@ -73,7 +73,7 @@ def _inject_and_score(given: Namespace, deal: Dealer) -> bool:
         inject_faults(stack, plan, folders[-1])
     passed = score(folders)
     if given.as_nobody:
-        print("As an ordinary user, for which there is no bar:\n")
+        print("As an ordinary user, for which there is no target:\n")
         score(folders, NOBODYS_RECORDING)
     return passed
 

@@ -42,5 +42,5 @@ def equal(what: str, found: object, expected: object) -> Check:
 
 def conclude(checks: Sequence[Check]) -> bool:
     rows = [(*check[:3], "yes" if check.passed else "**no**") for check in checks]
-    print_table(("Measure", "Found", "Bar", "Met"), rows)
+    print_table(("Measure", "Found", "Target", "Met"), rows)
     return all(check.passed for check in checks)

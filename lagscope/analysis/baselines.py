@@ -1,7 +1,8 @@
 """What is normal for each shape of request, learnt from undisturbed time.
 
-The bars stand on upper quantiles, not on a median and a deviation, because healthy requests often
-have a second, slower speed. The fewer requests a shape has had, the higher its bar.
+The thresholds ("bars") come from upper quantiles, not from a median and a deviation, because
+healthy requests often have a second, slower speed. The fewer requests a shape has had, the higher
+its bar.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -38,7 +39,7 @@ MOST_USUAL_ERRORS = 0.25
 
 
 class Level(NamedTuple):
-    """A time that a known share of ordinary requests exceed, as a lane of the histograms."""
+    """A response time that a known share of ordinary requests exceed, as a histogram bucket."""
 
     lane: int
     share: float
@@ -87,10 +88,10 @@ def baseline_of(histogram: int, blocks: int, least_ms: float) -> Baseline:
 
 
 def _tail_step(ranks: Ranks, rank: int) -> float:
-    """How much slower a request is that is five times rarer. Chance reaches that much further.
+    """How much slower a request is that is five times rarer. The bar allows that much for chance.
 
-    A small step at the very top alone comes from faults too short to be noticed. A big one is a
-    second speed.
+    A small step at the very top is discounted: it comes from faults too short to be noticed. A big
+    one is kept, since it is a second speed.
     """
     top, high, lower = (max(ranks.slowest_ms(times * rank), 0.001) for times in (1, 5, 25))
     return top / high if top > _SECOND_SPEED * high else min(top / high, 1.1 * high / lower)
@@ -167,10 +168,13 @@ class Baselines:
         return history.baseline(self.least_ms) if history else None
 
     def of(self, period: Period, time: float = inf, slow_only: bool = False) -> Baseline:
-        """For a shape in a block. A new one is compared with itself, or else with the rest."""
+        """The baseline for a shape.
+
+        A new shape is compared with itself, or else with all the others.
+        """
         known = self.known(period.shape, time)
         if slow_only and not (known and self._shapes[period.shape].is_routine):
-            # To be in a slow-query log at all is to be over the operator's own bar.
+            # A statement is in a slow-query log only if it was over the operator's own threshold.
             slow_ms = max(self.least_ms, _OVER_MEDIAN_MS)
             return Baseline(0, None, slow_ms, slow_ms)
         is_early = period.start < self._drafted_until
@@ -193,7 +197,7 @@ class Baselines:
         return Baseline(0, None, slow_ms, in_a_stop_ms, is_tentative=is_tentative)
 
     def is_ordinary(self, shape: str, time: float, ms: float, leniently: bool) -> bool:
-        """In hindsight, for a request that stood out while its shape was hardly known."""
+        """Whether a request that stood out while its shape was new has turned out to be normal."""
         known = self.known(shape, time)
         if known is None:
             return ms < self._like_its_family_ms(shape)
@@ -202,7 +206,7 @@ class Baselines:
         return known.requests >= _REPEATS and ms < _SAME_SPEED * (known.usual_ms or 0)
 
     def _like_its_family_ms(self, shape: str) -> float:
-        """Where new shapes keep turning up, their first requests are a guide to the next."""
+        """A bar for a new shape, from the first requests of similar new shapes."""
         bars_ms = [0.0]
         for family in _families(shape):
             history = self._first_requests.get(family)
@@ -220,7 +224,10 @@ class Baselines:
         return max(_TIMES_UPPER * upper, _OVER_MEDIAN_MS, self.least_ms)
 
     def learn(self, periods: Iterable[Period], surprises: Collection[str] = ()) -> None:
-        """One block of undisturbed time. `surprises` had a slow request, which may move the bar."""
+        """Learn from one block of undisturbed time.
+
+        The shapes in `surprises` had a slow request.
+        """
         everything = ops = errors = 0
         for start, shape, shape_ops, shape_errors, _, histogram in periods:
             if (history := self._shapes.get(shape)) is None:
@@ -261,7 +268,7 @@ class Baselines:
                 self._shapes.setdefault(new, History()).add(history.histogram, is_surprise=True)
 
     def shift(self, shape: str, since: float, until: int, histogram: int) -> None:
-        """The shape is now as it was in that span."""
+        """Replace the shape's baseline with its speed during that span."""
         if shape in self._shapes:
             self._before_shift[shape] = since, self._shapes[shape]
         self._shapes[shape] = History(histogram, until)
@@ -275,7 +282,7 @@ class Baselines:
 
 
 def _families(shape: str) -> set[str]:
-    """All shapes, and for a path those beside it: `GET /reports` for `GET /reports/march.csv`."""
+    """A shape's groups: all shapes, and its siblings (`GET /reports` for `GET /reports/a`)."""
     parent = shape.rpartition("/")[0]
     return {"", parent if "/" in parent else ""}
 
@@ -287,7 +294,7 @@ def least_threshold_ms(timeline: Timeline) -> float:
 
 
 def disturbed_seconds(seconds: Mapping[int, Sequence[Period]], least_ms: float) -> set[int]:
-    """Without a baseline: those with more slow or failed requests than chance puts together."""
+    """Find the seconds with more slow or failed requests than chance explains, with no baseline."""
     histograms: dict[str, int] = {}
     for periods in seconds.values():
         for each in periods:
@@ -311,7 +318,10 @@ def disturbed_seconds(seconds: Mapping[int, Sequence[Period]], least_ms: float) 
 
 
 def _clusters(counts: Mapping[int, int], ops: Mapping[int, int]) -> set[int]:
-    """Start from the calmer three quarters of the seconds, and take back all that are like them."""
+    """The seconds whose counts stand out.
+
+    The calmest three quarters give the usual rate, and every second near that rate counts as calm.
+    """
     calm = sorted(counts, key=lambda epoch: counts[epoch] / ops[epoch])
     del calm[1 + len(calm) * 3 // 4 :]
     for _ in range(3):

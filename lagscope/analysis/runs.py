@@ -132,7 +132,7 @@ class Run:
         return [value for value in column[rows.start : rows.stop] if not isnan(value)]
 
     def filled(self, name: str, rows: range) -> list[float]:
-        """One value for each row, for a rate: what is unknown did no work that was seen."""
+        """One value for each row of a rate, with unknown rows as zero."""
         return [
             0 if isnan(value) else value for value in self.columns[name][rows.start : rows.stop]
         ]

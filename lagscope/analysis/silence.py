@@ -22,14 +22,14 @@ from lagscope.parsers.access.totals import gaps
 
 LONGEST_SILENCE_S = 300
 BASELINE_S = 30
-# A longer silence is taken for idleness unless other evidence confirms it.
+# A longer gap counts as a stall only with other evidence. Otherwise the server was just idle.
 _BELIEVED_ALONE_S = 5
-# Random arrivals leave out this many in a row about twice in a billion tries.
+# A gap must have missed this many expected requests. By chance that happens twice in a billion.
 _MISSED_OPERATIONS = 20
 _LEAST_RATE = 4
 _MISSED_CLUMPS = 14
 _CLUMP_WHILE_UNKNOWN = 5
-# Two thirds of the steps between normal values are under this many deviations.
+# For a normal distribution, two thirds of successive differences are under this many deviations.
 _STEP_PER_DEVIATION = 1.37
 _SLOT_S = 1 / SLOTS_PER_SECOND
 _AFTERMATH_S = 3
@@ -155,7 +155,8 @@ class Silences:
         start = last + min(ops[last] / traffic.rate, 1)
         silence = Silence(start, silent + 1, traffic.rate, estimated=True)
         busy = filled_seconds(ops, last - LONGEST_SILENCE_S, last + 1)
-        # The upper gaps of clients that come in waves are usual. One earlier stall is not.
+        # Use the third longest earlier gap: clients that come in waves leave many, an earlier stall
+        # only one.
         pauses = nlargest(3, (then - before - 1 for before, then in pairwise(busy)))
         missed = max(_MISSED_OPERATIONS, _MISSED_CLUMPS * self._clump(last))
         least_s = max(_LEAST_LASTING_S, missed / traffic.rate, 2 * pauses[-1])
@@ -232,10 +233,10 @@ class Silences:
         return median(steps), sorted(longest.values())[(len(longest) - 1) * 3 // 4]
 
     def _dip(self, epoch: int) -> list[Silence]:
-        """One silence leaves a part second, then empty seconds, then another part second."""
+        """Find silences in whole-second counts: empty seconds between two partial ones."""
         count = self._timeline.ops.get
         now, before = count(epoch, 0), (count(epoch - 1, 0), count(epoch - 2, 0))
-        # Most seconds plainly follow no dip, and need no baseline to show it.
+        # A cheap test first: most seconds clearly follow no dip, and need no baseline.
         too_few = min(before) and 2 * max(now, count(epoch - 3, 0)) - sum(before) < 10
         if now < _LEAST_RATE or min(before) > 0.85 * now or too_few:
             return []
@@ -259,10 +260,12 @@ class Silences:
             max(0.15, 4 * noise) if caught_up else max(0.4, (6 if 0 in shares else 7) * noise)
         ):
             return []
-        # A cached clock now and then gives one second a tick too few, which is a fifth of it.
+        # With a cached clock, a second sometimes loses one tick, a fifth of its count. That is no
+        # stall.
         if missing * rate < _MISSED_OPERATIONS or (min(shares) > 0.62 and not caught_up):
             return []
-        # Waiting clients are answered at once, which hides its end in its last second.
+        # Waiting clients are answered in a burst, which hides how far the silence reached into its
+        # last second.
         hidden = 0.45 if caught_up else 0.15
         start = first + shares[0]
         end = min(start + missing + hidden, epoch + 1)
@@ -311,7 +314,8 @@ class Silences:
         counts = [ops.get(second, 0) for second in range(busy[0] + 1, before)] if busy else []
         if len(counts) < _LEAST_BUSY_S:
             return _CLUMP_WHILE_UNKNOWN
-        # From one second to the next, which a change of level or an earlier stall hardly moves.
+        # Measured between neighbouring seconds, so a change of level or an earlier stall hardly
+        # matters.
         steps = sorted(abs(then - now) for now, then in pairwise(counts))
         variance = (steps[len(steps) * 2 // 3] / _STEP_PER_DEVIATION) ** 2
         return max(variance / max(median(counts), 1), 1)
@@ -330,7 +334,7 @@ class Silences:
         )
 
     def _caught_requests(self, silence: Silence, epoch: int) -> bool:
-        """Whether requests about as long as it ended around it, beyond those that always are."""
+        """Whether more requests than usual, about as long as the silence, ended around it."""
         lane, began = lane_over(500 * silence.duration_s), floor(silence.start)
 
         def long_ones(start: int, end: int, step_s: int) -> list[int]:

@@ -192,7 +192,7 @@ def progress_of(archives: Sequence[Archive]) -> float:
 
 
 def _no_longer_waiting(observation: Observation) -> Observation:
-    """A recording keeps what its sources said at the time."""
+    """Drop "waiting for the file" from a recorded source: it was true only at the time."""
     return observation._replace(waiting="") if isinstance(observation, Source) else observation
 
 

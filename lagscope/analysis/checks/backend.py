@@ -32,7 +32,8 @@ def check(context: EpisodeContext) -> Iterator[Result]:
             address = seen[1]  # the log may know it by a name, and the kernel only by its address
         inner = _inside(context, address, waited) if len(context.path) < _MOST_TIERS else []
         if not context.path and served_meanwhile(context):
-            # One slow request among quick ones is its own cause, wherever it spent the time.
+            # If one request was slow among quick ones, the cause is `request`, wherever it spent
+            # the time.
             yield from (each for each in inner if each.confidence == "high" and _is_trouble(each))
         else:
             rest_s = waited.seconds - sum(each.seconds for each in inner)
@@ -44,7 +45,7 @@ def check(context: EpisodeContext) -> Iterator[Result]:
 
 
 def _starved_peers(context: EpisodeContext) -> Iterator[Finding]:
-    """A wait of an ordinary length counts too, if another process surely held that peer up."""
+    """A wait of ordinary length counts too, if another process clearly starved that back end."""
     waits = [] if context.path else context.seen_at_peers()
     for address in {wait.address: None for wait in waits}:
         own = [wait for wait in waits if wait.address == address]
@@ -74,7 +75,7 @@ def _is_trouble(finding: Finding) -> bool:
 
 
 def _was_watched(context: EpisodeContext) -> bool:
-    """A wait shorter than the time between two looks at the sockets can pass unseen."""
+    """Whether the sockets were sampled often enough: a short wait can fall between two samples."""
     counters = context.counters
     is_seen = counters.worst("socket_looks") * context.size_s >= 2
     return is_seen and counters.has("server_backend_wait_ms") and bool(context.peers)
@@ -137,13 +138,16 @@ def _beside_the_others(context: EpisodeContext, address: str) -> Iterator[Fact]:
 
 
 def _by_sockets(context: EpisodeContext) -> tuple[Finding, str] | None:
-    """Overdue answers; or trouble in a peer, or a crowd waiting for it, before any is overdue."""
+    """Find the back end from the sockets.
+
+    It has overdue answers, or is in trouble, or has a crowd waiting for it before any is overdue.
+    """
     peers = context.peers
     overdue = [w for w in context.waits if w.kind == "backend" and w.via == context.address]
     overdue = [wait for wait in overdue if wait.address not in context.path]
     troubles = [wait for wait in context.waits if wait.kind in TROUBLES and wait.address in peers]
     crowds = context.crowds_at_peers()
-    # Usual slow queries can hide a crowd of quick ones, and one of them may be overdue by chance.
+    # Prefer clearer signs to a single overdue answer, which may be an ordinary slow query.
     waits = [wait for wait in overdue if wait.waiting > 1] + troubles or crowds or overdue
     if not waits:
         return None
@@ -172,7 +176,7 @@ def _waited_for(
 
 
 def _inside(context: EpisodeContext, address: str, waited: Finding) -> list[Finding]:
-    """The part of the wait that each trouble in the back end explains."""
+    """Run the checks inside the back end, to see how much of the wait each one explains."""
     if not (inner := context.inside(address)):
         return []
     checks = [module.check for module in (memory, disk, cpu, restart, lock, queue)]

@@ -25,7 +25,8 @@ def check(context: EpisodeContext) -> Iterator[Result]:
 
 
 def _throttled(context: EpisodeContext) -> Iterator[Finding]:
-    # A quota that bites all the time leaves no excess, so its whole time counts, less surely.
+    # A quota that throttles all the time shows no rise, so all its time counts, at lower
+    # confidence.
     counters, name = context.counters, "server_throttled_ms"
     if seconds := counters.total(name) / 1000:
         unusual = counters.excess(name) >= 0.4 * counters.total(name)
@@ -44,7 +45,7 @@ def _stolen(context: EpisodeContext) -> Iterator[Finding]:
         sure = counters.worst(name) >= 40 and context.size_s >= 0.25
         seconds = 2 * counters.excess(name) / 100  # the mean is over idle cores too
         fact = Fact("cpu.stolen", steal=counters.level(name))
-        # A little steal holds up only a program that is computing.
+        # A little steal delays only a program that is using the CPU.
         was_idle = counters.has("server_cpu_pct") and counters.worst("server_cpu_pct") < 25
         confidence: Confidence = "high" if sure else "low" if was_idle else "medium"
         yield Finding("cpu", confidence, seconds, counters.spans(name), [fact])
@@ -69,7 +70,7 @@ def _crowded(context: EpisodeContext) -> Iterator[Finding]:
         return
     queued = counters.peak("runnable") >= 3 * (counters.cores or 4)
     seconds = inf if pinned else counters.excess(name) / 100
-    # On a host that is always short of CPU, pressure has no room to rise. The queue has.
+    # On a host that is always short of CPU, pressure cannot rise further, but the run queue can.
     longer = counters.rose("runnable", 2, 2) or (
         counters.rose("server_runq_ms", 2, 100) and counters.rose("timer_late_ms", 3, 30)
     )
@@ -78,13 +79,13 @@ def _crowded(context: EpisodeContext) -> Iterator[Finding]:
     # The server's wait is summed over its threads, so it is only an upper limit.
     if not (seconds := seconds if waited_s is None else min(seconds, waited_s)):
         return
-    # After a clean silence, the queue may be no more than the server catching up.
+    # After a total silence, the run queue may just be the server catching up.
     slowed = context.episode.peak_s >= 0.3 * size_s or not context.stood_still
     full = max(counters.worst("cpu_pct"), counters.worst("server_cpu_pressure_pct"))
     is_new = longer or (counters.usual("cpu_pct") or 0) < _NEARLY_BUSY_PCT
     sure = slowed and is_new and (queued or waited_s) and full >= _NEARLY_BUSY_PCT
     confidence: Confidence = "high" if sure else "medium" if queued or size_s >= 0.25 else "low"
-    # A shortage of CPU slows reads too, though less where writes take turns.
+    # A shortage of CPU would slow reads too, so it is doubtful if only writes were slow.
     if context.reads_spared and ((waited_s or 0) < size_s or not longer):
         confidence = "low"
     fact = Fact(

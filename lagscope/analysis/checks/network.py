@@ -10,7 +10,7 @@ from lagscope.model.findings import Fact, Finding, Result, RuledOut
 _EVENTS = ("tcp_retransmits", "net_drops", "listen_overflows")
 _LEAST_EVENTS = 5
 _SHORTEST_DELAY_S = 0.75 * RESENT_AFTER_S
-# Each holds up one client of several.
+# A lost packet delays only one client of several.
 _LOST_PER_EVENT_S = 0.05
 
 
@@ -53,7 +53,7 @@ def _unusual(context: EpisodeContext, name: str) -> float:
 
 
 def _may_be_an_effect(context: EpisodeContext) -> bool:
-    """A slow server draws needless retransmits from its clients, and its backlog overflows."""
+    """Whether slowness may explain the signs: it causes needless retransmits and a full backlog."""
     counters = context.counters
     if _unusual(context, "net_drops"):
         return False
@@ -73,7 +73,8 @@ def _may_be_an_effect(context: EpisodeContext) -> bool:
     ):
         return False
     if context.stood_still:
-        # Loss does not lengthen a short answer, which goes no further than the socket's buffer.
+        # Packet loss does not lengthen a short answer's etime: writing it ends at the socket's
+        # buffer.
         caught = context.slowest is not None and context.slowest.etime_s >= 0.5 * context.size_s
         return caught or not was_watched or not retransmits
     return (

@@ -35,7 +35,7 @@ _LEAST_SHARE_OF_RESULTS = 0.05
 _TIMES_USUAL = 8
 _LEAST_QUEUE = 8
 _RETIRED_S = 30  # a back end that stays stopped or down for longer is no longer news
-# A request that met trouble is slow from this far over its shape's median.
+# A request that overlapped trouble counts as slow once it is this far over its shape's median.
 _FELT_MS, _FELT_WITH_OTHERS_MS = 90, 50
 _HELD_UP = ("server_throttled_ms", "server_blocked_ms", "server_runq_ms")
 
@@ -88,7 +88,7 @@ def troubles_by_second(timeline: Timeline, since: float, until: float) -> dict[i
 
 
 def is_belied(timeline: Timeline, wait: Wait) -> bool:
-    """A server that keeps answering is not down: lagscope was watching the wrong process."""
+    """Whether a "down" server kept answering, so the wrong process was watched."""
     first = max(floor(wait.start) + 2, floor(wait.end) - 10)
     is_down = wait.kind == "down" and not wait.address
     return is_down and len(filled_seconds(timeline.ops, first, floor(wait.end) - 1)) > 1
@@ -105,7 +105,7 @@ def _held_clients_up(timeline: Timeline, wait: Wait, sample: HostSample) -> bool
 
 
 def is_unlogged_queue(timeline: Timeline, wait: Wait) -> bool:
-    """A crowd waited far longer than the log says, whose clock starts with a worker's."""
+    """Whether many requests waited far longer than logged, since the log omits the queue."""
     if wait.kind != "unanswered" or wait.waiting < _LEAST_QUEUE or wait.longest_ms < 150:
         return False
     epochs = filled_seconds(timeline.ops, floor(wait.start), wait.end + 2)
@@ -152,7 +152,7 @@ def _troubles(sample: HostSample, usual: dict[tuple[str, str], float]) -> Iterat
 
 
 def _caught(evidence: Evidence, epoch: int, troubles: list[Trouble]) -> Iterator[Symptom]:
-    """Requests too quick to be outliers alone, which the trouble is long enough to explain."""
+    """Find requests that are too quick to be outliers alone, but that the trouble explains."""
     caught: dict[Placed, tuple[str, Baseline]] = {}
     is_proven, blur_s = False, evidence.stamp_step_s / 2
     for operation in described(evidence.timeline.tallies[epoch]):
@@ -206,7 +206,7 @@ def _is_unusually_lossy(timeline: Timeline, sample: HostSample) -> bool:
 
 
 def _has_unusual_retransmits(timeline: Timeline, sample: HostSample) -> bool:
-    """These are counted for the whole host, so they have to be of this server's size."""
+    """Retransmits are counted for the whole host, so they must be many for this traffic."""
     epoch = sample.epoch
     traffic = traffic_before(timeline, epoch)
     before = timeline.host_samples(epoch - BASELINE_S, epoch)

@@ -32,7 +32,7 @@ def verdict(
 ) -> Verdict:
     """`seen` is what the logs show. Its first fact stands in if no cause was found."""
     cause, sign = found.shares[0].cause, seen[0]
-    # Errors and lasting slowdowns are news whatever their cause.
+    # The headline always mentions errors and lasting slowdowns, whatever their cause.
     opening = [sign] if cause == "unknown" or sign.name.startswith("sign.") else []
     lead = [*opening, *(() if cause == "unknown" else found.findings[0].facts)]
     told = [*found.findings, *(each for each in found.effects if not each.symptom)]

@@ -163,7 +163,10 @@ class Cut:
                 yield seen
 
     def _new_coverage(self, coverage: Coverage, wide: Window) -> Iterator[Coverage]:
-        """A log repeats its whole span as it grows, which would hold back the clock of a replay."""
+        """Only the new part of a span.
+
+        A log repeats all of it, which would delay a replay's clock.
+        """
         spans = self._covered.setdefault(coverage.origin, Spans())
         start, end = max(coverage.start, wide.start), min(coverage.end, wide.end)
         start = next((known.end for known in spans if known.start <= start <= known.end), start)
@@ -187,7 +190,10 @@ class Cut:
         window: Window,
         places: list[LogPlace],
     ) -> Iterator[str]:
-        """Adds the member to `places`. Yields what is to be said of the lines that it lacks."""
+        """Write a log's raw lines, and add them to `places`.
+
+        Yields notes on any that are missing.
+        """
         name = source.origin.source
         if log is None:
             yield f"The lines of {name} are gone, or were not kept."
@@ -225,9 +231,10 @@ class Cut:
 
 
 def _self_contained(log: RawLog, window: Window, redactor: Redactor | None) -> ReadOptions:
-    """The dump may be opened in another zone, and in another year.
+    """Options that let the dump's lines be read anywhere.
 
-    Its few lines may lack the header, or the range of values, that their layout was learnt from.
+    The dump may be opened in another zone or year. Its few lines may also lack the header, or the
+    range of values, from which their layout was learnt.
     """
     options = log.options._replace(declaration=log.source.declaration or log.options.declaration)
     if redactor:
