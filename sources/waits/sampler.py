@@ -12,7 +12,7 @@ from lagscope.sources.waits.services import Second, Services, Traffic
 from lagscope.sources.waits.sockets import Socket, SocketTable, namespace_of, socket_table
 
 # Shares of one core.
-_CONNECTIONS_SHARE = 0.006
+_CONNECTIONS_SHARE = 0.005
 _LISTENERS_SHARE = 0.0015
 _CLOSER_SHARE = 0.0015  # saved up while all is calm
 _MOST_SAVED_S = 0.15

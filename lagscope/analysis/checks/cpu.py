@@ -96,7 +96,7 @@ def _crowded(context: EpisodeContext) -> Iterator[Finding]:
         cores=counters.cores,
         waited=waited_s,
     )
-    spans = counters.spans(name, "server_runq_ms", "runnable")
+    spans = counters.spans("server_runq_ms") if waited_s else counters.spans(name, "runnable")
     finding = Finding("cpu", confidence, seconds, spans, [fact])
     yield with_culprit(finding, context, _competing_s, least=0.3 * size_s)
 
