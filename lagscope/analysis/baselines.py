@@ -72,7 +72,7 @@ def baseline_of(histogram: int, blocks: int, least_ms: float) -> Baseline:
         by_tail_ms = min(max(tail, _TIMES_UPPER_OF_SHORT_TAIL * youth), most_times) * upper
         slow_ms = max(by_tail_ms, min(slow_ms, usual + _FELT_MS))
     slow_ms = max(slow_ms, usual + youth * _OVER_MEDIAN_MS, least_ms)
-    in_a_stop_ms = min(max(1.5 * ranks.quantile_ms(0.9), least_ms), slow_ms)
+    in_a_stop_ms = min(max(1.5 * ranks.quantile_ms(0.75), least_ms), slow_ms)
     if count < ROUTINE:
         return Baseline(count, usual, slow_ms, in_a_stop_ms)
 

@@ -114,6 +114,11 @@ class Outlier(NamedTuple):
     log_format: str = ""  # of the access log, by which peers are told from back ends
     impact: Impact = Impact()
 
+    def is_same_as(self, other: "Outlier") -> bool:
+        """By overlap, because both ends can move while it lasts. A shift overlaps many others."""
+        is_alike = (self.server, self.sign == "shift") == (other.server, other.sign == "shift")
+        return is_alike and self.start <= other.end and other.start <= self.end
+
     @property
     def size_ms(self) -> float:
         """What outliers are ordered by."""

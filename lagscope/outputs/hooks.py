@@ -231,18 +231,12 @@ class StartCommand(OutlierCommand):
         self._consider(outlier, outlier.end - outlier.start >= START_AFTER_S)
 
     def _consider(self, outlier: Outlier, is_due: bool) -> None:
-        others = [each for each in self._called if not _is_same(each, outlier)]
+        others = [each for each in self._called if not each.is_same_as(outlier)]
         is_new = len(others) == len(self._called)
         if is_new and is_due:
             self._call(outlier)
         if is_due or not is_new:
             self._called = (*others[-_MOST_WAITING:], outlier)
-
-
-def _is_same(one: Outlier, other: Outlier) -> bool:
-    """Compared by overlap, because an outlier's start and end can both move while it lasts."""
-    is_alike = one.server == other.server and (one.sign == "shift") == (other.sign == "shift")
-    return is_alike and one.start <= other.end and other.start <= one.end
 
 
 def _kill(group: int) -> None:

@@ -33,12 +33,6 @@ ORDERS: Mapping[str, Order] = {
 }
 
 
-def same_episode(one: Outlier, other: Outlier) -> bool:
-    """Late lines can move both ends of an episode. A lasting slowdown overlaps many others."""
-    alike = one.server == other.server and (one.sign == "shift") == (other.sign == "shift")
-    return alike and one.start <= other.end and other.start <= one.end
-
-
 def _problem(outlier: Outlier) -> Hashable:
     """What repeats of one problem have in common."""
     verdict = outlier.verdict
@@ -178,5 +172,5 @@ class OutlierList:
 
 
 def _place_of(outlier: Outlier, rows: Sequence[Outlier]) -> int | None:
-    places = [place for place, each in enumerate(rows) if same_episode(each, outlier)]
+    places = [place for place, each in enumerate(rows) if each.is_same_as(outlier)]
     return min(places, key=lambda place: abs(rows[place].start - outlier.start), default=None)

@@ -25,6 +25,7 @@ _LEAST_DRAFT_S = 8
 _LEARNT_AFTER_S = 2 * BLOCK_S
 _DISTURBING_STOP_S = 0.01
 _STAMP_BLUR_S = 0.25
+_ONE_LEARNT_IN = 6  # seconds, however often the JVM pauses
 # When most seconds have had slow requests or errors for this long, that is how things now are.
 _LASTING_BLOCKS, _MOST_SECONDS = 6, 0.6
 
@@ -58,7 +59,7 @@ class Learner:
         self.baselines = Baselines(least_threshold_ms(timeline), first + _DRAFT_S)
         seconds = periods_of(timeline, first, first + _DRAFT_S, 1)
         disturbed = _and_beside(disturbed_seconds(seconds, self.baselines.least_ms))
-        disturbed |= self._stopped(first, first + _DRAFT_S, len(seconds))
+        disturbed |= self._stopped(first, first + _DRAFT_S)
         troubled = troubles_by_second(timeline, first, first + _DRAFT_S)
         if 2 * len(troubled) < len(seconds):  # or else that is how this server is
             disturbed |= troubled.keys()
@@ -134,29 +135,25 @@ class Learner:
         if self._disturbed_blocks > _LASTING_BLOCKS and failed <= MOST_USUAL_ERRORS:
             disturbed = set()
             self.baselines.accept_errors(failed)
-        disturbed |= self._stopped(block, end, busy) | stalled
+        disturbed |= self._stopped(block, end) | stalled
         if not disturbed.isdisjoint(range(block, end)):
             periods = _calm(evidence.seconds(block, end), block, disturbed)
         self.baselines.learn(periods, {key.shape for each in found for key in each.slow})
 
-    def _stopped(self, start: int, end: int, busy_seconds: int) -> set[int]:
-        """The seconds that a JVM stop may have touched, unless that leaves none to learn."""
-        stops = self._timeline.stops
-        seconds = {
-            second
-            for epoch in filled_seconds(stops.by_second, start - 1, end + 1)
-            for stop in stops.whole_jvm(epoch)
-            if stop.duration_s >= _DISTURBING_STOP_S
-            for second in (
-                epoch,
-                floor(stop.start - _STAMP_BLUR_S),
-                floor(stop.end + _STAMP_BLUR_S),
-            )
-        }
-        is_all = (
-            sum(start <= at < end and at in self._timeline.ops for at in seconds) >= busy_seconds
-        )
-        return set() if is_all and busy_seconds >= BLOCK_S / 2 else seconds
+    def _stopped(self, start: int, end: int) -> set[int]:
+        """The seconds that a JVM pause may have touched.
+
+        If that leaves too few to learn from, those with the shortest pauses are learnt after all.
+        """
+        stops, paused_s = self._timeline.stops, dict[int, float]()
+        for epoch in filled_seconds(stops.by_second, start - 1, end + 1):
+            for stop in stops.whole_jvm(epoch):
+                edges = floor(stop.start - _STAMP_BLUR_S), floor(stop.end + _STAMP_BLUR_S)
+                for second in (epoch, *edges) if stop.duration_s >= _DISTURBING_STOP_S else ():
+                    paused_s[second] = max(paused_s.get(second, 0), stop.duration_s)
+        busy = filled_seconds(self._timeline.ops, start, end) if paused_s else []
+        calmest = sorted(busy, key=lambda second: paused_s.get(second, 0))
+        return paused_s.keys() - calmest[: len(busy) // _ONE_LEARNT_IN]
 
 
 def _incident_seconds(found: Sequence[Symptom]) -> set[int]:

@@ -27,7 +27,7 @@ def outliers_to_report(
     missed = [
         each
         for each in in_dump
-        if each.sign in ("errors", "stall") and not any(_is_same(each, it) for it in found)
+        if each.sign in ("errors", "stall") and not any(each.is_same_as(it) for it in found)
     ]
     return sorted([*found, *missed], key=lambda each: (-each.size_ms, each.start))
 
@@ -38,11 +38,6 @@ def _redacted(
     """The dump's own are redacted already, and judging one again takes as long as a replay."""
     renamed = outlier._replace(server=redactor.host(outlier.server))
     for each in in_dump:
-        if _is_same(each, renamed) and each.sign == outlier.sign:
+        if each.is_same_as(renamed) and each.sign == outlier.sign:
             return each._replace(ongoing=outlier.ongoing)
     return judged_again(session, outlier, redactor)
-
-
-def _is_same(one: Outlier, other: Outlier) -> bool:
-    is_alike = one.server == other.server and (one.sign == "shift") == (other.sign == "shift")
-    return is_alike and one.start <= other.end and other.start <= one.end
