@@ -16,8 +16,9 @@ from lagscope.parsers.access.totals import Period as Period
 
 _LANES_PER_DOUBLING = 4
 _FIRST_EDGE_MS = LANE_FLOORS_NS[1] / 1e6
-# 2**32 leaves 1 when divided by this, so the remainder of a histogram is the sum of its lanes.
-_LANE_SUM = (1 << LANE_BITS) - 1
+# 2**32 leaves 1 when divided by this, so the remainder of a histogram is the sum of its lanes,
+# up to 858 million. Python divides several times faster by a number under 2**30.
+_LANE_SUM = ((1 << LANE_BITS) - 1) // 5
 
 
 def periods_of(

@@ -28,7 +28,9 @@ def run() -> None:
     _fill_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    gc.freeze()  # or Python would search all that is left for cycles on its way out
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str]) -> int:

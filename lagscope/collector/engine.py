@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from math import ceil, floor, inf
 
-from lagscope.analysis.figures import is_stray
+from lagscope.analysis.figures import Seconds, is_stray
 from lagscope.collector.server import RunOptions, Server
 from lagscope.collector.sink import Sink
 from lagscope.collector.snapshot import Snapshot
@@ -102,12 +102,11 @@ class Engine:
         is_dense = any(each.host or each.series for each in timelines)
         is_dense |= not all(sink.skips_blank_seconds for sink in listeners)
         for epochs in self.watermark.advance(until, _DENSE_RUN_S if is_dense else _SPARSE_RUN_S):
+            seconds = [each.settle(epochs) for each in self.servers.values() if listeners]
             if self.options.charts:
-                self._chart(epochs)
-            if listeners:
-                seconds = [server.settle(epochs) for server in self.servers.values()]
-                for sink in listeners:
-                    sink.settled(seconds)
+                self._chart(epochs, seconds)
+            for sink in listeners:
+                sink.settled(seconds)
 
     def revise(self, until: float, chart_from: float | None = None, is_live: bool = False) -> None:
         """Work out again whatever late lines have changed, and announce finished outliers."""
@@ -160,9 +159,10 @@ class Engine:
             self.settle(self.watermark.next + 1)
         self.revise(inf)
 
-    def _chart(self, epochs: range) -> None:
-        for server in self.servers.values():
-            server.chart(epochs)
+    def _chart(self, epochs: range, settled: Sequence[Seconds]) -> None:
+        by_server = {each.server: each for each in settled}
+        for name, server in self.servers.items():
+            server.chart(epochs, by_server.get(name))
         # A lone timestamp far from all others would stretch the time axis over years.
         if len(epochs) > 1 or not any(
             is_stray(each.timeline, epochs[0]) for each in self.servers.values()

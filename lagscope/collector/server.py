@@ -11,6 +11,7 @@ from lagscope.analysis.tracker import OutlierTracker
 from lagscope.collector.watermark import Lateness
 from lagscope.model.history import History
 from lagscope.model.inputs import ALL_TIME, Window
+from lagscope.model.metrics import LATE_FIELDS
 from lagscope.model.timeline import Timeline, filled_seconds
 from lagscope.model.where import Where
 
@@ -53,8 +54,11 @@ class Server:
         self._options = options
         self._charted_until = -inf
 
-    def chart(self, span: range) -> None:
-        if span:
+    def chart(self, span: range, settled: Seconds | None = None) -> None:
+        if settled:
+            figures = {n: each for n, each in settled.columns.items() if n not in LATE_FIELDS}
+            chart(settled._replace(columns=figures), self.history)
+        elif span:
             chart(seconds_of(self.timeline, self.silences, span, {}), self.history)
         self._charted_until = max(self._charted_until, span.stop)
 

@@ -48,6 +48,8 @@ class Describer:
         backend, failed = backends_of(own.get("backend") or pick.backend, own.get("upstream"))
         client = bare_address(fields.get("client", b""), self._format.client_has_port)
         user = self._bound_user(asked, own) if kind == "BIND" else fields.get("user") or pick.user
+        if isinstance(user, tuple):
+            user = self._bound_user(self._fields_of(user[1]), self._fields_of(user[0]))
         notes, sent = _notes(fields), own.get("bytes", b"")
         return Operation(
             pick.epoch + pick.offset_ns / NS_PER_S,
@@ -72,10 +74,6 @@ class Describer:
             server_error=bool(pick.outcome & SERVER_ERROR),
             **timers,
         )
-
-    def bound_user(self, line: bytes, request_line: bytes | None) -> bytes:
-        """Who a bind was for."""
-        return self._bound_user(self._fields_of(request_line), self._fields_of(line))
 
     def client(self, connect_line: bytes) -> bytes:
         address = self._fields_of(connect_line).get("client", b"")

@@ -17,20 +17,24 @@ _Rank = tuple[int, int]  # an operation's time, negated, and its place in the fi
 
 
 class _OpenCell:
-    __slots__ = ("backends", "etimes", "pick", "result", "timers")
+    __slots__ = ("backends", "etimes", "group", "has_timers", "pick", "result", "sums_ns")
 
     def __init__(self, pick: Pick, outcome: Outcome) -> None:
         self.pick = pick  # its first
         self.result, self.backends = outcome[1], outcome[2:4]
         self.etimes: dict[int | None, int] = {}
-        self.timers = [None if ns is None else 0 for ns in outcome[4:]]
+        self.group = pick.shape, pick.outcome & SERVER_ERROR  # each has its example
+        self.has_timers, self.sums_ns = [ns is not None for ns in outcome[4:]], [0, 0, 0]
 
     def closed(self, kinds: Sequence[str]) -> Cell:
         pick, ops = self.pick, sum(self.etimes.values())
         errors = (ops * bool(pick.outcome & flag) for flag in (ERROR, SERVER_ERROR))
         etimes = table_of({ns: count for ns, count in self.etimes.items() if ns is not None})
         key = kinds[pick.kind], pick.shape, self.result, *self.backends
-        return Cell._make((*key, ops, *errors, etimes, *self.timers))
+        timers = (
+            ns if has else None for ns, has in zip(self.sums_ns, self.has_timers, strict=True)
+        )
+        return Cell._make((*key, ops, *errors, etimes, *timers))
 
 
 class OpenSecond:
@@ -47,34 +51,34 @@ class OpenSecond:
 
     def count(self, pick: Pick, outcome: Outcome) -> None:
         has_fraction, result, backend, failed, upstream_ns, connect_ns, queue_ns = outcome
-        lacks = upstream_ns is None, connect_ns is None, queue_ns is None
-        key = (pick[3:6], result, lacks, backend, failed)
+        _, offset_ns, etime_ns, kind, flags, shape, _, _, _, _, _ = pick
+        lacks = (upstream_ns is None) + 2 * (connect_ns is None) + 4 * (queue_ns is None)
+        key = (kind, flags, shape, result, lacks, backend, failed)
         if not (cell := self._cell_of.get(key)):
             if len(self._cells) >= MOST_CELLS:
-                key, outcome = (*key[:3], None, None), (*outcome[:2], None, None, *outcome[4:])
+                key, outcome = (*key[:5], None, None), (*outcome[:2], None, None, *outcome[4:])
             if not (cell := self._cell_of.get(key)):
                 cell = self._cell_of[key] = _OpenCell(pick, outcome)
                 self._cells.append(cell)
-        cell.etimes[pick.etime_ns] = cell.etimes.get(pick.etime_ns, 0) + 1
-        for timer, ns in enumerate(outcome[4:]):
-            if ns:
-                cell.timers[timer] = (cell.timers[timer] or 0) + ns
+        cell.etimes[etime_ns] = cell.etimes.get(etime_ns, 0) + 1
+        if upstream_ns or connect_ns or queue_ns:
+            cell.sums_ns[0] += upstream_ns or 0
+            cell.sums_ns[1] += connect_ns or 0
+            cell.sums_ns[2] += queue_ns or 0
         if not has_fraction:
             self._times_ms = None
         elif self._times_ms is not None:
-            self._times_ms.append(pick.offset_ns // NS_PER_MS)
-        self._keep(pick, (queue_ns or 0) if self._queue_outside else 0)
+            self._times_ms.append(offset_ns // NS_PER_MS)
+        rank, slowest, place = 1, self._slowest, self._ops
         self._ops += 1
-
-    def _keep(self, pick: Pick, queued_ns: int) -> None:
-        etime_ns, slowest, place = pick.etime_ns, self._slowest, self._ops
-        if etime_ns is not None and (len(slowest) < SLOWEST_KEPT or -etime_ns < slowest[-1][0]):
-            self._slowest = sorted([*slowest, (-etime_ns, place)])[:SLOWEST_KEPT]
-            self._kept[place] = pick
-        rank = 1 if etime_ns is None else -etime_ns - queued_ns
-        group = pick.shape, pick.outcome & SERVER_ERROR
-        if group not in self._examples or rank < self._examples[group][0]:
-            self._examples[group] = rank, place
+        if etime_ns is not None:
+            rank = -etime_ns - (queue_ns or 0) if self._queue_outside else -etime_ns
+            if len(slowest) < SLOWEST_KEPT or -etime_ns < slowest[-1][0]:
+                self._slowest = sorted([*slowest, (-etime_ns, place)])[:SLOWEST_KEPT]
+                self._kept[place] = pick
+        best = self._examples.get(cell.group)
+        if best is None or rank < best[0]:
+            self._examples[cell.group] = rank, place
             self._kept[place] = pick
 
     def rename(self, shapes: Mapping[str, str]) -> None:

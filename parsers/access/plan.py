@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from lagscope.model.blocks import Block
-from lagscope.model.inputs import GroupKey, ReadOptions
+from lagscope.model.inputs import ALL_TIME, GroupKey, ReadOptions
 from lagscope.model.operations import Origin
 from lagscope.model.where import Where
 from lagscope.parsers.access.declaration import UNIT_NS, Format, Role
@@ -69,6 +69,7 @@ class ScanPlan(NamedTuple):
     has_binds: bool  # connections have a user
     learns_ahead: bool  # each chunk's routes are learnt before it is counted
     only_totals: bool
+    has_window: bool
 
 
 def plan_for(declared: Format, options: ReadOptions, origin: Origin = _NO_ORIGIN) -> ScanPlan:
@@ -102,6 +103,7 @@ def plan_for(declared: Format, options: ReadOptions, origin: Origin = _NO_ORIGIN
         # was folded.
         learns_ahead=is_http and where is not None and "shape" in where.attributes,
         only_totals=options.only_totals,
+        has_window=options.window != ALL_TIME,
     )
 
 
@@ -109,6 +111,10 @@ def _moment(time: float) -> tuple[int, int]:
     """Rounded to the microsecond, which is all that a float can hold."""
     seconds, microseconds = divmod(round(max(-_FARTHEST_S, min(time, _FARTHEST_S)) * 10**6), 10**6)
     return seconds, microseconds * 1000
+
+
+# A name, or the result and request lines of the bind, from which it is read if it is ever needed.
+User = bytes | tuple[bytes, bytes | None]
 
 
 class Pick(NamedTuple):
@@ -123,7 +129,7 @@ class Pick(NamedTuple):
     line: bytes
     request_line: bytes | None
     client: bytes  # this and the user are its connection's; empty if unknown
-    user: bytes
+    user: User
     backend: bytes  # from a `forward` line
 
 

@@ -1,6 +1,6 @@
 """The executor in Python: what the native scanner must match, and what runs without it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
@@ -34,8 +34,15 @@ from lagscope.parsers.access.plan import (
     Resolve,
     ScanPlan,
     Unmatched,
+    User,
 )
-from lagscope.parsers.access.shapes import REFUSALS, Routes, own_shapes_pattern, path_of
+from lagscope.parsers.access.shapes import (
+    REFUSALS,
+    Routes,
+    own_shapes_pattern,
+    path_of,
+    without_plain_values,
+)
 from lagscope.parsers.access.vocabulary import ERROR, UNTIMED
 
 _MOST_CACHED = 4096
@@ -43,6 +50,8 @@ _BATCH_BYTES = 1 << 17  # small enough for a batch's lines to stay in the proces
 
 _Request = tuple[bytes | None, str | None, bytes, bool]  # line, subject, back end, is persistent
 _NO_REQUEST: _Request = (None, None, b"", False)
+_NO_WAITS = None, None, None, None, None
+_new_pick: Callable[[tuple[Any, ...]], Pick] = partial(tuple.__new__, Pick)
 _NO_CONNECTION = (b"", b"")  # client, user
 
 
@@ -64,12 +73,13 @@ class PortableExecutor:
         self._code_of = cached(result_code)
         self._backend_of = cached(self._names.backend)
         self._subject_of = cached(self._names.subject)
+        self._shape_of = cached(self._names.shape)
         self._seconds: dict[int, OpenSecond] = {}
         self._stamps: dict[bytes, int] = {}
         self._stamps_around = 0
         self._requests: dict[Counted, _Request] = {}
-        self._connections: dict[bytes, tuple[bytes, bytes]] = {}
-        self._closed: dict[bytes, tuple[bytes, bytes]] = {}
+        self._connections: dict[bytes, tuple[bytes, User]] = {}
+        self._closed: dict[bytes, tuple[bytes, User]] = {}
 
     def set_unit(self, unit_ns: int) -> None:
         self._actions = tuple(action._replace(unit_ns=unit_ns) for action in self._actions)
@@ -80,15 +90,18 @@ class PortableExecutor:
             if key:
                 value = getattr(self._describer.operation(pick), TEXT_FIELDS[key])
                 pick = pick._replace(shape=self._names.capped("group", group_name(value)))
-            if pick.epoch not in seconds:
-                seconds[pick.epoch] = OpenSecond(pick, self._plan.format.queue_outside)
-            seconds[pick.epoch].count(pick, outcome)
+            if (second := seconds.get(pick[0])) is None:
+                second = seconds[pick[0]] = OpenSecond(pick, self._plan.format.queue_outside)
+            second.count(pick, outcome)
 
     def remember(self, lines: bytes | memoryview) -> None:
         for batch in _batches(bytes(lines)):
             for line, found in zip(batch, self._reader.scanned(batch), strict=True):
                 if found and found[1][0] is not None:
-                    self._read(self._actions[found[0]], found[1], line, 0, hits=1)
+                    if (action := self._actions[found[0]]).role == "result":
+                        self._result(action, found[1], line, 0, hits=1)
+                    else:
+                        self._pair(action, found[1], line, hits=1)
 
     def drain(self, held_from: int, held_to: int) -> tuple[list[Block], list[Fold]]:
         builder = BlockBuilder()
@@ -105,7 +118,9 @@ class PortableExecutor:
         self, lines: bytes | memoryview, resolve: Resolve, unmatched: Unmatched
     ) -> Iterator[tuple[Pick, Outcome]]:
         """Every wanted result in these lines, paired."""
-        stamps, hits = self._stamps, int(not self._plan.learns_ahead)
+        plan, stamps, actions = self._plan, self._stamps, self._actions
+        hits = int(not plan.learns_ahead)
+        takes_all = all(plan.wanted_kinds) and not (plan.where or plan.has_window)
         for batch in _batches(bytes(lines)):
             for line, found in zip(batch, self._reader.scanned(batch), strict=True):
                 if found:
@@ -114,10 +129,12 @@ class PortableExecutor:
                     epoch = stamps.get(stamp) or self._resolved(stamp, resolve)
                 if not found or epoch is None:
                     yield from self._in_place_of(line, resolve, unmatched)
-                    continue
-                result = self._read(self._actions[rule], fields, line, epoch, hits)
-                if result and self._is_wanted(result[0]):
-                    yield result
+                elif (action := actions[rule]).role == "result":
+                    result = self._result(action, fields, line, epoch, hits)
+                    if takes_all or self._is_wanted(result[0]):
+                        yield result
+                else:
+                    self._pair(action, fields, line, hits)
 
     def _is_wanted(self, pick: Pick) -> bool:
         plan = self._plan
@@ -142,19 +159,16 @@ class PortableExecutor:
             self._stamps[stamp] = epoch
         return epoch
 
-    def _read(
-        self, action: Action, fields: Counted, line: bytes, epoch: int, hits: int
-    ) -> tuple[Pick, Outcome] | None:
-        if action.role == "result":
-            return self._result(action, fields, line, epoch, hits)
+    def _pair(self, action: Action, fields: Counted, line: bytes, hits: int) -> None:
         conn, key = fields[7], fields[7:9]
         if conn is None:
-            return None
+            return
         if action.role == "request":
             subject, untimed = self._subject(fields, False, hits), fields[9] is not None
             request = line[:LONGEST_REQUEST_BYTES], subject, b"", action.untimed or untimed
             self._requests[key] = request
-            self.forgotten += _trimmed(self._requests, MOST_PENDING_REQUESTS)
+            if len(self._requests) > MOST_PENDING_REQUESTS:
+                self.forgotten += _trimmed(self._requests, MOST_PENDING_REQUESTS)
         elif action.role == "forward" and key in self._requests:
             asked, subject, _, untimed = self._requests[key]
             self._requests[key] = asked, subject, (fields[12] or b"")[:LONGEST_TEXT_BYTES], untimed
@@ -163,10 +177,9 @@ class PortableExecutor:
         elif action.role == "disconnect" and conn in self._connections:
             self._closed[conn] = self._connections.pop(conn)
             _trimmed(self._closed, MOST_CLOSED_CONNECTIONS)
-        return None
 
-    def _connect(self, conn: bytes, client: bytes, user: bytes) -> None:
-        self._connections[conn] = client[:LONGEST_TEXT_BYTES], user[:LONGEST_TEXT_BYTES]
+    def _connect(self, conn: bytes, client: bytes, user: User) -> None:
+        self._connections[conn] = client[:LONGEST_TEXT_BYTES], user
         self.forgotten += _trimmed(self._connections, MOST_CONNECTIONS)
 
     def _result(
@@ -189,16 +202,33 @@ class PortableExecutor:
         if persistent or flags & UNTIMED or untimed is not None or action.untimed:
             etime_ns = None
         code = self._code_of(result)
-        subject = self._subject(fields, code in REFUSALS, hits) or subject
-        shape = self._names.shape(kinds.kinds[kind], subject)
-        connection = self._connections.get(conn) or self._closed.get(conn, _NO_CONNECTION)
-        if kinds.kinds[kind] == "BIND" and plan.has_binds and conn is not None:
-            user = ANONYMOUS if flags & ERROR else self._describer.bound_user(line, request_line)
-            if conn in self._connections or conn not in self._closed:
-                self._connect(conn, connection[0], user)
-        when = epoch + later_s, offset_ns
-        pick = Pick(*when, etime_ns, kind, flags, shape, line, request_line, *connection, forwarded)
-        return pick, (bool(fraction), code, *self._waits(fields, forwarded, unit_ns))
+        if fields[10] or fields[11]:
+            subject = self._subject(fields, code in REFUSALS, hits) or subject
+        shape = self._shape_of(kinds.kinds[kind], subject)
+        client, user = self._connections.get(conn) or self._closed.get(conn, _NO_CONNECTION)
+        is_bind = kinds.kinds[kind] == "BIND" and plan.has_binds and conn is not None
+        if is_bind and (conn in self._connections or conn not in self._closed):
+            lines = line[:LONGEST_REQUEST_BYTES], request_line
+            self._connect(conn, client, ANONYMOUS if flags & ERROR else lines)
+        epoch += later_s
+        pick = _new_pick(
+            (
+                epoch,
+                offset_ns,
+                etime_ns,
+                kind,
+                flags,
+                shape,
+                line,
+                request_line,
+                client,
+                user,
+                forwarded,
+            )
+        )
+        has_waits = forwarded or any(fields[12:])
+        waits = self._waits(fields, forwarded, unit_ns) if has_waits else _NO_WAITS
+        return pick, (bool(fraction), code) + waits  # noqa: RUF005 - quicker
 
     def _waits(
         self, fields: Counted, forwarded: bytes, unit_ns: int
@@ -221,7 +251,9 @@ class PortableExecutor:
     def _subject(self, fields: Counted, refused: bool, hits: int) -> str | None:
         """The line's shape without its kind, if it says what was asked."""
         request, asked = fields[10:12]
-        if self._plan.format.protocol != "http":
+        if (protocol := self._plan.format.protocol) != "http":
+            if asked and protocol == "ldap":
+                asked = without_plain_values(asked)
             return self._subject_of(asked) if asked else None
         path = path_of((asked or b"") if request is None else request.partition(b" ")[2])
         if not path:

@@ -19,6 +19,7 @@ _HEAVY = 4
 _LONGEST_SHAPE = 200
 _LONGEST_FILTER = 4000
 _FILTER_VALUE = re.compile(r"=[^()]*[^()*][^()]*")
+_PLAIN_VALUE = re.compile(rb"=[^()]+")
 _REPEATED_TERM = re.compile(r"(\([^()]{1,80}\))\1+")
 _PATH = re.compile(rb"[^ ?#;]*")
 # A number or a date; a numbered file; an id or a hash, by its digits; a mail address; a long token.
@@ -32,6 +33,11 @@ def filter_shape(text: str) -> str:
     if ")(" in shape:
         shape = _REPEATED_TERM.sub(r"\1…", shape)
     return shape[:_LONGEST_SHAPE]
+
+
+def without_plain_values(logged: bytes) -> bytes:
+    """A quick first step to a filter's shape, after which few different ones are left."""
+    return logged if b"*" in logged else _PLAIN_VALUE.sub(b"=?", logged[:_LONGEST_FILTER])
 
 
 def _without_value(assertion: re.Match[str]) -> str:
@@ -96,18 +102,23 @@ class Routes:
     def route(self, path: bytes, refused: bool, hits: int = 1) -> bytes | None:
         """None if there is no room for it. With no `hits`, the path has been learnt before."""
         names = path.split(b"/", DEEPEST)
-        names[DEEPEST:] = [REST] * (len(names) > DEEPEST)
+        if len(names) > DEEPEST:
+            names[DEEPEST] = REST
         segment = self._root
         for depth, name in enumerate(names):
             if name not in segment.children:
-                name = names[depth] = self._placed(segment, names[:depth], name, refused, hits)
+                if name.isdigit() or _VALUE.match(name):
+                    name = names[depth] = ANY
+                elif name not in _FIXED:
+                    name = names[depth] = self._placed(segment, names[:depth], name, refused, hits)
                 if name not in segment.children:
                     if self._size >= MOST_SEGMENTS_KNOWN:
                         return None
                     self._child(segment, name).hits = segment.recent.get(name, 0)
             segment = segment.children[name]
             segment.hits += hits
-            segment.answered |= not refused
+            if not refused:
+                segment.answered = True
             if name == REST:
                 del names[depth + 1 :]
         segment.ends = True
@@ -117,10 +128,6 @@ class Routes:
         self, parent: _Segment, above: list[bytes], name: bytes, refused: bool, hits: int
     ) -> bytes:
         """The placeholder for a segment that its parent does not know."""
-        if name in _FIXED:
-            return name
-        if _VALUE.match(name):
-            return ANY
         wildcard = REST if refused and ANY not in parent.folds else ANY
         if wildcard not in parent.folds:
             rare = [

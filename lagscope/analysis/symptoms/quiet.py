@@ -20,8 +20,8 @@ from lagscope.model.etimes import NS_PER_MS
 from lagscope.model.observations import Block
 
 QUIET_RATE = 0.2  # requests a second
-# Both are a little under what it takes for a search to look closer.
-_SHIFT_SCORE = 7
+# Both are under what it takes for a search to find something.
+_SHIFT_SCORE = 13
 _CROWD = 4
 _FAILED_NS = 2**64  # over every bar
 
@@ -29,8 +29,9 @@ _FAILED_NS = 2**64  # over every bar
 class _Bars(NamedTuple):
     """Of one shape, in nanoseconds."""
 
-    least_ns: float = 0  # the lowest of the three
+    least_ns: float = 0  # the lowest of the four
     slow_ns: float = 0
+    rare_ns: float = 0  # counts only beside another request of the same second
     crowd_ns: float = 0
     shift_ns: float = 0
     over: float = 0  # what a request over the shift level adds to the score, and one under it
@@ -62,8 +63,8 @@ def glance(
 def _bars(baseline: Baseline | None, given_ms: float | None) -> _Bars:
     if not (baseline and baseline.crowd and baseline.rare and baseline.shift):
         return _Bars()  # the shape is hardly known, so all its requests are notable
-    slow_ms = min(given_ms or baseline.slow_ms, edge_ms(baseline.rare.lane))
-    levels_ms = slow_ms, edge_ms(baseline.crowd.lane), edge_ms(baseline.shift.lane)
+    levels = baseline.rare, baseline.crowd, baseline.shift
+    levels_ms = given_ms or baseline.slow_ms, *(edge_ms(each.lane) for each in levels)
     levels_ns = [NS_PER_MS * ms for ms in levels_ms]
     scores = score_of(baseline.shift, 1, 1), score_of(baseline.shift, 1, 0)
     return _Bars(min(levels_ns), *levels_ns, *scores)
@@ -85,14 +86,17 @@ def _notable_spans(
     runs: dict[int, tuple[float, int]] = {}  # by shape: a score above zero, and its first cell
     crowd: deque[int] = deque(maxlen=_CROWD)
 
+    def second_of(cell: int) -> int:
+        return bisect_right(seconds.cells_from, cell) - 1
+
     def time_of(cell: int) -> int:
-        return seconds.epoch[bisect_right(seconds.cells_from, cell) - 1]
+        return seconds.epoch[second_of(cell)]
 
     for cell, shape, peak_ns in zip(count(part.start), shapes, peaks_ns):
         if peak_ns < least_ns[shape] and shape not in runs:
             continue
-        _, slow_ns, crowd_ns, shift_ns, over, under = bars[shape]
-        if peak_ns >= slow_ns:
+        _, slow_ns, rare_ns, crowd_ns, shift_ns, over, under = bars[shape]
+        if peak_ns >= slow_ns or (peak_ns >= rare_ns and seconds.ops[second_of(cell)] > 1):
             yield time_of(cell), time_of(cell)
         if peak_ns >= crowd_ns:
             crowd.extend([time_of(cell)] * min(cells.ops[cell], _CROWD))

@@ -19,7 +19,6 @@ from lagscope.analysis.symptoms.symptom import Evidence, Shift, Slow, Symptom, r
 # Anything shorter is an episode of slow requests.
 LASTS_S = 24
 _SHIFTED_SHARE = 0.7
-_WATCHED_SCORE = 5
 _SUSPECT_SCORE = 9
 _SURE_SCORE = 20
 # The backlog of a short stall is answered at once, and must not outweigh the seconds after it.
@@ -58,7 +57,7 @@ class Shifts:
 
     def watched(self) -> set[str]:
         """The shapes that have shifted, or are well on the way."""
-        rising = (shape for shape, each in self._suspects.items() if each.score >= _WATCHED_SCORE)
+        rising = (shape for shape, each in self._suspects.items() if each.score >= _SUSPECT_SCORE)
         return {*self._shifted_at, *rising}
 
     def skip(self) -> None:

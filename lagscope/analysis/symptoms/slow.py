@@ -176,7 +176,14 @@ def near_misses(evidence: Evidence, block: Block) -> set[int]:
     if over <= usual + sqrt(usual):
         return set()
     found = set()
+    rare_ns = {
+        period.shape: NS_PER_MS * edge_ms(baseline.rare.lane - 1)
+        for period, baseline in block.shapes
+        if baseline.rare
+    }
     for epoch, periods in evidence.seconds(block.start, block.start + BLOCK_S).items():
+        if all(each.peak_ns < rare_ns.get(each.shape, 0) for each in periods):
+            continue
         known = _with_baselines(evidence, periods)
         if _count_over(known, "rare")[0]:
             over, usual = _count_over(known, "crowd")

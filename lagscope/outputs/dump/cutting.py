@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, timezone
 from itertools import chain
 from math import ceil, floor, inf
@@ -52,12 +53,18 @@ _MOST_THREAD_DUMPS = 100
 _HIDDEN_LINE = re.compile(rb"^text-[\da-f]+\r?$", re.MULTILINE)
 
 
-def new_member(archive: ZipFile, name: str) -> IO[bytes]:
+def new_member(archive: ZipFile, name: str, is_quick: bool = False) -> IO[bytes]:
     info = ZipInfo(name, max(time.localtime()[:6], (1980, 1, 1, 0, 0, 0)))
     info.compress_type = ZIP_DEFLATED
-    info._compresslevel = archive.compresslevel  # type: ignore[attr-defined]  # public from 3.13
     info.external_attr = 0o100600 << 16
-    return archive.open(info, "w", force_zip64=name.startswith("raw/"))
+    member = archive.open(info, "w", force_zip64=name.startswith("raw/") or is_quick)
+    if is_quick:
+        with suppress(ImportError):  # it is not built for every processor
+            from isal.isal_zlib import compressobj
+
+            # Ten times as fast as zlib. zipfile has no public way to take another compressor.
+            member._compressor = compressobj(wbits=-15)  # type: ignore[attr-defined]
+    return member
 
 
 class Cut:
@@ -208,7 +215,7 @@ class Cut:
         blocks = filter(None, self._blocks(log, window))
         if first := next(blocks, None):
             places.append(LogPlace(origin, _member_name(origin, places), StoredOptions.of(options)))
-            with new_member(archive, places[-1].path) as member:
+            with new_member(archive, places[-1].path, self._counted_from_raw) as member:
                 size = hidden = 0
                 for block in chain([first], blocks):
                     if size + len(block) > MAX_RAW_BYTES:

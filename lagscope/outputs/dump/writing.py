@@ -35,7 +35,6 @@ from lagscope.recording.dumps import MANIFEST_MEMBER
 # A live session hands its past over in no useful order, so all of it is in memory at once.
 LONGEST_LIVE_WINDOW_S = 6 * 3600
 LARGE_LOG_BYTES = 1_000_000
-_QUICK_COMPRESSION = 1
 _REMEDIES = {
     errno.ENOSPC: "free some space, or dump to another disk",
     errno.EDQUOT: "free some space, or dump to another disk",
@@ -126,8 +125,7 @@ def _write(
     if not is_directory and lexists(target):
         raise FileExistsError(errno.EEXIST, "it exists")
     with draft_in(target if is_directory else target.parent) as draft:
-        level = _QUICK_COMPRESSION if counted_from_raw else None
-        with ZipFile(draft, "w", compresslevel=level) as archive:
+        with ZipFile(draft, "w") as archive:
             archive.comment = UNATTENDED_MARK if unattended else b""
             redactor = Redactor(any_key()) if redact else None
             check = partial(check_room, draft.parent) if unattended else lambda: None
@@ -136,7 +134,7 @@ def _write(
             with new_member(archive, MANIFEST_MEMBER) as member:
                 member.write(manifest.written())
         notes = [*([_REDACTED] if redact else []), *manifest.notes]
-        ops = _add_findings(draft, notes, zone, session, redactor, level)
+        ops = _add_findings(draft, notes, zone, session, redactor, counted_from_raw)
         if counted_from_raw and ops != cut.ops_left_to_raw:
             raise _CountsDiffer
         stamp = local_time(manifest.window.start, zone).strftime("%Y%m%d-%H%M%S")
@@ -152,7 +150,7 @@ def _add_findings(
     zone: tzinfo | None,
     session: Session,
     redactor: Redactor | None,
-    level: int | None,
+    is_large: bool,
 ) -> float:
     """Returns how many operations the dump's seconds have."""
     ops = _OpsInSeconds()
@@ -163,9 +161,9 @@ def _add_findings(
         seconds.seek(0)
         outliers = outliers_to_report(session, facts.window, facts.outliers, redactor)
         facts = facts._replace(outliers=outliers)
-        with ZipFile(draft, "a", compresslevel=level) as archive:
-            with new_member(archive, "seconds.csv") as member:
-                shutil.copyfileobj(seconds, member)
+        with ZipFile(draft, "a") as archive:
+            with new_member(archive, "seconds.csv", is_large) as member:
+                shutil.copyfileobj(seconds, member, 1 << 20)
             for name, text in _texts(facts).items():
                 with new_member(archive, name) as member:
                     member.write(text.encode())
