@@ -141,7 +141,7 @@ def in_common(context: EpisodeContext) -> Iterator[Fact]:
     # The first operation of each second is a fair sample of the rest.
     seconds = filled_seconds(timeline.tallies, episode.start - _SAMPLED_S, episode.end)
     slow = [each.operation for each in episode.operations]
-    firsts = (timeline.tallies[epoch].first for epoch in seconds)
+    firsts = map(timeline.tallies.first, seconds)
     ordinary = [each for each in firsts if each and each not in slow]
     for trait in _TRAITS:
         yield from _standing_out(_values(slow, trait), _values(ordinary, trait), trait)

@@ -6,7 +6,6 @@ module only ever adds up shapes, whatever the key is.
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lagscope.model.etimes import NS_PER_MS, Distribution, merge_tables
@@ -37,11 +36,13 @@ class TopRow(NamedTuple):
     steps_ms: Mapping[int, float]  # `total_ms` by the start of each step, if a step was given
 
 
-@dataclass(slots=True)
 class _Group:
-    parts: list[Cell | Total] = field(default_factory=list)
-    example: Operation | None = None
-    steps_ns: Counter[int] = field(default_factory=Counter)
+    __slots__ = ("example", "parts", "steps_ns")
+
+    def __init__(self) -> None:
+        self.parts: list[Cell | Total] = []
+        self.example: Operation | None = None
+        self.steps_ns: Counter[int] = Counter()
 
     @property
     def example_ns(self) -> int:

@@ -9,8 +9,6 @@ from lagscope.cli.streams import write_data
 from lagscope.collector.sink import Sink
 from lagscope.outputs.brief.layout import BRIEF_WIDTH
 from lagscope.outputs.brief.rows import rows_text
-from lagscope.outputs.brief.seconds import BriefLines
-from lagscope.outputs.lines import SecondLines
 from lagscope.outputs.tables import Row, whole_table
 
 
@@ -39,6 +37,9 @@ def write_rows(args: Namespace, columns: Sequence[str], rows: Sequence[Row]) -> 
 
 
 def lines_of_seconds(args: Namespace, write: Callable[[str], object]) -> Sink:
+    from lagscope.outputs.brief.seconds import BriefLines
+    from lagscope.outputs.lines import SecondLines
+
     fields, interval_s = args.fields or (), args.interval or 1
     if args.output == "brief" or is_for_people(args):
         return BriefLines(args.tz, write, fields, interval_s)

@@ -1,23 +1,19 @@
 """What the commands that read archives have in common."""
 
-import os
-import stat
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from datetime import tzinfo
 from math import isfinite
-from pathlib import Path
 
 from lagscope.cli.inputs import inputs_of
+from lagscope.cli.spooling import is_pipe, rereadable
 from lagscope.cli.streams import Progress, say, write_notice
 from lagscope.cli.window import depends_on_input, window_of
 from lagscope.collector.replay import ReplaySession
 from lagscope.collector.server import RunOptions
 from lagscope.collector.signals import signals
 from lagscope.collector.sink import Sink
-from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window
+from lagscope.model.inputs import ALL_TIME, Input, Window
 from lagscope.model.where import Where
 from lagscope.outputs.notices import Notices
 from lagscope.outputs.times import iso_second
@@ -27,7 +23,7 @@ def run_options(args: Namespace, inputs: Sequence[Input]) -> RunOptions:
     return RunOptions(
         threshold_ms=getattr(args, "threshold", None),
         filtered=bool(args.where),
-        reads_twice=bool(args.where) and not any(_is_pipe(each.path) for each in inputs),
+        reads_twice=bool(args.where) and not any(is_pipe(each.path) for each in inputs),
         settle_s=args.settle,
         expected=tuple(map(Where, getattr(args, "expect", None) or ())),
     )
@@ -69,35 +65,3 @@ def _why_empty(window: Window, zone: tzinfo | None) -> str:
     ends = zip(("from", "before"), window, strict=True)
     words = " and ".join(f"{word} {iso_second(at, zone)}" for word, at in ends if isfinite(at))
     return f"the input has nothing {words}: check the date and --tz"
-
-
-def rereadable(inputs: Sequence[Input]) -> list[Input]:
-    """Copy each pipe to a file, for options that need to know its end before it is read."""
-    return [
-        each._replace(path=_spooled(each.path)) if _is_pipe(each.path) else each for each in inputs
-    ]
-
-
-def _is_pipe(path: str) -> bool:
-    with suppress(OSError):
-        return path == STANDARD_INPUT or stat.S_ISFIFO(Path(path).stat().st_mode)
-    return False
-
-
-def _spooled(path: str) -> str:
-    import atexit
-    import shutil
-    import tempfile
-
-    try:
-        folder = tempfile.mkdtemp(prefix="lagscope-")
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-        copy = Path(folder, "piped")
-        pipe = os.fdopen(os.dup(0), "rb") if path == STANDARD_INPUT else Path(path).open("rb")  # noqa: SIM115
-        with pipe, copy.open("wb") as spool:
-            shutil.copyfileobj(pipe, spool)
-    except OSError as error:
-        raise UnusableInput(
-            f"{path}: cannot keep a copy of the pipe ({error.strerror}); set TMPDIR, or name a file"
-        ) from None
-    return str(copy)

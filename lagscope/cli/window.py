@@ -6,7 +6,7 @@ from datetime import datetime, time, timedelta, tzinfo
 from math import ceil, floor, inf
 
 from lagscope.cli import values
-from lagscope.collector.replay import merged
+from lagscope.collector.merging import merged
 from lagscope.model.blocks import Block
 from lagscope.model.errors import UsageError
 from lagscope.model.inputs import Input, Window

@@ -4,6 +4,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
 
+from lagscope.collector.merging import (
+    REPLAY_SETTLE_S,
+    Batch,
+    in_turn,
+    merged,
+    own_window,
+    progress_of,
+)
 from lagscope.collector.server import RunOptions
 from lagscope.collector.session import LEAD_IN_S, LEAD_OUT_S, Session, close_all, filtered_window
 from lagscope.collector.sink import Sink
@@ -11,16 +19,11 @@ from lagscope.model.inputs import ALL_TIME, STANDARD_INPUT, Input, Window, with_
 from lagscope.model.observations import Observation, Source
 from lagscope.model.text import counted
 from lagscope.model.where import Where
-from lagscope.sources.logs.streams import ReadAhead
 from lagscope.sources.opening import open_inputs
-from lagscope.sources.protocol import Archive, RawLog, Recorded
+from lagscope.sources.protocol import RawLog, Recorded
 
-REPLAY_SETTLE_S = 120
 _REVISE_EVERY_S = 30
 _PUBLISH_EVERY_S = 0.2
-_PARSED_AHEAD_BYTES = 8 << 20
-
-_Batch = tuple[Archive, list[Observation], float]
 
 
 class ReplaySession(Session):
@@ -125,8 +128,8 @@ class ReplaySession(Session):
         self._tell_of_limits(settle_s)
         engine.check_alignment()
 
-    def _batches(self, until: float) -> Iterator[_Batch]:
-        batches = _in_turn([*self._archives, *self._unfiltered], until)
+    def _batches(self, until: float) -> Iterator[Batch]:
+        batches = in_turn([*self._archives, *self._unfiltered], until)
         while not self._stopping:
             try:
                 self._is_reading = True
@@ -154,43 +157,6 @@ class ReplaySession(Session):
             )
 
 
-def merged(archives: Sequence[Archive], until: float) -> Iterator[tuple[list[Observation], float]]:
-    """Batches in order of time, each with the moment up to which every archive has been read."""
-    return ((batch, clock) for _, batch, clock in _in_turn(archives, until))
-
-
-def _in_turn(archives: Sequence[Archive], until: float) -> Iterator[_Batch]:
-    """Large files are parsed in a thread, so that the scanner works while Python does."""
-    batches = _read_in_turn(archives, until)
-    if sum(archive.progress[1] for archive in archives) < _PARSED_AHEAD_BYTES:
-        yield from batches
-        return
-    reader = ReadAhead(batches, depth=1)
-    del batches  # the thread closes the archives when it lets go of this
-    try:
-        yield from iter(lambda: reader.take(None), None)
-    finally:
-        reader.close()
-
-
-def _read_in_turn(archives: Sequence[Archive], until: float) -> Iterator[_Batch]:
-    def clock(archive: Archive) -> float:
-        return inf if archive.ended else -inf if archive.clock is None else archive.clock
-
-    try:
-        while archives and clock(behind := min(archives, key=clock)) < until:
-            batch = behind.read()
-            yield behind, batch, min(map(clock, archives))
-    finally:
-        for archive in archives:
-            archive.close()
-
-
-def progress_of(archives: Sequence[Archive]) -> float:
-    done, total = map(sum, zip(*(archive.progress for archive in archives), strict=True))
-    return min(done / total, 1) if total else 0
-
-
 def _no_longer_waiting(observation: Observation) -> Observation:
     """Drop "waiting for the file" from a recorded source: it was true only at the time."""
     return observation._replace(waiting="") if isinstance(observation, Source) else observation
@@ -199,11 +165,3 @@ def _no_longer_waiting(observation: Observation) -> Observation:
 def _lead_in_s(options: RunOptions) -> float:
     """Stalls need a shorter baseline than outliers do."""
     return LEAD_IN_S if options.outliers or options.charts else 60
-
-
-def own_window(archives: Sequence[Archive]) -> Window:
-    """Dumps show the window that they were cut for, unless other inputs come with them."""
-    windows = [archive.own_window for archive in archives if archive.own_window]
-    if not windows or len(windows) < len(archives):
-        return ALL_TIME
-    return Window(min(each.start for each in windows), max(each.end for each in windows))

@@ -4,11 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 from queue import Queue
 from threading import Lock, Thread
+from typing import TYPE_CHECKING
 
-from lagscope.analysis.figures import Seconds
 from lagscope.model.observations import Observation
 from lagscope.model.outliers import Outlier
 from lagscope.model.stops import StopChange
+
+if TYPE_CHECKING:  # every command imports this module, and not all need the analysis
+    from lagscope.analysis.figures import Seconds
 
 
 class Sink:
@@ -36,7 +39,7 @@ class Sink:
     def stops_changed(self, change: StopChange) -> None:
         """A JVM stop in the window was added. It replaces any earlier ones that it contains."""
 
-    def settled(self, servers: Sequence[Seconds]) -> None:
+    def settled(self, servers: Sequence["Seconds"]) -> None:
         """The next seconds that are final: the same span for each server."""
 
     def lasting(self, outliers: Sequence[Outlier]) -> None:

@@ -1,16 +1,19 @@
 """Reads operations for `top`: whole inputs for the command, or one window of a session."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from lagscope.analysis.top import Top
-from lagscope.collector.replay import REPLAY_SETTLE_S, merged, own_window, progress_of
-from lagscope.collector.session import Session
+from lagscope.collector.merging import REPLAY_SETTLE_S, merged, own_window, progress_of
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import ALL_TIME, GroupKey, Input, ReadOptions, Window, with_options
 from lagscope.model.observations import Block, Observation, Source, Tally
 from lagscope.model.selection import Selection
 from lagscope.model.where import Where
 from lagscope.sources.opening import open_inputs
+
+if TYPE_CHECKING:  # `top` starts sooner without the engine
+    from lagscope.collector.session import Session
 
 
 class TopReading:
@@ -46,7 +49,7 @@ class TopReading:
 
 
 def top_of(
-    session: Session,
+    session: "Session",
     server: str,
     window: Window,
     by: GroupKey,

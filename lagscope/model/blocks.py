@@ -7,8 +7,12 @@ overlap in time, and then add up.
 """
 
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import compress, count, repeat
+from math import inf
+from operator import add, ge
 from typing import NamedTuple, Protocol, Self, overload
 
 from lagscope.model.etimes import EtimeTable
@@ -152,6 +156,18 @@ class Block(NamedTuple):
     def examples_in(self, at: int) -> Sequence[Operation]:
         return self.examples[slice(*self.seconds.examples_from[at : at + 2])]
 
+    def seconds_reaching(self, bars_ns: Mapping[str, float], start: int, end: int) -> set[int]:
+        """Those in which a request may have taken as long as its shape's bar, queue included."""
+        places, cells, cells_from = self.places(start, end), self.cells, self.seconds.cells_from
+        part = slice(cells_from[places.start], cells_from[places.stop])
+        longest_ns: Iterable[int] = cells.peak_ns[part]
+        if self.queue_outside:
+            longest_ns = map(add, longest_ns, cells.queue_ns[part])
+        shapes = map(self.names.__getitem__, cells.shape[part])
+        is_over = map(ge, longest_ns, map(bars_ns.get, shapes, repeat(inf)))
+        over = compress(count(part.start), is_over)
+        return {self.seconds.epoch[bisect_right(cells_from, cell) - 1] for cell in over}
+
     def slowest_examples(self) -> dict[str | None, int]:
         """The index in `examples` of each shape's slowest operation. The first wins a tie."""
         places = range(len(self.examples) - 1, -1, -1)
@@ -246,11 +262,11 @@ class BlockBuilder:
 
     def __init__(self) -> None:
         self._seconds = SecondColumns._make(map(array, SECOND_TYPES))
-        self._cells = CellColumns._make(map(array, CELL_TYPES))
+        self._cells: list[tuple[int, ...]] = []  # as rows
         self._buckets, self._counts = array("H"), array("I")
         self._example_shapes, self._example_etimes_ns = array("H"), array("Q")
-        self._names: dict[str | None, int] = {None: 0}
-        for offsets in (*self._seconds[5:7], self._cells.buckets_from):
+        self._names: dict[str | None, int] = defaultdict(count(1).__next__, {None: 0})
+        for offsets in self._seconds[5:7]:
             offsets.append(0)
 
     def add(
@@ -264,7 +280,7 @@ class BlockBuilder:
         for cell in cells:
             self._add_cell(cell)
         for example in examples:
-            self._example_shapes.append(self._names.setdefault(example.shape, len(self._names)))
+            self._example_shapes.append(self._names[example.shape])
             self._example_etimes_ns.append(example.etime_ns or 0)
         row = (
             epoch,
@@ -272,7 +288,7 @@ class BlockBuilder:
             sum(cell.errors for cell in cells),
             sum(cell.server_errors for cell in cells),
             max((cell.etimes.peak_ns for cell in cells), default=0),
-            len(self._cells.ops),
+            len(self._cells),
             len(self._example_shapes),
         )
         for column, value in zip(self._seconds, row, strict=False):
@@ -285,33 +301,46 @@ class BlockBuilder:
         self._seconds.slot_edges.extend(slot_edges or [0] * _EDGES_PER_SECOND)
 
     def _add_cell(self, cell: Cell) -> None:
-        etimes, names = cell.etimes, self._names
-        timers = cell.upstream_ns, cell.connect_ns, cell.queue_ns
-        self._buckets.extend(etimes.buckets)
-        self._counts.extend(etimes.counts)
-        named = cell.kind, cell.shape, cell.backend, cell.failed_backend
+        kind, shape, result, backend, failed, ops, errors, server_errors, etimes, *timers = cell
+        buckets, counts, _, sum_ns, squares, peak_ns = etimes
+        (upstream_ns, connect_ns, queue_ns), names = timers, self._names
+        self._buckets += buckets
+        self._counts += counts
         row = (
-            *[names.setdefault(name, len(names)) for name in named],
-            NO_RESULT if cell.result is None else cell.result,
-            sum([1 << bit for bit, ns in enumerate(timers) if ns is not None]),
-            cell.ops,
-            cell.errors,
-            cell.server_errors,
-            min(etimes.sum_ns, _LARGEST),
-            etimes.sum_squares & _LARGEST,
-            min(etimes.sum_squares >> 64, _LARGEST),
-            etimes.peak_ns,
-            *[min(ns or 0, _LARGEST) for ns in timers],
+            names[kind],
+            names[shape],
+            names[backend],
+            names[failed],
+            NO_RESULT if result is None else result,
+            (upstream_ns is not None) | (connect_ns is not None) << 1 | (queue_ns is not None) << 2,
+            ops,
+            errors,
+            server_errors,
+            sum_ns,
+            squares & _LARGEST,
+            squares >> 64,
+            peak_ns,
+            upstream_ns or 0,
+            connect_ns or 0,
+            queue_ns or 0,
             len(self._buckets),
         )
-        for column, value in zip(self._cells, row, strict=True):
-            column.append(value)
+        self._cells.append(row)
 
     def block(self, origin: Origin, examples: Sequence[Operation], queue_outside: bool) -> Block:
         names = tuple(name or "" for name in self._names)
-        columns = self._seconds, self._cells, self._buckets, self._counts
+        by_column = list(zip(*self._cells, strict=True)) or [()] * len(CELL_TYPES)
+        cells = CellColumns._make(map(_column, CELL_TYPES, by_column))
+        cells.buckets_from.insert(0, 0)
+        columns = self._seconds, cells, self._buckets, self._counts
         of_examples = self._example_shapes, self._example_etimes_ns
         return Block(origin, *columns, names, examples, *of_examples, queue_outside)
+
+
+def _column(type_code: str, values: Sequence[int]) -> "array[int]":
+    """Sums stop at the largest number that fits, as in the native scanner."""
+    fits = max(values, default=0) <= _LARGEST
+    return array(type_code, values if fits else [min(each, _LARGEST) for each in values])
 
 
 def _whole_slot(slot: int, is_filled: bool) -> tuple[int, int]:

@@ -47,10 +47,10 @@ class EtimeTable(NamedTuple):
     peak_ns: int
 
 
-def _packed(counts: Mapping[int, int], sum_ns: int, squares: int, peak_ns: int) -> EtimeTable:
+def packed(counts: Mapping[int, int], sum_ns: int, squares: int, peak_ns: int) -> EtimeTable:
     buckets = sorted(counts)
-    packed = array("I", map(counts.__getitem__, buckets))
-    return EtimeTable(array("H", buckets), packed, sum(packed), sum_ns, squares, peak_ns)
+    ordered = array("I", map(counts.__getitem__, buckets))
+    return EtimeTable(array("H", buckets), ordered, sum(ordered), sum_ns, squares, peak_ns)
 
 
 def table_of(counts_by_ns: Mapping[int, int]) -> EtimeTable:
@@ -62,7 +62,7 @@ def table_of(counts_by_ns: Mapping[int, int]) -> EtimeTable:
         counts[bucket] = counts.get(bucket, 0) + count
         sum_ns += etime_ns * count
         squares += etime_ns * etime_ns * count
-    return _packed(counts, sum_ns, squares, max(counts_by_ns, default=0))
+    return packed(counts, sum_ns, squares, max(counts_by_ns, default=0))
 
 
 NO_ETIMES = table_of({})
@@ -77,7 +77,7 @@ def merge_tables(tables: Iterable[EtimeTable]) -> EtimeTable:
     for table in filled[1:]:
         for bucket, count in zip(table.buckets, table.counts, strict=True):
             counts[bucket] = known(bucket, 0) + count
-    return _packed(
+    return packed(
         counts,
         sum(table.sum_ns for table in filled),
         sum(table.sum_squares for table in filled),

@@ -54,7 +54,8 @@ class ReadOptions(NamedTuple):
     names_clients: bool = False  # look back before a window for the clients of pooled connections
     shapes: tuple[str, ...] = ()  # the user's own patterns for URL paths
     group_by: GroupKey | None = None  # what to count by, in the place of the shape
-    only_totals: bool = False  # a minute's operations may all be counted in its first busy second
+    # Allows a minute's operations to be counted in one second, without their timers and back ends.
+    only_totals: bool = False
     window: Window = ALL_TIME  # operations that end outside it are not counted
 
 

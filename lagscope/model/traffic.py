@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from lagscope.model.blocks import Block, block_of
-from lagscope.model.operations import Origin, Renaming, Tally
+from lagscope.model.operations import Operation, Origin, Renaming, Tally
 from lagscope.model.tallies import merge_tallies, ops_of
 
 _TALLIES_CACHED = 1000
@@ -85,6 +85,13 @@ class Tallies(Mapping[int, Tally]):
         """Those of that second's tally, without the cost of making it."""
         parts = [block.slots_in(at) for block, at in self._places(epoch)]
         return tuple(map(sum, zip(*parts, strict=False)))
+
+    def first(self, epoch: int) -> Operation | None:
+        """As in that second's tally, which would describe all its other examples too."""
+        if given := self._given.get(epoch):
+            return given.first
+        kept = (block.examples_in(at) for block, at in self._places(epoch))
+        return next((each[0] for each in kept if each), None)
 
     def blocks_between(self, start: float, end: float) -> list[Block]:
         """Those that reach into these seconds, in order of arrival."""

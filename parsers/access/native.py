@@ -34,6 +34,7 @@ from lagscope.parsers.access.shapes import MOST_SEGMENTS_KNOWN, REFUSALS, own_sh
 from lagscope.parsers.access.vocabulary import LDAP_RESULT_NAMES
 
 _ATTRIBUTES = ("client", "user", "target", "host", "notes")  # found only where they are needed
+_OF_WAITS = ("backend", "upstream", "connect", "queue")
 _LONGEST_NS = 2**63
 _MOST_THREADS = 4  # beyond this, the part that goes in file order is what takes the time
 
@@ -188,6 +189,8 @@ def _format_lines(plan: ScanPlan, asked_for: set[str]) -> Iterator[_Line]:
     if declared.protocol == "http":
         wanted.discard("target")  # it is the URL, which is found anyway
     found = [*scanned_fields(declared), *(name if name in wanted else "-" for name in _ATTRIBUTES)]
+    if plan.only_totals and "backend" not in asked_for:
+        found = ["-" if name in _OF_WAITS else name for name in found]
     yield ["names", *found]
     pattern = f"(?:{expanded(declared.prefix)})$" if declared.keys else joined_pattern(declared)
     yield ["pattern", pattern.encode()]

@@ -1,9 +1,10 @@
 """One second while the portable executor counts in it. `native/src/second.rs` is the twin."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from lagscope.model.blocks import BlockBuilder
-from lagscope.model.etimes import NS_PER_MS, table_of
+from lagscope.model.etimes import NS_PER_MS, EtimeTable, table_of
 from lagscope.model.operations import SLOTS_PER_SECOND, SLOWEST_KEPT, Cell
 from lagscope.parsers.access.plan import MOST_CELLS, Pick
 from lagscope.parsers.access.vocabulary import ERROR, SERVER_ERROR
@@ -16,25 +17,42 @@ Outcome = tuple[bool, int | None, str | None, str | None, int | None, int | None
 _Rank = tuple[int, int]  # an operation's time, negated, and its place in the file
 
 
+def _table_of(counts: Mapping[int | None, int]) -> EtimeTable:
+    return table_of({ns: count for ns, count in counts.items() if ns is not None})
+
+
+@lru_cache(maxsize=4096)
+def _table_of_one(etime_ns: int | None) -> EtimeTable:
+    """Most cells of a quiet log have a single operation."""
+    return _table_of({etime_ns: 1})
+
+
 class _OpenCell:
-    __slots__ = ("backends", "etimes", "group", "has_timers", "pick", "result", "sums_ns")
+    __slots__ = ("backends", "etimes", "first_timers", "group", "pick", "result", "sums_ns")
 
     def __init__(self, pick: Pick, outcome: Outcome) -> None:
         self.pick = pick  # its first
         self.result, self.backends = outcome[1], outcome[2:4]
         self.etimes: dict[int | None, int] = {}
         self.group = pick.shape, pick.outcome & SERVER_ERROR  # each has its example
-        self.has_timers, self.sums_ns = [ns is not None for ns in outcome[4:]], [0, 0, 0]
+        self.first_timers, self.sums_ns = outcome[4:], [0, 0, 0]
 
     def closed(self, kinds: Sequence[str]) -> Cell:
-        pick, ops = self.pick, sum(self.etimes.values())
-        errors = (ops * bool(pick.outcome & flag) for flag in (ERROR, SERVER_ERROR))
-        etimes = table_of({ns: count for ns, count in self.etimes.items() if ns is not None})
-        key = kinds[pick.kind], pick.shape, self.result, *self.backends
-        timers = (
-            ns if has else None for ns, has in zip(self.sums_ns, self.has_timers, strict=True)
+        pick, counts, (upstream_ns, connect_ns, queue_ns) = self.pick, self.etimes, self.sums_ns
+        ops, firsts = sum(counts.values()), self.first_timers
+        return Cell(
+            kinds[pick.kind],
+            pick.shape,
+            self.result,
+            *self.backends,
+            ops,
+            ops if pick.outcome & ERROR else 0,
+            ops if pick.outcome & SERVER_ERROR else 0,
+            _table_of_one(pick.etime_ns) if ops == 1 else _table_of(counts),
+            upstream_ns if firsts[0] is not None else None,
+            connect_ns if firsts[1] is not None else None,
+            queue_ns if firsts[2] is not None else None,
         )
-        return Cell._make((*key, ops, *errors, etimes, *timers))
 
 
 class OpenSecond:

@@ -50,7 +50,6 @@ _BATCH_BYTES = 1 << 17  # small enough for a batch's lines to stay in the proces
 
 _Request = tuple[bytes | None, str | None, bytes, bool]  # line, subject, back end, is persistent
 _NO_REQUEST: _Request = (None, None, b"", False)
-_NO_WAITS = None, None, None, None, None
 _new_pick: Callable[[tuple[Any, ...]], Pick] = partial(tuple.__new__, Pick)
 _NO_CONNECTION = (b"", b"")  # client, user
 
@@ -73,6 +72,7 @@ class PortableExecutor:
         self._code_of = cached(result_code)
         self._backend_of = cached(self._names.backend)
         self._subject_of = cached(self._names.subject)
+        self._waits_of = cached(self._waits)
         self._shape_of = cached(self._names.shape)
         self._seconds: dict[int, OpenSecond] = {}
         self._stamps: dict[bytes, int] = {}
@@ -226,15 +226,14 @@ class PortableExecutor:
                 forwarded,
             )
         )
-        has_waits = forwarded or any(fields[12:])
-        waits = self._waits(fields, forwarded, unit_ns) if has_waits else _NO_WAITS
+        waits = self._waits_of(fields[12:], forwarded, unit_ns)
         return pick, (bool(fraction), code) + waits  # noqa: RUF005 - quicker
 
     def _waits(
         self, fields: Counted, forwarded: bytes, unit_ns: int
     ) -> tuple[str | None, str | None, int | None, int | None, int | None]:
         """The back end, the one that failed before it, and the three timers."""
-        addresses, upstream, connect, queue = fields[12:]
+        addresses, upstream, connect, queue = fields
         backend = failed = None
         if addresses or forwarded:
             chosen, first = backends_of(addresses or forwarded, upstream)

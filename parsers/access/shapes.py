@@ -22,8 +22,9 @@ _FILTER_VALUE = re.compile(r"=[^()]*[^()*][^()]*")
 _PLAIN_VALUE = re.compile(rb"=[^()]+")
 _REPEATED_TERM = re.compile(r"(\([^()]{1,80}\))\1+")
 _PATH = re.compile(rb"[^ ?#;]*")
-# A number or a date; a numbered file; an id or a hash, by its digits; a mail address; a long token.
-_VALUE = re.compile(rb"(?=\D*\d)[^A-Za-z]*\Z|\d+\.|(?:\D*\d){4}|.*(?:@|%40)|.{65}", re.DOTALL)
+_NUMBER_OR_NUMBERED_FILE = re.compile(rb"[^A-Za-z]*\Z|\d+\.")
+_LONGEST_NAME = 64
+_AT_SIGN = ord("@")
 _FIXED = (b"", ANY, REST)
 
 
@@ -107,7 +108,7 @@ class Routes:
         segment = self._root
         for depth, name in enumerate(names):
             if name not in segment.children:
-                if name.isdigit() or _VALUE.match(name):
+                if _is_value(name):
                     name = names[depth] = ANY
                 elif name not in _FIXED:
                     name = names[depth] = self._placed(segment, names[:depth], name, refused, hits)
@@ -161,6 +162,14 @@ class Routes:
                 new.folds |= old.folds
                 if old.ends:
                     self.folded[prefix + name + rest] = prefix + wildcard + tail
+
+
+def _is_value(name: bytes) -> bool:
+    """An id or a hash, by its digits; a long token; a mail address; a number or a numbered file."""
+    digits = len(name) - len(name.translate(None, b"0123456789"))
+    if digits >= 4 or len(name) > _LONGEST_NAME or _AT_SIGN in name:
+        return True
+    return digits > 0 and bool(b"%40" in name or _NUMBER_OR_NUMBERED_FILE.match(name))
 
 
 def _weight(names: list[bytes], refused: bool) -> int:

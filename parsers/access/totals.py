@@ -6,14 +6,14 @@ Each function takes any blocks, overlapping or not, and the seconds from `start`
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from itertools import accumulate, pairwise
 from math import inf, isnan, nan
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from lagscope.model.blocks import Block
-from lagscope.model.etimes import BUCKET_FLOORS_NS, Distribution, EtimeTable, merge_tables
+from lagscope.model.etimes import BUCKET_FLOORS_NS, Distribution, EtimeTable, merge_tables, packed
 from lagscope.model.metrics import Combination
 from lagscope.model.operations import SLOTS_PER_SECOND, Cell
 from lagscope.parsers.access.native import kernel_name
@@ -55,6 +55,9 @@ class Period(NamedTuple):
     server_errors: int
     peak_ns: int
     histogram: int  # LANES counts of LANE_BITS each, so that two add up with one `+`
+
+
+_new_period: Callable[[tuple[Any, ...]], Period] = partial(tuple.__new__, Period)
 
 
 class Total(NamedTuple):
@@ -99,12 +102,26 @@ def _cells(blocks: Iterable[Block], start: float, end: float) -> Iterator[tuple[
                 yield block, block.seconds.epoch[at], cell
 
 
+def _total_in(block: Block, at: int) -> Total:
+    """Of the second in this place."""
+    seconds, cells = block.seconds, block.cells
+    low, high = seconds.cells_from[at : at + 2]
+    timed = slice(cells.buckets_from[low], cells.buckets_from[high])
+    counts: dict[int, int] = {}
+    for bucket, count in zip(block.buckets[timed], block.counts[timed], strict=True):
+        counts[bucket] = counts.get(bucket, 0) + count
+    squares = (sum(cells.squares_high[low:high]) << 64) + sum(cells.squares_low[low:high])
+    etimes = packed(counts, sum(cells.sum_ns[low:high]), squares, seconds.peak_ns[at])
+    return Total(seconds.ops[at], seconds.errors[at], seconds.server_errors[at], etimes)
+
+
 def figures(blocks: Iterable[Block], start: float = -inf, end: float = inf) -> Figures:
     if kernel_name() == "native":
         return Figures._make(_native_sums().figures(_parts(blocks, start, end)))
-    by_second: dict[int, list[Cell]] = {}
-    for _, epoch, cell in _cells(blocks, start, end):
-        by_second.setdefault(epoch, []).append(cell)
+    by_second: dict[int, list[Total]] = {}
+    for block in blocks:
+        for at in block.places(start, end):
+            by_second.setdefault(block.seconds.epoch[at], []).append(_total_in(block, at))
     columns: list[array[Any]] = [array(code) for code in _FIGURE_TYPES]
     for epoch in sorted(by_second):
         total = _total_of(by_second[epoch])
@@ -190,19 +207,24 @@ def totals(
 def periods(blocks: Iterable[Block], start: float, end: float, step_s: int) -> list[Period]:
     """In order of time, and then of name. Periods begin at multiples of `step_s`."""
     if kernel_name() == "native":
-        return list(map(Period._make, _native_sums().periods(_parts(blocks, start, end), step_s)))
+        return list(map(_new_period, _native_sums().periods(_parts(blocks, start, end), step_s)))
     found: dict[tuple[int, str], tuple[int, int, int, int]] = {}
-    for block, epoch, cell in _cells(blocks, start, end):
-        key, etimes = (epoch - epoch % step_s, cell.shape or ""), cell.etimes
-        ops, server_errors, peak_ns, histogram = found.get(key, (0, 0, 0, 0))
-        # Only the sum of a cell's queue times is known, so each operation gets the mean.
-        queued_ns = (cell.queue_ns or 0) // cell.ops if block.queue_outside else 0
-        for bucket, count in zip(etimes.buckets, etimes.counts, strict=True):
-            lane = bisect_right(LANE_FLOORS_NS, BUCKET_FLOORS_NS[bucket] + queued_ns) - 1
-            histogram += count << LANE_BITS * lane
-        if etimes.timed:
-            peak_ns = max(peak_ns, etimes.peak_ns + queued_ns)
-        found[key] = ops + cell.ops, server_errors + cell.server_errors, peak_ns, histogram
+    for block in blocks:
+        seconds, cells = block.seconds, block.cells
+        for at in block.places(start, end):
+            period = seconds.epoch[at] // step_s * step_s
+            for cell in range(*seconds.cells_from[at : at + 2]):
+                key = period, block.names[cells.shape[cell]]
+                ops, failed, peak_ns, histogram = found.get(key, (0, 0, 0, 0))
+                # Only the sum of a cell's queue times is known, so each operation gets the mean.
+                queued_ns = cells.queue_ns[cell] // cells.ops[cell] if block.queue_outside else 0
+                for place in range(cells.buckets_from[cell], cells.buckets_from[cell + 1]):
+                    took_ns = BUCKET_FLOORS_NS[block.buckets[place]] + queued_ns
+                    lane = bisect_right(LANE_FLOORS_NS, took_ns) - 1
+                    histogram += block.counts[place] << LANE_BITS * lane
+                    peak_ns = max(peak_ns, cells.peak_ns[cell] + queued_ns)
+                ops, failed = ops + cells.ops[cell], failed + cells.server_errors[cell]
+                found[key] = ops, failed, peak_ns, histogram
     return [Period(*key, *found[key]) for key in sorted(found)]
 
 

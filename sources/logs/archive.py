@@ -1,7 +1,6 @@
 """Reads the files of one log to their end, in order of time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from math import inf
 
 from lagscope.model.inputs import ALL_TIME, Window
@@ -36,12 +35,12 @@ READ_WHOLE_BYTES = 2 << 20  # a smaller log is not searched, so even one stray l
 Batches = Iterator[list[Observation]]
 
 
-@dataclass(eq=False)
 class _Stream:
     """Lines that are in order, with a parser of their own. Most logs are a single stream."""
 
-    clock: float = -inf
-    batches: Batches = field(default_factory=lambda: iter(()))
+    def __init__(self, clock: float = -inf) -> None:
+        self.clock = clock
+        self.batches: Batches = iter(())
 
 
 class FileArchive:

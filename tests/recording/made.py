@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from lagscope.collector.replay import merged
+from lagscope.collector.merging import merged
 from lagscope.model.etimes import table_of
 from lagscope.model.inputs import Input
 from lagscope.model.observations import (

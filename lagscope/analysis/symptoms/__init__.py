@@ -138,20 +138,23 @@ class SymptomFinder:
                 yield from self._blocks(start, stop).items()
                 start = stop
                 continue
-            notable, stop = glance(evidence, start, stop, self._given_ms, self.shifts.watched())
+            watched = self.shifts.watched()
+            notable, stop = glance(evidence, start, stop, self._given_ms, watched)
             stop = max(stop, start + BLOCK_S)
             for low, high in _runs(at for at in notable | stalls if start <= at < stop):
-                self._skip(evidence, start, low, rate)
+                self._skip(evidence, start, low, rate, watched)
                 yield from self._blocks(low, high).items()
                 start = high
-            self._skip(evidence, start, stop, rate)
+            self._skip(evidence, start, stop, rate, watched)
             start = stop
         if start < end:
             yield from self._blocks(start, end).items()
 
-    def _skip(self, evidence: Evidence, start: int, end: int, rate: float) -> None:
+    def _skip(
+        self, evidence: Evidence, start: int, end: int, rate: float, watched: set[str]
+    ) -> None:
         if start < end:
-            self.shifts.skip()
+            self.shifts.skip(watched)
             step_s = BLOCK_S * ceil(_REQUESTS_PER_STEP / rate / BLOCK_S)
             self._learner.learn_unexamined(evidence, start, end, step_s)
 

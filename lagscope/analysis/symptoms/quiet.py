@@ -50,7 +50,8 @@ def glance(
 
     @cache
     def bars_of(shape: str) -> _Bars:
-        return _bars(None if shape in watched else evidence.baselines.known(shape), given_ms)
+        bars = _bars(evidence.baselines.known(shape), given_ms)
+        return bars._replace(least_ns=0, slow_ns=0) if shape in watched else bars
 
     notable: set[int] = set()
     rising: list[int] = []
@@ -67,7 +68,7 @@ def _bars(baseline: Baseline | None, given_ms: float | None) -> _Bars:
     levels_ms = given_ms or baseline.slow_ms, *(edge_ms(each.lane) for each in levels)
     levels_ns = [NS_PER_MS * ms for ms in levels_ms]
     scores = score_of(baseline.shift, 1, 1), score_of(baseline.shift, 1, 0)
-    return _Bars(min(levels_ns), *levels_ns, *scores)
+    return _Bars._make((min(levels_ns), *levels_ns, *scores))
 
 
 def _notable_spans(

@@ -60,9 +60,9 @@ class Shifts:
         rising = (shape for shape, each in self._suspects.items() if each.score >= _SUSPECT_SCORE)
         return {*self._shifted_at, *rising}
 
-    def skip(self) -> None:
-        """Blocks go unexamined, in which a low score would have returned to zero."""
-        watched = self.watched()
+    def skip(self, watched: set[str]) -> None:
+        """Blocks without the `watched` shapes go unexamined. Others' low scores would end there."""
+        watched = watched | self.watched()
         self._suspects = {shape: each for shape, each in self._suspects.items() if shape in watched}
 
     def examine(self, evidence: Evidence, block: Block) -> list[Symptom]:

@@ -6,7 +6,7 @@ from math import floor, log, sqrt
 from typing import Literal, NamedTuple
 
 from lagscope.analysis.baselines import BLOCK_S, FLOOR_MS, ROUTINE, Baseline
-from lagscope.analysis.periods import Period, count_from, edge_ms, lane_over
+from lagscope.analysis.periods import Period, count_from, edge_ms, lane_over, periods_of
 from lagscope.analysis.placing import Placed
 from lagscope.analysis.symptoms.symptom import Evidence, Slow, Symptom, is_our_own, response_ms
 from lagscope.model.etimes import NS_PER_MS, Distribution
@@ -181,10 +181,10 @@ def near_misses(evidence: Evidence, block: Block) -> set[int]:
         for period, baseline in block.shapes
         if baseline.rare
     }
-    for epoch, periods in evidence.seconds(block.start, block.start + BLOCK_S).items():
-        if all(each.peak_ns < rare_ns.get(each.shape, 0) for each in periods):
-            continue
-        known = _with_baselines(evidence, periods)
+    timeline, span = evidence.timeline, (block.start, block.start + BLOCK_S)
+    parts = timeline.blocks_between(*span)
+    for epoch in {at for part in parts for at in part.seconds_reaching(rare_ns, *span)}:
+        known = _with_baselines(evidence, periods_of(timeline, epoch, epoch + 1, 1)[epoch])
         if _count_over(known, "rare")[0]:
             over, usual = _count_over(known, "crowd")
             if over - 1 >= max(usual + 0.5 * sqrt(usual), 1):

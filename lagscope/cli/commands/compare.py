@@ -9,7 +9,8 @@ from lagscope.analysis.top_changes import KeyChange, key_changes
 from lagscope.cli.commands.top import read_top
 from lagscope.cli.inputs import inputs_of
 from lagscope.cli.printing import can_draw, write_rows
-from lagscope.cli.replaying import rereadable, run_options, run_replay
+from lagscope.cli.replaying import run_options, run_replay
+from lagscope.cli.spooling import rereadable
 from lagscope.cli.streams import say, write_data, write_notice
 from lagscope.cli.window import depends_on_input, moment_of, window_of
 from lagscope.collector.replay import ReplaySession

@@ -1,7 +1,8 @@
 from argparse import Namespace
 
 from lagscope.cli.inputs import inputs_of
-from lagscope.cli.replaying import rereadable, run_options
+from lagscope.cli.replaying import run_options
+from lagscope.cli.spooling import rereadable
 from lagscope.cli.streams import say
 from lagscope.cli.window import window_of
 from lagscope.collector.replay import ReplaySession

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from lagscope.cli.inputs import inputs_of
 from lagscope.cli.options import SORT_FIELDS
 from lagscope.cli.printing import can_draw, is_for_people, width_for_people, write_rows
-from lagscope.cli.replaying import rereadable
+from lagscope.cli.spooling import rereadable
 from lagscope.cli.streams import Progress, say, write_data, write_notice
 from lagscope.cli.window import depends_on_input, window_of
 from lagscope.collector.signals import signals
