@@ -5,7 +5,7 @@ One recorder runs throughout, and its size is watched. A second one is restarted
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import cycle
 from pathlib import Path
@@ -92,7 +92,7 @@ def soak(folder: Path, seconds: float) -> bool:
 def _run_leg(
     stack: Stack,
     ways: Iterator[str],
-    mishaps: dict[int, Callable[[], object]],
+    mishaps: Mapping[int, Callable[[], object]],
     seconds: float,
     pid: int,
 ) -> Footprint:
