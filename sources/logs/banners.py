@@ -25,7 +25,7 @@ def server_of(head: bytes) -> str | None:
 def has_no_record_yet(file: LogFile) -> bool:
     """For a file that is not recognised: whether it is worth waiting for."""
     if not file.head[: file.encoding.whole_lines(file.head)].strip():
-        return file.size < SHORT_BYTES
+        return file.size - file.start < SHORT_BYTES
     is_known = server_of(file.head) is not None or re.match(_CSV_HEADER, file.head) is not None
     return is_known and file.size < SAMPLE_BYTES
 

@@ -252,7 +252,9 @@ class FileFollower:
             earlier = {each.path for each in self._rotation.generations} - paths
             paths.update(path for each in earlier for path in rotated_files_of(each))
         examined = {}
-        for path in sorted(paths - {live.path.resolve()} if live else paths):
+        paths -= {live.path.resolve()} if live else set()
+        # Of a file and its copy the first is kept, and that has to be the live one.
+        for path in sorted(paths, key=lambda each: (len(each.name), each)):
             with suppress(OSError):
                 key = path, signature_of(path.stat())
                 examined[key] = self._examined.get(key) or self._examine(path)
