@@ -148,7 +148,7 @@ class ReplaySession(Session):
         servers = self.engine.servers.values()
         if late := sum(server.lateness.total_ops for server in servers):
             self.engine.warn(
-                f"{counted(late, 'operation')} stood more than {settle_s:g} s out of order and "
+                f"{counted(late, 'operation')} stood more than {settle_s:g} s out of order, and "
                 "went into `late`: raise --settle, or name the files instead of joining them"
             )
         if dropped := sum(server.outliers.dropped for server in servers):

@@ -228,7 +228,7 @@ class Cut:
             if hidden:
                 yield (
                     f"In {name}, {counted(hidden, 'line')} could not be redacted part by part, and "
-                    "became a stand-in as a whole. What needs the raw lines leaves those out."
+                    "became a stand-in as a whole. Filters on the raw lines skip those."
                 )
 
     def _blocks(self, log: RawLog, window: Window) -> Iterator[bytes]:
