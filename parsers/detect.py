@@ -55,7 +55,7 @@ class LogParser:
         return self._gc.source if self._gc else None
 
     def reads_like(self, other: "LogParser") -> bool:
-        """Whether one can carry on where the other stopped."""
+        """Whether this parser can carry on where the other stopped."""
         return self._traits == other._traits
 
     def feed(self, lines: Lines, arrived: float | None = None) -> None:

@@ -18,7 +18,7 @@ _MOST_REMEMBERED = 1000
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _UNSAFE = re.compile(r"[^\w.:@=,-]", re.ASCII)
 _NUMBER = re.compile(rb":?[+-]?\d*\.?\d*|[-:]*")
-# Without a label, only these are surely no identifier: a port, a small count, a time.
+# Without a label, only ports, small counts and times are safe to keep.
 _SMALL_NUMBER = re.compile(rb":\d{1,5}|[+-]?\d{1,3}(?:\.\d{1,9})?|[-:]*")
 _ID = re.compile(rb"(?=\D*\d)[^A-Za-z]*\Z|(?:\D*\d){4}|.*(?:@|%40)|.{65}", re.DOTALL)
 _SQL_NAME = re.compile(r"""(["`]).*?(?:\1|\Z)|[\w$]+""", re.DOTALL)

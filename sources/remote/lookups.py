@@ -1,8 +1,8 @@
-"""Small questions about a host's files, asked many at a time.
+"""Small questions about a host's files, asked in batches.
 
 The readers ask for one file after another, and a round trip for each would take seconds. But they
-ask for much the same each time. So a round of questions begins with those that the last two rounds
-both had, and an unforeseen question takes along those that followed it the last time.
+ask for much the same each time. So each round first fetches what both of the last two rounds asked
+for. An unexpected question also fetches those that followed it the last time.
 """
 
 import os
@@ -87,7 +87,8 @@ _EACH_LINK = r"""for p in %%s; do [ -h "$p" ] && printf '\0\0%%%%s\0' "$p" && %s
 _CONTENTS = _Kind("head -c 4194304 /dev/null %s", _contents_in)
 _KINDS = {
     "counters": _CONTENTS,
-    # Anyone can put a heading like head's into a command line. Kept apart, it fakes no counter.
+    # A command line can imitate the headings that `head` prints. Reading them apart keeps counters
+    # safe.
     "text": _CONTENTS,
     "status": _Kind(f"{STAT.replace('%', '%%')} %s 2>&1", statuses_in),
     "names": _Kind(r"""for p in %s; do printf '%%s\0' "$p" "$p"/* ''; done""", _names_in),
@@ -140,7 +141,7 @@ class Lookups:
         return self._answers.get((kind, path))
 
     def _ends_a_run(self, question: Question) -> bool:
-        """What lies between two such is likely to be one job, like a scan of the processes."""
+        """Whether this question ends a group that belongs together, such as a process scan."""
         return question in self._regular or question[0] == "output"
 
     def _answer(self, question: Question) -> None:
@@ -181,7 +182,8 @@ def _globs_over(kind: str, path: str) -> set[str]:
         return set()
     if not is_kernel_file(path):
         return {"/".join([*parts[:-1], _ANY])} if kind in ("status", "target") else set()
-    # Never in the last place: merely reading some of the kernel's files has effects.
+    # Never glob the last part of a path: merely reading some of the kernel's files has side
+    # effects.
     globs = {
         "/".join([*parts[:at], _NUMBER if parts[at].isdigit() else _ANY, *parts[at + 1 :]])
         for at in range(2, len(parts) - 1)

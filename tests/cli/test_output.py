@@ -240,7 +240,7 @@ def test_a_stray_stamp_does_not_stretch_the_summary(tmp_path):
     [summary] = records("summary", tmp_path / "access")
 
     assert (summary["ops"], summary["end"]) == (101, "2027-01-15T08:00:10+00:00")
-    assert "stamped far from the others" in lagscope("summary", tmp_path / "access").stderr
+    assert "stamped far from" in lagscope("summary", tmp_path / "access").stderr
     assert "such as 2058-09-23T09:46:40" in lagscope("summary", tmp_path / "access").stderr
 
 

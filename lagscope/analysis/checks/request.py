@@ -50,7 +50,8 @@ def check(context: EpisodeContext) -> Iterator[Finding]:
         level = _LEVELS[(others.name != "log.quiet") + worked]
         spans = [(each.start + each.queued_s, each.end) for each in _comparable(context, slow)]
         path = (backend,) if backend else ()
-        # Unless the server was seen working on it, any shortage explains it better.
+        # Unless the server was seen working on the request, any shortage that was found outranks
+        # this.
         yield Finding("request", level, inf, spans, [fact, others], symptom=not worked, path=path)
 
 
@@ -91,7 +92,7 @@ def _is_slow_client(context: EpisodeContext, slow: Placed) -> bool:
 
 
 def _others_served(context: EpisodeContext, slow: Placed) -> Fact | None:
-    """If the log proves that traffic flowed in the midst of the operation."""
+    """Evidence from the log that other requests were answered while this one ran."""
     if context.traffic is None or context.episode.silences:
         return None
     answered, length_s = _answered_within(context, slow)
@@ -101,9 +102,10 @@ def _others_served(context: EpisodeContext, slow: Placed) -> Fact | None:
 
 
 def _others_would_have_shown(context: EpisodeContext, slow: Placed) -> Fact | None:
-    """A proxy times every request that its back end holds up, and the kernel shows unread ones.
+    """Evidence from the absence of other slow requests, where they would have been seen.
 
-    A slow-query log would have every other statement that was slow.
+    A proxy times every request that its back end delays, the kernel shows unread ones, and a
+    slow-query log has every slow statement.
     """
     if any(each.slow_only for each in context.timeline.sources_of("access")):
         return Fact("log.only_slow_one")
@@ -124,7 +126,7 @@ def _nobody_to_compare(context: EpisodeContext, slow: Placed) -> Fact | None:
 
 
 def _answered_within(context: EpisodeContext, slow: Placed) -> tuple[int, float]:
-    """Completions in the part of the operation that is certain whatever the blur of the stamps."""
+    """How many were answered, and over how long, while the operation was surely running."""
     timeline = context.timeline
     end = slow.operation.end
     tally = timeline.tallies.get(floor(end))

@@ -56,7 +56,7 @@ class Redactor:
                 yield rebuilt(seen, origin=self.origin(seen.origin), **self._replaced(seen))
 
     def opened(self, bookmark: Bookmark) -> Bookmark | None:
-        """A bookmark as it was before `observations` sealed it. None under another key."""
+        """Decrypt a bookmark that `observations` sealed. None if it was sealed with another key."""
         if _SEALED not in bookmark.position:
             return bookmark
         data = self.stand_in.unseal(str(bookmark.position[_SEALED]))
