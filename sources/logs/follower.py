@@ -67,6 +67,8 @@ class FileFollower:
         self._covers_from: float | None = None
         self._gaps: list[Window] = []  # time that is unknown, whatever the parser says
         self._doubts: dict[Loss, Window] = {}  # the same, while their lines may yet be found
+        # After a loss, the server may be writing to a file that cannot be found.
+        self._unproven_since: float | None = None
         self._parsed: list[Observation] = []
         self._examined: dict[tuple[Path, Signature], LogFile | None] = {}
         self._feeding: Generation | None = None
@@ -106,6 +108,8 @@ class FileFollower:
                 self._status.covered_to = max(self.clock, self._covers_from)
             self._catching_up = False
             observations += self._status.quiet_time(now)
+        if self._unproven_since is not None:
+            observations = list(without_gap(observations, Window(self._unproven_since)))
         for gap in [*self._gaps, *map(_rounded_out, self._doubts.values())]:
             observations = list(without_gap(observations, gap))
         is_news = has_read or is_first or any(isinstance(seen, Note) for seen in observations)
@@ -164,6 +168,10 @@ class FileFollower:
         it.
         """
         parser = self._lines.parser
+        if self._unproven_since is not None and generation is rotation.live and chunk.pieces:
+            first = parser.times(chunk.pieces[0], 1) if parser else []
+            self._gaps += [_rounded_out(Window(self._unproven_since, each)) for each in first]
+            self._unproven_since = None
         for loss in rotation.losses if parser and chunk.pieces else ():
             assert parser
             gap = self._doubts.get(loss) or self._gap_of(loss)
@@ -189,6 +197,8 @@ class FileFollower:
             rotation.losses.remove(loss)
             del self._doubts[loss]
             self._give_up(gap, loss.reason)
+            if not (rotation.live and rotation.live.head):
+                self._unproven_since = self._unproven_since or gap.end
         self._reached = self.clock or self._reached
 
     def _give_up(self, gap: Window, reason: str) -> None:
@@ -207,7 +217,7 @@ class FileFollower:
         return next((file.source.buffer_s for file in files if file), 0)
 
     def _starts(self, live: LogFile | None, now: float) -> list[Start]:
-        self._gaps, self._parsed = [], []
+        self._gaps, self._parsed, self._unproven_since = [], [], None
         if live and live.kind not in ROTATED_KINDS:
             return [Start(live)]  # its rows mean nothing without the header
         if self._position is not None:
@@ -243,6 +253,7 @@ class FileFollower:
             if not was_repointed:
                 reason = "was rotated while lagscope was stopped, and older files are gone"
             self._give_up(Window(clock, max(end, clock)), reason)
+            self._unproven_since = now if end == now else None
         return starts
 
     def _files(self, live: LogFile | None = None) -> list[LogFile]:

@@ -13,8 +13,9 @@ from math import inf
 from pathlib import Path
 from sys import maxsize
 
+from lagscope.parsers.encodings import encoding_of
 from lagscope.sources.logs.bookmarks import Mark
-from lagscope.sources.logs.file import same_beginning
+from lagscope.sources.logs.file import HEAD_BYTES, same_beginning
 from lagscope.sources.logs.generations import (
     Generation,
     Identity,
@@ -145,7 +146,8 @@ class Rotation:
         generation.offset = maxsize if opened.is_compressed else opened.stat.st_size
         generation.is_complete = True
         self._ignore(opened, generation)
-        if generation.head:
+        # A file with only half a line is still being written, and is read once it grows.
+        if len(opened.head) == HEAD_BYTES or encoding_of(opened.head).whole_lines(opened.head):
             self.generations.append(generation)
 
     def _ignore(self, opened: OpenLogFile, generation: Generation) -> None:
