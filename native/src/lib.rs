@@ -5,7 +5,8 @@
 //! records without any state, so that several threads can share a chunk. `tally` then goes through
 //! the records in file order: it pairs them, gives them a shape, counts them in `seconds`, and asks
 //! its [`Caller`] about each new stamp and name. The Python module `portable.py` does the same, and
-//! the two must give the same answers. `sums` adds up the columns afterwards.
+//! the two must give the same answers. `sums` adds up the columns afterwards, and `rows`
+//! writes figures as text.
 
 #[cfg(feature = "python")]
 mod arrays;

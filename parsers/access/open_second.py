@@ -1,4 +1,4 @@
-"""One second while the portable executor counts in it. `native/src/second.rs` is the twin."""
+"""One second while the portable executor counts in it. `native/src/second.rs` does the same."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache

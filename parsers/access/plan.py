@@ -1,4 +1,4 @@
-"""A format and the user's options, boiled down to what an executor needs, and its interface.
+"""A format and the user's options, reduced to what an executor needs; and the executors' interface.
 
 Both executors do the same thing for each line, in file order:
 
