@@ -284,7 +284,10 @@ def _doubts(episode: Episode) -> tuple[tuple[str, float], ...]:
     if any(each.stops or each.operation.unindexed for each in episode.operations):
         return ()
     operations = [each.operation for each in episode.operations]
-    return tuple((shape_of(each, episode.baselines), response_ms(each)) for each in operations)
+    doubts = tuple((shape_of(each, episode.baselines), response_ms(each)) for each in operations)
+    bars_ms = {shape: each.slow_ms for shape, each in episode.baselines.items()}
+    # Those under their bars were listed for coming together, which no later baseline excuses.
+    return doubts if all(ms >= bars_ms.get(shape, 0) for shape, ms in doubts) else ()
 
 
 def _renamed(entry: _Entry, names: Mapping[str, str]) -> _Entry:

@@ -105,6 +105,14 @@ def test_a_few_requests_just_beyond_their_tail_are_an_outlier_only_together():
     assert (listed(200.1, 200.2, 200.3), listed(200, 210, 220)) == ([3], [])
 
 
+def test_two_requests_well_beyond_the_tail_of_a_young_shape_stay_listed():
+    service = Service(seconds=400, rate=3, routes=[Route(LOOKUP, 1, 100, 0.25)])
+    service.add(200.1, 470)
+    service.add(200.2, 470)
+
+    assert [each.slow_ops for each in service.outliers()] == [2]
+
+
 def test_a_new_path_is_judged_by_the_new_paths_beside_it():
     service = Service(seconds=500, routes=[Route(LOOKUP, 1, 20, 0.25)])
     for number, name in enumerate(["ant", "bee", "cat", "dog", "elk", "fox"]):
