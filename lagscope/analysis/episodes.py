@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from math import ceil, floor, inf
 
 from lagscope.analysis.baselines import Baseline
+from lagscope.analysis.placing import Placed
 from lagscope.analysis.symptoms.errors import LEAST_ERRORS
 from lagscope.analysis.symptoms.symptom import (
     LONGEST_EPISODE_S,
@@ -26,6 +27,7 @@ _TIMEOUTS_MS = (
     *(1000 * s for s in (3, 4, 5, 6, 8, 10, 15, 20, 25, 30, 45, 60, 90, 120, 180, 300, 600)),
 )
 _FAILED_KEPT = 50
+_HEAVY_MS = 250
 # Shapes that slow down within this long of each other are taken to have the same cause.
 _SAME_SHIFT_S = 30
 
@@ -34,7 +36,8 @@ class Episode:
     def __init__(self, symptoms: Sequence[Symptom], timeline: Timeline) -> None:
         self.symptoms = tuple(symptoms)
         placed = {each: None for symptom in symptoms for each in symptom.placed}
-        self.operations = sorted(placed, key=lambda each: -each.etime_s)
+        self._count_slow()
+        self.operations = self._telling(sorted(placed, key=lambda each: -each.etime_s))
         self.peak_s = self.operations[0].etime_s if self.operations else 0
         self.long_stops = [each.stop for each in symptoms if each.stop]
         self.losses = [each.loss for each in symptoms if each.loss]
@@ -42,7 +45,6 @@ class Episode:
         self.shifts = sorted((s.shift for s in symptoms if s.shift), key=lambda shift: -shift.ops)
         self.shift = self.shifts[0] if self.shifts else None
         self.ongoing = False
-        self._count_slow()
         self._measure_stall()
         self.size_s = max(self.peak_s, self.stall_s)
         self.start, self.end = self._span()
@@ -79,6 +81,25 @@ class Episode:
 
     def _usual_ms(self, shape: str | None) -> float | None:
         return self.baselines[shape].usual_ms if shape in self.baselines else None
+
+    def _telling(self, slowest_first: list[Placed]) -> list[Placed]:
+        """Without heavy requests that are under their bars, if quicker ones are over theirs.
+
+        A heavy request varies by more than such an incident costs, and would give it a wrong size.
+        """
+        known = [
+            (each, self.baselines.get(shape_of(each.operation, self.baselines)))
+            for each in slowest_first
+        ]
+        over_ms = [
+            1000 * each.etime_s for each, b in known if b and 1000 * each.etime_s >= b.slow_ms
+        ]
+        heavy_ms = max(over_ms[0] / 2, _HEAVY_MS) if over_ms else inf
+        return [
+            each
+            for each, b in known
+            if not (b and heavy_ms < (b.usual_ms or 0) and 1000 * each.etime_s < b.slow_ms)
+        ]
 
     def _count_slow(self) -> None:
         self.baselines: dict[str, Baseline] = {}

@@ -113,6 +113,17 @@ def test_two_requests_well_beyond_the_tail_of_a_young_shape_stay_listed():
     assert [each.slow_ops for each in service.outliers()] == [2]
 
 
+def test_an_export_that_is_a_little_slow_does_not_give_an_incident_its_size():
+    service = Service(
+        seconds=240, routes=[Route(LOOKUP, 30, 20, 0.25), Route(EXPORT, 1, 2000, 0.2)]
+    )
+    service.slow_down(200, 203, 30, LOOKUP)
+    service.add(196, 5500, EXPORT)
+
+    [outlier] = service.outliers()
+    assert (outlier.shape, outlier.peak_ms < 2000) == (LOOKUP_SHAPE, True)
+
+
 def test_a_new_path_is_judged_by_the_new_paths_beside_it():
     service = Service(seconds=500, routes=[Route(LOOKUP, 1, 20, 0.25)])
     for number, name in enumerate(["ant", "bee", "cat", "dog", "elk", "fox"]):
