@@ -78,7 +78,7 @@ class Following:
 
     def add(self, worker: Worker, report: Report, now: float) -> None:
         progress = self.workers[worker]
-        if progress.missed_ticks >= _BLOCKED_TICKS and worker.warns_when_blocked:
+        if progress.missed_ticks >= _BLOCKED_TICKS and not worker.is_remote:
             self.engine.warn(f"{worker.name} works again")
         earlier, progress.latest = progress.latest, report._replace(observations=(), tails=())
         progress.missed_ticks = 0
@@ -113,9 +113,12 @@ class Following:
             )
         self._ticked_at = now
         for worker, progress in self.workers.items():
-            if worker not in working and not progress.latest.ended:
+            # Over a slow link a sample can take long. That must not hold up the other hosts.
+            is_excused = worker in working and (worker.reads_log or not worker.is_remote)
+            if not is_excused and not progress.latest.ended:
                 progress.missed_ticks += 1
-                if progress.missed_ticks == _BLOCKED_TICKS and worker.warns_when_blocked:
+                # A link speaks for its workers, once for all of them.
+                if progress.missed_ticks == _BLOCKED_TICKS and not worker.is_remote:
                     self.engine.warn(f"{worker.name} is blocked; its figures are unknown meanwhile")
         self._close_seconds(now)
         if floor(now) % 60 == 0:

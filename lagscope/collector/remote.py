@@ -43,7 +43,7 @@ def _finder(find_logs: "FindLogs", inputs: list[Input], sampling: "RemoteHostWor
 
 
 class RemoteHostWorker(HostWorker):
-    warns_when_blocked = False  # the link does, once for all its workers
+    is_remote = True
 
     def __init__(self, host: Host, watched: Mapping[str, Watched], loopback: bool) -> None:
         self._host = host
@@ -97,7 +97,7 @@ class RemoteHostWorker(HostWorker):
 class OverLink(Worker):
     """A worker that reads a host's logs. Each of its steps sees the files afresh."""
 
-    warns_when_blocked = False
+    is_remote = True
 
     def __init__(self, host: Host, worker: Worker | Callable[[], Worker]) -> None:
         """`worker` may be a factory.

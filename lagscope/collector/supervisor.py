@@ -35,6 +35,7 @@ class _WorkerThread:
 
     def __init__(self, worker: Worker, post: Callable[[Worker, _Message], None]) -> None:
         self.room = Semaphore(worker.most_queued)  # its share of the queue
+        self.posted = self.heard = 0  # reports; while one is in the queue, it is not blocked
         self._worker, self._post = worker, post
         self._ends_by: float | None = None
         self._cpu_clock: int | None = None
@@ -74,6 +75,7 @@ class _WorkerThread:
             ends_by = self._ends_by
             report = self._worker.step(time.time(), late_s)
             if report:
+                self.posted += 1
                 self.room.acquire()
                 self._post(self._worker, report)
             behind = report is not None and report.behind
@@ -158,9 +160,10 @@ class Supervisor:
     async def _tick(self) -> None:
         while not self._workers_have_ended():
             await asyncio.sleep(1 - (time.time() - _TICK_PHASE_S) % 1)
-            unheard = not self._queue.empty()  # then nobody is to blame for not being heard
             working = [
-                each for each, thread in self._threads.items() if thread.has_run() or unheard
+                each
+                for each, thread in self._threads.items()
+                if thread.has_run() or thread.posted > thread.heard
             ]
             self._following.tick(time.time(), working)
             self._on_change(False)
@@ -171,6 +174,7 @@ class Supervisor:
     def _receive(self, worker: Worker, message: _Message) -> None:
         if isinstance(message, Report):
             self._threads[worker].room.release()
+            self._threads[worker].heard += 1
             self._following.add(worker, message, time.time())
             self._on_change(False)
             for each in message.new_workers:

@@ -45,7 +45,7 @@ class Worker(ABC):
     reads_log = False
     unfiltered = False  # it reads a log a second time, without the condition
     restartable = False  # whether a step after a failed one starts afresh
-    warns_when_blocked = True
+    is_remote = False
     most_queued = 2  # reports that the engine has yet to take; then the worker waits
 
     def __init__(self) -> None:
