@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from lagscope.collector.workers import HostWorker, Report, Worker
 from lagscope.model.inputs import Input
-from lagscope.model.observations import HostSample, Note, Observation, Origin, Source
+from lagscope.model.observations import HostSample, Observation, Origin, Source, SourceKind
 from lagscope.sources.host.sampler import SOURCE_NAME, HostSampler, Watched
 from lagscope.sources.remote.hosts import Host, host_of, on_our_clock
 
@@ -61,10 +61,12 @@ class RemoteHostWorker(HostWorker):
 
     def step(self, now: float, late_s: float) -> Report | None:
         host = self._host
+        if reason := host.down_at_start:
+            host.down_at_start = ""
+            return Report(now, self._sources("unknown", waiting=reason))
         if not self._finds_counters():
-            text = f"{host.name} has no /proc, so its logs are judged without its counters"
-            notes = [Note(Origin(name, SOURCE_NAME), "warning", text) for name in self.servers]
-            return Report(now, notes, ended=True)
+            lack = "It has no /proc, so its logs are judged without its counters."
+            return Report(now, self._sources("host", assumptions=(lack,)), ended=True)
         now = host.read_counters()
         self._clock = now - time.time() + time.monotonic()
         if self._outages != host.link.outages:  # an average over that time would hide the gap
@@ -77,6 +79,15 @@ class RemoteHostWorker(HostWorker):
 
     def period_s(self, now: float) -> float:
         return _OVERDUE_SAMPLE_S if self._sampler.overdue else 1
+
+    def _sources(
+        self, kind: SourceKind, waiting: str = "", assumptions: tuple[str, ...] = ()
+    ) -> list[Source]:
+        """They stand in for the sampler's own, which replace them."""
+        origins = (Origin(name, SOURCE_NAME) for name in self.servers)
+        return [
+            Source(each, kind, "", "", self._host.name, waiting, assumptions) for each in origins
+        ]
 
     def _finds_counters(self) -> bool:
         if self._has_counters is None:

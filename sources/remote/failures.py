@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from lagscope.model.errors import UnusableInput
 
+_REFUSED = "the login was refused"
 # What the command said, what that means, and the remedy.
 _MISTAKES = (
     ("Could not resolve hostname", "no such host", "check the name, and your ssh config"),
@@ -21,7 +22,7 @@ _MISTAKES = (
     ),
     (
         r"Permission denied \(|Too many authentication failures",
-        "the login was refused",
+        _REFUSED,
         "check the user, and that your key is in the agent or your ssh config",
     ),
 )
@@ -36,15 +37,13 @@ class LinkFailure(UnusableInput):
         super().__init__(f"{reason}; {remedy}" if remedy else reason)
         self.reason = reason
         self.may_pass = may_pass  # the host is down or out of reach, which is no mistake
-        self.needs_user = False
+        self.is_refusal = _REFUSED in reason
 
 
 def failure_of(name: str, command: Sequence[str], said: str) -> LinkFailure:
     for pattern, meaning, remedy in _MISTAKES:
         if re.search(pattern, said):
-            failure = LinkFailure(f"{name}: {meaning}", remedy)
-            failure.needs_user = meaning != "no such host"
-            return failure
+            return LinkFailure(f"{name}: {meaning}", remedy)
     if found := _NETWORK.search(said):
         reason = f"{name}: cannot be reached ({found[0].lower()})"
         return LinkFailure(reason, "check that it is up, and its address and port", may_pass=True)

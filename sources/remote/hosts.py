@@ -32,6 +32,7 @@ class Host:
         self.files = RemoteFiles(self.link)
         self.root = RemotePath(f"{name}:")
         self.was_tried = False
+        self.down_at_start = ""  # why
         self.ahead_s = 0.0  # its clock, of ours
         self.page_bytes = 4096
         self._zone: tzinfo | None = None
@@ -162,8 +163,8 @@ def connect(inputs: Sequence[Input], warn: Callable[[str], None], *, following: 
         raise failure
     for host, failure in down.items():
         host.link.waits = following
-        if failure:
-            host.link.tell_once(failure.reason)
+        host.link.is_missed = bool(failure)
+        host.down_at_start = failure.reason if failure else ""
 
 
 def _try(host: Host, may_prompt: bool = False) -> LinkFailure | None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from math import ceil, floor, inf
 from shlex import quote
@@ -22,6 +23,7 @@ from lagscope.sources.remote.addresses import journal_in
 from lagscope.sources.remote.hosts import Host, host_named, host_of
 
 _FIELDS = "MESSAGE,SYSLOG_IDENTIFIER,_COMM,_PID,_HOSTNAME,_SOURCE_REALTIME_TIMESTAMP"
+_FAILURE = re.compile(r".*(Failed|not found|permissions|unrecognized).*")
 _PAGE_LINES = 5000
 _SAMPLE_LINES = 200
 _MARGIN_S = 5  # between a line's own stamp and the journal's
@@ -47,15 +49,13 @@ class _Unit:
     def entries(self, selection: str) -> list[bytes]:
         """Raises UnusableInput."""
         command = f"journalctl --all --output=json --output-fields={_FIELDS} {selection}"
-        script = f"{command} --unit={quote(self._unit)} 2>&1 | head -n {_PAGE_LINES}"
-        lines = self.host.link.run(script)[0].splitlines(keepends=True)
-        entries = [line for line in lines if line.startswith(b"{")]
-        if (
-            lines
-            and not entries
-            and not lines[-1].startswith((b"-- ", b" ", b"No journal files w"))
-        ):
-            raise UnusableInput(f"{self.context.path}: {os.fsdecode(lines[-1]).strip()}")
+        command += f" --unit={quote(self._unit)} | head -n {_PAGE_LINES}"
+        # Its complaints are fetched apart, so that none lands in the middle of a line.
+        script = f"{{ said=$({{ {command} >&3; }} 2>&1); }} 3>&1"
+        output, said = self.host.link.run(script, 'printf %s "$said"')
+        entries = [line for line in output.splitlines(keepends=True) if line.endswith(b"}\n")]
+        if not entries and (failure := _FAILURE.search(os.fsdecode(said))):
+            raise UnusableInput(f"{self.context.path}: {failure[0]}")
         return entries
 
     def page_after(self, cursor: str | None, window: Window) -> tuple[list[bytes], bool]:
@@ -181,7 +181,11 @@ class JournalFollower:
 
     def poll(self, now: float) -> list[Observation]:
         unit, lines, was_behind = self._unit, self._lines, self.behind
-        page, is_whole = unit.page_after(self._cursor, Window(self._since))
+        try:
+            page, is_whole = unit.page_after(self._cursor, Window(self._since))
+        except UnusableInput as error:  # it worked at the start, so this may pass
+            self.behind = False
+            return self._status.report([], unit.source._replace(waiting=str(error)))
         parsed = [] if is_whole or not page else self._tell_of_loss(unit.time_of(page[0]), now)
         self.behind = len(page) >= _PAGE_LINES - 1
         if page:

@@ -43,13 +43,13 @@ class Link:
         self.name = name
         self.waits = False  # whether `run` waits for a lost link to come back, however long
         self.warn: Callable[[str], None] = lambda text: None
+        self.is_missed = False  # the user has been told that it is down
         self.outages = 0  # how often a script has had to wait long
         self._command = command
         self._shell: subprocess.Popen[bytes] | None = None
         self._lock = Lock()
         self._closed = Event()
         self._renewed_at = -inf
-        self._is_missed = False
 
     def open(self, *, may_prompt: bool = False) -> None:
         """Raises LinkFailure."""
@@ -69,8 +69,8 @@ class Link:
                     self._pause_after(failure, tries := tries + 1)
                     continue
                 self.outages += time.time() - began > _OUTAGE_S
-                if self._is_missed:
-                    self._is_missed = False
+                if self.is_missed:
+                    self.is_missed = False
                     self.warn(f"{self.name}: the link is back")
                 return outputs
 
@@ -128,7 +128,7 @@ class Link:
         with suppress(OSError, ValueError):  # it has ended, or has been closed
             while (silent_s := time.monotonic() - heard_at) < patience_s:
                 if silent_s > _SLOW_S and self._renewed_at < inf:
-                    self.tell_once(f"{self.name}: no answer")
+                    self._tell_once(f"{self.name}: no answer")
                 readable, writable = _ready(shell.stdout.fileno(), shell.stdin.fileno(), unsent)
                 if writable:
                     unsent = unsent[shell.stdin.write(unsent[: select.PIPE_BUF]) :]
@@ -157,20 +157,20 @@ class Link:
         if not self.waits and tries >= _TRIES_WHEN_REPLAYING:
             raise failure
         if tries > 1 and not self._closed.is_set():  # a link that is back at once is no news
-            self.tell_once(failure.reason)
+            self._tell_once(failure.reason)
             # Logins that keep failing get an address banned.
-            is_refused = self.waits and failure.needs_user
+            is_refused = self.waits and failure.is_refusal
             time.sleep(_PAUSE_WHEN_REFUSED_S if is_refused else min(tries / 2, _LONGEST_PAUSE_S))
         if self._closed.is_set():
             raise failure
 
-    def tell_once(self, what: str) -> None:
+    def _tell_once(self, what: str) -> None:
         """Warn once until the link is back.
 
         A replay gives no warning: it either recovers or fails.
         """
-        if self.waits and not self._is_missed:
-            self._is_missed = True
+        if self.waits and not self.is_missed:
+            self.is_missed = True
             self.warn(f"{what}; its figures are unknown until the link is back")
 
 

@@ -5,21 +5,28 @@ import os
 import shlex
 import subprocess
 import sys
-import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from lagscope.cli.grammar import parse
 from lagscope.cli.inputs import inputs_of
 from lagscope.model.errors import UsageError
 from lagscope.sources.remote.addresses import address_in
-from tests.logs.logs import T0, http, ldap, write
+from tests.logs.logs import T0, http, ldap, wait_until, write
 from tests.product import COMMAND, lagscope, records
 
 
 def program(folder, name, script):
     (path := write(folder / name, f"#!/bin/sh\n{script}\n".encode())).chmod(0o755)
     return path
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def with_tools(folder):
@@ -101,16 +108,15 @@ def test_following_brings_the_counters_and_the_process_and_leaves_nothing(tmp_pa
     with server, subprocess.Popen(command, stdout=-1) as watch:
         try:
             second = next(s for s in map(json.loads, watch.stdout) if s["cpu_pct"] is not None)
+            started = psutil.Process(watch.pid).children(recursive=True)
             report = lagscope("doctor", *arguments).stdout
         finally:
             watch.terminate()
             server.kill()
     assert second["server"] == "far"
     assert f"pid {server.pid}" in report
-    deadline = time.monotonic() + 15
-    while any(os.path.realpath(f"/proc/{pid}/cwd") == str(far) for pid in os.listdir("/proc")):  # noqa: PTH208
-        assert time.monotonic() < deadline, "something is left running"
-        time.sleep(0.05)
+    assert len(started) >= 3  # the shell, its timer and the timer's sleep
+    wait_until(lambda: not any(map(is_alive, started)))
     assert not list(far.iterdir())
 
 
@@ -152,3 +158,24 @@ def test_pods_without_a_prefix_are_refused():
     done = lagscope("top", "-", "--pods", stdin=http(0, 30))
     assert (done.returncode, done.stdout) == (2, "")
     assert "add --prefix to kubectl logs" in done.stderr
+
+
+def test_a_host_that_is_down_holds_up_no_other(tmp_path):
+    log = write(tmp_path / "access", http(0, 20))
+    dead = program(tmp_path, "dead", "echo 'connect: Connection refused' >&2")
+    arguments = [f"up:{log}", f"down:{log}", "--shell", "up=sh", "--shell", f"down={dead}"]
+    command = [*COMMAND, *arguments, "--output", "jsonl", "--duration", "60s"]
+    with subprocess.Popen(command, stdout=-1, stderr=-1, start_new_session=True) as watch:
+        try:
+            known = next(s for s in map(json.loads, watch.stdout) if s["ops"] is not None)
+        finally:
+            watch.terminate()
+        said = watch.communicate()[1].decode()
+    assert known["server"] == "up"
+    assert said.count("down: ") == 1
+    assert "down: cannot be reached (connection refused); waiting" in said
+
+
+def test_two_logs_of_one_host_are_two_runs(tmp_path):
+    logs = [f"far:{write(tmp_path / name, http(0, 300))}" for name in ("before", "after")]
+    assert lagscope("compare", *logs, "--shell", "far=sh").returncode == 0

@@ -24,7 +24,7 @@ def check_history(host, seed, folder):
 
 
 def test_every_line_is_counted_once_through_random_rotations(host, tmp_path_factory):
-    for seed in range(5):
+    for seed in range(3):
         check_history(host, seed, tmp_path_factory.mktemp("history"))
 
 

@@ -64,7 +64,9 @@ def _runs(args: Namespace) -> list[_Side]:
     groups: dict[str | int, list[Input]] = {}
     given = inputs_of(args)
     for position, each in enumerate(rereadable(given) if depends_on_input(args) else given):
-        groups.setdefault(each.server or position, []).append(each)
+        is_named = each.server and not each.path.startswith(f"{each.server}:")  # not just its host
+        run = each if is_named else each._replace(server=UNNAMED_SERVER)
+        groups.setdefault(run.server or position, []).append(run)
     if len(groups) < 2:
         raise UsageError(
             "compare needs two runs or more: lagscope compare BEFORE AFTER, or LOG --split TIME"

@@ -117,8 +117,7 @@ class ServerTotals:
         self.settled_until = seconds.span.stop
         if (stalled_ms := seconds.total("stall_ms")) is not None:
             self.stalled_s = (self.stalled_s or 0) + stalled_ms / 1000
-        # A host that has never answered has no source at all.
-        if not self.sources or any(log.kind in ("access", "unknown") for log in self.logs):
+        if any(log.kind in ("access", "unknown") for log in self.logs):
             unknown = sum("ops" not in seconds.second(epoch).figures for epoch in seconds.span)
             self.unknown_s = (self.unknown_s or 0) + unknown
         if (late := seconds.total("late")) is not None:
