@@ -160,10 +160,12 @@ class Supervisor:
     async def _tick(self) -> None:
         while not self._workers_have_ended():
             await asyncio.sleep(1 - (time.time() - _TICK_PHASE_S) % 1)
-            working = [
+            working = [  # one that has taken its last step is not blocked either
                 each
-                for each, thread in self._threads.items()
-                if thread.has_run() or thread.posted > thread.heard
+                for each in self._following.workers
+                if not (thread := self._threads.get(each))
+                or thread.has_run()
+                or thread.posted > thread.heard
             ]
             self._following.tick(time.time(), working)
             self._on_change(False)
