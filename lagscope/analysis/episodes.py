@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from math import ceil, floor, inf
 
 from lagscope.analysis.baselines import Baseline
+from lagscope.analysis.periods import edge_ms
 from lagscope.analysis.placing import Placed
 from lagscope.analysis.symptoms.errors import LEAST_ERRORS
 from lagscope.analysis.symptoms.symptom import (
@@ -27,7 +28,6 @@ _TIMEOUTS_MS = (
     *(1000 * s for s in (3, 4, 5, 6, 8, 10, 15, 20, 25, 30, 45, 60, 90, 120, 180, 300, 600)),
 )
 _FAILED_KEPT = 50
-_HEAVY_MS = 250
 # Shapes that slow down within this long of each other are taken to have the same cause.
 _SAME_SHIFT_S = 30
 
@@ -83,23 +83,23 @@ class Episode:
         return self.baselines[shape].usual_ms if shape in self.baselines else None
 
     def _telling(self, slowest_first: list[Placed]) -> list[Placed]:
-        """Without heavy requests that are under their bars, if quicker ones are over theirs.
+        """Without requests that are longer than any outlier, but ordinary for their shapes.
 
-        A heavy request varies by more than such an incident costs, and would give it a wrong size.
+        An export or a cache miss that came along would give the incident its size and its cause.
         """
-        known = [
-            (each, self.baselines.get(shape_of(each.operation, self.baselines)))
-            for each in slowest_first
-        ]
-        over_ms = [
-            1000 * each.etime_s for each, b in known if b and 1000 * each.etime_s >= b.slow_ms
-        ]
-        heavy_ms = max(over_ms[0] / 2, _HEAVY_MS) if over_ms else inf
-        return [
-            each
-            for each, b in known
-            if not (b and heavy_ms < (b.usual_ms or 0) and 1000 * each.etime_s < b.slow_ms)
-        ]
+        kept: list[Placed] = []
+        for place, each in enumerate(slowest_first):
+            ms = response_ms(each.operation)
+            baseline = self.baselines.get(shape_of(each.operation, self.baselines))
+            if baseline and ms >= baseline.slow_ms:
+                return [*kept, *slowest_first[place:]]
+            if (
+                each.stops
+                or not (baseline and baseline.rare)
+                or ms >= edge_ms(baseline.rare.lane + 2)
+            ):
+                kept.append(each)
+        return slowest_first
 
     def _count_slow(self) -> None:
         self.baselines: dict[str, Baseline] = {}

@@ -118,7 +118,7 @@ def test_an_export_that_is_a_little_slow_does_not_give_an_incident_its_size():
         seconds=240, routes=[Route(LOOKUP, 30, 20, 0.25), Route(EXPORT, 1, 2000, 0.2)]
     )
     service.slow_down(200, 203, 30, LOOKUP)
-    service.add(196, 5500, EXPORT)
+    service.add(196, 5000, EXPORT)
 
     [outlier] = service.outliers()
     assert (outlier.shape, outlier.peak_ms < 2000) == (LOOKUP_SHAPE, True)
