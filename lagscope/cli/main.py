@@ -23,6 +23,7 @@ _SWITCH_INTERVAL_S = 0.0002
 
 def run() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    gc.disable()  # until the command is imported, as all of that stays
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     signals.install()
     _fill_closed_streams()
@@ -58,7 +59,11 @@ def _dispatch(arguments: Sequence[str]) -> int:
         return 0
     if getattr(args, "format", None) == "csv" and getattr(args, "output", "") is None:
         say("--format describes the input; to print CSV, use --output csv")
-    status = int(import_module(f"lagscope.cli.commands.{args.command}").run(args))
+    command = import_module(f"lagscope.cli.commands.{args.command}")
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
+    status = int(command.run(args))
     return 128 + signals.received if signals.received and signals.cut_short else status
 
 

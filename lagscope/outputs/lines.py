@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 from itertools import chain
+from typing import Any
 
 from lagscope.analysis.figures import Columns, Second, Seconds
 from lagscope.collector.sink import Sink
@@ -139,7 +140,7 @@ class SecondLines(Sink):
             if name == "time":
                 parts += ['"', times, '"'] if form == "jsonl" else [times]
             elif name == "epoch":
-                parts.append(Numbers(array("d", epochs), 0, ""))
+                parts.append(Numbers(_as_numbers(epochs), 0, ""))
             else:
                 parts.append(self._cells(name, columns.get(name, ()), server))
         if form == "jsonl":
@@ -170,6 +171,13 @@ class SecondLines(Sink):
         if len(values) == 1:
             return number_texts(values, unknown)[0].rjust(width)
         return Numbers(as_array(values), width, unknown)
+
+
+def _as_numbers(epochs: Sequence[int]) -> "array[Any]":
+    """The bytes of an array of epochs since 1970 are those of counts, and are quickly copied."""
+    if isinstance(epochs, array) and epochs and epochs[0] >= 0:
+        return array("Q", epochs.tobytes())
+    return array("d", epochs)
 
 
 def _is_optional(name: str) -> bool:

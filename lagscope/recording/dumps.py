@@ -21,6 +21,12 @@ from lagscope.recording.frames import Damaged, too_new
 from lagscope.recording.reader import Recording, Segment, list_frames
 from lagscope.recording.schema import LogPlace
 
+try:
+    from isal import isal_zlib
+except ImportError:  # it is not built for every processor
+    import zlib as isal_zlib  # type: ignore[no-redef]
+quick_zlib = isal_zlib
+
 FORMAT = "lagscope dump"
 VERSION = 2
 MANIFEST_MEMBER = "manifest.json"
@@ -30,7 +36,7 @@ MAX_RECORDING_BYTES = 2_000_000_000
 MAX_RAW_BYTES = 4_000_000_000
 # Of bzip2 and LZMA members, zipfile unpacks without limit whatever one read brings in.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, quick_zlib.error, EOFError, RuntimeError, ValueError)
 
 
 class Manifest(Struct, frozen=True):
@@ -87,6 +93,8 @@ class _Member(io.RawIOBase):
                 info = archive.getinfo(name)
                 _check(info, limit)
                 self._file = archive.open(info)
+                if info.compress_type == zipfile.ZIP_DEFLATED:  # there is no public way to do this
+                    self._file._decompressor = quick_zlib.decompressobj(-15)  # type: ignore[attr-defined]
         except KeyError:
             raise OSError(f"it has no member {printable(name)}") from None
 

@@ -4,7 +4,6 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from datetime import UTC, timezone
 from itertools import chain
 from math import ceil, floor, inf
@@ -36,7 +35,13 @@ from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.times import local_time
 from lagscope.recording.buffer import FrameBuffer, without_blocks
 from lagscope.recording.codec import frames_of
-from lagscope.recording.dumps import MAX_RAW_BYTES, MAX_RECORDING_BYTES, RECORDING_MEMBER, Manifest
+from lagscope.recording.dumps import (
+    MAX_RAW_BYTES,
+    MAX_RECORDING_BYTES,
+    RECORDING_MEMBER,
+    Manifest,
+    quick_zlib,
+)
 from lagscope.recording.frames import file_header
 from lagscope.recording.schema import (
     KINDS_WITH_LINES,
@@ -58,12 +63,8 @@ def new_member(archive: ZipFile, name: str, is_quick: bool = False) -> IO[bytes]
     info.compress_type = ZIP_DEFLATED
     info.external_attr = 0o100600 << 16
     member = archive.open(info, "w", force_zip64=name.startswith("raw/") or is_quick)
-    if is_quick:
-        with suppress(ImportError):  # it is not built for every processor
-            from isal.isal_zlib import compressobj
-
-            # Ten times as fast as zlib. zipfile has no public way to take another compressor.
-            member._compressor = compressobj(wbits=-15)  # type: ignore[attr-defined]
+    if is_quick:  # a little larger, in a fraction of the time; there is no public way to do this
+        member._compressor = quick_zlib.compressobj(wbits=-15)  # type: ignore[attr-defined]
     return member
 
 
