@@ -37,6 +37,7 @@ class LogParser:
         self._wrappers = wrappers
         self._in_syslog = in_syslog
         self._unwrappers = [wrapper.unwrapper() for wrapper in wrappers]
+        self._rereaders = [wrapper.unwrapper() for wrapper in wrappers]
         self._notes: list[Observation] = []
         source = parser.source
         access = source.format, source.etime_step_ms, source.stamps_start
@@ -106,6 +107,12 @@ class LogParser:
     def unwrapped(self, lines: Lines) -> bytes:
         """These lines as the server wrote them. Changes no state."""
         return _unwrapped(bytes(lines), self._wrappers)
+
+    def unwrapped_in_turn(self, lines: Lines) -> bytes:
+        """As `unwrapped`, but a record may have begun in the lines of the call before."""
+        for unwrap in self._rereaders:
+            lines = unwrap(bytes(lines))
+        return bytes(lines)
 
     def time_of(self, line: bytes) -> float | None:
         """Of one unwrapped line."""

@@ -101,7 +101,7 @@ class RawFiles:
         for span in spans_of(self._locate(), window):
             parser = span.file.parser_after(parser, self.source.origin)
             for lines in _lead_in_and_window(span, wide, window):
-                for operation in parser.operations(parser.unwrapped(lines)):
+                for operation in parser.operations(parser.unwrapped_in_turn(lines)):
                     if window.start <= operation.end < window.end:
                         yield operation
 

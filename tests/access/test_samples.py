@@ -88,5 +88,8 @@ def test_pretty_printed_json_reads_as_one_record_a_line_does(in_array, executor)
     pretty = "".join(json.dumps(each, indent=2) + "\n" for each in tops).encode()
     reading = read_with(detected(pretty), pretty, [7, 1, 40])
     assert (reading.numbers, reading.unread) == (read(data).numbers, 0)
+    parser, lines = detected(pretty), pretty.splitlines(keepends=True)
+    again = [each for line in lines for each in parser.operations(parser.unwrapped_in_turn(line))]
+    assert len(again) == reading.ops
     cut = b"".join(pretty.splitlines(keepends=True)[:-4])
     assert read_with(detected(cut), cut).unread == 1
