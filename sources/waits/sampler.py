@@ -30,7 +30,8 @@ class _Pace:
         self.due = -inf
 
     def spent(self, cost_s: float, clock: float) -> None:
-        # One dear look, as when a listener's owner is searched for, must not blind us for long.
+        # One expensive look, such as the search for a listener's owner, must not delay the next for
+        # long.
         self.cost_s = min(cost_s, 3 * self.cost_s) if self.cost_s else cost_s
         self.due = max(self.due, clock - _STEP_S) + self.cost_s / self._share
 
@@ -60,7 +61,7 @@ class _Namespace:
             for services in self.servers:
                 services.see_listeners(self._listeners, now())
         on_time = clock >= pace.due
-        # The savings last longer if they are spent more slowly as they run low.
+        # As the saved-up CPU budget runs low, spend it more slowly, so that it lasts longer.
         may_spend = self._saved_s > pace.cost_s and (
             self._saved_s > self._most_saved_s / 2 or clock - self._looked > 1.5 * _STEP_S
         )
@@ -155,7 +156,7 @@ class WaitSampler:
         return self.services[origin].close_second(newcomers, now, clock, strained=strained)
 
     def look_now(self, now: float) -> None:
-        """A look and the close of a second, whatever they cost."""
+        """Look at the sockets and close the second now, ignoring the CPU budget."""
         clock = self._monotonic()
         for namespace in self._namespaces.values():
             namespace.make_due()
