@@ -135,7 +135,7 @@ def filtered_window(
     needs_lines = where is not None and not where.only_kinds
     if needs_lines and not access_logs:
         raise UnusableInput(
-            "the raw lines are not at hand, so only the kind of operation can be filtered: "
+            "the raw lines are not available, so only the kind of operation can be filtered: "
             "use op=..., or replay the log itself"
         )
     for observation in kept:

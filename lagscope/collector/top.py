@@ -71,14 +71,14 @@ def top_of(
         top.add(_selected(session.observations(window), server, selection))
         if not (selection.needs_cells and selection.lacked_cells):
             return top, caveat
-        caveat = "This was recorded without shapes, and its raw lines are not at hand."
+        caveat = "This was recorded without shapes, and its raw lines are not available."
     if logs:
         top = Top(window, step_s)
         for log in logs:
             top.add(log.observations(window, where, by))
         return top, " ".join(filter(None, (log.missing(window) for log in logs)))
     if selection.needs_lines or selection.tests_cells:
-        raise UnusableInput("that needs the raw lines, which are not at hand: replay the log")
+        raise UnusableInput("that needs the raw lines, which are not available: replay the log")
     return top, caveat
 
 

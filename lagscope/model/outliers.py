@@ -102,7 +102,7 @@ class Outlier(NamedTuple):
     operations: tuple[Operation, ...] = ()  # the slowest few, slowest first
     stops: tuple[Stop, ...] = ()  # the longest few, longest first
     processes: tuple[ProcessUse, ...] = ()  # the busiest few
-    in_common: tuple[str, ...] = ()  # what sets the slow operations apart from the rest
+    in_common: tuple[str, ...] = ()  # what sets the slow requests apart from the rest
     during: During = During()
     period_s: float | None = None  # when such episodes recur at a steady interval
     also_on: tuple[str, ...] = ()  # other servers that were slow at the same moment

@@ -109,7 +109,7 @@ class RecordingArchive:
         recording.faults += filter(None, (log.missing(span) for log in logs))
         recording.faults += self._dump.manifest.notes if self._dump else ()
         recording.faults += (
-            f"{recording.name}: {origin.source} is left out, because its lines are not at hand"
+            f"{recording.name}: {origin.source} is left out, because its lines are not available"
             for origin, source in recording.sources.items()
             if source.kind == "access" and self._named(origin) not in self._with_lines
         )
@@ -147,7 +147,7 @@ class RecordingArchive:
         has_cells = self._has_cells(reversed(recording.frames))
         kinds_will_do = selection.group_by == "shape" and not selection.tests_cells
         if selection.needs_lines or not (has_cells or kinds_will_do):
-            absent = f"{recording.name}: its raw lines are not at hand"
+            absent = f"{recording.name}: its raw lines are not available"
             fields = "op, shape, status and backend" if has_cells else "op"
             raise UnusableInput(
                 f"{(recording.faults or [absent])[-1]}, so only {fields} can be used to filter "

@@ -101,7 +101,7 @@ def test_writes_that_wait_for_the_disk_name_the_writer(server):
     assert (outlier.verdict.cause, outlier.verdict.confidence) == ("disk", "high")
     assert "60 writes waited while vda was 100% busy." in outlier.verdict.evidence
     assert "fio (pid 812) wrote 900 MB." in outlier.verdict.evidence
-    assert outlier.in_common[0].startswith("All the slow operations were MODIFY, against ")
+    assert outlier.in_common[0].startswith("All the slow requests were MODIFY, against ")
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,9 @@ def test_the_kind_of_operation_can_be_filtered_and_nothing_else(tmp_path):
     assert [(r["ops"], r["peak_ms"]) for r in rows("replay", tmp_path, "--where", "op=search")] == [
         (2, 2)
     ]
-    assert "raw lines are not at hand" in refusal("replay", tmp_path, "--where", "client=10.0.0.7")
+    assert "raw lines are not available" in refusal(
+        "replay", tmp_path, "--where", "client=10.0.0.7"
+    )
 
 
 def test_a_recording_finds_its_logs_again_but_only_on_its_own_host(tmp_path, monkeypatch):
@@ -67,7 +69,7 @@ def test_a_recording_finds_its_logs_again_but_only_on_its_own_host(tmp_path, mon
     )
     assert rows("summary", tmp_path / "a.zip", "--where", "conn=3")[0]["ops"] == 7
     monkeypatch.setattr(socket, "gethostname", lambda: "elsewhere")
-    assert "raw lines are not at hand" in refusal(*filtered)
+    assert "raw lines are not available" in refusal(*filtered)
     assert (
         "lines of access are gone" in command("dump", tmp_path / "recording", "--out", tmp_path)[2]
     )
