@@ -26,7 +26,7 @@ _TRAITS = ("client", "connection", "target", "shape")
 
 
 def facts(context: EpisodeContext) -> Iterator[Fact]:
-    """What the logs show. The first says what was seen, and stands in if no cause is found."""
+    """What the logs show. The first fact is the headline if no cause is found."""
     episode, timeline, traffic = context.episode, context.timeline, context.traffic
     yield _sign(context)
     if episode.errors and episode.sign != "errors" and not episode.shift:
@@ -97,7 +97,7 @@ def _errors(context: EpisodeContext) -> Fact:
 
 
 def peak_ms(context: EpisodeContext) -> float | None:
-    """The largest etime, even if it was not slow: that shows what etime missed."""
+    """The largest etime, even if it was not slow. Beside a stall, it shows what etime missed."""
     if context.slowest:
         return 1000 * context.slowest.etime_s
     peaks = [Distribution([cell.etimes]).peak_ms for cell in context.cells]

@@ -26,7 +26,7 @@ _LEARNT_AFTER_S = 2 * BLOCK_S
 _DISTURBING_STOP_S = 0.01
 _STAMP_BLUR_S = 0.25
 _ONE_LEARNT_IN = 6  # seconds, however often the JVM pauses
-# When most seconds have had slow requests or errors for this long, that is how things now are.
+# After this long with slow requests or errors in most seconds, that is accepted as the new normal.
 _LASTING_BLOCKS, _MOST_SECONDS = 6, 0.6
 
 
@@ -84,7 +84,7 @@ class Learner:
             ]
 
     def note(self, symptoms: Iterable[Symptom]) -> None:
-        """Stalls, which belong to no block."""
+        """Keep the seconds of these stalls from being learnt. A stall belongs to no block."""
         self._stalled = {at for at in self._stalled if at >= self._learnt_until}
         for each in symptoms:
             last = max(floor(each.end), each.epoch) + 1  # a backlog outlasts its stall
