@@ -36,7 +36,14 @@ MAX_RECORDING_BYTES = 2_000_000_000
 MAX_RAW_BYTES = 4_000_000_000
 # Of bzip2 and LZMA members, zipfile unpacks without limit whatever one read brings in.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, quick_zlib.error, EOFError, RuntimeError, ValueError)
+_ZIP_FAULTS: tuple[type[Exception], ...] = (
+    zipfile.BadZipFile,
+    zlib.error,
+    quick_zlib.error,
+    EOFError,
+    RuntimeError,
+    ValueError,
+)
 
 
 class Manifest(Struct, frozen=True):
