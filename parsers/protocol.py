@@ -13,6 +13,13 @@ from lagscope.model.observations import Observation, Origin, Source
 MAX_LINE_BYTES = 1 << 20
 
 
+class Writer(NamedTuple):
+    """What is known of the process that has a log open for writing."""
+
+    started: float | None = None
+    stamps_end: bool = False  # by its custom, which settles a log that could be Apache's too
+
+
 class LogContext(NamedTuple):
     """What is known about a log besides its lines."""
 
@@ -22,7 +29,7 @@ class LogContext(NamedTuple):
     modified: float = 0  # the file's modification time, or now for a pipe
     tail: bytes = b""  # its last whole lines, as of `modified`; a source fills it for GC logs
     following: bool = False
-    process_start: float | None = None  # of the process that has the log open for writing
+    writer: Writer = Writer()
     head: bytes = b""  # its first whole lines, where a header may name the columns
 
 

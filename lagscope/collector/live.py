@@ -20,6 +20,7 @@ from lagscope.collector.workers import HostWorker, LogFinder, PodFinder, Worker
 from lagscope.model.inputs import STANDARD_INPUT, Input, Window, with_options
 from lagscope.model.observations import UNNAMED_SERVER, Bookmark, Observation, Origin
 from lagscope.model.where import Where
+from lagscope.parsers.protocol import Writer
 from lagscope.sources.host.sampler import HostSampler, Watched
 from lagscope.sources.logs.follow import follow_logs
 from lagscope.sources.protocol import RawLog
@@ -27,7 +28,7 @@ from lagscope.sources.remote.paths import host_name_in
 
 _PUBLISH_EVERY_S = 0.2  # while catching up; otherwise once for each second
 
-FindLogs = Callable[[Sequence[Input], Callable[[str], float | None]], Worker]
+FindLogs = Callable[[Sequence[Input], Callable[[str], Writer]], Worker]
 
 
 class Watch(NamedTuple):
@@ -83,7 +84,7 @@ class LiveSession(Session):
         )
 
         def finder(
-            inputs: Sequence[Input], process_start: Callable[[str], float | None], unfiltered: bool
+            inputs: Sequence[Input], writer_of: Callable[[str], Writer], unfiltered: bool
         ) -> LogFinder:
             is_late = now() - started > LEAST_SETTLE_S  # its host was down at the start
             follow = partial(
@@ -91,7 +92,7 @@ class LiveSession(Session):
                 with_options(inputs, where=None) if unfiltered else inputs,
                 since=since if watch.backfill_s or is_late else None,
                 resume=watch.resume,
-                process_start=process_start,
+                writer_of=writer_of,
                 keep_stdin=options.charts,
             )
             learns = self.options.outliers and not piped and unfiltered == self.options.reads_twice
@@ -104,9 +105,9 @@ class LiveSession(Session):
             workers, names = [PodFinder(local[0], keep_lines=options.charts)], []
         elif sampled:
             workers = [HostWorker(sampler, sampled, busy_until=-inf if watch.inputs else inf)]
-            workers += [find(local, sampler.process_start) for find in finders]
+            workers += [find(local, sampler.writer_of) for find in finders]
         elif local:
-            workers = [find(local, lambda path: None) for find in finders]
+            workers = [find(local, lambda path: Writer()) for find in finders]
         if len(local) < len(watch.inputs):
             from lagscope.collector.remote import workers_elsewhere
 

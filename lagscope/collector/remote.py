@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from lagscope.collector.workers import HostWorker, Report, Worker
 from lagscope.model.inputs import Input
 from lagscope.model.observations import HostSample, Observation, Origin, Source, SourceKind
+from lagscope.parsers.protocol import Writer
 from lagscope.sources.host.sampler import SOURCE_NAME, HostSampler, Watched
 from lagscope.sources.remote.hosts import Host, host_of, on_our_clock
 
@@ -39,7 +40,7 @@ def workers_elsewhere(
 
 
 def _finder(find_logs: "FindLogs", inputs: list[Input], sampling: "RemoteHostWorker") -> Worker:
-    return find_logs(on_our_clock(inputs), sampling.process_start)
+    return find_logs(on_our_clock(inputs), sampling.writer_of)
 
 
 class RemoteHostWorker(HostWorker):
@@ -56,8 +57,8 @@ class RemoteHostWorker(HostWorker):
         super().__init__(sampler, watched, busy_until=-inf)
         self.name = f"sampling {host.name}"
 
-    def process_start(self, path: str) -> float | None:
-        return self._sampler.process_start(path) if self._finds_counters() else None
+    def writer_of(self, path: str) -> Writer:
+        return self._sampler.writer_of(path) if self._finds_counters() else Writer()
 
     def step(self, now: float, late_s: float) -> Report | None:
         host = self._host

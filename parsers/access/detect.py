@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lagscope.model.errors import UsageError
 from lagscope.model.inputs import ReadOptions
+from lagscope.model.observations import Origin
 from lagscope.parsers.access.declaration import Format
 from lagscope.parsers.access.fields import reader_for
 from lagscope.parsers.access.http_formats import CADDY, HTTP_FORMATS, SERVERS
@@ -50,7 +51,7 @@ def formats_for(name: str, declaration: str, line: bytes) -> Iterator[Format]:
         return
     yield from (known for known in formats_named(name) if known.rules)
     if name in SERVERS:
-        yield from _inferred(line, b"", name, ReadOptions())
+        yield from _inferred(line, name, LogContext(Origin("", "")))
 
 
 class _Fit(NamedTuple):
@@ -69,7 +70,7 @@ def detect_access(sample: bytes, context: LogContext) -> AccessParser | None:
     is_described = options.declaration is not None or options.log_format
     # A built-in format knows more than inference, even if it leaves a few odd lines unread.
     if not is_described and fit.read <= fit.unread and (not name or name in SERVERS):
-        for inferred in _inferred(sample, context.head, name, options):
+        for inferred in _inferred(sample, name, context):
             if (other := _fit(inferred, lines, context)).read > 2 * fit.read:
                 fit, best = other, inferred
     if best is None or not fit.read or fit.read < _LEAST_SHARE_READ * fit.unread:
@@ -105,12 +106,13 @@ def _candidates(sample: bytes, name: str | None, options: ReadOptions) -> list[F
     return [known for known in _BUILT_IN if any(sign in sample for sign in known.signs)]
 
 
-def _inferred(sample: bytes, head: bytes, name: str | None, options: ReadOptions) -> list[Format]:
+def _inferred(sample: bytes, name: str | None, context: LogContext) -> list[Format]:
+    head, unit = context.head, context.options.etime_unit
     if not (re.search(_SIGNS_OF_HTTP, sample) or re.search(_SIGNS_OF_HTTP, head)):
         return []
     from lagscope.parsers.access.inference import inferred_format
 
-    inferred = inferred_format(sample, head, name, options.etime_unit)
+    inferred = inferred_format(sample, head, name, unit, context.writer.stamps_end)
     return [inferred] if inferred else []
 
 

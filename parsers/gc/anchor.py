@@ -53,7 +53,7 @@ class StartEvidence:
         self.given = given
         self.dated: float | None = None  # date minus uptime, on the newest line with both
         self._zone_is_known = context.options.log_tz is not None
-        self._process_start = context.process_start
+        self._process_start = context.writer.started
         self._created: float | None = None
         self._by_file_time: float | None = None
         self._arrivals: deque[float] = deque(maxlen=_ARRIVALS_KEPT)

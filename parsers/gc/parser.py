@@ -8,7 +8,7 @@ from lagscope.parsers.gc import legacy, openj9, unified
 from lagscope.parsers.gc.anchor import DATED, NOWHERE, Placement
 from lagscope.parsers.gc.records import UNSTAMPED, Banner, Moment, Pause, Reader, Record, lines_with
 from lagscope.parsers.gc.run import STALL_ROOM_S, Run
-from lagscope.parsers.protocol import LogContext
+from lagscope.parsers.protocol import LogContext, Writer
 
 _SAMPLE_BYTES = 256 * 1024
 _MARKS = ("GC", "[gc", "afepoint", "Total time for", "Application time", "Using ", "VM (", "<")
@@ -141,7 +141,7 @@ class GcParser:
         self._earlier_stops = self._stops
         if self._is_live:  # what was known of the file and the process is out of date
             self._by_file_time = None
-            self._context = self._context._replace(process_start=None)
+            self._context = self._context._replace(writer=Writer())
         self._run = Run(self._context, ended.number + 1)
         self._run.by_file_time = self._by_file_time
         self._last_stamp = UNSTAMPED

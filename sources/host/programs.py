@@ -86,6 +86,11 @@ def is_jvm(process: Process) -> bool:
     return process.name in _JVMS
 
 
+def stamps_the_end(process: Process, table: ProcessTable) -> bool:
+    """Tomcat does, embedded or not. Jetty stamps a request's start."""
+    return is_jvm(process) and product_of(process, table) != _JETTY
+
+
 def configuration_of(root: Path, arguments: list[str]) -> str:
     """The text of the readable configuration files that a command line names."""
     paths = [f"{root}{name}" for name in _CONFIGURATION.findall(" ".join(arguments))[:4]]

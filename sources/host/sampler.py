@@ -16,10 +16,12 @@ from lagscope.model.observations import (
     ProcessScan,
     Readings,
 )
+from lagscope.parsers.protocol import Writer
 from lagscope.sources.host.accounting import ProcessAccounting
 from lagscope.sources.host.devices import Devices
 from lagscope.sources.host.meter import HostMeter
 from lagscope.sources.host.processes import Newcomers, Process, process_table
+from lagscope.sources.host.programs import stamps_the_end
 from lagscope.sources.host.server import Server, Watched
 from lagscope.sources.host.settings import SettingsMonitor
 from lagscope.sources.host.writers import WriterSearch
@@ -80,14 +82,14 @@ class HostSampler:
         """Whether something is waiting now, so that samples should come every 100 ms."""
         return self._sampling is not None and self._sampling.waits.overdue
 
-    def process_start(self, path: str) -> float | None:
-        """When the process that writes this log started, by the wall clock. For any thread."""
+    def writer_of(self, path: str) -> Writer:
+        """The process that writes this log. Any thread may ask."""
         table = process_table(self._options.root)
         known = sampling.members if (sampling := self._sampling) else set()
         for among in (known, None):  # the first spares a look at every process's files
             if writers := WriterSearch(table, self._options.root, among).find([path]).processes:
-                return table.start_time(writers[0])
-        return None
+                return Writer(table.start_time(writers[0]), stamps_the_end(writers[0], table))
+        return Writer()
 
     def close(self) -> None:
         self._sampling = None  # every file that is held closes with its reader

@@ -11,6 +11,7 @@ from time import monotonic
 from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Input
 from lagscope.model.observations import Bookmark, Note, Observation, Origin, Source
+from lagscope.parsers.protocol import Writer
 from lagscope.sources.logs.bookmarks import Position, checksum_of
 from lagscope.sources.logs.candidates import Candidate, duplicates_among
 from lagscope.sources.logs.duplicates import (
@@ -66,11 +67,11 @@ def follow_logs(
     since: float | None,
     wake: Callable[[], None],
     resume: Mapping[Origin, Bookmark] = {},
-    process_start: Callable[[str], float | None] = lambda path: None,
+    writer_of: Callable[[str], Writer] = lambda path: Writer(),
     keep_stdin: bool = False,
 ) -> "LogFollowing":
     """From the end if `since` is None. Raises UnusableInput."""
-    following = LogFollowing(since, wake, resume, process_start)
+    following = LogFollowing(since, wake, resume, writer_of)
     following.begin(inputs, keep_stdin)
     return following
 
@@ -81,12 +82,12 @@ class LogFollowing:
         since: float | None,
         wake: Callable[[], None],
         resume: Mapping[Origin, Bookmark],
-        process_start: Callable[[str], float | None],
+        writer_of: Callable[[str], Writer],
     ) -> None:
         self._since = since
         self._wake = wake
         self._resume = resume
-        self._process_start = process_start
+        self._writer_of = writer_of
         self._files: dict[Candidate, FileFollower] = {}
         self._pipes: list[Follower] = []  # and journals
         self._messenger = _Messenger()
@@ -264,7 +265,7 @@ class LogFollowing:
                     each.live,
                     self._since,
                     self._position_of(origin, each.followed),
-                    self._process_start,
+                    self._writer_of,
                     each.or_events,
                 )
 

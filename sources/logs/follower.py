@@ -11,7 +11,7 @@ from lagscope.model.text import duration_text
 from lagscope.parsers.detect import LogParser, detect_log
 from lagscope.parsers.encodings import split_after
 from lagscope.parsers.events import EVENTS, looks_like_requests
-from lagscope.parsers.protocol import LogContext
+from lagscope.parsers.protocol import LogContext, Writer
 from lagscope.sources.logs.banners import buffer_s_of, server_of
 from lagscope.sources.logs.bookmarks import Mark, Position, at_bookmark, position_of
 from lagscope.sources.logs.coverage import FollowerStatus, from_time, without_gap
@@ -47,7 +47,7 @@ class FileFollower:
         live: LogFile | None,
         since: float | None,
         position: Position | None,
-        process_start: Callable[[str], float | None],
+        writer_of: Callable[[str], Writer],
         or_events: bool = False,
     ) -> None:
         """`live` is the live file, if it has been recognised. Only `poll` touches any file."""
@@ -62,7 +62,7 @@ class FileFollower:
         self._since = since
         self._position = position
         self._missing: list[Mark] = []
-        self._process_start = process_start
+        self._writer_of = writer_of
         self._catching_up = since is not None or position is not None
         self._covers_from: float | None = None
         self._gaps: list[Window] = []  # time that is unknown, whatever the parser says
@@ -129,8 +129,8 @@ class FileFollower:
     def _open(self, now: float) -> Rotation:
         if not (live := self._live):
             self._status.source = self._status.source._replace(buffer_s=self._buffer_s())
-        elif live.kind == "gc":
-            live.context = live.context._replace(process_start=self._process_start(str(live.path)))
+        elif live.kind == "gc" or (live.probe and _may_be_misdated(live.probe.source)):
+            live.context = live.context._replace(writer=self._writer_of(str(live.path)))
         for attempts_left in reversed(range(MOST_LISTINGS)):
             listed = identities_in(self.followed.files())
             live = live if live and _is_in_place(live) else None
@@ -141,7 +141,8 @@ class FileFollower:
                 break
             rotation.close()
         if starts:
-            self._lines.context = self._context._replace(head=starts[0].file.context.head)
+            first = starts[0].file.context
+            self._lines.context = self._context._replace(head=first.head, writer=first.writer)
             parser = self._lines.parser = starts[0].file.parser(self.origin)
             recall_connections(parser, (), starts[0])
             if starts[0].file.seekable and self._since is None:
@@ -290,8 +291,7 @@ class FileFollower:
         self._feeding = generation
         lines.add(chunk)
         if not lines.parser:
-            started = self._process_start(self._context.path)
-            lines.context = lines.context._replace(process_start=started)
+            lines.context = lines.context._replace(writer=self._writer_of(self._context.path))
             lines.detect()
         if not lines.parser and self._or_events:
             self._try_as_events(b"".join(lines.pending))
@@ -364,6 +364,11 @@ class FileFollower:
 def _rounded_out(gap: Window) -> Window:
     """With a second to spare, since several workers do not write quite in order."""
     return Window(floor(gap.start) - 1, floor(gap.end) + 2)
+
+
+def _may_be_misdated(source: Source) -> bool:
+    """Tomcat's lines look like Apache's, but its stamps mark the end of a request."""
+    return source.stamps_start and bool(source.declaration)
 
 
 def _is_in_place(live: LogFile) -> bool:

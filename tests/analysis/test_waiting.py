@@ -215,3 +215,12 @@ def test_heavy_requests_that_overlap_by_chance_do_not_end_together(server, ends,
     server.host(30, 33, server_unanswered=3)
 
     assert verdict_of(server).cause == cause
+
+
+def test_the_rush_after_a_table_lock_on_a_busy_host_is_not_its_cause(waiting):
+    waiting.wait("lock", 30.2, 32.2, DATABASE)
+    waiting.host(30, 33, **CPU_HOG)
+    scan(waiting, ProcessUse(812, "build", "", 5, 0, 0))
+
+    verdict = verdict_of(waiting)
+    assert (verdict.cause, verdict.backend_cause) == ("backend", "lock")

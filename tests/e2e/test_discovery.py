@@ -111,7 +111,7 @@ def test_a_log_in_another_mount_namespace_is_reached_through_proc(home):
         assert log == f"/proc/{pid}/root{home}/logs/shop.log"
         assert not (home / "logs/shop.log").exists()
         assert "GET /hello" in wait_for(Path(log).read_text, "the request to be logged")
-        started = HostSampler({}).process_start(log)
+        started = HostSampler({}).writer_of(log).started
         assert started == pytest.approx(psutil.Process(pid).create_time(), abs=2)
 
 

@@ -8,7 +8,7 @@ from lagscope.model.inputs import ReadOptions
 from lagscope.model.observations import Coverage, Note, Origin, Source, Stop
 from lagscope.model.spans import Spans
 from lagscope.parsers.gc import detect_gc
-from lagscope.parsers.protocol import LogContext
+from lagscope.parsers.protocol import LogContext, Writer
 
 FIXTURES = Path(__file__).parent.parent / "fixtures" / "gc"
 LAUNCH = datetime(2026, 3, 5, 12, tzinfo=UTC).timestamp()
@@ -23,7 +23,7 @@ def context(
 ):
     origin = Origin("", "gc.log")
     return LogContext(
-        origin, ReadOptions(**options), path, modified, data[-4000:], following, pid_start
+        origin, ReadOptions(**options), path, modified, data[-4000:], following, Writer(pid_start)
     )
 
 

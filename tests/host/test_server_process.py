@@ -1,8 +1,12 @@
+import time
+
 import pytest
 
+from lagscope.model.inputs import Input
 from lagscope.model.observations import HostSample, Source
 from lagscope.sources.host.processes import ProcTable
 from lagscope.sources.host.sampler import Watched
+from lagscope.sources.logs.follow import follow_logs
 from tests.host.made_up import EPOCH, FORKED, Watch
 
 CONTAINER = "ab" * 32
@@ -160,7 +164,7 @@ class TestFinding:
         machine.process(50, cpu=20)
         watch.seconds()
         assert own(watch)["cpu_pct"] == 20
-        assert watch.sampler.process_start(str(log)) == EPOCH - 1000 + 50
+        assert watch.sampler.writer_of(str(log)).started == EPOCH - 1000 + 50
 
     def test_a_reused_pid_is_not_the_server(self, machine):
         machine.process(10, "slapd")
@@ -248,3 +252,22 @@ def test_a_web_server_is_not_guessed_for_an_ldap_log(machine, unprivileged):
     for content, guessed in (("", True), (line * 20, False)):
         watch = Watch(machine, machine.write("srv/nginx/logs/server.log", content))
         assert ("taken to be nginx" in " ".join(watch.all(Source)[-1].assumptions)) == guessed
+
+
+@pytest.mark.parametrize(
+    ("name", "argument", "stamps_start"),
+    [("java", "Shop", False), ("java", "-Djetty.home=/x", True), ("apache2", "-k", True)],
+)
+def test_the_writer_settles_whether_a_stamp_is_the_start(machine, name, argument, stamps_start):
+    line = '::1 - - [01/Jan/2026:00:00:0{} +0000] "GET /a HTTP/1.1" 200 12 {}\n'
+    log = machine.write("var/log/a.log", "".join(line.format(n, 15_000 + n) for n in range(9)))
+    machine.process(10, name, arguments=[name, argument])
+    machine.opens(10, 5, log)
+    writer_of = Watch(machine, log).sampler.writer_of
+
+    logs = follow_logs([Input(str(log))], since=None, wake=lambda: None, writer_of=writer_of)
+    [follower] = logs.followers(time.time())
+    sources = [each for each in follower.poll(time.time()) if isinstance(each, Source)]
+    follower.close()
+    logs.close()
+    assert sources[-1].stamps_start == stamps_start

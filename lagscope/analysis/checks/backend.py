@@ -20,6 +20,7 @@ from lagscope.model.waits import TROUBLES, Wait
 
 # When one of these held a back end up, it is the cause. Anything else is its `backend_cause`.
 _ROOTS: tuple[Cause, ...] = ("cpu", "disk", "memory", "queue", "restart")
+_HALTS: tuple[Cause, ...] = ("stall", "lock", "restart", "gc", "safepoint")
 _MOST_TIERS = 4
 _MOSTLY = 0.7
 
@@ -65,13 +66,7 @@ def check_failures(context: EpisodeContext) -> Iterator[Finding]:
 
 
 def _is_trouble(finding: Finding) -> bool:
-    return finding.culprit is not None or finding.backend_cause in (
-        "stall",
-        "lock",
-        "restart",
-        "gc",
-        "safepoint",
-    )
+    return finding.culprit is not None or finding.backend_cause in _HALTS
 
 
 def _was_watched(context: EpisodeContext) -> bool:
@@ -207,6 +202,8 @@ def _seen_from_outside(
         seconds=share * waited.seconds,
         facts=[*waited.facts, *facts],
         culprit=inner.culprit,
+        # Whoever waited for a halted back end could not have gone on, whatever else was short.
+        exclusive=inner.cause in _HALTS and inner.confidence == "high",
         path=(address, *inner.path),
         backend_cause=inner.backend_cause or (None if inner.cause == "backend" else inner.cause),
     )

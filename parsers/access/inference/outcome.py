@@ -34,10 +34,16 @@ class Findings(NamedTuple):
 
 @lru_cache(maxsize=8)  # a file is detected anew for each pass over it
 def inferred_format(
-    sample: bytes, head: bytes = b"", name: str | None = None, unit: Unit | None = None
+    sample: bytes,
+    head: bytes = b"",
+    name: str | None = None,
+    unit: Unit | None = None,
+    stamps_end: bool = False,
 ) -> Format | None:
     """`head` is the start of the file. `name` and `unit` are what the user said of the log."""
     known = Known(None if name in _FAMILIES else SERVERS.get(name or ""), unit)
+    if stamps_end:
+        known = known._replace(stamps_start=False)
     proposal = _proposal(sample, head, known)
     if not proposal or not proposal.settings:
         return None
