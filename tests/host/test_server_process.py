@@ -259,8 +259,9 @@ def test_a_web_server_is_not_guessed_for_an_ldap_log(machine, unprivileged):
     [("java", "Shop", False), ("java", "-Djetty.home=/x", True), ("apache2", "-k", True)],
 )
 def test_the_writer_settles_whether_a_stamp_is_the_start(machine, name, argument, stamps_start):
-    line = '::1 - - [01/Jan/2026:00:00:0{} +0000] "GET /a HTTP/1.1" 200 12 {}\n'
-    log = machine.write("var/log/a.log", "".join(line.format(n, 15_000 + n) for n in range(9)))
+    line = '::1 - - [01/Jan/2026:00:00:00 +0000] "GET /a HTTP/1.1" 200 - {}\n'
+    times = (99516, 123898, 22200, 60903, 140477, 1905, 85830, 187548)
+    log = machine.write("var/log/a.log", "".join(map(line.format, times)))
     machine.process(10, name, arguments=[name, argument])
     machine.opens(10, 5, log)
     writer_of = Watch(machine, log).sampler.writer_of
