@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from msgspec import Struct, ValidationError, convert, to_builtins
 
@@ -36,14 +36,8 @@ MAX_RECORDING_BYTES = 2_000_000_000
 MAX_RAW_BYTES = 4_000_000_000
 # Of bzip2 and LZMA members, zipfile unpacks without limit whatever one read brings in.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_ZIP_FAULTS: tuple[type[Exception], ...] = (
-    zipfile.BadZipFile,
-    zlib.error,
-    quick_zlib.error,
-    EOFError,
-    RuntimeError,
-    ValueError,
-)
+_QuickFault = cast(type[Exception], quick_zlib.error)
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, _QuickFault, EOFError, RuntimeError, ValueError)
 
 
 class Manifest(Struct, frozen=True):

@@ -51,7 +51,7 @@ _BATCH_BYTES = 1 << 17  # small enough for a batch's lines to stay in the proces
 _Request = tuple[bytes | None, str | None, bytes, bool]  # line, subject, back end, is persistent
 _NO_REQUEST: _Request = (None, None, b"", False)
 _new_pick: Callable[[tuple[Any, ...]], Pick] = partial(tuple.__new__, Pick)
-_NO_CONNECTION = (b"", b"")  # client, user
+_NO_CONNECTION: tuple[bytes, User] = (b"", b"")  # client, user
 
 
 class PortableExecutor:
@@ -69,7 +69,7 @@ class PortableExecutor:
         repairs = plan.format.nanosecond_fraction
         self._etime_of = cached(partial(duration_ns, nanosecond_fraction=repairs))
         self._timer_of = cached(duration_ns)
-        self._code_of = cached(result_code)
+        self._meaning_of = cached(self._meaning)
         self._backend_of = cached(self._names.backend)
         self._subject_of = cached(self._names.subject)
         self._waits_of = cached(self._waits)
@@ -187,10 +187,12 @@ class PortableExecutor:
     ) -> tuple[Pick, Outcome]:
         plan, kinds = self._plan, self._plan.vocabulary
         _, fraction, _, kind_text, result, etime, unit, conn, op, untimed = fields[:10]
-        request_line, subject, forwarded, persistent = self._requests.pop((conn, op), _NO_REQUEST)
-        kind_of = kinds.spellings.get
-        kind = kind_of(kind_text) or kind_of((kind_text or b"").partition(b" ")[0], 0)
-        flags = kinds.outcomes.get(result, kinds.other_outcome) if result else 0
+        asked, connection = _NO_REQUEST, _NO_CONNECTION
+        if conn is not None:
+            asked = self._requests.pop((conn, op), asked)
+            connection = self._connections.get(conn) or self._closed.get(conn, connection)
+        (request_line, subject, forwarded, persistent), (client, user) = asked, connection
+        kind, flags, code = self._meaning_of(kind_text, result)
         unit_ns = UNIT_WORDS.get(unit, action.unit_ns) if unit else action.unit_ns
         etime_ns = self._etime_of(etime, unit_ns) if etime else None
         offset_ns = plan.shift_ns
@@ -198,19 +200,17 @@ class PortableExecutor:
             offset_ns += fraction_ns(fraction, plan.format.hex_fraction)
         if action.stamps_start and etime_ns:
             offset_ns += etime_ns
-        later_s, offset_ns = divmod(offset_ns, NS_PER_S)
+        if offset_ns >= NS_PER_S:
+            epoch, offset_ns = epoch + offset_ns // NS_PER_S, offset_ns % NS_PER_S
         if persistent or flags & UNTIMED or untimed is not None or action.untimed:
             etime_ns = None
-        code = self._code_of(result)
         if fields[10] or fields[11]:
             subject = self._subject(fields, code in REFUSALS, hits) or subject
         shape = self._shape_of(kinds.kinds[kind], subject)
-        client, user = self._connections.get(conn) or self._closed.get(conn, _NO_CONNECTION)
-        is_bind = kinds.kinds[kind] == "BIND" and plan.has_binds and conn is not None
+        is_bind = conn is not None and plan.has_binds and kinds.kinds[kind] == "BIND"
         if is_bind and (conn in self._connections or conn not in self._closed):
             lines = line[:LONGEST_REQUEST_BYTES], request_line
             self._connect(conn, client, ANONYMOUS if flags & ERROR else lines)
-        epoch += later_s
         pick = _new_pick(
             (
                 epoch,
@@ -228,6 +228,15 @@ class PortableExecutor:
         )
         waits = self._waits_of(fields[12:], forwarded, unit_ns)
         return pick, (bool(fraction), code) + waits  # noqa: RUF005 - quicker
+
+    def _meaning(
+        self, kind_text: bytes | None, result: bytes | None
+    ) -> tuple[int, int, int | None]:
+        """The kind, the outcome's flags and the result's code."""
+        words, text = self._plan.vocabulary, kind_text or b""
+        kind = words.spellings.get(text) or words.spellings.get(text.partition(b" ")[0], 0)
+        flags = words.outcomes.get(result, words.other_outcome) if result else 0
+        return kind, flags, result_code(result)
 
     def _waits(
         self, fields: Counted, forwarded: bytes, unit_ns: int

@@ -16,6 +16,7 @@ USUAL_HITS = 8  # a value that was seen this often is a route, and never folds
 HITS_TO_UNFOLD = 16
 
 _HEAVY = 4
+_MOST_SETTLED = 20_000
 _LONGEST_SHAPE = 200
 _LONGEST_FILTER = 4000
 _FILTER_VALUE = re.compile(r"=[^()]*[^()*][^()]*")
@@ -99,10 +100,14 @@ class Routes:
         self.folded: dict[bytes, bytes] = {}  # old routes to new, for the caller to take
         self._root = _Segment()
         self._size = 0
+        self._settled: dict[bytes, bytes] = {}  # the routes of paths that can teach nothing more
 
     def route(self, path: bytes, refused: bool, hits: int = 1) -> bytes | None:
         """None if there is no room for it. With no `hits`, the path has been learnt before."""
-        names = path.split(b"/", DEEPEST)
+        return self._settled.get(path) or self._walked(path, refused, hits)
+
+    def _walked(self, path: bytes, refused: bool, hits: int) -> bytes | None:
+        names, is_settled = path.split(b"/", DEEPEST), len(path) <= _LONGEST_SHAPE
         if len(names) > DEEPEST:
             names[DEEPEST] = REST
         segment = self._root
@@ -112,6 +117,7 @@ class Routes:
                     name = names[depth] = ANY
                 elif name not in _FIXED:
                     name = names[depth] = self._placed(segment, names[:depth], name, refused, hits)
+                    is_settled = False
                 if name not in segment.children:
                     if self._size >= MOST_SEGMENTS_KNOWN:
                         return None
@@ -120,10 +126,16 @@ class Routes:
             segment.hits += hits
             if not refused:
                 segment.answered = True
+            is_settled = is_settled and segment.hits >= USUAL_HITS
             if name == REST:
                 del names[depth + 1 :]
         segment.ends = True
-        return b"/".join(names)
+        route = b"/".join(names)
+        if is_settled and not refused:
+            if len(self._settled) >= _MOST_SETTLED:
+                self._settled.clear()
+            self._settled[path] = route
+        return route
 
     def _placed(
         self, parent: _Segment, above: list[bytes], name: bytes, refused: bool, hits: int
@@ -149,6 +161,7 @@ class Routes:
 
     def _fold(self, parent: _Segment, prefix: bytes, names: list[bytes], wildcard: bytes) -> None:
         parent.folds.add(wildcard)
+        self._settled.clear()
         for name in names:
             for rest, old in parent.children.pop(name).below(b""):
                 self._size -= 1
