@@ -22,8 +22,8 @@ def run(args: Namespace) -> int:
     run_replay(session, args.tz)
     for stray in filter(None, (totals.stray_time for totals in summary.servers.values())):
         say(
-            f"some lines are stamped far from their neighbours, such as {iso_second(stray, args.tz)}; "
-            "they are counted, but start and end leave them out"
+            "some lines are stamped far from their neighbours, such as "
+            f"{iso_second(stray, args.tz)}; they are counted, but start and end leave them out"
         )
     ceilings = {name: ceiling_of(runs.of(name), args.warm_up) for name in summary.servers}
     if is_for_people(args):
