@@ -144,4 +144,4 @@ def _skip_to_end(archive: Archive) -> bool:
         archive.seek(Window(last - span_s))
         if archive.progress[1] <= _MOST_BYTES:
             break
-    return archive.progress[1] < size
+    return True

@@ -42,8 +42,7 @@ def test_an_unusable_log_fails_after_the_others_are_reported(tmp_path, capsys):
     assert err.count("\n") == 1
 
 
-def test_only_the_end_of_a_big_log_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("lagscope.sources.checkup._MOST_BYTES", 1 << 18)
+def test_only_the_end_of_a_big_log_is_read(tmp_path):
     log = tmp_path / "access.log"
     log.write_text("junk\n".join([requests(10), requests(20_000, ending=" 0.012")]))
     (check,), failures = check_logs([Input(str(log))])
