@@ -47,6 +47,15 @@ def test_retransmits_of_other_programs_are_not(server):
     assert server.outliers() == []
 
 
+def test_nor_are_they_in_a_second_between_two_looks_at_the_sockets():
+    server = Watched(rate=25)
+    server.host(0, 30, server_lossy_connections=0)
+    server.host(30, 32, tcp_retransmits=300)
+    server.host(32, 45, server_lossy_connections=0)
+
+    assert server.outliers() == []
+
+
 def test_a_request_that_is_a_little_slow_is_not(server):
     assert with_a_slow_tail(server).outliers() == []
 

@@ -220,4 +220,6 @@ def _has_unusual_retransmits(timeline: Timeline, sample: HostSample) -> bool:
     if sample.means["tcp_retransmits"] < least or traffic.rate < _LEAST_RETRANSMITS:
         return False
     another_transfer = sample.means.get("net_tx_bytes", 0) > 2 * usual("net_tx_bytes") + 100_000
-    return timeline.ops.get(epoch, 0) < traffic.low or not another_transfer
+    # Where the server's own sockets are watched, the next look shows a loss that was its own.
+    may_be_anothers = another_transfer or any(LOSSY in each.means for each in before)
+    return timeline.ops.get(epoch, 0) < traffic.low or not may_be_anothers
