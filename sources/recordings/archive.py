@@ -35,7 +35,8 @@ class RecordingArchive:
     def __init__(self, recording: Recording, given: Input, dump: Dump | None = None) -> None:
         self.recording = recording
         self.server = given.server  # the name that its unnamed server takes
-        self.is_new: Callable[[Observation], bool] | None = None  # None: nothing else tells of it
+        self.is_new: Callable[[Observation], bool] | None = None
+        self.shares_seconds = False  # with another input, which has more of them
         self.clock: float | None = None
         self.ended = False
         self.threshold_ms = dump.manifest.threshold_ms if dump else None
@@ -132,7 +133,8 @@ class RecordingArchive:
         if len(logs) < max(kinds.count("access"), 1) or not (span := self.own_window):
             absent = f"{self.recording.name}: its raw lines are missing"
             raise UnusableInput(f"{(self.recording.faults or [absent])[-1]}; copy it again")
-        return [FilteredLines(log, self._selection, span, span, self.is_new) for log in logs]
+        is_new = self.is_new if self.shares_seconds else None
+        return [FilteredLines(log, self._selection, span, span, is_new) for log in logs]
 
     def _has_cells(self, frames: Iterable[Frame]) -> bool:
         """Whether the first tally in these frames has cells.

@@ -25,8 +25,8 @@ _Contents = dict[_Second, tuple[int, int]]
 def without_repeats(
     recordings: Sequence[RecordingArchive], logs: Sequence[Archive]
 ) -> list[Archive]:
-    if len(recordings) + len(logs) == 1:
-        return [*recordings, *logs]
+    if not recordings:
+        return list(logs)
     repeats = _Repeats()
     for one, other in combinations(recordings, 2):
         repeats.share_out(one, other)
@@ -34,6 +34,7 @@ def without_repeats(
         recording.is_new = partial(repeats.is_new, recording)
         for archive in logs:
             repeats.prefer(recording, archive)
+        recording.shares_seconds = bool(repeats.outdone[recording])
     return [*recordings, *(cast(Archive, _Sifted(archive, repeats)) for archive in logs)]
 
 

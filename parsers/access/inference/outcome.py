@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from lagscope.model.errors import UsageError
 from lagscope.parsers.access.declaration import UNIT_NS, Format, Unit
 from lagscope.parsers.access.fields import reader_for
 from lagscope.parsers.access.http_formats import SERVERS
@@ -47,10 +48,13 @@ def inferred_format(
     proposal = _proposal(sample, head, known)
     if not proposal or not proposal.settings:
         return None
-    if proposal.timing.is_start_assumed and (start := _start_of(proposal, sample)) is not None:
-        proposal = _proposal(sample, head, known._replace(stamps_start=start)) or proposal
+    try:
+        if proposal.timing.is_start_assumed and (start := _start_of(proposal, sample)) is not None:
+            proposal = _proposal(sample, head, known._replace(stamps_start=start)) or proposal
+        declared = declared_format(declaration_text(proposal.settings))
+    except UsageError:  # a layout that no declaration can describe
+        return None
     timing = proposal.timing
-    declared = declared_format(declaration_text(proposal.settings))
     stamps = timing.roles["stamp"].stamps
     rules = [
         rule._replace(assumption=timing.assumption if timing.unit else _once_added(rule.unit))
