@@ -17,13 +17,13 @@ from lagscope.sources.host.processes import Process, process_table
 from lagscope.sources.host.server import Server, Watched
 from lagscope.sources.host.settings import SettingsMonitor
 from lagscope.sources.host.signals import Signal, host_signals, server_signals
+from lagscope.sources.logs.archive import FileArchive
 from lagscope.sources.opening import open_inputs
 from lagscope.sources.protocol import Archive
 from lagscope.sources.waits.evidence import wait_signals
 from lagscope.sources.waits.sampler import WaitSampler
 
 _MOST_BYTES = 8 << 20
-_TAIL_SPANS_S = (3600, 300, 30, 3)
 _MOST_WARNINGS = 5
 _LOOKS_AT_SOCKETS = 4  # each finds the back ends of those that the one before found
 
@@ -138,10 +138,8 @@ def _skip_to_end(archive: Archive) -> bool:
     Returns whether anything was skipped.
     """
     size = archive.progress[1]
-    if size <= _MOST_BYTES or (last := archive.last_time()) is None:
+    extent = archive.extent if isinstance(archive, FileArchive) else None
+    if size <= _MOST_BYTES or not extent:
         return False
-    for span_s in _TAIL_SPANS_S:
-        archive.seek(Window(last - span_s))
-        if archive.progress[1] <= _MOST_BYTES:
-            break
+    archive.seek(Window(extent.end - (extent.end - extent.start) * _MOST_BYTES / size / 4))
     return True
