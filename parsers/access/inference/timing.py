@@ -196,6 +196,8 @@ class _Reading:
         text = f"{self._called(etime)} is read as {'the latency in ' * is_placed}{UNIT_NAMES[unit]}"
         if not is_certain and unit == "us" and median_low(etime.sorted_numbers) < 1000:
             text += " (milliseconds would fit as well)"
+        if is_placed and unit == "s":
+            text += ", like nginx's $request_time"
         text += moment and f", and the stamp as the {moment}"
         if not is_placed:
             return f"{text}; otherwise pass --etime-unit{moment and ' or --stamp'}"
