@@ -130,7 +130,8 @@ class Csv:
         return STAMP.match(line) if _CSV_START.match(line) else None
 
     def read(self, lines: Iterable[str]) -> Iterator[Message]:
-        for line in lines:
+        # Saved with CR line ends, the file still has an LF wherever a statement had one.
+        for line in (part for text in lines for part in text.split("\r")):
             if _CSV_START.match(line):
                 self.unread += self._lines[:1]  # a record that was cut short
                 self._lines, self._quotes, self._room = [], 0, csv.field_size_limit()
@@ -148,7 +149,7 @@ class Csv:
         yield from ()
 
     def _message(self) -> Iterator[Message]:
-        text, self._lines = "\n".join(self._lines).replace("\r", " "), []
+        text, self._lines = "\n".join(self._lines), []
         try:
             row = [*next(csv.reader([text])), *[""] * 20]
         except csv.Error:

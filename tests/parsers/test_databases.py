@@ -242,3 +242,8 @@ def test_the_last_slow_query_counts_however_the_file_ends(ending):
 def test_a_duration_is_read_after_a_web_page_has_squeezed_the_spaces():
     [statement] = operations(f"{AT} [9] LOG: duration: 12.500 ms statement: SELECT 1\n")
     assert (statement.etime_ns, statement.request) == (12_500_000, "SELECT 1")
+
+
+def test_a_csvlog_whose_records_end_in_cr_reads_the_same():
+    log = saved("postgresql.csv")
+    assert numbers(re.sub(rb"\n(?=\d{4}-)", b"\r", log)) == numbers(log) != []
