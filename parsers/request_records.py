@@ -23,6 +23,8 @@ _RAILS_RECORD = b"%s%s status=%s duration=%s client=%s controller=%s action=%s m
 _STAMP_VALUE = rb'":\s*"?([\d:.TZ+-]{10,40})'
 START_KEY = rb'"(?:EdgeStartTimestamp|start(?:ed)?_?(?:[Tt]ime|[Aa]t)?)' + _STAMP_VALUE
 END_KEY = rb'"(?:EdgeEndTimestamp|(?:end|ended|finished)_?(?:[Tt]ime|[Aa]t)?)' + _STAMP_VALUE
+# The difference of two whole seconds would make a request of 20 ms one of 0 or 1,000.
+FINE_STAMP = rb'[^:]*+:\s*"?(?:\d{13}|[\d:T-]{10,19}\.\d)'
 SPLIT_TIME = (
     rb'"[Dd]ate": ?"(?P<day>\d{4}[-/]\d\d[-/]\d\d)", ?"[Tt]ime": ?"(?P<clock>\d\d:[\d:.]+)"'
     rb'|(?<=[: ])\{(?=")(?:"(?:secs|seconds|epochSecond)": ?"?(?P<seconds>\d{1,10})"?,? ?)?'

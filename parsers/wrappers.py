@@ -252,7 +252,8 @@ _WRAPPERS = (
     Wrapper(rb".*?" + _DECIMAL_COMMA, _with_decimal_points, 0.1, is_last_resort=True),
     Wrapper(_BEFORE_JSON, _prefix_into_json, is_last_resort=True),
     Wrapper(
-        rb"\{(?!\"duration_s\")(?=.*%s).*%s" % (request_records.START_KEY, request_records.END_KEY),
+        rb"\{(?!\"duration_s\")(?=.*%s).*(?=%s)%s"
+        % (request_records.START_KEY, request_records.END_KEY, request_records.FINE_STAMP),
         request_records.with_duration,
         is_last_resort=True,
     ),

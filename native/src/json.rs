@@ -44,7 +44,12 @@ impl Default for Values {
 impl Values {
     #[inline(always)]
     pub fn first_of(&self, places: &[usize]) -> Option<Span> {
-        places.iter().find(|&place| self.found >> place & 1 == 1).map(|&place| self.spans[place])
+        self.each_of(places).next()
+    }
+
+    #[inline(always)]
+    pub fn each_of(&self, places: &[usize]) -> impl Iterator<Item = Span> {
+        places.iter().filter(|&place| self.found >> place & 1 == 1).map(|&place| self.spans[place])
     }
 }
 

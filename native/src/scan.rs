@@ -254,6 +254,12 @@ impl<'a> Scanner<'a> {
                 self.fields.set(field, span);
             }
         }
+        if plan.places[ETIME].len() > 1 {
+            let is_logged = |span: &Span| !matches!(line.text(*span), b"" | b"-");
+            if let Some(span) = self.values.each_of(&plan.places[ETIME]).find(is_logged) {
+                self.fields.set(ETIME, span);
+            }
+        }
         plan.actions.iter().position(|action| {
             action.tests.iter().all(|test| {
                 value(test.field).is_some_and(|span| {

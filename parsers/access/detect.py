@@ -75,7 +75,8 @@ def detect_access(sample: bytes, context: LogContext) -> AccessParser | None:
                 fit, best = other, inferred
     if best is None or not fit.read or fit.read < _LEAST_SHARE_READ * fit.unread:
         return None
-    return AccessParser(_with_caddys_unit(best, lines), context, sample)
+    best = _with_lone_writes(_with_caddys_unit(best, lines), sample)
+    return AccessParser(best, context, sample)
 
 
 def _name_given(options: ReadOptions) -> str | None:
@@ -131,6 +132,14 @@ def _with_caddys_unit(declared: Format, lines: list[bytes]) -> Format:
         etimes
     )
     return declared._replace(unit="ms") if is_ms else declared
+
+
+def _with_lone_writes(declared: Format, sample: bytes) -> Format:
+    """Count MongoDB's WRITE lines if the log lacks their commands' lines, as an excerpt may."""
+    if declared.name != "mongodb" or not re.search(rb'"c": ?"WRITE"| I +WRITE ', sample):
+        return declared
+    has_commands = re.search(rb'command"?: ?(?:\{ ?")?(?:update|delete|findAnd[Mm]odify)\b', sample)
+    return declared if has_commands else declared._replace(rules=declared.rules[1:])
 
 
 def _fit(declared: Format, lines: list[bytes], context: LogContext) -> _Fit:

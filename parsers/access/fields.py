@@ -248,7 +248,10 @@ class JsonReader:
 
 
 def _values(record: dict[str, Any], keys: Mapping[str, tuple[Path, ...]], nested: bool) -> Fields:
-    """Each field from the first of its places that exists. Null and containers read as empty."""
+    """Each field from the first of its places that exists. Null and containers read as empty.
+
+    An etime that is empty or a dash gives way to a later one.
+    """
     fields = {}
     for name, places in keys.items():
         for path in places:
@@ -263,8 +266,10 @@ def _values(record: dict[str, Any], keys: Mapping[str, tuple[Path, ...]], nested
                 elif type(value) is bool:
                     fields[name] = _SCALARS[value]
                 else:
-                    fields[name] = ascii(value).encode() if nested and value else b""
-                break
+                    is_shown = nested and value and name != "etime"
+                    fields[name] = ascii(value).encode() if is_shown else b""
+                if name != "etime" or fields[name] not in (b"", b"-"):
+                    break
     return fields
 
 

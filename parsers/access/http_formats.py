@@ -152,7 +152,7 @@ HAPROXY = Format(
         ),
         Rule("other", r"(?<=:) "),  # a connection that failed before any request
     ),
-    noise=r"{syslog_stamp} (?!.*\] \S++ \S++ [\d-]++/)|\[(?:NOTICE|WARNING|ALERT)\]"
+    noise=r"{syslog_stamp} (?!.* [\d-]++/[\d-]++/\+?[\d-]++[ /])|\[(?:NOTICE|WARNING|ALERT)\]"
     r"|(?:Server|Proxy|backend|Backup Server|Stopping|Pausing) |Health check ",
     stamps_start=True,
     client_has_port=True,
@@ -300,7 +300,7 @@ MONGODB = Format(
         "notes": paths("attr.planSummary"),
     },
     rules=(
-        Rule("other", when={"component": ("write",)}),  # its command has a line as well
+        Rule("other", when={"component": ("write",)}),  # first: its command has a line as well
         Rule("result", when={"event": ("slow query",)}),
         Rule("other", when={"event": (), "component": ()}),
     ),
@@ -310,16 +310,18 @@ MONGODB_TEXT = Format(  # before release 4.4
     "mongodb",
     "MongoDB slow queries",
     "http",
-    signs=(b" I COMMAND ", b" I  COMMAND "),
+    signs=(b" I COMMAND ", b" I  COMMAND ", b" I WRITE ", b" I  WRITE "),
     prefix=r"{any_stamp} [IWEFD]\d? ++",
     rules=(
+        Rule("other", "WRITE "),  # first, as above
         Rule(
             "result",
-            r"COMMAND ++\[[^\]]*+\] (?P<kind>[a-z]++) (?P<target>[^ ]++) .* (?P<etime>\d++)ms$",
+            r"(?:COMMAND|WRITE) ++\[[^\]]*+\] (?P<kind>[a-z]++) (?P<target>[^ ]++) "
+            r".* (?P<etime>\d++)ms$",
         ),
         Rule("other", ""),
     ),
-    words=fixed_words("I COMMAND command ms"),
+    words=fixed_words("I COMMAND WRITE command update remove ms"),
 )
 
 # The first of those that read a sample equally well is taken.

@@ -31,7 +31,7 @@ _FIELDS = (
 _LAYOUTS = ("template", "keys", "json", "rules")
 _TYPES: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(("title", "server", "protocol", "unit", "stamp", "time_format"), str),
-    **dict.fromkeys(("zone", "ignore", "separator", "template"), str),
+    **dict.fromkeys(("zone", "ignore", "separator", "template", "required"), str),
     **dict.fromkeys(("units", "untimed", "keys", "json"), dict),
     "buffer_s": (int, float),
     "rules": list,
@@ -166,7 +166,9 @@ def _json_format(base: Format, settings: Settings, stamp: str) -> Format:
     places = _places(settings["json"], several=True)
     if "stamp" not in places:
         raise _Fault('name the key of the time stamp, as in stamp = "time"')
-    required = next(name for name in ("result", "etime", "stamp") if name in places)
+    usual = next(name for name in ("result", "etime", "stamp") if name in places)
+    if (required := settings.get("required", usual)) not in places:
+        raise _Fault(f"required must be one of the fields in json: {', '.join(places)}")
     rules = [Rule("result", when={required: ()})]
     if untimed := _places(settings.get("untimed", {}), several=True, may_be_empty=True):
         when = {name: tuple(value.lower() for value in values) for name, values in untimed.items()}

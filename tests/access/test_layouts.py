@@ -32,6 +32,10 @@ TEXT = {
     "nginx, time first": "«s» " + NGINX,
     "nginx, gzip ratio": NGINX + ' "3.«number:02»" «s»',
     "nginx, TLS": NGINX + " TLSv1.3/TLS_AES_128_GCM_SHA256 «received» «s»",
+    "nginx, a latitude": NGINX + " 52.5«frac» «s»",
+    "nginx, no space around the stamp": NGINX.replace(" [", "[").replace("] ", "]") + " «s»",
+    "Apache, before the stamp": APACHE.replace("- [", "- «us» ["),
+    "Varnish, first byte and whole": APACHE + " «up_s»000 «us» miss",
     "nginx, glued": NGINX + "«s»",
     "nginx, glued and quoted": NGINX + '"«s»"',
     "nginx, in brackets": NGINX + " [«s»]",
@@ -298,9 +302,14 @@ def test_every_request_is_counted_and_timed_in_the_second_in_which_it_ended(name
             '{"start_time":"«start_iso»",' + ASKED + ',"duration":«ms»}',
             '{"start_time":"2024-03-05T09:00:00.000Z","status":0,"duration":60000}',
         ),
+        (
+            APACHE + ' «number» "web@docker" "http://10.0.0.4:80" «ms»ms "shop.example.com"',
+            '192.0.2.1 - - [05/Mar/2024:09:00:00 +0000] "GET /ws HTTP/1.1" 0 0 "-" "-" 77 '
+            '"web@docker" "http://10.0.0.4:80" 60000ms "shop.example.com"',
+        ),
     ],
 )
-def test_a_tcp_session_in_a_layout_of_ones_own_is_counted_but_not_timed(
+def test_a_connections_lifetime_in_a_layout_of_ones_own_is_counted_but_not_timed(
     request_line, session, executor
 ):
     made = requests(0)
@@ -314,6 +323,78 @@ def test_the_slowest_request_may_have_its_duration_under_another_key(usual, exec
     keys = [f'{usual}"request_time"' if each.ms > 999 else '"response_time"' for each in made]
     data = b"".join(written(line % key, [each]) for key, each in zip(keys, made, strict=True))
     assert slowest_in(reading_of(data)) == slowest_of(made)
+
+
+def by_turns(usual, other, made):
+    """The slowest request and every third one are written the other way."""
+    lines = (other if each.ms > 999 or each.number % 3 == 0 else usual for each in made)
+    return b"".join(written(line, [each]) for line, each in zip(lines, made, strict=True))
+
+
+STAMPED = '{"time":"«end_iso»",' + ASKED
+MONGODB = '{"t":{"$date":"«end_iso»"},"c":"%s","msg":"Slow query","attr":{"type":"%s","ns":"a.b",'
+MONGODB += '"command":{"%s":"b"},"durationMillis":«ms»}}'
+WRITE = MONGODB % ("WRITE", "update", "q")
+OLD_MONGODB = "«end_iso» I %s [conn1] %s a.b command: { q: 1 } «ms»ms"
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [
+        (STAMPED + ',"rt":«s»,"request_time":"-"}', STAMPED + ',"rt":null,"request_time":«s»}'),
+        (COMMON + " - shop.example.com «s» HIT", COMMON + " q=a shop.example.com «s» HIT"),
+        (WRITE, WRITE),
+        (WRITE, MONGODB % ("COMMAND", "command", "find")),
+        (WRITE + "\n" + MONGODB % ("COMMAND", "command", "update"),) * 2,
+        (OLD_MONGODB % ("COMMAND ", "command"), OLD_MONGODB % ("WRITE   ", "update")),
+    ],
+)
+def test_each_request_is_timed_once_in_whichever_form_it_is_logged(usual, other, executor):
+    made = requests(0)
+    reading = reading_of(by_turns(usual, other, made))
+    assert sorted(reading.etimes_ms) == sorted(each.ms for each in made)
+
+
+def test_a_second_duration_key_in_another_unit_is_named():
+    data = by_turns(STAMPED + ',"request_time":«s»}', STAMPED + ',"took_ms":«ms»}', requests(0))
+    assert "took_ms in place of request_time" in reading_of(data).source.assumptions[0]
+
+
+@pytest.mark.parametrize(
+    ("line", "stray"),
+    [
+        (
+            STAMPED + ',"duration_ms":«ms»}',
+            '{"time":"2024-03-05T09:00:01.000Z","status":"ok","duration_ms":60000}',
+        ),
+        (
+            f'Mar  5 09:00:01 lb haproxy[1]: {HAPROXY} shop.example.com {TIMERS} "«request»"',
+            "Mar  5 09:00:01 lb haproxy[1]: 192.0.2.1:4000 [05/Mar/2024:09:00:01.000] fe/1: SSL "
+            "handshake failure",
+        ),
+    ],
+)
+def test_a_line_that_is_no_request_changes_nothing(line, stray, executor):
+    made = requests(0)
+    reading = reading_of(written(line, made, stray))
+    assert (reading.ops, slowest_in(reading)) == (len(made), slowest_of(made))
+
+
+def test_a_start_and_an_end_in_whole_seconds_give_no_duration():
+    line = '{"EdgeStartTimestamp":"«start:%FT%TZ»","EdgeEndTimestamp":"«end:%FT%TZ»",' + ASKED + "}"
+    reading = reading_of(written(line, requests(0)))
+    assert (reading.ops, reading.slowest) == (len(requests(0)), [])
+    assert "log them with a fraction" in reading.source.advice[0]
+
+
+def test_a_unit_that_would_make_a_request_last_an_hour_is_not_assumed():
+    made = requests(0)
+    lines = [STAMPED + ',"latency":' + ("«ns»}" if each.ms > 999 else "«us»}") for each in made]
+    reading = reading_of(
+        b"".join(written(line, [each]) for line, each in zip(lines, made, strict=True))
+    )
+    assert (reading.ops, reading.slowest) == (len(made), [])
+    assert "microseconds or nanoseconds" in reading.source.advice[0]
 
 
 @pytest.mark.parametrize(

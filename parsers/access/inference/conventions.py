@@ -18,10 +18,13 @@ class Convention(NamedTuple):
 
 
 HAPROXY = Convention("HAProxy", "", ("ms",), True, "haproxy")
+TRAEFIK = Convention("Traefik", "", ("ms",), True, "traefik")
+_LOG_ENTRY = "insertid|logname|resourcetype|receivetimestamp|jsonpayloadtype|"
+_LOG_ENTRY += "jsonpayloadstatusdetails"
 _CONVENTIONS = (
     Convention("Envoy", "responseflags|upstreamcluster", ("ms",), True, "envoy"),
     Convention("Cloud Foundry router", "goroutertime|vcaprequestid", ("s",), True),
-    Convention("Google Cloud", "httprequestlatency insertid|logname|resourcetype", (), True),
+    Convention("Google Cloud", f"httprequestlatency {_LOG_ENTRY}", (), True),
     Convention("Kong", "latencieskong", ("ms",)),
     Convention("Cloudflare", "edgestarttimestamp|edgeendtimestamp"),
     Convention("CloudFront", "xedgelocation", ("s",), False, "w3c", utc=True),

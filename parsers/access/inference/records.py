@@ -10,7 +10,7 @@ from lagscope.parsers.access.fields import json_record
 from lagscope.parsers.access.http_formats import JSON
 from lagscope.parsers.access.inference.columns import Column
 from lagscope.parsers.access.inference.proposal import Proposal, general_settings, named_settings
-from lagscope.parsers.access.inference.roles import free, is_access_log, named_roles
+from lagscope.parsers.access.inference.roles import Roles, free, is_access_log, named_roles
 from lagscope.parsers.access.inference.timing import Known, Timing, timing_of
 from lagscope.parsers.access.user_format import Settings
 
@@ -24,9 +24,9 @@ def record_proposal(lines: Sequence[bytes], known: Known) -> Proposal | None:
     columns = columns_of(lines)
     roles = named_roles(columns)
     # An application's other records would drown out the keys of its requests.
-    sign = next((roles[role] for role in ("result", "target", "request") if role in roles), None)
-    if sign and not all(sign.values):
-        columns = [Column(list(compress(each.values, sign.values)), each.name) for each in columns]
+    sign = _sign_of_a_request(roles)
+    if has_others := sign and not all(signs := roles[sign].values):
+        columns = [Column(list(compress(each.values, signs)), each.name) for each in columns]
         columns = [column for column in columns if any(column.values)]
         roles = named_roles(columns)
     if "stamp" not in roles:
@@ -36,16 +36,35 @@ def record_proposal(lines: Sequence[bytes], known: Known) -> Proposal | None:
         return Proposal(timing, {})
     roles = timing.roles
     keys: Settings = {role: column.label for role, column in roles.items() if role != "unit"}
-    if "etime" in roles and len(labels := _duration_keys(columns, timing, known)) > 1:
-        keys["etime"] = labels
+    for rival in _stand_ins(columns, timing):
+        if _has_unit(rival, timing, known):
+            labels = keys["etime"] if isinstance(keys["etime"], list) else [keys["etime"]]
+            keys["etime"] = [*labels, rival.label]
+        elif not timing.assumption:
+            timing = timing._replace(
+                assumption=f"records with {rival.label} in place of {roles['etime'].label} are "
+                "counted but not timed, because its unit seems to differ"
+            )
     settings = named_settings(timing, known, JSON, " JSON") | general_settings(timing)
-    needed = re.escape(roles["result" if "result" in roles else "etime"].name[-1])
+    required = "result" if "result" in roles else "etime"
+    if has_others and sign in roles and sign != required:
+        settings["required"] = required = sign
+    needed = re.escape(roles[required].name[-1])
     settings |= {"json": keys, "ignore": rf'\{{(?!.*"{needed}").*\}}$'}
     if {"kind", "result"} <= set(roles) and (
         settings["server"] == "envoy" or "0" in roles["result"].present
     ):
         settings["untimed"] = {"kind": ["", "-"], "result": "0"}  # a TCP session
     return Proposal(timing, settings)
+
+
+def _sign_of_a_request(roles: Roles) -> str:
+    """The status, unless other records have one too, such as a job's `ok`."""
+    asked = next((role for role in ("target", "request") if role in roles), "")
+    if "result" not in roles:
+        return asked
+    rows = zip(roles["result"].values, roles[asked].values, strict=True) if asked else ()
+    return asked if any(status.isalpha() and not path for status, path in rows) else "result"
 
 
 def columns_of(lines: Sequence[bytes]) -> list[Column]:
@@ -57,19 +76,14 @@ def columns_of(lines: Sequence[bytes]) -> list[Column]:
     ]
 
 
-def _duration_keys(columns: Sequence[Column], timing: Timing, known: Known) -> list[str]:
-    """The usual key, and those that some records have in its place, in the same unit.
-
-    The first key that a record has is used, so one that replaces a dash comes before it.
-    """
-    etime, labels = timing.roles["etime"], [timing.roles["etime"].label]
-    for rival in (each for each in free(columns, timing.roles) if "etime" in each.roles):
-        rows = list(zip(etime.values, etime.numbers, rival.values, rival.numbers, strict=True))
-        replaced = [text for text, ours, _, theirs in rows if ours is None and theirs is not None]
-        if replaced and _has_unit(rival, timing, known):
-            is_apart = not any(ours is not None and text for _, ours, text, _ in rows)
-            labels.insert(0 if any(replaced) and is_apart else len(labels), rival.label)
-    return labels
+def _stand_ins(columns: Sequence[Column], timing: Timing) -> Iterator[Column]:
+    """The durations that some records have in place of the usual one."""
+    etime = timing.roles.get("etime")
+    for rival in free(columns, timing.roles):
+        if etime and "etime" in rival.roles:
+            rows = zip(etime.numbers, rival.numbers, strict=True)
+            if any(ours is None and theirs is not None for ours, theirs in rows):
+                yield rival
 
 
 def _has_unit(rival: Column, timing: Timing, known: Known) -> bool:

@@ -169,6 +169,8 @@ def _place_people(columns: Sequence[Column], roles: Roles) -> None:
     # The common log format begins with the client, who may have a name, an ident and the user.
     named_client = lead[-3:-2] if len(lead) >= 3 and not set(lead) & set(addresses) else []
     _take(roles, "client", [*(each for each in named_client if each.present), *addresses])
+    if len(lead) > 3 and lead[-4] is roles.get("client") and lead[-1].holds("integer"):
+        lead = lead[:-1]  # a number that was added after the user
     if len(lead) > 1 and not lead[-1].share("address") and not lead[-1].decimals:
         _take(roles, "user", lead[-1:])
     _take(

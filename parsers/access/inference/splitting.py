@@ -34,7 +34,7 @@ _FIELD = re.compile(
             r"\[(?P<empty>)\]",
             r"\((?P<remark>[^\d()][^()]*[^\d()]|)\)",
             r'(?P<url>(?:/|https?://)[^\s"]*[^\s"\]),])',
-            rf'(?P<word>(?!{_PUNCTUATION})[^\s"\[\]()|,;][^\s"]*?)(?:{_END}|(?="|\[\d{{4}}-))',
+            rf'(?P<word>(?!{_PUNCTUATION})[^\s"\[\]()|,;][^\s"]*?)(?:{_END}|(?="|\[\d\d(?:\d\d-|/\w{{3}}/)))',
         )
     )
 )
@@ -44,6 +44,7 @@ _IS_STAMP_CELL = re.compile(rf'(?:[^/"]{{0,60}} )?"?\[?(?:{STAMP})').match
 _HAS_METHOD = re.compile(rf"\b(?:{METHOD})\b").search
 _METHOD_AND_QUOTE = re.compile(rf'(?:{METHOD}) +"').match
 _IS_SENTENCE = re.compile(rf"[^\"]*?\b(?:{METHOD}) /\S* [^\"]*\d ?[nuµm]?s\b[^\"]*").fullmatch
+_IS_TIMER = re.compile(rf"{_NUMBER}[nuµm]?s|\d+\.\d+").fullmatch
 _REMARKS = re.compile(rf'(?<![^\s=])"{_QUOTED}"(?![^\s])|\([^()]*\)')
 
 
@@ -66,7 +67,7 @@ def separator_of(lines: Sequence[str]) -> str:
             continue
         # Otherwise it only separates the items of a list, late in a space-separated line.
         cells = [cell for line in lines for cell in line.split(separator) if _HAS_STAMP(cell)]
-        if 2 * sum(bool(_HAS_METHOD(cell)) for cell in cells) < len(cells):
+        if not cells or 2 * sum(bool(_HAS_METHOD(cell)) for cell in cells) < len(cells):
             return separator
     return " "
 
@@ -88,6 +89,20 @@ def tokens_of(line: str, separator: str, opens_timers: bool = False) -> list[Tok
             tokens.append(piece._replace(before=re.sub("  +", " ", before)))
             before = ""
     return [*tokens, Token(before.rstrip(" "), "", kind="end")]
+
+
+def without_stray_labels(rows: Sequence[list[Token]]) -> Iterator[list[Token]]:
+    """An unknown `name=` that only some lines have is part of a value, such as a query."""
+    in_every_line = set.intersection(*({token.label for token in row} for row in rows))
+
+    def joined(token: Token) -> Token:
+        label = f"{token.label}="
+        is_known = token.label in in_every_line or roles_named((token.label,))
+        if is_known or not token.before.endswith(label) or _IS_TIMER(token.value):
+            return token
+        return Token(token.before.removesuffix(label), label + token.value)
+
+    return ([joined(token) for token in row] for row in rows)
 
 
 def _with_timers_opened(pieces: Iterator[Token | str]) -> Iterator[Token | str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from lagscope.parsers.access.fields import compiled
 from lagscope.parsers.access.http_formats import COMBINED, TEXT
+from lagscope.parsers.access.inference.conventions import TRAEFIK
 from lagscope.parsers.access.inference.layouts import Layout, Templates, layout_of, outline
 from lagscope.parsers.access.inference.proposal import Proposal, general_settings, named_settings
 from lagscope.parsers.access.inference.roles import is_access_log, placed_roles
@@ -14,6 +15,7 @@ from lagscope.parsers.access.inference.splitting import (
     has_stamp,
     separator_of,
     tokens_of,
+    without_stray_labels,
 )
 from lagscope.parsers.access.inference.timing import Known, Timing, timing_of
 from lagscope.parsers.access.separated import LinePattern
@@ -37,11 +39,11 @@ def text_proposal(lines: Sequence[str], known: Known) -> Proposal | None:
     separator = separator_of(lines)
     groups: dict[object, _Rows] = defaultdict(list)
     opens_timers = len(lines) > 2 and all(map(has_quoted_timers, lines))
-    for line in lines:
-        tokens = tokens_of(line, separator, opens_timers)
+    split = without_stray_labels([tokens_of(line, separator, opens_timers) for line in lines])
+    for line, tokens in zip(lines, split, strict=True):
         if len(tokens) <= _MOST_FIELDS:
             groups[outline(tokens)].append((line, tokens))
-    rules = _Rules(lines, known)
+    rules = _Rules(lines, known._replace(is_sole_layout=len(groups) == 1))
     for rows in sorted(groups.values(), key=lambda rows: (-len(rows), len(rows[0][1])))[
         :_MOST_TRIED
     ]:
@@ -107,9 +109,8 @@ class _Rules:
         if not self._timed and _is_common_format(layout, timing) and not timing.doubt:
             whole, *others = self._untimed
             rules = [whole, *self._once_latency_is_added(whole["template"]), *others]
-        if self._timed and self._untimed and _has_envoys_stamp(timing):
-            session = self._untimed[0]["template"].replace('"{request}"', _TCP_SESSION)
-            rules = [{"template": session}] * (_TCP_SESSION in session) + rules
+        if self._timed and self._untimed:
+            rules = [*_for_lifetimes(self._untimed[0]["template"], timing), *rules]
         family = COMBINED if _is_common_format(layout, timing, exactly=False) else TEXT
         named = named_settings(timing, self._known, family)
         return Proposal(
@@ -162,9 +163,13 @@ def _own_settings(timing: Timing, general: Settings) -> Settings:
     return {key: value for key, value in own.items() if general.get(key) != value}
 
 
-def _has_envoys_stamp(timing: Timing) -> bool:
+def _for_lifetimes(untimed: str, timing: Timing) -> Iterator[Settings]:
+    """The rule for Envoy's TCP sessions, or for Traefik's WebSockets, which have the status 0."""
     stamp = timing.roles["stamp"]
-    return stamp.before.endswith("[") and stamp.present[0].endswith("Z")
+    if timing.convention is TRAEFIK and "{result}" in untimed:
+        yield {"template": untimed.replace("{result}", "0")}
+    elif stamp.before.endswith("[") and stamp.present[0].endswith("Z") and '"{request}"' in untimed:
+        yield {"template": untimed.replace('"{request}"', _TCP_SESSION)}
 
 
 def _is_common_format(layout: Layout, timing: Timing, exactly: bool = True) -> bool:

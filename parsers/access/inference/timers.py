@@ -22,7 +22,10 @@ _FEWEST_HEADER_BYTES, _MOST_HEADER_BYTES = 100, 2000
 class Timers:
     """Adds the timers to `roles`."""
 
-    def __init__(self, columns: Sequence[Column], roles: Roles, stamps: Stamps) -> None:
+    def __init__(
+        self, columns: Sequence[Column], roles: Roles, stamps: Stamps, is_sole_layout: bool
+    ) -> None:
+        self._is_sole_layout = is_sole_layout
         self.doubt = ""  # why a number that may be the duration is not used
         self._columns = columns
         self._roles = roles
@@ -100,6 +103,14 @@ class Timers:
             self._roles["backend"] = servers[0]
         return True
 
+    def is_traefiks(self) -> bool:
+        """Whether the duration is in ms and follows a quoted router and its server's URL."""
+        etime = self._roles.get("etime")
+        if not etime or etime.written_unit != "ms" or self._at(etime) < 3:
+            return False
+        count, router, server = self._columns[self._at(etime) - 3 : self._at(etime)]
+        return count.holds("integer") and router.is_quoted and server.mostly_holds("path")
+
     def take_placed(self, expected: Unit | None) -> None:
         """A written unit is the best sign, then a fraction, and last a whole number.
 
@@ -110,10 +121,13 @@ class Timers:
         size = [self._roles["bytes"]] if "bytes" in self._roles else []
         fractions = [each for each in bare if each.decimals]
         wholes = [each for each in bare if each.holds("integer") and each.is_complete]
+        # Timers count in ms, µs or ns. A ratio has fewer decimals, and a latitude has four or five.
+        fine = [each for each in fractions if each.decimals >= 3]
+        fine = [each for each in fine if each.decimals % 3 == 0] or fine
         etime = (
             self._whole_of([each for each in (*size, *bare) if self.stated_unit(each)])
-            # A ratio or a protocol's version has fewer decimals than a timer.
-            or self._whole_of([each for each in fractions if each.decimals >= 3])
+            or self._in_microseconds(fine, wholes)
+            or self._whole_of(fine)
             or self._whole_number(wholes, size, expected)
             or self._whole_of([each for each in fractions if _is_like_a_timer(each)])
         )
@@ -167,7 +181,9 @@ class Timers:
         if not column.is_quoted:  # or into the user's name, which may have spaces
             client, stamp = self._roles.get("client", column), self._roles["stamp"]
             places = [self._at(each) for each in (client, column, stamp)]
-            return stamp.before == " [" and places[0] < places[1] < places[2]
+            is_in_every_line = self._is_sole_layout and len(column.present) >= _LINES_TO_JUDGE
+            is_among_names = stamp.before == " [" and places[0] < places[1] < places[2]
+            return is_among_names and not (is_in_every_line and places[1] > places[0] + 2)
         earlier = self._columns[: self._at(column)]
         after_headers = sum(each.is_quoted for each in earlier) >= 3
         is_sole = not any(each.is_duration and each.decimals for each in earlier)
@@ -179,14 +195,26 @@ class Timers:
         timers = [each for each in timers if each.is_complete and not _has_lists(each)] or timers
         seconds = {each: in_seconds(each, self.stated_unit(each) or "s") for each in timers}
 
-        def excess(column: Column) -> int:
-            return sum(
-                (part or 0) > (whole or 0) + _CLOCK_TICK_S
+        def excess(column: Column) -> tuple[int, bool]:
+            over = [
+                (part or 0) - (whole or 0)
                 for other in timers
                 for part, whole in zip(seconds[other], seconds[column], strict=True)
-            )
+            ]
+            # Being a tick short counts only if it is so on many lines.
+            is_often_short = 3 * sum(each > 0 for each in over) > len(column.values)
+            return sum(each > _CLOCK_TICK_S + 1e-9 for each in over), is_often_short
 
         return min(timers, key=excess, default=None)
+
+    def _in_microseconds(self, parts: Sequence[Column], wholes: Sequence[Column]) -> Column | None:
+        """Varnish logs the time to the first byte in seconds, and the whole request's in µs."""
+        scaled = [
+            Column([f"{n * 1e6:.0f}" if n is not None else "-" for n in part.numbers])
+            for part in parts
+            if part.decimals == 6
+        ]
+        return next((each for each in wholes if any(_is_part(it, each) for it in scaled)), None)
 
     def _whole_number(
         self, wholes: list[Column], size: list[Column], expected: Unit | None

@@ -8,6 +8,7 @@ from lagscope.parsers.access.declaration import STANDS_IN, Format, Unit
 from lagscope.parsers.access.inference.columns import Column
 from lagscope.parsers.access.inference.conventions import (
     HAPROXY,
+    TRAEFIK,
     Convention,
     convention_of,
     customary_unit,
@@ -34,6 +35,7 @@ class Known(NamedTuple):
     unit: Unit | None = None
     convention: Convention = Convention()
     stamps_start: bool | None = None
+    is_sole_layout: bool = False  # every line of the sample has these fields
 
 
 class Timing(NamedTuple):
@@ -61,7 +63,7 @@ class _Reading:
         self._columns = columns
         self._roles = roles
         self._known = known
-        self._timers = Timers(columns, roles, stamps)
+        self._timers = Timers(columns, roles, stamps, known.is_sole_layout)
         found = convention_of(columns)
         self._convention = found if found.title else known.convention
 
@@ -73,6 +75,8 @@ class _Reading:
         elif "etime" not in roles and by_place:
             server = self._known.server
             timers.take_placed(self._known.unit or (server.unit if server else None))
+            if timers.is_traefiks():
+                self._convention = TRAEFIK
         if "etime" not in roles:
             timers.take_unlisted()
         if stands_in := "etime" not in roles and "upstream" in roles and roles["upstream"].present:
@@ -88,8 +92,8 @@ class _Reading:
         unit, is_certain = self._unit(etime) if etime else (None, False)
         if not (etime and unit):
             untimed = {role: column for role, column in roles.items() if role not in TIMERS}
-            start = bool(self._start_known())
-            return Timing(untimed, self._convention, stamps_start=start, doubt=timers.doubt)
+            start, doubt = bool(self._start_known()), timers.doubt or self._coarse_ends()
+            return Timing(untimed, self._convention, stamps_start=start, doubt=doubt)
         if by_place:
             timers.take_upstream(is_nginx=unit == "s" and etime.decimals == 3)
         if word := timers.unit_word(etime):
@@ -100,6 +104,12 @@ class _Reading:
             assumption = f"{etime.label} {STANDS_IN}"
         units = self._other_units(etime, unit)
         return Timing(roles, self._convention, unit, start, is_assumed, units, assumption)
+
+    def _coarse_ends(self) -> str:
+        named = {names_the_start(each.name) for each in self._columns if each.stamps}
+        if self._stamps.step_s < 1 or not {True, False} <= named:
+            return ""
+        return "the start and the end are in whole seconds: log them with a fraction"
 
     def _unit(self, column: Column) -> tuple[Unit | None, bool]:
         """The unit, and whether it is certain."""

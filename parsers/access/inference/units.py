@@ -9,6 +9,8 @@ from lagscope.parsers.access.inference.stamps import Stamps
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 _SLOWEST_TYPICAL_S = 30
+_LONGEST_USUAL_S = 600
+_FINER: dict[Unit, Unit] = {"s": "ms", "ms": "us", "us": "ns"}
 _QUICKEST_S = 5e-6
 _MOST_AT_ONCE = 5000
 _LINES_TO_JUDGE = 5
@@ -35,11 +37,17 @@ def possible_units(column: Column, stamps: Stamps) -> list[Unit]:
 
 
 def likely_units(column: Column, from_go: bool = False) -> list[Unit]:
-    """The likely units, by the size of the smaller values. If there are two, both are as likely.
+    """If there are two, both are as likely.
 
-    Go writes durations as whole nanoseconds, so that unit is accepted more readily from its
-    loggers.
+    A unit in which the slowest request took over ten minutes is never the only likely one.
     """
+    likely = _by_smaller_values(column, from_go)
+    is_long = column.sorted_numbers[-1] * seconds_per(likely[0]) > _LONGEST_USUAL_S
+    return [likely[0], _FINER[likely[0]]] if is_long and likely[0] in _FINER else likely
+
+
+def _by_smaller_values(column: Column, from_go: bool) -> list[Unit]:
+    """Go writes durations as whole nanoseconds, so its loggers are readily believed to use them."""
     numbers = column.sorted_numbers
     quick, typical = numbers[len(numbers) // 10], median_low(numbers)
     if column.decimals:
