@@ -14,6 +14,7 @@ _AS_POSTGRES = ("setpriv", "--reuid=postgres", "--regid=postgres", "--clear-grou
 _SETTINGS = {
     "listen_addresses": LOOPBACK,
     "unix_socket_directories": "",
+    "dynamic_shared_memory_type": "mmap",  # in its folder, so that a kill leaves nothing behind
     "log_min_duration_statement": 100,
     "log_lock_waits": "on",
     "deadlock_timeout": 100,
