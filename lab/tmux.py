@@ -76,7 +76,8 @@ class Terminal:
         """The exit status, or minus the number of the signal that ended the program."""
 
         def status() -> str:
-            self.tmux("run-shell", "true")  # tmux can miss a SIGCHLD, and reaps at the next one
+            # tmux can miss a SIGCHLD, and reaps at the next one. It may miss this one too.
+            self.tmux("run-shell", "-b", "true")
             by_signal = self.ask("pane_dead_signal")
             return f"-{by_signal}" if by_signal else self.ask("pane_dead_status")
 
