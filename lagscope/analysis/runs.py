@@ -4,7 +4,7 @@ from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, pairwise, zip_longest
+from itertools import accumulate, pairwise
 from math import ceil, isnan, nan
 from statistics import median
 
@@ -81,9 +81,8 @@ class Run:
         known_before, self._known_in_row = self._known_in_row, Counter()
         for name in dict.fromkeys([*columns, *self.columns]):
             zeros = (span for span, names in seconds.stretches if name in names)
-            how: Combination = "max" if name in PEAKS else "mean"
             given = as_array(columns.get(name, ()))
-            values, counts = combined(epochs, given, packed_edges, zeros, how)
+            values, counts = combined(epochs, given, packed_edges, zeros, _combination(name))
             if name in self.columns or (
                 any(counts) and self._new_column(name, name in seconds.series)
             ):
@@ -115,17 +114,12 @@ class Run:
         self.step_s *= 2
         self._in_row = 0
         self.epochs = self.epochs[::2]
-        pairs = zip_longest(self.etimes[::2], self.etimes[1::2], fillvalue=NO_ETIMES)
-        self.etimes = [merge_tables(pair) for pair in pairs]
+        firsts, seconds = self.etimes[::2], self.etimes[1::2]
+        pairs = zip(firsts, seconds, strict=True)
+        self.etimes = list(map(merge_tables, pairs)) if self._keeps_etimes else firsts
+        rows = array("q", range(2 * len(self) + 1))
         for name, column in self.columns.items():
-            is_peak = name in PEAKS
-            self.columns[name] = array(
-                "d",
-                (
-                    _joined(one, other, is_peak)
-                    for one, other in zip(column[::2], column[1::2], strict=True)
-                ),
-            )
+            self.columns[name], _ = combined(rows[:-1], column, rows[::2], (), _combination(name))
 
     def known(self, name: str, rows: range) -> list[float]:
         column = self.columns.get(name, ())
@@ -173,10 +167,8 @@ class Run:
         return rows[max(_warm_up(self.known(name, rows)) for name in signs) :]
 
 
-def _joined(one: float, other: float, is_peak: bool) -> float:
-    if isnan(one) or isnan(other):
-        return other if isnan(one) else one
-    return max(one, other) if is_peak else (one + other) / 2
+def _combination(name: str) -> Combination:
+    return "max" if name in PEAKS else "mean"
 
 
 def _warm_up(values: Sequence[float]) -> int:

@@ -71,11 +71,11 @@ def traffic_before(timeline: Timeline, epoch: int) -> Traffic | None:
     busy = filled_seconds(timeline.ops, epoch - BASELINE_S, epoch)
     if len(busy) < 2 or is_slow_only(timeline):
         return None
-    counts = [timeline.ops.get(second, 0) for second in range(busy[0], busy[-1] + 1)]
+    counts = list(map(timeline.ops.get, range(busy[0], busy[-1] + 1), repeat(0)))
     if len(counts) < BASELINE_S:
         del counts[0]  # the second in which traffic began is a part second
     rate = median(counts)
-    return Traffic(rate, max(1.48 * median(abs(count - rate) for count in counts), sqrt(rate)))
+    return Traffic(rate, max(1.48 * median([abs(count - rate) for count in counts]), sqrt(rate)))
 
 
 class Silences:

@@ -97,6 +97,24 @@ pub fn long_key(text: &[u8]) -> u64 {
     hasher.finish() | 1 << 63
 }
 
+/// For short lines this is quicker than a call to `memchr`.
+#[inline(always)]
+pub fn line_length(text: &[u8]) -> usize {
+    let mut at = 0;
+    while let Some(block) = text[at..].first_chunk::<64>() {
+        let mut ends = 0;
+        for part in 0..4 {
+            let window = u8x16::from(Line { padded: block, end: 64 }.window(16 * part));
+            ends |= (window.cmp_eq(u8x16::splat(b'\n')).move_mask() as u64) << (16 * part);
+        }
+        if ends != 0 {
+            return at + ends.trailing_zeros() as usize;
+        }
+        at += 64;
+    }
+    at + text[at..].iter().take_while(|&&byte| byte != b'\n').count()
+}
+
 pub fn padded(text: &[u8]) -> Vec<u8> {
     [text, &[0; PADDING]].concat()
 }
@@ -225,6 +243,8 @@ impl Range {
 #[derive(Clone, Debug)]
 pub struct ByteSet {
     ranges: Option<[Range; 2]>,
+    /// It has every byte that a line can have.
+    is_any: bool,
     members: Box<[bool; 256]>,
 }
 
@@ -237,13 +257,14 @@ impl ByteSet {
         };
         let lows: Vec<u8> =
             (0..=255).filter(|&low| has(low) && !has(low.wrapping_sub(1))).collect();
+        let is_any = (0..=255).all(|byte| byte == b'\n' || has(byte));
         let ranges = match lows[..] {
-            [] if has(0) => Some([range(0); 2]),
+            _ if is_any => None,
             [only] => Some([range(only); 2]),
             [one, other] => Some([range(one), range(other)]),
             _ => None,
         };
-        Self { ranges, members: Box::new(members) }
+        Self { ranges, is_any, members: Box::new(members) }
     }
 
     #[inline(always)]
@@ -255,6 +276,9 @@ impl ByteSet {
     #[inline(always)]
     pub fn run_end(&self, line: Line, mut at: usize, limit: usize) -> usize {
         let Some([one, other]) = self.ranges else {
+            if self.is_any {
+                return limit;
+            }
             return (at..limit).find(|&at| !self.has(line.padded[at])).unwrap_or(limit);
         };
         loop {

@@ -42,6 +42,8 @@ pub struct Record {
     pub timers_ns: [u64; TIMERS],
     /// A statement in the line, or else a part of the batch's `filters` or `path_names`.
     pub subject: Part,
+    /// The same for paths that have the same names.
+    pub path_key: u64,
     /// The back end, and the one that failed before it.
     pub backends: [Part; 2],
     /// Of the line's back end, if it has just one; otherwise 0.

@@ -1,6 +1,9 @@
 //! Learning which segments of a log's paths hold values. The twin of `Routes` in `shapes.py`.
 
-use foldhash::HashMap;
+use std::hash::Hasher;
+
+use foldhash::fast::FoldHasher;
+use foldhash::{HashMap, SharedSeed};
 
 use crate::bytes::{Line, Span};
 use crate::record::Part;
@@ -23,9 +26,11 @@ pub struct Name {
     text: Part,
 }
 
-/// Cuts a path into its segments, with `?` for each that looks like a value.
+/// Cuts a path into its segments, with `?` for each that looks like a value. Gives a hash of them.
 #[inline(always)]
-pub fn append_names(line: Line, path: Span, names: &mut Vec<Name>) {
+pub fn append_names(line: Line, path: Span, names: &mut Vec<Name>) -> u64 {
+    // Not 0, which an empty name would leave unchanged.
+    let mut hasher = FoldHasher::with_seed(0x9e37_79b9_7f4a_7c15, SharedSeed::global_random());
     let mut start = path.start;
     for _ in 0..DEEPEST {
         let (end, digits, has_at_sign) = line.segment(Span { start, ..path });
@@ -34,14 +39,17 @@ pub fn append_names(line: Line, path: Span, names: &mut Vec<Name>) {
             || has_at_sign
             || end - start > LONGEST_SEGMENT
             || digits > 0 && is_short_value(line.text(span));
-        names
-            .push(Name { key: if is_value { ANY } else { line.key(span) }, text: Part::new(span) });
+        let key = if is_value { ANY } else { line.key(span) };
+        names.push(Name { key, text: Part::new(span) });
+        hasher.write_u128(u128::from(key) | 1 << 64);
         if end == path.end {
-            return;
+            return hasher.finish();
         }
         start = end + 1;
     }
     names.push(Name { key: REST, text: Part::default() });
+    hasher.write_u64(REST);
+    hasher.finish()
 }
 
 /// For a name with one to three digits.
@@ -84,13 +92,17 @@ pub struct Routes {
     segments: Vec<Segment>,
     unused: Vec<usize>,
     most: usize,
+    /// Where paths end whose segments are all usual, by their hash and whether they were refused.
+    /// Such a segment is never folded, so more hits would change nothing.
+    usual: [HashMap<u64, usize>; 2],
     /// Old routes and new, for the caller to take.
     pub folded: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
 impl Routes {
     pub fn new(most: usize) -> Self {
-        Self { segments: vec![Segment::default()], unused: Vec::new(), most, folded: Vec::new() }
+        let (unused, usual, folded) = Default::default();
+        Self { segments: vec![Segment::default()], unused, most, usual, folded }
     }
 
     pub fn segment(&mut self, at: usize) -> &mut Segment {
@@ -101,16 +113,21 @@ impl Routes {
     #[inline(always)]
     pub fn route(
         &mut self,
+        path_key: u64,
         names: &[Name],
         line: &[u8],
         refused: bool,
         hits: u64,
     ) -> Option<usize> {
-        let mut at = 0;
+        if let Some(&end) = self.usual[usize::from(refused)].get(&path_key) {
+            return Some(end);
+        }
+        let (mut at, mut is_usual) = (0, true);
         for &Name { mut key, text } in names {
             at = match self.segments[at].children.get(&key) {
                 Some(&child) => child,
                 None => {
+                    is_usual = false;
                     key = self.placed(at, key, text.of(line), refused, hits);
                     self.child_if_room(at, key, text.of(line))?
                 }
@@ -118,9 +135,13 @@ impl Routes {
             let segment = &mut self.segments[at];
             segment.hits += hits;
             segment.answered |= !refused;
+            is_usual &= segment.hits >= USUAL_HITS && key != REST;
             if key == REST {
                 break;
             }
+        }
+        if is_usual {
+            self.usual[usize::from(refused)].insert(path_key, at);
         }
         self.segments[at].ends = true;
         Some(at)

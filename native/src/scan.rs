@@ -2,7 +2,7 @@
 
 use memchr::memchr;
 
-use crate::bytes::{Line, PADDING, Span, long_key, padded};
+use crate::bytes::{Line, PADDING, Span, line_length, long_key, padded};
 use crate::columns::NO_RESULT;
 use crate::fields::*;
 use crate::json::Values;
@@ -58,7 +58,7 @@ impl<'a> Scanner<'a> {
         let mut start = part.start;
         while start < part.end {
             let rest = &chunk[start..part.end];
-            let length = memchr(b'\n', rest).unwrap_or(rest.len());
+            let length = line_length(rest);
             let end = length - usize::from(rest[..length].ends_with(b"\r"));
             if end > 0 {
                 let copy;
@@ -95,8 +95,8 @@ impl<'a> Scanner<'a> {
         let zone = fields.get(ZONE).unwrap_or_default();
         record.stamp = batch.stamp_index(line.text(stamp), line.text(zone));
         record.role = action.role;
-        record.conn = fields.get(CONN).map_or(ABSENT, |span| line.key(span));
-        record.op = fields.get(OP).map_or(ABSENT, |span| line.key(span));
+        record.conn = self.key(line, CONN);
+        record.op = self.key(line, OP);
         record.stays_open = action.untimed || fields.get(UNTIMED).is_some();
         match action.role {
             Role::Result => self.read_result(line, action, record),
@@ -112,6 +112,13 @@ impl<'a> Scanner<'a> {
             batch.attributes.push(std::array::from_fn(part));
             record.attributes = batch.attributes.len() as u32;
         }
+    }
+
+    /// Here and in `kind`, a closure would not be inlined, and so not be compiled for AVX2.
+    #[inline(always)]
+    fn key(&self, line: Line, field: usize) -> u64 {
+        let Some(span) = self.fields.get(field) else { return ABSENT };
+        line.key(span)
     }
 
     #[inline(always)]
@@ -155,7 +162,7 @@ impl<'a> Scanner<'a> {
         let path = Span { end: line.first_of(url, *b" ?#;"), ..url };
         if path.end > path.start {
             let start = batch.path_names.len();
-            append_names(line, path, &mut batch.path_names);
+            record.path_key = append_names(line, path, &mut batch.path_names);
             record.subject = Part::new(Span { start, end: batch.path_names.len() });
         }
         if let Some(patterns) = &plan.own_shapes {
@@ -198,7 +205,7 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     fn read_result(&mut self, line: Line, action: &Action, record: &mut Record) {
         let plan = self.plan;
-        record.kind = self.fields.get(KIND).map_or(0, |span| self.kind(line, span));
+        record.kind = self.kind(line);
         self.find_details(line, action, Some(record.kind) == plan.bind_kind);
         let filled = |field| self.fields.get(field).filter(|span| span.end > span.start);
         record.result = NO_RESULT;
@@ -230,13 +237,13 @@ impl<'a> Scanner<'a> {
 
     /// The field may be a whole request line, whose first word is the kind.
     #[inline(always)]
-    fn kind(&self, line: Line, span: Span) -> u8 {
-        let known = |span| self.plan.kinds.get(&line.key(span)).copied();
-        let first_word = || {
-            let length = line.text(span).iter().position(|&byte| byte == b' ')?;
-            known(Span { end: span.start + length, ..span })
-        };
-        known(span).or_else(first_word).unwrap_or(0)
+    fn kind(&self, line: Line) -> u8 {
+        let Some(span) = self.fields.get(KIND) else { return 0 };
+        if let Some(&kind) = self.plan.kinds.get(&line.key(span)) {
+            return kind;
+        }
+        let first_word = Span { end: line.first_of(span, *b" "), ..span };
+        self.plan.kinds.get(&line.key(first_word)).copied().unwrap_or(0)
     }
 
     #[inline(never)]

@@ -266,7 +266,7 @@ impl Tally {
         }
         let refused = record.result >= 300 && plan.refusals.contains(&record.result);
         let names = record.subject.of(&lines.batch.path_names);
-        let end = self.routes.route(names, lines.line(record), refused, hits);
+        let end = self.routes.route(record.path_key, names, lines.line(record), refused, hits);
         if !self.routes.folded.is_empty() {
             self.rename(plan, caller)?;
         }
