@@ -214,7 +214,7 @@ class AccessParser:
 
     def _renamings(self, folds: Sequence[Fold]) -> Iterator[Renaming]:
         for routes in folds:
-            parts = (shape.partition(" ") for shape in self._handed_out)
+            parts = (shape.partition(" ") for shape in sorted(self._handed_out))
             shapes = {f"{k} {old}": f"{k} {routes[old]}" for k, _, old in parts if old in routes}
             if shapes:
                 self._handed_out = self._handed_out - shapes.keys() | set(shapes.values())
