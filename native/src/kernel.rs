@@ -8,6 +8,7 @@ use std::thread;
 use crate::bytes::Span;
 use crate::caller::Caller;
 use crate::columns::Columns;
+use crate::cores;
 use crate::plan::Plan;
 use crate::record::Batch;
 use crate::scan::Scanner;
@@ -82,8 +83,11 @@ fn scan_in_order<Error>(
     thread::scope(|scope| {
         let (sender, scanned) = mpsc::channel();
         for _ in 1..threads.min(parts.len() / BATCHES_PER_THREAD) {
-            let sender = sender.clone();
+            let (sender, taken_core) = (sender.clone(), cores::current());
             let work = move || {
+                if let Some(core) = taken_core {
+                    cores::avoid(core);
+                }
                 let mut scanner = Scanner::new(plan);
                 while scan_next(&mut scanner).is_some_and(|batch| sender.send(batch).is_ok()) {}
             };

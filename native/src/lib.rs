@@ -16,6 +16,7 @@ mod caller;
 mod capped;
 mod columns;
 mod compile;
+mod cores;
 mod fields;
 mod found;
 mod json;

@@ -9,6 +9,8 @@ use crate::arrays::packed;
 use crate::python_sums::Sums;
 use crate::{Caller, Columns, Example, Fold, Plan, Table};
 
+const FEW_BYTES: usize = 16 << 10;
+
 /// `resolve`, `unmatched`, `name` and `accepts`.
 #[derive(FromPyObject)]
 struct Callbacks(Py<PyAny>, Py<PyAny>, Py<PyAny>, Py<PyAny>);
@@ -65,7 +67,8 @@ impl Kernel {
         mut callbacks: Callbacks,
         counts: bool,
     ) -> PyResult<()> {
-        if lines.len_bytes() == 0 || !lines.is_c_contiguous() {
+        // For a few lines, getting Python's lock back would take longer than the scan.
+        if lines.len_bytes() < FEW_BYTES || !lines.is_c_contiguous() {
             return self.0.feed(&lines.to_vec(py)?, &mut callbacks, counts);
         }
         // The safe way is the copy above, which measured 5 to 10% of a scan and cannot be shared
