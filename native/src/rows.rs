@@ -11,6 +11,7 @@ pub enum Part<'a> {
 pub fn append_row(parts: &[Part], row: usize, line: &mut Vec<u8>) {
     for part in parts {
         match part {
+            Part::Fixed(text) if text.len() == 1 => line.push(text.as_bytes()[0]),
             Part::Fixed(text) => line.extend_from_slice(text.as_bytes()),
             Part::Texts(texts) => line.extend_from_slice(texts[row].as_bytes()),
             Part::Numbers { values, width, unknown } => {
@@ -42,7 +43,7 @@ fn append_number(value: f64, line: &mut Vec<u8>) {
             at -= if at == 17 { 2 } else { 1 };
             (digits[at], rest) = (b'0' + (rest % 10) as u8, rest / 10);
         }
-        line.extend_from_slice(&digits[at..]);
+        digits[at..].iter().for_each(|&digit| line.push(digit)); // too few for a call to memcpy
     } else {
         _ = write!(line, "{value:.3}");
     }
