@@ -7,7 +7,7 @@ counts, and `scanned` adds those that give the shape, the back end and the timer
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from operator import methodcaller
 from typing import Any
 
@@ -26,6 +26,7 @@ COUNTED_FIELDS = (
     "untimed",
 )
 DEEPEST_JSON = 32
+_FEW_LINES = 200  # not worth compiling another pattern for
 _NO_OPENERS = bytes(byte for byte in range(256) if byte not in b"{[")
 
 Fields = dict[str, bytes]
@@ -98,11 +99,18 @@ class TextReader:
         return every
 
     def _matched(self, lines: list[bytes]) -> list[tuple[int, Counted] | None]:
-        rules = self._scanned_groups
+        rules, pattern = self._scanned_groups, self._pattern
+        if len(lines) > _FEW_LINES and b"\\" not in b"".join(lines):
+            pattern = self._pattern_without_escapes
         return [
             match and ((rule := rules[match.lastindex])[0], rule[1](match))
-            for match in map(self._pattern.match, lines)
+            for match in map(pattern.match, lines)
         ]
+
+    @cached_property
+    def _pattern_without_escapes(self) -> re.Pattern[bytes]:
+        """Python searches for one byte several times faster than for either of two."""
+        return re.compile(self._pattern.pattern.replace(rb'[^"\\]', b'[^"]'))
 
     def described(self, line: bytes) -> tuple[int, Fields] | None:
         found = self.fields(line)

@@ -58,6 +58,7 @@ class PortableExecutor:
     def __init__(self, plan: ScanPlan, reader: FieldReader, describer: Describer) -> None:
         self.forgotten = 0
         self._plan = plan
+        self._protocol = plan.format.protocol
         self._reader = reader
         self._describer = describer
         self._actions = plan.actions
@@ -185,14 +186,14 @@ class PortableExecutor:
     def _result(
         self, action: Action, fields: Counted, line: bytes, epoch: int, hits: int
     ) -> tuple[Pick, Outcome]:
-        plan, kinds = self._plan, self._plan.vocabulary
+        plan = self._plan
         _, fraction, _, kind_text, result, etime, unit, conn, op, untimed = fields[:10]
         asked, connection = _NO_REQUEST, _NO_CONNECTION
         if conn is not None:
             asked = self._requests.pop((conn, op), asked)
             connection = self._connections.get(conn) or self._closed.get(conn, connection)
         (request_line, subject, forwarded, persistent), (client, user) = asked, connection
-        kind, flags, code = self._meaning_of(kind_text, result)
+        kind, kind_name, flags, code = self._meaning_of(kind_text, result)
         unit_ns = UNIT_WORDS.get(unit, action.unit_ns) if unit else action.unit_ns
         etime_ns = self._etime_of(etime, unit_ns) if etime else None
         offset_ns = plan.shift_ns
@@ -206,8 +207,8 @@ class PortableExecutor:
             etime_ns = None
         if fields[10] or fields[11]:
             subject = self._subject(fields, code in REFUSALS, hits) or subject
-        shape = self._shape_of(kinds.kinds[kind], subject)
-        is_bind = conn is not None and plan.has_binds and kinds.kinds[kind] == "BIND"
+        shape = self._shape_of(kind_name, subject)
+        is_bind = kind_name == "BIND" and conn is not None and plan.has_binds
         if is_bind and (conn in self._connections or conn not in self._closed):
             lines = line[:LONGEST_REQUEST_BYTES], request_line
             self._connect(conn, client, ANONYMOUS if flags & ERROR else lines)
@@ -231,12 +232,12 @@ class PortableExecutor:
 
     def _meaning(
         self, kind_text: bytes | None, result: bytes | None
-    ) -> tuple[int, int, int | None]:
-        """The kind, the outcome's flags and the result's code."""
+    ) -> tuple[int, str, int, int | None]:
+        """The kind and its name, the outcome's flags and the result's code."""
         words, text = self._plan.vocabulary, kind_text or b""
         kind = words.spellings.get(text) or words.spellings.get(text.partition(b" ")[0], 0)
         flags = words.outcomes.get(result, words.other_outcome) if result else 0
-        return kind, flags, result_code(result)
+        return kind, words.kinds[kind], flags, result_code(result)
 
     def _waits(
         self, fields: Counted, forwarded: bytes, unit_ns: int
@@ -258,8 +259,8 @@ class PortableExecutor:
 
     def _subject(self, fields: Counted, refused: bool, hits: int) -> str | None:
         """The line's shape without its kind, if it says what was asked."""
-        request, asked = fields[10:12]
-        if (protocol := self._plan.format.protocol) != "http":
+        request, asked = fields[10], fields[11]
+        if (protocol := self._protocol) != "http":
             if asked and protocol == "ldap":
                 asked = without_plain_values(asked)
             return self._subject_of(asked) if asked else None

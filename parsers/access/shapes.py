@@ -179,6 +179,8 @@ class Routes:
 
 def _is_value(name: bytes) -> bool:
     """An id or a hash, by its digits; a long token; a mail address; a number or a numbered file."""
+    if name.isdigit():
+        return True
     digits = len(name) - len(name.translate(None, b"0123456789"))
     if digits >= 4 or len(name) > _LONGEST_NAME or _AT_SIGN in name:
         return True
