@@ -1,10 +1,9 @@
 """Decides which seconds are final, and keeps count of what arrives for them afterwards."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import compress, count
 from math import ceil, floor, inf
-from operator import sub
 
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Stop, Tally
@@ -36,12 +35,13 @@ class Watermark:
 
     def fill_seconds(self, epochs: Sequence[int]) -> None:
         """These are in order. Short gaps between them are handed out in any case."""
-        first = 0
-        if epochs[-1] - epochs[0] - len(epochs) >= LONGEST_GAP_S - 1:
-            is_long = map((LONGEST_GAP_S + 1).__lt__, map(sub, epochs[1:], epochs))
-            for beyond in compress(count(1), is_long):
-                self.fill(epochs[first], epochs[beyond - 1] + 1)
-                first = beyond
+        first = at = 0
+        while at < len(epochs) - 1:
+            near = bisect_right(epochs, epochs[at] + LONGEST_GAP_S + 1, at) - 1
+            if near == at:
+                self.fill(epochs[first], epochs[at] + 1)
+                first = near = at + 1
+            at = near
         self.fill(epochs[first], epochs[-1] + 1)
 
     def advance(self, until: float, longest_s: int) -> Iterator[range]:

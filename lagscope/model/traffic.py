@@ -101,13 +101,13 @@ class Tallies(Mapping[int, Tally]):
 
     def add_block(self, block: Block) -> None:
         self._pack()
-        ops = dict(zip(block.seconds.epoch, block.seconds.ops, strict=True))
+        epochs, ops = block.seconds.epoch, block.seconds.ops.tolist()
         reached = self._blocks[-1].end if self._blocks else block.start
-        for epoch in block.seconds.epoch[: block.places(block.start, reached).stop]:
-            ops[epoch] += self.ops.get(epoch, 0)
+        for at, epoch in enumerate(epochs[: block.places(block.start, reached).stop]):
+            ops[at] += self.ops.get(epoch, 0)
             self._given.pop(epoch, None)
             self._made.pop(epoch, None)
-        self.ops.update(ops)
+        self.ops.update(zip(epochs, ops, strict=True))
         self._file(block)
 
     def add_tally(self, tally: Tally) -> None:

@@ -29,19 +29,23 @@ def iso_second(time: float, zone: tzinfo | None) -> str:
 
 
 def iso_seconds(epochs: Sequence[int], zone: tzinfo | None) -> list[str]:
-    """They are in order. Each hour is worked out once, unless the clocks change within it."""
+    """They are in order. Each day is worked out once, and again if the clocks change in it."""
     texts: list[str] = []
+    within_an_hour = _times_within_an_hour()
     while len(texts) < len(epochs):
         first = epochs[len(texts)]
         text = iso_second(first, zone)
-        hour = first - 60 * int(text[14:16]) - int(text[17:19])
-        alike = epochs[len(texts) : bisect_left(epochs, hour + 3600)]
-        head, tail, last = text[:14], text[19:], iso_second(alike[-1], zone)
-        if last.startswith(head) and last.endswith(tail):
-            within = _times_within_an_hour()
-            texts += [f"{head}{within[epoch - hour]}{tail}" for epoch in alike]
-        else:
-            texts += [iso_second(epoch, zone) for epoch in alike]
+        day = first - 3600 * int(text[11:13]) - 60 * int(text[14:16]) - int(text[17:19])
+        end, tail = bisect_left(epochs, day + 86_400), text[19:]
+        if not iso_second(epochs[end - 1], zone).endswith(tail):
+            end = bisect_left(
+                epochs, True, len(texts), end, key=lambda at: iso_second(at, zone)[19:] != tail
+            )
+        while len(texts) < end:
+            hours = (epochs[len(texts)] - day) // 3600
+            head, hour = f"{text[:11]}{hours:02}:", day + 3600 * hours
+            alike = epochs[len(texts) : bisect_left(epochs, hour + 3600, len(texts), end)]
+            texts += [f"{head}{within_an_hour[epoch - hour]}{tail}" for epoch in alike]
     return texts
 
 

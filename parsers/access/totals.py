@@ -172,6 +172,9 @@ def combined(
     """
     spans = [(span.start, span.stop) for span in zeros]
     if kernel_name() == "native":
+        low, high = bisect_left(epochs, edges[0]), bisect_left(epochs, edges[-1])
+        if 2 * (high - low) < len(epochs):  # it copies all that it is given
+            epochs, values = epochs[low:high], values[low:high]
         return _native_sums().combined(epochs, values, edges, spans, how, type_code)
     found, counts = array(type_code), array("Q")
     for start, end in pairwise(edges):

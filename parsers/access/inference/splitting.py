@@ -40,7 +40,7 @@ _FIELD = re.compile(
 )
 _LABEL = re.compile(r"([A-Za-z_@][\w.-]*)(=|: ?| (?=[^\s\]]+\]|\d|-(?: |$)))")
 _HAS_STAMP = re.compile(rf"(?<![\w.])(?:{STAMP})").search
-_IS_STAMP_CELL = re.compile(rf'(?:[^/"]{{0,60}} )?"?\[?(?:{STAMP})').match
+_STAMP_CELL = rf'(?:[^/"]{{0,60}} )?"?\[?(?:{STAMP})'  # slow to compile, and seldom needed
 _HAS_METHOD = re.compile(rf"\b(?:{METHOD})\b").search
 _METHOD_AND_QUOTE = re.compile(rf'(?:{METHOD}) +"').match
 _IS_SENTENCE = re.compile(rf"[^\"]*?\b(?:{METHOD}) /\S* [^\"]*\d ?[nuµm]?s\b[^\"]*").fullmatch
@@ -184,7 +184,7 @@ def _cells(line: str, separator: str) -> Iterator[Token | str]:
             label = None
         name, value = (label[1], text[label.end() :]) if label else ("", text)
         yield label[0] if label else ""
-        if _IS_STAMP_CELL(value) or _METHOD_AND_QUOTE(value):
+        if re.match(_STAMP_CELL, value) or _METHOD_AND_QUOTE(value):
             yield from _with_label(_words(value), name)
         elif len(value) > 1 and value[0] == value[-1] == '"':
             yield from (Token('"', value[1:-1], name, "quoted"), '"')
