@@ -166,8 +166,8 @@ def detect_log(sample: bytes, context: LogContext) -> LogParser | None:
                 # Shifted by -0.1 s, a stamp of whole seconds would move into the second before.
                 options = context.options._replace(shift_s=round(shift_s))
                 return detect_log(layers[0][1], context._replace(options=options))
-            if kind in ("gc", "databases") and PASTED.start in sample:  # copied from a web page
-                removed = (*removed, PASTED)
+            if kind in ("gc", "databases", "events") and PASTED.start in sample:
+                removed = (*removed, PASTED)  # it was copied from a web page
             gc = _gc_beside(sample, context, removed) if kind == "access" else None
             return LogParser(parser, removed, SYSLOG in wrappers, gc)
     return None

@@ -12,7 +12,7 @@ from typing import Any
 _MOST_PENDING = 20_000
 
 RAILS_PREFIX = (  # Heroku's, the logger's, and the tags
-    rb"(?:app\[[\w.]+\]: )?(?:[A-Z], \[([\dT:.-]+) #(\d+)\] +\w+ -- [^:\n]*: )?"
+    rb"(?:app\[[\w.]+\]: )?(?:[A-Z], \[([\dT:.-]+) ?#(\d+)\] +\w+ -- [^:\n]*: )?"
     rb"((?:\[[^\]\n]*\] )*)"
 )
 _RAILS_STARTED = rb'Started ([A-Z]+) ("[^\n]*") for (\S+) at (\S+ \S+) (\S+?)\r?$'

@@ -36,6 +36,7 @@ TEXT = {
     "nginx, no space around the stamp": NGINX.replace(" [", "[").replace("] ", "]") + " «s»",
     "Apache, before the stamp": APACHE.replace("- [", "- «us» ["),
     "Varnish, first byte and whole": APACHE + " «up_s»000 «us» miss",
+    "nginx, a remark": NGINX + " (took «s» seconds)",
     "nginx, glued": NGINX + "«s»",
     "nginx, glued and quoted": NGINX + '"«s»"',
     "nginx, in brackets": NGINX + " [«s»]",
@@ -229,6 +230,9 @@ SEVERAL_LINES = {
     + RAILS.format("start") + "Processing by ShopController#show as HTML\n"
     + RAILS.format("start") + "  Rendered shop/show.html.erb (Duration: 9999.9ms)\n"
     + RAILS.format("end") + "Completed «status» Some Words in «ms»ms (Views: 1.1ms)",
+    "Rails on Ruby 3.1": RAILS.format("start").replace(" #", "#")
+    + 'Started «method» "«path»" for «client» at «start:%F %T %z»\n'
+    + RAILS.format("end").replace(" #", "#") + "Completed «status» OK in «ms»ms (Views: 1.1ms)",
     "Fastify": '{"level":30,"time":«start_ms»,"pid":7,"reqId":"req-«number»","req":{"method":'
     '"«method»","url":"«path»"},"msg":"incoming request"}\n{"level":30,"time":«end_ms»,"pid":7,'
     '"reqId":"req-«number»","res":{"statusCode":«status»},"responseTime":«ms».0,"msg":"request completed"}',

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lagscope.model.observations import Note
+from lagscope.parsers.detect import detect_log
 from lagscope.parsers.events import MOST_PER_SECOND, detect_events, looks_like_requests
 from tests.parsers.feeding import NOON, context, only, parsed
 
@@ -114,3 +115,11 @@ def test_a_damaged_line_costs_no_other(known, place, noise):
     line, text = known
     damaged = line[:place] + noise + line[place + len(noise) :]
     assert marks(f"{line}\n{damaged}\n{line}\n").count((NOON, text)) >= 2
+
+
+def test_a_line_pasted_with_no_break_spaces_is_still_a_mark():
+    line = "2026/03/25 12:00:0%d [error] 12#12: upstream timed out\n"
+    log = (line.replace(" ", "\N{NO-BREAK SPACE}") % 1 + line % 2 + line % 3).encode()
+    parser = detect_log(log, context())
+    parser.feed(log)
+    assert [note.kind for note in only(Note, parser.finish())] == ["event"] * 3

@@ -16,6 +16,7 @@ _LEAST_SEPARATORS = 3
 _QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*'
 _NUMBER = r"[+-]?\d+(?:\.\d+)?"
 _TIMERS_TEXT = rf"{_NUMBER}(?: [nuµm]?s|(?:[/ ]{_NUMBER})+)"
+_WORD_AND_TIME = rf"[a-z]+:? {_NUMBER} ?(?:{'|'.join(UNIT_WORDS)})"
 _ATTEMPT = rf"(?:{ADDRESS}|unix:[^ ,]+|\d+(?:\.\d+)?|-)"
 _END = r"(?=(?:[,;:]|\*+|(?<=[\ds])>)?(?:[\s\])|]|$))"
 _PUNCTUATION = r"\*[*\d]|(?<=\*)\*|(?<=\S)[:>](?:\s|$)|<\d"
@@ -32,7 +33,7 @@ _FIELD = re.compile(
             r"(?P<glued>\d+(?:\.\d+)?)(?=(?:u?rt|u[ch]t|[a-z_]+_time)=)",  # to nginx's next label
             r"\{(?P<braced>[^{}]*)\}",
             r"\[(?P<empty>)\]",
-            r"\((?P<remark>[^\d()][^()]*[^\d()]|)\)",
+            rf"\((?!{_WORD_AND_TIME}\))(?P<remark>[^\d()][^()]*[^\d()]|)\)",
             r'(?P<url>(?:/|https?://)[^\s"]*[^\s"\]),])',
             rf'(?P<word>(?!{_PUNCTUATION})[^\s"\[\]()|,;][^\s"]*?)(?:{_END}|(?="|\[\d\d(?:\d\d-|/\w{{3}}/)))',
         )

@@ -240,8 +240,8 @@ class Timers:
             return varied[0]
         examples = " or ".join(each.present[0] for each in varied)
         self.doubt = (
-            f"a number such as {examples} may be the latency or a size: "
-            "pass --log-format, or --format with the server's name"
+            f"a number such as {examples} may be the latency or a size: pass --log-format"
+            + ("" if expected else ", or --format with the server's name")
         )
         return None
 
