@@ -192,18 +192,21 @@ class PortableExecutor:
         if conn is not None:
             asked = self._requests.pop((conn, op), asked)
             connection = self._connections.get(conn) or self._closed.get(conn, connection)
-        (request_line, subject, forwarded, persistent), (client, user) = asked, connection
+        request_line, subject, forwarded, persistent = asked
+        client, user = connection
         kind, kind_name, flags, code = self._meaning_of(kind_text, result)
-        unit_ns = UNIT_WORDS.get(unit, action.unit_ns) if unit else action.unit_ns
+        _, is_untimed, unit_ns, stamps_start = action
+        if unit:
+            unit_ns = UNIT_WORDS.get(unit, unit_ns)
         etime_ns = self._etime_of(etime, unit_ns) if etime else None
         offset_ns = plan.shift_ns
         if fraction:
             offset_ns += fraction_ns(fraction, plan.format.hex_fraction)
-        if action.stamps_start and etime_ns:
+        if stamps_start and etime_ns:
             offset_ns += etime_ns
         if offset_ns >= NS_PER_S:
             epoch, offset_ns = epoch + offset_ns // NS_PER_S, offset_ns % NS_PER_S
-        if persistent or flags & UNTIMED or untimed is not None or action.untimed:
+        if persistent or flags & UNTIMED or untimed is not None or is_untimed:
             etime_ns = None
         if fields[10] or fields[11]:
             subject = self._subject(fields, code in REFUSALS, hits) or subject

@@ -22,7 +22,7 @@ _LONGEST_FILTER = 4000
 _FILTER_VALUE = re.compile(r"=[^()]*[^()*][^()]*")
 _PLAIN_VALUE = re.compile(rb"=[^()]+")
 _REPEATED_TERM = re.compile(r"(\([^()]{1,80}\))\1+")
-_PATH = re.compile(rb"[^ ?#;]*")
+_ENDS_OF_PATH = bytes.maketrans(b"?#;", b"   ")
 _NUMBER_OR_NUMBERED_FILE = re.compile(rb"[^A-Za-z]*\Z|\d+\.")
 _LONGEST_NAME = 64
 _AT_SIGN = ord("@")
@@ -49,8 +49,7 @@ def _without_value(assertion: re.Match[str]) -> str:
 
 
 def path_of(url: bytes) -> bytes:
-    match = _PATH.match(url)
-    return match[0] if match else b""
+    return url.translate(_ENDS_OF_PATH).partition(b" ")[0]
 
 
 def own_shapes_pattern(patterns: Iterable[str]) -> str:
