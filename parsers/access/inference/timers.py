@@ -195,7 +195,7 @@ class Timers:
         timers = [each for each in timers if each.is_complete and not _has_lists(each)] or timers
         seconds = {each: in_seconds(each, self.stated_unit(each) or "s") for each in timers}
 
-        def excess(column: Column) -> tuple[int, bool]:
+        def excess(column: Column) -> tuple[float, bool]:
             over = [
                 (part or 0) - (whole or 0)
                 for other in timers
@@ -203,7 +203,7 @@ class Timers:
             ]
             # Being a tick short counts only if it is so on many lines.
             is_often_short = 3 * sum(each > 0 for each in over) > len(column.values)
-            return sum(each > _CLOCK_TICK_S + 1e-9 for each in over), is_often_short
+            return sum(each for each in over if each > _CLOCK_TICK_S + 1e-9), is_often_short
 
         return min(timers, key=excess, default=None)
 
