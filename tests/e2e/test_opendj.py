@@ -14,11 +14,11 @@ from lab.tmux import terminal
 
 BASELINE_S = 10
 FULL_GC_ROW = re.compile(r"\d\d:\d\d:\d\d\.\d .* gc .*full GC", re.IGNORECASE)
-THROUGHPUT = re.compile(r"throughput .* [1-9][\d.,]*k?/s │")
+THROUGHPUT = re.compile(r"throughput .* [1-9][\d.,]*k?/s *$", re.MULTILINE)
 
 
 def gc_pane(screen):
-    return re.search(r"^│ GC .*?(?=^│ CPU )", screen, re.MULTILINE | re.DOTALL)[0]
+    return re.search(r"^ GC .*?(?=^ CPU )", screen, re.MULTILINE | re.DOTALL)[0]
 
 
 def force_full_gcs(server):
