@@ -91,6 +91,14 @@ def test_what_is_going_on_comes_first_however_small_and_is_said_at_the_top():
     assert "NOW 14 s" in user.press("?")
 
 
+def test_a_lasting_slowdown_stays_at_the_top_when_a_later_outlier_is_over():
+    session = MadeUp(live=True)
+    user = User(session, size=(80, 24))
+    shift = outlier(100, 140, "disk")._replace(ongoing=True, sign="shift")
+    session.find([outlier(130, 300, "request"), shift])
+    assert "NOW 50 s  sda 100% busy  +1 more" in user.look()
+
+
 def test_one_table_spans_the_servers_and_each_is_a_key_away():
     user = User(two_servers())
     assert "4 outliers" in user.look()

@@ -231,13 +231,13 @@ class State:
 
 
 def latest_of(outliers: Sequence[Outlier]) -> Outlier:
-    """The last to begin, unless it is over and another is not. A lasting slowdown is never over.
+    """What is going on comes before what is over, and a lasting slowdown after any other.
 
     Of the tiers that it hit, the front one knows the whole path.
     """
-    last = max(outliers, key=lambda each: each.start)
-    going_on = (each for each in outliers if each.ongoing and each.sign != "shift")
-    last = last if last.ongoing else max(going_on, key=lambda each: each.start, default=last)
+    going_on = [each for each in outliers if each.ongoing]
+    acute = [each for each in going_on if each.sign != "shift"]
+    last = max(acute or going_on or outliers, key=lambda each: each.start)
     tiers = (each for each in outliers if last.server in each.verdict.path)
     fronts = [last, *(each for each in tiers if each.start <= last.end and last.start <= each.end)]
     return max(fronts, key=lambda each: len(each.verdict.path))
