@@ -42,6 +42,7 @@ def test_a_full_gc_shows_on_the_screen_and_its_dump_replays_to_the_same_seconds(
             screen.wait_for(THROUGHPUT)
             time.sleep(BASELINE_S)
             longest_ms = force_full_gcs(server)
+            time.sleep(4)  # the row appears at the first pause, before the last one's second closes
             screen.wait_for(FULL_GC_ROW)
             screen.wait_until(lambda shown: "█" in gc_pane(shown))
             screen.press("d")
