@@ -112,9 +112,7 @@ def watching(ssh, *arguments):
         env={**os.environ, "TERM": "xterm-256color"},
     )
     try:
-        remote = Remote(client, ours)
-        remote.wait_for("throughput")
-        yield remote
+        yield Remote(client, ours)
     finally:
         client.kill()
         client.wait()
@@ -124,6 +122,7 @@ def watching(ssh, *arguments):
 
 def test_following_stays_within_its_bandwidth(ssh, tmp_path, record_property):
     with busy_log(tmp_path / "access") as log, watching(ssh, log.path) as remote:
+        remote.wait_for("throughput")
         remote.read(5)
         began = time.monotonic()
         received = remote.read(20)
@@ -140,7 +139,9 @@ def test_a_terminal_stalled_for_thirty_seconds_loses_nothing(ssh, tmp_path):
     log_path = tmp_path / "access"
     log_path.touch()
     with watching(ssh, log_path, "--record", recording) as remote:
+        remote.wait_for("NO LOG")
         with busy_log(log_path, past_s=0) as log:
+            remote.wait_for("throughput")
             remote.read(3)
             with output_stopped(far_terminal(recording)):
                 began = time.time()
