@@ -105,6 +105,8 @@ class History:
         self._recent, self._blocks = histogram, 1
         self._baseline: Baseline | None = None
         self._known = self._stale_at = 0  # blocks ever added, and when to work it out again
+        # As of then, so that the baseline does not depend on when it is first asked for.
+        self._basis = (histogram, 1)
         self.learnt_at = learnt_at
         self.came_early = False  # first seen while the log was young
 
@@ -122,14 +124,15 @@ class History:
         self._known += 1
         if is_surprise or self._known >= self._stale_at:
             self._baseline = None
+            self._stale_at = self._known + min(self._known // 8, _GENERATION_BLOCKS // 3)
             is_full = count_from(self._recent) >= _GENERATION_REQUESTS
             if is_full and self._blocks >= _GENERATION_BLOCKS:
                 self._earlier, self._recent, self._blocks = (self._recent, self._blocks), 0, 0
+            self._basis = self.histogram, self._earlier[1] + self._blocks
 
     def baseline(self, least_ms: float) -> Baseline | None:
-        if self._baseline is None and count_from(histogram := self.histogram) >= _FEWEST:
-            self._baseline = baseline_of(histogram, self._earlier[1] + self._blocks, least_ms)
-            self._stale_at = self._known + min(self._known // 8, _GENERATION_BLOCKS // 3)
+        if self._baseline is None and count_from(self._basis[0]) >= _FEWEST:
+            self._baseline = baseline_of(*self._basis, least_ms)
         return self._baseline
 
 
@@ -235,14 +238,16 @@ class Baselines:
                 history.came_early = self.is_young
             if start < history.learnt_at:
                 continue  # from before a shift began or ended
+            ops += shape_ops
+            errors += shape_errors
+            if shape_errors and has_failed(shape_ops, shape_errors):
+                continue
             if not history.histogram and count_from(histogram) < _FEWEST:
                 for family in _families(shape):
                     self._first_requests.setdefault(family, History()).add(histogram, True)
             history.add(histogram, shape in surprises)
             history.learnt_at = start
             everything += histogram
-            ops += shape_ops
-            errors += shape_errors
         self._everything.add(everything)
         self._blocks += 1
         # Old errors fade, but only as new requests come, so that a quiet log remembers them.
@@ -293,15 +298,28 @@ def least_threshold_ms(timeline: Timeline) -> float:
     return max(FLOOR_MS, 2 * max(steps, default=0))
 
 
+def has_failed(ops: int, errors: int) -> bool:
+    """Whether most of these requests failed. How fast they did says nothing of the usual speed."""
+    return 2 * errors > ops
+
+
 def disturbed_seconds(seconds: Mapping[int, Sequence[Period]], least_ms: float) -> set[int]:
     """Find the seconds with more slow or failed requests than chance explains, with no baseline."""
+    ops = {epoch: sum(each.ops for each in periods) for epoch, periods in seconds.items()}
+    errors = {at: sum(each.server_errors for each in seconds[at]) for at in seconds}
+    # An outage may fill most of the time, and must not set the standard for the rest.
+    found = {at for at in seconds if errors[at] > 1 and has_failed(ops[at], errors[at])}
+    found |= _clusters({at: errors[at] for at in seconds if at not in found}, ops)
+    seconds = {
+        at: [each for each in seconds[at] if not has_failed(each.ops, each.server_errors)]
+        for at in seconds
+        if at not in found
+    }
     histograms: dict[str, int] = {}
     for periods in seconds.values():
         for each in periods:
             histograms[each.shape] = histograms.get(each.shape, 0) + each.histogram
     usual = {shape: Ranks(each).quantile_ms(0.4) for shape, each in histograms.items() if each}
-    ops = {epoch: sum(each.ops for each in periods) for epoch, periods in seconds.items()}
-    found = _clusters({at: sum(p.server_errors for p in seconds[at]) for at in seconds}, ops)
     commonest = sorted(usual, key=lambda shape: -count_from(histograms[shape]))[:5]
     for times in (3, 30):
         lanes = {shape: lane_over(max(times * ms, least_ms)) for shape, ms in usual.items()}

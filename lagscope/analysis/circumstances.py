@@ -33,7 +33,8 @@ def facts(context: EpisodeContext) -> Iterator[Fact]:
         yield _errors(context)
     if episode.timeout_ms:
         yield Fact("log.timeout", time=episode.timeout_ms)
-    inner = [timeline.ops.get(s, 0) for s in context.seconds[1:-1] if timeline.knows("access", s)]
+    written = timeline.covered["access"]  # a second that is still being logged would look low
+    inner = [timeline.ops.get(s, 0) for s in context.seconds[1:-1] if written.contain(s, s + 1)]
     is_partial = any(each.slow_only for each in timeline.sources_of("access"))
     if silence := episode.longest_silence:
         name = "log.about_silent" if silence.estimated else "log.silent"
@@ -45,9 +46,11 @@ def facts(context: EpisodeContext) -> Iterator[Fact]:
     yield from _quoted(context)
     if episode.ongoing and not episode.shift:
         yield Fact("log.ongoing")
-    if context.counters.samples:
-        hosts = (each.host or each.origin.source for each in timeline.sources_of("host"))
-        yield Fact("counters.whose", hosts=" and ".join(dict.fromkeys(hosts)) or None)
+    hosts = dict.fromkeys(each.host or each.origin.source for each in timeline.sources_of("host"))
+    # It goes without saying if the only server's own process was among what was measured.
+    is_plain = not timeline.server and len(hosts) == 1 and context.counters.has("server_cpu_pct")
+    if context.counters.samples and not is_plain:
+        yield Fact("counters.whose", hosts=" and ".join(hosts) or None)
 
 
 def _quoted(context: EpisodeContext) -> Iterator[Fact]:

@@ -142,11 +142,18 @@ class OutlierTracker:
 
     def _listed(self, entries: Iterable[_Entry]) -> list[Outlier]:
         return [
-            each.outlier
+            self._so_far(each.outlier) if each.outlier.ongoing else each.outlier
             for each in entries
             if each.is_shown and not each.is_held_back
             if self._window.touches(each.outlier.start, each.outlier.end)
         ]
+
+    def _so_far(self, outlier: Outlier) -> Outlier:
+        """Symptoms reach to the end of their second, which may not have come yet."""
+        now = self._examined_until
+        if outlier.end <= now:
+            return outlier
+        return outlier._replace(start=min(outlier.start, now), end=now)
 
     def _is_over(self, entry: _Entry, settled_until: float) -> bool:
         outlier = entry.outlier

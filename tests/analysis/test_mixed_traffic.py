@@ -4,11 +4,14 @@ import re
 
 import pytest
 
-from lagscope.model.observations import HostSample, Origin
+from lagscope.analysis.silence import Silences
+from lagscope.analysis.tracker import OutlierTracker
+from lagscope.model.inputs import ALL_TIME
+from lagscope.model.observations import Coverage, HostSample, Origin
 from lagscope.model.waits import Wait
 from lagscope.model.where import Where
 from tests.in_process import rows
-from tests.mixed_traffic import EXPORT, LOOKUP, START, Route, Service
+from tests.mixed_traffic import ACCESS, EXPORT, LOOKUP, START, Route, Service
 
 LOOKUP_SHAPE = "GET /lookup/?"
 HOST = Origin("", "host")
@@ -181,6 +184,35 @@ def test_a_long_outage_is_one_row():
     [outlier] = service.outliers()
     assert outlier.sign == "errors"
     assert outlier.errors == len(service.during(200, 1300))
+
+
+@pytest.mark.parametrize("route", [None, "search"])
+def test_quick_failures_in_a_young_log_do_not_make_healthy_requests_slow(route):
+    routes = [Route(LOOKUP, 8, 20, 0.25), Route("search", 1, 80, 0.25)]
+    service = Service(seconds=150, rate=40, routes=routes)
+    for each in service.during(12, 120, route):
+        each.status, each.ms = 502, 0.4
+
+    *_, (_, tracker, _) = service.follow(every_s=5)
+    for outliers in (service.outliers(), tracker.outliers()):
+        assert not any(each.slow_ops for each in outliers)
+        assert all(each.start >= START + 12 for each in outliers)
+        assert route or signs(outliers) == ["errors"]
+
+
+def test_an_incident_that_goes_on_tells_nothing_of_a_second_that_has_just_begun():
+    service = Service(seconds=63.03, rate=100)
+    service.fail(59, 64)
+    service.leave(63.03)
+    timeline, now = service.timeline(), START + 63.03
+    timeline.add(Coverage(ACCESS, START, now))
+    tracker = OutlierTracker(timeline, Silences(timeline), None, ALL_TIME)
+    tracker.revise(START, now, written_until=now)
+
+    [outlier] = tracker.ongoing()
+    assert timeline.ops[START + 63]
+    assert outlier.end == now
+    assert "Throughput" not in str(outlier.verdict.evidence)
 
 
 def test_requests_that_are_cut_off_at_one_length_are_pointed_out(tmp_path):

@@ -5,6 +5,7 @@ import os
 import time
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from math import inf
 
 import pytest
 
@@ -27,15 +28,33 @@ class Site:
     def __init__(self, folder, application, server):
         self.folder, self.application, self.server = folder, application, server
 
-    def told(self, hook, about):
-        """The hook's calls for outliers that were going on at that time, and when each came."""
+    def told(self, hook, start=-inf, end=inf):
+        """The hook's calls for outliers that touch that time, and when each came."""
         files = self.folder.glob(f"{hook}.*.json")
         calls = [json.loads(each.read_text()) | {"at": each.stat().st_mtime} for each in files]
-        return [each for each in calls if moment(each["start"]) <= about <= moment(each["end"])]
+        return [each for each in calls if span(each)[0] <= end and start <= span(each)[1]]
+
+    def wait_until_told(self, began):
+        """A slow spell just before the fault may join it, and then has the only call."""
+
+        def is_told():
+            unended = [each for each in self.told("start") if not self.told("outlier", *span(each))]
+            return self.told("start", began + 2) or (unended and time.time() > began + 12)
+
+        wait_for(is_told, "--on-start")
+
+    def assert_told_once(self, began, sign):
+        [ended] = wait_for(lambda: self.told("outlier", began + 2, began + 2), "its end")
+        [call] = self.told("start", *span(ended))
+        assert ended["sign"] == sign
+        print(f"--on-start was called after {call['at'] - began:.1f} s")
+        assert call["ongoing"]
+        assert span(call)[1] <= call["at"] + 0.05  # a file's time is that coarse
+        # A call for an earlier slow spell may have come before the fault could show.
+        assert call["sign"] == sign or span(call)[0] < began - 2
 
     def stalls_started(self):
-        calls = (json.loads(each.read_text()) for each in self.folder.glob("start.*.json"))
-        return [each for each in calls if is_long(each)]
+        return list(filter(is_long, self.told("start")))
 
     def long_rows(self):
         return list(filter(is_long, ask("outliers", self.folder / RECORDING)))
@@ -46,8 +65,8 @@ def is_long(row):
     return (row["stall_ms"] or 0) >= 3000 or row["errors"]
 
 
-def moment(text):
-    return datetime.fromisoformat(text).timestamp()
+def span(row):
+    return [datetime.fromisoformat(row[edge]).timestamp() for edge in ("start", "end")]
 
 
 @contextmanager
@@ -81,13 +100,9 @@ def test_an_incident_is_told_before_it_ends_and_only_once(tmp_path, options, fau
     with site(tmp_path, options) as shop, clients(shop.server, LOAD, tmp_path):
         time.sleep(LEARNING_S)
         with fault(shop.application):
-            began = time.time()
-            wait_for(lambda: shop.told("start", began + 2), "--on-start")
-        wait_for(lambda: shop.told("outlier", began + 2), "its end")
+            shop.wait_until_told(began := time.time())
+        shop.assert_told_once(began, sign)
 
-    [call] = shop.told("start", began + 2)
-    print(f"--on-start was called after {call['at'] - began:.1f} s")
-    assert (call["sign"], call["ongoing"]) == (sign, True)
     assert [(row["sign"], row["ongoing"]) for row in shop.long_rows()] == [(sign, False)]
 
 
@@ -96,10 +111,8 @@ def test_a_condition_that_few_requests_meet_still_shows_the_hang(tmp_path):
     with few as shop, clients(shop.server, LOAD, tmp_path):
         time.sleep(LEARNING_S)
         with shop.application.frozen():
-            began = time.time()
-            [call] = wait_for(lambda: shop.told("start", began + 2), "--on-start")
-
-    assert (call["sign"], call["ongoing"]) == ("stall", True)
+            shop.wait_until_told(began := time.time())
+        shop.assert_told_once(began, "stall")
 
 
 def test_clients_that_leave_set_nothing_off(tmp_path):

@@ -164,7 +164,8 @@ def _by_sockets(context: EpisodeContext) -> tuple[Finding, str] | None:
 def _waited_for(
     context: EpisodeContext, address: str, spans: list[Span], seen: list[Wait], sure: Confidence
 ) -> Finding:
-    worst = max(seen, key=lambda wait: wait.waiting, default=None)
+    worst = max(seen, key=lambda wait: wait.longest_ms, default=None)
+    worst = worst and worst._replace(waiting=max(wait.waiting for wait in seen))
     fact = Fact("backend.sockets", backend=context.name_of(address), wait=worst)
     seconds = sum(time_within(spans, d.start, d.end) * d.density for d in context.delays)
     return Finding("backend", sure, seconds, spans, [fact], path=(address,))

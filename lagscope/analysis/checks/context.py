@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from copy import copy
 from functools import cached_property, partial
-from math import floor
+from math import ceil, floor
 
 from lagscope.analysis.attribution import Delay
 from lagscope.analysis.checks.counters import Counters
@@ -37,7 +37,8 @@ class EpisodeContext:
         self.path: tuple[str, ...] = ()  # the back ends that lead to the one being checked
         self.size_s = max(episode.size_s, 0.001)
         self.counters = Counters(episode, timeline)
-        self.seconds = range(floor(episode.start), floor(episode.end) + 1)
+        first = floor(episode.start)
+        self.seconds = range(first, max(ceil(episode.end), first + 1))
         self.traffic = traffic_before(timeline, self.seconds.start)
         self.stamp_step_s = max((s.stamp_step_s for s in timeline.sources_of("access")), default=1)
         self.waits = [] if episode.shift else self._waits()

@@ -9,6 +9,7 @@ from lagscope.analysis.baselines import (
     MOST_USUAL_ERRORS,
     Baselines,
     disturbed_seconds,
+    has_failed,
     least_threshold_ms,
 )
 from lagscope.analysis.periods import Period, periods_of
@@ -179,6 +180,8 @@ def _calm(seconds: Mapping[int, Sequence[Period]], block: int, disturbed: set[in
         for _, shape, ops, errors, peak_ns, histogram in (
             () if epoch in disturbed else seconds.get(epoch, ())
         ):
+            if errors and has_failed(ops, errors):
+                histogram = 0
             if known := sums.get(shape):
                 ops, errors = ops + known.ops, errors + known.server_errors
                 peak_ns, histogram = max(peak_ns, known.peak_ns), histogram + known.histogram
