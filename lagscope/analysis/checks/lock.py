@@ -74,6 +74,9 @@ def _was_idle(context: EpisodeContext, gathered: Wait) -> bool:
     counters = context.counters
     if not (counters.has("server_cpu_pct") and counters.has("server_backend_wait_ms")):
         return False
+    slowest = None if context.path else context.slowest
+    if slowest and context.upstream_s(slowest) >= slowest.etime_s / 2:
+        return False
     peers = context.peers
     if any(wait.kind in TROUBLES and wait.address in peers for wait in context.waits):
         return False

@@ -11,7 +11,7 @@ from lagscope.analysis.periods import Period, periods_of
 from lagscope.analysis.silence import Silences
 from lagscope.analysis.symptoms import stalls
 from lagscope.analysis.symptoms.errors import LONGEST_WINDOW_S, error_bursts, window_of
-from lagscope.analysis.symptoms.kernel import seen_by_the_kernel
+from lagscope.analysis.symptoms.kernel import hit_by_trouble, seen_by_the_kernel, troubles_by_second
 from lagscope.analysis.symptoms.learning import Learner
 from lagscope.analysis.symptoms.quiet import QUIET_RATE, glance
 from lagscope.analysis.symptoms.shifts import Shifts
@@ -79,6 +79,7 @@ class SymptomFinder:
         evidence = Evidence(timeline, self._silences, self.baselines, self._expected)
         stalled = self._stalls(evidence, since, until)
         learner.note(stalled)
+        troubles = troubles_by_second(timeline, since, until)
         symptoms: list[Symptom] = []
         shifts: list[Symptom] = []
         waiting, examined_from = deque[_Shapes](), since
@@ -98,9 +99,14 @@ class SymptomFinder:
                 waiting.extendleft(reversed(self._blocks(examined_from, start + BLOCK_S).items()))
                 if examined_from < since:
                     stalled += self._stalls(evidence, examined_from, since)
+                    troubles |= troubles_by_second(timeline, examined_from, since)
                     since = examined_from
                 continue
             found = self._in_block(evidence, block)
+            if troubles:
+                found += hit_by_trouble(
+                    evidence, troubles, block.since, block.until, self._given_ms
+                )
             learner.examined(block, found)
             symptoms += found
         learner.learn_before(evidence, until)

@@ -52,6 +52,9 @@ class Trouble(NamedTuple):
         return self.kind == "down" and self.start > epoch - 3 and self.end > epoch - 0.2
 
 
+Troubles = dict[int, list[Trouble]]  # by second
+
+
 def seen_by_the_kernel(
     evidence: Evidence, since: float, until: float, least_ms: float
 ) -> Iterator[Symptom]:
@@ -65,18 +68,25 @@ def seen_by_the_kernel(
         for wait in sample.waits if sample.epoch == epoch else ():
             if 1000 * wait.duration_s >= least_ms and _held_clients_up(timeline, wait, sample):
                 yield Symptom(wait.start, wait.end, epoch, wait=wait)
-    for epoch, troubles in troubles_by_second(timeline, since, until).items():
-        errors = sum(kind.server_errors for kind in timeline.tallies[epoch].kinds.values())
-        if errors and any(each.has_just_gone_down(epoch) for each in troubles):
+
+
+def hit_by_trouble(
+    evidence: Evidence, troubles: Troubles, since: float, until: float, given_ms: float | None
+) -> Iterator[Symptom]:
+    """Requests that failed or were slow while the kernel showed trouble."""
+    for epoch in filled_seconds(troubles, since, until):
+        kinds = evidence.timeline.tallies[epoch].kinds
+        errors = sum(kind.server_errors for kind in kinds.values())
+        if errors and any(each.has_just_gone_down(epoch) for each in troubles[epoch]):
             yield Symptom(epoch, epoch + 1, epoch, errors=errors)
-        if not least_ms:
-            yield from _caught(evidence, epoch, troubles)
+        if not given_ms:
+            yield from _caught(evidence, epoch, troubles[epoch])
 
 
-def troubles_by_second(timeline: Timeline, since: float, until: float) -> dict[int, list[Trouble]]:
+def troubles_by_second(timeline: Timeline, since: float, until: float) -> Troubles:
     """For each second with results, what the kernel saw then or just before."""
     usual = lru_cache(maxsize=2)(partial(_usual_readings, timeline))
-    found: dict[int, list[Trouble]] = {}
+    found: Troubles = {}
     for epoch in filled_seconds(timeline.host, since - 2, until + 1):
         sample = timeline.host[epoch]
         if "server_cpu_pct" in sample.means or sample.waits:
