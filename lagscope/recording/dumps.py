@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import IO, Any, BinaryIO, NamedTuple
 
 from msgspec import Struct, ValidationError, convert, to_builtins
 
@@ -17,15 +17,10 @@ from lagscope.model.errors import UnusableInput
 from lagscope.model.inputs import Window
 from lagscope.model.text import bytes_text, printable
 from lagscope.recording.columns import Count, Moment, Number
+from lagscope.recording.deflating import InflateError, Inflating
 from lagscope.recording.frames import Damaged, too_new
 from lagscope.recording.reader import Recording, Segment, list_frames
 from lagscope.recording.schema import LogPlace
-
-try:
-    from isal import isal_zlib
-except ImportError:  # it is not built for every processor
-    import zlib as isal_zlib  # type: ignore[no-redef]
-quick_zlib = isal_zlib
 
 FORMAT = "lagscope dump"
 VERSION = 2
@@ -36,8 +31,7 @@ MAX_RECORDING_BYTES = 2_000_000_000
 MAX_RAW_BYTES = 4_000_000_000
 # Of bzip2 and LZMA members, zipfile unpacks without limit whatever one read brings in.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_QuickFault = cast(type[Exception], quick_zlib.error)
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, _QuickFault, EOFError, RuntimeError, ValueError)
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, InflateError, EOFError, RuntimeError, ValueError)
 
 
 class Manifest(Struct, frozen=True):
@@ -93,9 +87,10 @@ class _Member(io.RawIOBase):
             with _failing_as_a_file(), zipfile.ZipFile(path) as archive:
                 info = archive.getinfo(name)
                 _check(info, limit)
-                self._file = archive.open(info)
-                if info.compress_type == zipfile.ZIP_DEFLATED:  # there is no public way to do this
-                    self._file._decompressor = quick_zlib.decompressobj(-15)  # type: ignore[attr-defined]
+                self._file: IO[bytes] | Inflating = archive.open(info)
+                if name != RECORDING_MEMBER and info.compress_type == zipfile.ZIP_DEFLATED:
+                    self._file.close()  # zipfile has checked its header
+                    self._file = Inflating(path, info)
         except KeyError:
             raise OSError(f"it has no member {printable(name)}") from None
 
@@ -103,7 +98,7 @@ class _Member(io.RawIOBase):
         return True
 
     def seekable(self) -> bool:
-        return True
+        return not isinstance(self._file, Inflating)
 
     def readinto(self, buffer: Any) -> int:
         with _failing_as_a_file():
@@ -112,6 +107,8 @@ class _Member(io.RawIOBase):
         return len(data)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if isinstance(self._file, Inflating):
+            raise io.UnsupportedOperation("only a dump's recording can be read out of order")
         with _failing_as_a_file():
             return self._file.seek(offset, whence)
 

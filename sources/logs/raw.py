@@ -148,14 +148,14 @@ class RawFiles:
 
 
 def _runs_of_lines(span: Span, reach: Window) -> Iterator[tuple[Lines, Window | None]]:
-    """Short runs of lines that may touch `reach`, each with its times if it has any."""
+    """Short runs of lines that may touch `reach`, each with its times if those were needed."""
     probe = span.file.probe
     assert probe
     for chunk in span.file.chunks(span.start, span.end):
         for rest in chunk.pieces:
             while rest:
                 lines, rest = split_after(rest, 4 * SAMPLE_BYTES)
-                times = _times_of(probe, lines)
+                times = None if reach == ALL_TIME else _times_of(probe, lines)
                 if not times or reach.widened(_DISORDER_S, _DISORDER_S).touches(*times):
                     yield lines, times
 
@@ -196,7 +196,7 @@ def _cut(span: Span, window: Window, earliest: float, wanted: tuple[bytes, ...])
     inside = span.file.first is None or window.holds(span.file.first)
     for wrapped, times in _runs_of_lines(span, ALL_TIME if is_gc else Window(earliest, window.end)):
         lines = probe.unwrapped(wrapped)
-        if times and inner.start <= times.start and times.end < inner.end and not is_gc:
+        if window == ALL_TIME or (times and inner.holds(times.start) and times.end < inner.end):
             inside = True
             yield lines
             continue

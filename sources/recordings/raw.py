@@ -10,7 +10,7 @@ from math import inf
 from pathlib import Path
 from typing import BinaryIO
 
-from lagscope.model.inputs import ReadOptions, Window
+from lagscope.model.inputs import ALL_TIME, ReadOptions, Window
 from lagscope.model.observations import Block, Observation, Renaming, Source, Stop, Tally
 from lagscope.model.selection import Selection
 from lagscope.model.text import bytes_text
@@ -157,7 +157,9 @@ class FilteredLines:
 
     def _read_all(self) -> Iterator[Observation]:
         where, group_by = self._selection.where, self._selection.group_by
-        for seen in self._log.observations(self._span, where, group_by):
+        # A dump has no lines to skip outside its own window, and looking for them takes time.
+        wanted = ALL_TIME if self._span == self.own_window else self._span
+        for seen in self._log.observations(wanted, where, group_by):
             if isinstance(seen, Renaming):
                 yield seen
             elif isinstance(seen, Block) and (inside := seen.cut(*self._span)):

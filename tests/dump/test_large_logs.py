@@ -65,3 +65,15 @@ def test_blank_seconds_are_left_out_of_more_than_a_week(tmp_path):
     assert len(seconds) == len({int(each.end) for each in service.requests})
     first_lines = output("replay", log, "--output", "csv", "--to", "2027-01-15T12:00Z").splitlines()
     assert seconds[:20] == [line for line in first_lines[1:] if line.split(",")[2] != "0"][:20]
+
+
+def test_any_reader_of_zips_finds_the_lines_whole(tmp_path):
+    lines = Service(seconds=100, rate=20).log()
+    _, dump, _ = dumped(tmp_path, lines)
+
+    with zipfile.ZipFile(dump) as archive:
+        member = archive.getinfo("raw/access.log")
+        assert archive.read(member) == lines
+    assert member.compress_size < len(lines) / 4
+    # One that streams goes by the header before each member, and not by the list at the end.
+    assert dump.read_bytes()[member.header_offset :].startswith(member.FileHeader(zip64=True))

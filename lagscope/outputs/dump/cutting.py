@@ -4,15 +4,15 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, timezone
 from itertools import chain
 from math import ceil, floor, inf
-from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from lagscope.collector.session import LEAD_IN_S, LEAD_OUT_S, Session
 from lagscope.model.errors import UnusableInput
-from lagscope.model.inputs import ReadOptions, Window
+from lagscope.model.inputs import ALL_TIME, ReadOptions, Window
 from lagscope.model.observations import (
     Block,
     Bookmark,
@@ -35,12 +35,12 @@ from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.times import local_time
 from lagscope.recording.buffer import FrameBuffer, without_blocks
 from lagscope.recording.codec import frames_of
+from lagscope.recording.deflating import deflating
 from lagscope.recording.dumps import (
     MAX_RAW_BYTES,
     MAX_RECORDING_BYTES,
     RECORDING_MEMBER,
     Manifest,
-    quick_zlib,
 )
 from lagscope.recording.frames import file_header
 from lagscope.recording.schema import (
@@ -53,19 +53,25 @@ from lagscope.recording.schema import (
 )
 from lagscope.sources.protocol import RawLog
 
+Write = Callable[[bytes], int]
+
 _FRAME_OBSERVATIONS = 600
 _MOST_THREAD_DUMPS = 100
 _HIDDEN_LINE = re.compile(rb"^text-[\da-f]+\r?$", re.MULTILINE)
 
 
-def new_member(archive: ZipFile, name: str, is_quick: bool = False) -> IO[bytes]:
+@contextmanager
+def new_member(archive: ZipFile, name: str, is_quick: bool = False) -> Iterator[Write]:
+    """A quick one is a little larger, in a fraction of the time."""
     info = ZipInfo(name, max(time.localtime()[:6], (1980, 1, 1, 0, 0, 0)))
     info.compress_type = ZIP_DEFLATED
     info.external_attr = 0o100600 << 16
-    member = archive.open(info, "w", force_zip64=name.startswith("raw/") or is_quick)
-    if is_quick:  # a little larger, in a fraction of the time; there is no public way to do this
-        member._compressor = quick_zlib.compressobj(wbits=-15)  # type: ignore[attr-defined]
-    return member
+    if is_quick:
+        with deflating(archive, info) as write:
+            yield write
+    else:
+        with archive.open(info, "w", force_zip64=name.startswith("raw/")) as member:
+            yield member.write
 
 
 class Cut:
@@ -92,8 +98,8 @@ class Cut:
         self._thread_dumps: list[ThreadDump] = []
 
     def write(self, archive: ZipFile) -> Manifest:
-        with new_member(archive, RECORDING_MEMBER) as member:
-            self._write_recording(member)
+        with new_member(archive, RECORDING_MEMBER) as write:
+            self._write_recording(write)
         window = Window(
             floor(max(self._asked.start, min(self._filled.start, self._asked.end, 1e18))),
             ceil(min(self._asked.end, max(self._filled.end, self._asked.start, -1e18))),
@@ -111,19 +117,19 @@ class Cut:
                 notes += [redactor.sentence(each, source) if redactor else each for each in remarks]
         for dump in dict.fromkeys(self._thread_dumps):
             stamp = local_time(dump.time, UTC).strftime("%Y%m%dT%H%M%S.%f")[:-3]
-            with new_member(archive, f"stacks/{stamp}Z-{dump.pid}.txt") as member:
-                member.write(dump.text.encode(errors="replace"))
+            with new_member(archive, f"stacks/{stamp}Z-{dump.pid}.txt") as write:
+                write(dump.text.encode(errors="replace"))
         threshold_ms = self._session.options.threshold_ms
         return Manifest(*window, threshold_ms, tuple(places), tuple(notes), self._counted_from_raw)
 
-    def _write_recording(self, member: IO[bytes]) -> None:
-        size = member.write(file_header(os.urandom(16)))
+    def _write_recording(self, write: Write) -> None:
+        size = write(file_header(os.urandom(16)))
         number = 0
         for buffer in self._buffers():
             frames = frames_of(Contents(self._about(), buffer.observations()), number)
             number += len(frames)
             self._check_room()
-            size += member.write(b"".join(frames))
+            size += write(b"".join(frames))
             if size > MAX_RECORDING_BYTES:
                 raise UnusableInput(
                     f"this window is past a dump's limit of {bytes_text(MAX_RECORDING_BYTES)} "
@@ -216,14 +222,14 @@ class Cut:
         blocks = filter(None, self._blocks(log, window))
         if first := next(blocks, None):
             places.append(LogPlace(origin, _member_name(origin, places), StoredOptions.of(options)))
-            with new_member(archive, places[-1].path, self._counted_from_raw) as member:
+            with new_member(archive, places[-1].path, self._counted_from_raw) as write:
                 size = hidden = 0
                 for block in chain([first], blocks):
                     if size + len(block) > MAX_RAW_BYTES:
                         yield f"The lines of {name} end at the limit, {bytes_text(MAX_RAW_BYTES)}."
                         break
                     self._check_room()
-                    size += member.write(block)
+                    size += write(block)
                     if self._redactor and source.kind == "access":
                         hidden += len(_HIDDEN_LINE.findall(block))
             if hidden:
@@ -234,7 +240,8 @@ class Cut:
 
     def _blocks(self, log: RawLog, window: Window) -> Iterator[bytes]:
         if not self._redactor:
-            return log.lines(window)
+            is_whole = self._counted_from_raw and log.source.kind == "access"
+            return log.lines(ALL_TIME if is_whole else window)
         return redacted_lines(log.lines(window), log.source, log.options, self._redactor.stand_in)
 
 

@@ -1,7 +1,6 @@
 """Puts a dump together."""
 
 import errno
-import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -131,8 +130,8 @@ def _write(
             check = partial(check_room, draft.parent) if unattended else lambda: None
             cut = Cut(session, window, redactor, check, counted_from_raw)
             manifest = cut.write(archive)
-            with new_member(archive, MANIFEST_MEMBER) as member:
-                member.write(manifest.written())
+            with new_member(archive, MANIFEST_MEMBER) as write:
+                write(manifest.written())
         notes = [*([_REDACTED] if redact else []), *manifest.notes]
         ops = _add_findings(draft, notes, zone, session, redactor, counted_from_raw)
         if counted_from_raw and ops != cut.ops_left_to_raw:
@@ -162,11 +161,12 @@ def _add_findings(
         outliers = outliers_to_report(session, facts.window, facts.outliers, redactor)
         facts = facts._replace(outliers=outliers)
         with ZipFile(draft, "a") as archive:
-            with new_member(archive, "seconds.csv", is_large) as member:
-                shutil.copyfileobj(seconds, member, 1 << 20)
+            with new_member(archive, "seconds.csv", is_large) as write:
+                while block := seconds.read(1 << 20):
+                    write(block)
             for name, text in _texts(facts).items():
-                with new_member(archive, name) as member:
-                    member.write(text.encode())
+                with new_member(archive, name) as write:
+                    write(text.encode())
     return ops.total
 
 
