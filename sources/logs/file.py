@@ -181,7 +181,7 @@ class LogFile:
         group_by: GroupKey | None = None,
     ) -> LogParser:
         """The previous file's parser, ready for this file, or a new one if the format changed."""
-        if not parser or (self.probe and not parser.reads_like(self.probe)):
+        if not parser or (self.probe and not _is_same_layout(parser, self.probe)):
             return self.parser(origin, where, group_by)
         parser.next_file(self.context._replace(origin=origin))
         return parser
@@ -292,6 +292,11 @@ class LogFile:
                 break
         if self.seekable or self.context.tail or 0 < self.size <= _SMALL_ARCHIVE_BYTES:
             self.find_last()
+
+
+def _is_same_layout(one: LogParser, other: LogParser) -> bool:
+    """A parser may read another layout of its server's lines without complaint, and wrongly."""
+    return one.reads_like(other) and one.source.declaration == other.source.declaration
 
 
 def median_of(values: Iterable[float]) -> float:

@@ -74,6 +74,7 @@ class FileFollower:
         self._feeding: Generation | None = None
         self._rechecked_at = self._reached = -inf
         self._had_unread = False
+        self._to_recheck = b""
         self._status = FollowerStatus(Source(context.origin, "unknown", path=context.path))
         self._lines = DetectingParser(context)
         self._rotation: Rotation | None = None
@@ -314,7 +315,7 @@ class FileFollower:
             self._use(generation.file.parser_after(parser, self.origin))
 
     def _recheck_format(self, parser: LogParser, chunk: Chunk, now: float) -> None:
-        """A server may be given a new format, with latency at last, while it is being watched."""
+        """A server may be given a new format, perhaps with latency at last, while it is watched."""
         source = self._status.source
         sample = b"".join(split_after(lines, _RECHECK_BYTES)[0] for lines in chunk.pieces[:2])
         if self._or_events and source.format == EVENTS:  # it may have been a server starting up
@@ -323,14 +324,19 @@ class FileFollower:
                 other = detect_log(sample, self._lines.context._replace(modified=now))
                 self._use(other if other and other.source.kind == "access" else parser)
             return
-        in_doubt = self._had_unread or source.etime_step_ms is None
-        if source.kind != "access" or not in_doubt or now - self._rechecked_at < _RECHECK_S:
+        if source.kind != "access" or now - self._rechecked_at < _RECHECK_S:
             return
-        if sample.count(b"\n") >= _RECHECK_LINES:
-            self._rechecked_at = now
+        sample = self._to_recheck = self._to_recheck + sample  # a quiet log's come one by one
+        if (count := sample.count(b"\n")) < _RECHECK_LINES:
+            return
+        self._rechecked_at, self._to_recheck = now, b""
+        # An inferred layout still reads the lines of another, but finds no latency in them.
+        timed = _timed_in(sample, parser) if source.declaration else count
+        if self._had_unread or source.etime_step_ms is None or 2 * timed < count:
             other = detect_log(sample, self._lines.context._replace(modified=now))
-            if other and other.source.etime_step_ms is not None and not other.reads_like(parser):
-                self._use(other)
+            if other and other.source.etime_step_ms is not None:
+                is_better = not other.reads_like(parser) or _timed_in(sample, other) > 2 * timed
+                self._use(other if is_better else parser)
 
     def _use(self, parser: LogParser) -> None:
         if self._lines.parser and self._lines.parser is not parser:
@@ -359,6 +365,10 @@ class FileFollower:
         return source._replace(
             path=self._context.path, waiting=waiting and f"{self._context.path} {waiting}"
         )
+
+
+def _timed_in(sample: bytes, parser: LogParser) -> int:
+    return sum(each.etime_ns is not None for each in parser.operations(parser.unwrapped(sample)))
 
 
 def _rounded_out(gap: Window) -> Window:

@@ -163,6 +163,17 @@ def test_latency_is_picked_up_once_the_server_is_told_to_log_it(tmp_path):
     assert (ops(watcher.seen), watcher.source.etime_step_ms) == (20, 1)
 
 
+@pytest.mark.parametrize("before", [{"latency": False}, {}], ids=["untimed", "timed"])
+def test_a_new_layout_is_picked_up_from_lines_that_come_one_by_one(tmp_path, before):
+    path = write(tmp_path / "access.log", http(0, 2000, **before))
+    with Watcher(path) as watcher:
+        for number in range(2000, 2200, 10):
+            append(path, http(number, 1).replace(b'"curl" ', b'"curl" rt='))
+            watcher.poll(5)
+    last = seconds(watcher.seen)[T0 + 219]
+    assert (ops(watcher.seen), last.slowest[0].etime_ns) == (20, 390_000_000)
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [(b"Dear diary\n" * 9, "not recognised"), (gzip.compress(ldap(0, 9)), "lagscope replay")],

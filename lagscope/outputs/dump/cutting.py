@@ -3,9 +3,10 @@
 import os
 import re
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, timezone
+from datetime import UTC
 from itertools import chain
 from math import ceil, floor, inf
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
@@ -26,10 +27,13 @@ from lagscope.model.observations import (
     Settings,
     Source,
     Stop,
+    Tally,
 )
 from lagscope.model.spans import Spans
 from lagscope.model.text import bytes_text, counted
 from lagscope.model.waits import ThreadDump
+from lagscope.outputs.dump.checksum import Checksum
+from lagscope.outputs.dump.zones import local_zone
 from lagscope.outputs.redaction.lines import redacted_lines
 from lagscope.outputs.redaction.observations import Redactor
 from lagscope.outputs.times import local_time
@@ -86,13 +90,14 @@ class Cut:
         counted_from_raw: bool = False,
     ) -> None:
         """`check_room` is called before each piece is written, and may raise OSError."""
-        self.ops_left_to_raw = 0
+        self.left_to_raw = Checksum()
         self._counted_from_raw = counted_from_raw
         self._session = session
         self._check_room = check_room
         self._asked = window
         self._redactor = redactor
         self._sources: dict[Origin, Source] = {}
+        self._layouts: defaultdict[Origin, Counter[str]] = defaultdict(Counter)  # by declaration
         self._covered: dict[Origin, Spans] = {}
         self._filled = Window(inf, -inf)
         self._thread_dumps: list[ThreadDump] = []
@@ -154,7 +159,7 @@ class Cut:
     def _without_operations(self, observations: Iterable[Observation]) -> Iterator[Observation]:
         for seen in observations:
             if isinstance(seen, Block):
-                self.ops_left_to_raw += sum(seen.seconds.ops)
+                self.left_to_raw.add(seen)
                 start, end = self._filled
                 self._filled = Window(min(start, seen.start), max(end, seen.end))
             elif not isinstance(seen, Renaming):
@@ -165,6 +170,9 @@ class Cut:
             times = times_of(seen)
             if isinstance(seen, Source):
                 self._sources[seen.origin] = seen
+            elif isinstance(seen, Tally) and self._asked.holds(seen.epoch):
+                source = self._sources.get(seen.origin) or Source(seen.origin, "access")
+                self._layouts[seen.origin][source.declaration] += 1
             if isinstance(seen, Coverage):
                 yield from self._new_coverage(seen, wide)
             elif isinstance(seen, Settings | Stop) and not times:
@@ -217,8 +225,14 @@ class Cut:
             return
         if gone := log.missing(window):
             yield gone
+        if len(layouts := self._layouts[source.origin]) > 1:
+            yield (
+                f"The layout of {name} changes in this window. Filters on its raw lines know only "
+                "one layout, and may miss or misread the others."
+            )
         origin = self._redactor.origin(source.origin) if self._redactor else source.origin
-        options = _self_contained(log, window, self._redactor)
+        declaration = max(layouts, key=layouts.__getitem__, default=log.source.declaration)
+        options = _self_contained(log, declaration, window, self._redactor)
         blocks = filter(None, self._blocks(log, window))
         if first := next(blocks, None):
             places.append(LogPlace(origin, _member_name(origin, places), StoredOptions.of(options)))
@@ -245,20 +259,21 @@ class Cut:
         return redacted_lines(log.lines(window), log.source, log.options, self._redactor.stand_in)
 
 
-def _self_contained(log: RawLog, window: Window, redactor: Redactor | None) -> ReadOptions:
+def _self_contained(
+    log: RawLog, declaration: str, window: Window, redactor: Redactor | None
+) -> ReadOptions:
     """Options that let the dump's lines be read anywhere.
 
     The dump may be opened in another zone or year. Its few lines may also lack the header, or the
     range of values, from which their layout was learnt.
     """
-    options = log.options._replace(declaration=log.source.declaration or log.options.declaration)
+    options = log.options._replace(declaration=declaration or log.options.declaration)
     if redactor:
         options = options._replace(shapes=tuple(map(redactor.operations.path, options.shapes)))
-    began = local_time(window.start - options.shift_s, options.log_tz)
-    offset = began.utcoffset()
-    assert offset is not None
+    written = window.widened(options.shift_s, -options.shift_s)
     options = options._replace(
-        year=options.year or began.year, log_tz=options.log_tz or timezone(offset)
+        year=options.year or local_time(written.start, options.log_tz).year,
+        log_tz=options.log_tz or local_zone(written),
     )
     # Beside a declaration, the format is only the path that it was read from.
     return options._replace(format=None) if redactor and options.declaration else options

@@ -2,7 +2,6 @@
 
 import errno
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from functools import partial
@@ -11,13 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZipFile
 
-from lagscope.analysis.figures import Seconds
 from lagscope.collector.replay import ReplaySession
 from lagscope.collector.session import Session
-from lagscope.collector.sink import Sink
 from lagscope.model.errors import CannotWrite, UnusableInput
 from lagscope.model.inputs import ALL_TIME, Window
 from lagscope.model.text import duration_text
+from lagscope.outputs.dump.checksum import Checksum, Replayed
 from lagscope.outputs.dump.cutting import Cut, new_member
 from lagscope.outputs.dump.findings import outliers_to_report
 from lagscope.outputs.dump.placing import UNATTENDED_MARK, check_room, draft_in, numbered, publish
@@ -45,15 +43,7 @@ _REDACTED = "Redacted: names, addresses and values are replaced by keyed stand-i
 
 
 class _CountsDiffer(Exception):
-    """The raw lines do not give the same seconds as the logs, as when they were cut short."""
-
-
-class _OpsInSeconds(Sink):
-    wants_seconds = skips_blank_seconds = True
-    total = 0.0
-
-    def settled(self, servers: Sequence[Seconds]) -> None:
-        self.total += sum(each.total("ops") or 0 for each in servers)
+    """The raw lines do not give the same seconds as the logs, as when their layout changes."""
 
 
 class DumpResult(NamedTuple):
@@ -133,8 +123,8 @@ def _write(
             with new_member(archive, MANIFEST_MEMBER) as write:
                 write(manifest.written())
         notes = [*([_REDACTED] if redact else []), *manifest.notes]
-        ops = _add_findings(draft, notes, zone, session, redactor, counted_from_raw)
-        if counted_from_raw and ops != cut.ops_left_to_raw:
+        replayed = _add_findings(draft, notes, zone, session, redactor, counted_from_raw)
+        if counted_from_raw and replayed != cut.left_to_raw:
             raise _CountsDiffer
         stamp = local_time(manifest.window.start, zone).strftime("%Y%m%d-%H%M%S")
         path = publish(
@@ -150,11 +140,11 @@ def _add_findings(
     session: Session,
     redactor: Redactor | None,
     is_large: bool,
-) -> float:
-    """Returns how many operations the dump's seconds have."""
-    ops = _OpsInSeconds()
+) -> Checksum:
+    """Returns that of the operations that its raw lines gave."""
+    replayed = Replayed()
     with tempfile.SpooledTemporaryFile(4 << 20, dir=str(draft.parent)) as seconds:
-        facts = find_facts(draft, notes, zone, lambda text: seconds.write(text.encode()), ops)
+        facts = find_facts(draft, notes, zone, lambda text: seconds.write(text.encode()), replayed)
         if not seconds.tell():
             raise UnusableInput("there is nothing in that window: check the date and --tz")
         seconds.seek(0)
@@ -167,7 +157,7 @@ def _add_findings(
             for name, text in _texts(facts).items():
                 with new_member(archive, name) as write:
                     write(text.encode())
-    return ops.total
+    return replayed.checksum
 
 
 def _texts(facts: Facts) -> dict[str, str]:
