@@ -67,12 +67,8 @@ class Writer:
     def _recover(self) -> None:
         last, journal = self.store.recover()
         earlier = [contents for contents in (last, *journal) if contents]
-        if earlier and earlier[-1].about.redacted != (self._redactor is not None):
-            how = "without" if self._redactor else "with"
-            raise CannotWrite(
-                f"{self.store.directory}: this recording was begun {how} --redact; "
-                "do the same again, or record into another directory"
-            )
+        if earlier:
+            self._check_same_options(earlier[-1].about, self._about())
         self._marks = HighWaterMarks(earlier[-1].marks if earlier else (), self._now())
         if journal:
             self._minute.add(seen for contents in journal for seen in contents.observations)
@@ -82,6 +78,19 @@ class Writer:
         told = (seen for contents in earlier for seen in contents.observations)
         self._minute = FrameBuffer(seen for seen in told if isinstance(seen, Bookmark))
         self._second = FrameBuffer(self._minute.standing.values())
+
+    def _check_same_options(self, then: About, now: About) -> None:
+        """A reader takes these to hold for the whole recording."""
+        for option, was_given, is_given in (
+            ("--redact", then.redacted, now.redacted),
+            ("--where", then.filtered, now.filtered),
+        ):
+            if was_given != is_given:
+                raise CannotWrite(
+                    f"{self.store.directory}: this recording was begun "
+                    f"{'with' if was_given else 'without'} {option}; "
+                    "do the same again, or record into another directory"
+                )
 
     def bookmarks(self) -> dict[Origin, Bookmark]:
         kept = [each for each in self._minute.standing.values() if isinstance(each, Bookmark)]

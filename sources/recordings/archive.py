@@ -166,6 +166,11 @@ class RecordingArchive:
 
     def read(self) -> list[Observation]:
         batch = next(self._batches, [])
+        if self.filtered and self._with_lines is None:
+            self.recording.complain(
+                f"{self.recording.name}: it was made with --where, so only the matching requests "
+                "are counted, and outliers are judged by them alone"
+            )
         faults = self.recording.faults[self._faults_told :]
         self._faults_told += len(faults)
         server = batch[0].origin.server if batch else self._first_server()

@@ -53,6 +53,13 @@ def test_it_is_judged_again_with_the_options_that_it_was_made_with(log, tmp_path
     assert rows(name, tmp_path / "dump.zip") == rows(name, log, *options) != rows(name, log)
 
 
+def test_whoever_opens_one_that_was_made_with_a_condition_is_told(log, dump, tmp_path):
+    output("dump", log, "--where", "etime>1", "--out", part := tmp_path / "part.zip")
+    assert "it was made with --where" in command("summary", part)[2]
+    assert "--where" not in command("summary", dump)[2]
+    assert not any(b".part" in data for data in members(part).values())
+
+
 def test_any_condition_works_on_its_raw_lines(log, dump):
     where = ("--where", "etime>=2 client=192.0.2.7")
     assert rows("replay", dump, *where) == rows("replay", log, *where)

@@ -30,6 +30,8 @@ GC_LOG = """\
 (G1 Evacuation Pause) 24M->4M(256M) 7.000ms
 [2024-03-05T09:00:11.500+0000][11.500s][secret-host][info][gc] Allocation Stall (secret) 3.000ms
 INFO secret has signed in
+4915177
+[09:00:11][info] removed user 4915177
 [2024-03-05T09:00:12.000+0000][secret one] from 203.0.113.9
 """
 ERROR_LOG = "[05/Mar/2024:09:00:29.5 +0000] - ERR - ldbm_back - entry uid=secret is damaged\n" * 3
@@ -182,6 +184,17 @@ def test_the_raw_lines_of_any_layout_keep_their_numbers_and_nothing_else(tmp_pat
     assert leaks(tmp_path / "dump.zip") == []
     [again] = rows("summary", tmp_path / "dump.zip", "--where", "etime>=4")
     assert (again["ops"], again["peak_ms"]) == (42, 9)
+
+
+def test_a_label_is_not_taken_for_part_of_the_layout_because_it_is_on_the_first_line(tmp_path):
+    lines = [
+        f"time=2024-03-05T09:00:{n:02}Z method=GET path=/ status=200 duration=5ms"
+        + (f" secret{n}=1\n" if n % 7 == 0 else "\n")
+        for n in range(50)
+    ]
+    (log := tmp_path / "access.log").write_text("".join(lines))
+    output("dump", log, "--out", tmp_path / "dump.zip", "--redact")
+    assert leaks(tmp_path / "dump.zip") == []
 
 
 def test_what_is_known_of_the_host_is_redacted_too(tmp_path, monkeypatch):

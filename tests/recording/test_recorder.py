@@ -10,8 +10,9 @@ from contextlib import contextmanager
 import pytest
 
 from lagscope.model.errors import CannotWrite
-from lagscope.model.inputs import Input
+from lagscope.model.inputs import Input, ReadOptions
 from lagscope.model.observations import Bookmark, Coverage, Stop, Tally
+from lagscope.model.where import Where
 from lagscope.outputs.recorder import Recorder
 from lagscope.recording import writer
 from lagscope.recording.store import Store
@@ -267,6 +268,16 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
     assert "lagscope 9.1.0 wrote this recording in format 3" in refusal("replay", tmp_path)
     with pytest.raises(CannotWrite, match="format 3"):
         Recorder(tmp_path)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_part_of_the_traffic_and_all_of_it_never_share_a_recording(tmp_path, order):
+    inputs = [Input("access"), Input("access", options=ReadOptions(where=Where("op=BIND")))]
+    first, then = inputs[::order]
+    Tape(tmp_path, inputs=[first]).run(3).close()
+    with pytest.raises(CannotWrite, match=r"begun with(out)? --where"):
+        Tape(tmp_path, inputs=[then])
+    Tape(tmp_path, inputs=[first]).close()
 
 
 def test_a_recording_with_nothing_in_it_says_so(tmp_path):

@@ -14,17 +14,12 @@ from lagscope.model.observations import Observation
 class Checksum:
     """Sums, so that it does not matter how the seconds were batched."""
 
-    ops: int = 0
-    epochs: int = 0
-    errors: int = 0
+    epochs: int = 0  # one for each operation
     etimes_ns: int = 0
     late: float = 0
 
     def add(self, block: Block) -> None:
-        seconds = block.seconds
-        self.ops += sum(seconds.ops)
-        self.epochs += sum(map(mul, seconds.epoch, seconds.ops))
-        self.errors += sum(seconds.errors)
+        self.epochs += sum(map(mul, block.seconds.epoch, block.seconds.ops))
         self.etimes_ns += sum(block.cells.sum_ns)
 
 
@@ -40,4 +35,4 @@ class Replayed(Sink):
                 self.checksum.add(seen)
 
     def settled(self, servers: Sequence[Seconds]) -> None:
-        self.checksum.late += sum(each.total("late") or 0 for each in servers)
+        self.checksum.late += sum(sum(each.columns.get("late", ())) for each in servers)

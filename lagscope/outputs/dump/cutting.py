@@ -233,7 +233,7 @@ class Cut:
         origin = self._redactor.origin(source.origin) if self._redactor else source.origin
         declaration = max(layouts, key=layouts.__getitem__, default=log.source.declaration)
         options = _self_contained(log, declaration, window, self._redactor)
-        blocks = filter(None, self._blocks(log, window))
+        blocks = filter(None, self._blocks(log, options, window))
         if first := next(blocks, None):
             places.append(LogPlace(origin, _member_name(origin, places), StoredOptions.of(options)))
             with new_member(archive, places[-1].path, self._counted_from_raw) as write:
@@ -252,11 +252,11 @@ class Cut:
                     "became a stand-in as a whole. Filters on the raw lines skip those."
                 )
 
-    def _blocks(self, log: RawLog, window: Window) -> Iterator[bytes]:
+    def _blocks(self, log: RawLog, options: ReadOptions, window: Window) -> Iterator[bytes]:
         if not self._redactor:
             is_whole = self._counted_from_raw and log.source.kind == "access"
             return log.lines(ALL_TIME if is_whole else window)
-        return redacted_lines(log.lines(window), log.source, log.options, self._redactor.stand_in)
+        return redacted_lines(log.lines(window), log.source, options, self._redactor.stand_in)
 
 
 def _self_contained(

@@ -61,6 +61,11 @@ _JVM_WORDS = frozenset(
 )
 _WORD = re.compile(rb"0x[\da-f]+|([A-Z]?[a-z]{3,}|[A-Z][a-z]{2}|[A-Z]{3,}(?![a-z])|[^\0-~])")
 _PATH_OR_ADDRESS = re.compile(rb"(?<![\w<)%\"])/\w|\\|@[a-z]|\d(?:\.\d+){3}|(?::[\da-f]*){4}")
+# Numbers are private too, unless the line shows in some way that they are the JVM's figures.
+_SIGN_OF_FIGURES = re.compile(
+    rb"\d ?(?:[kKMG]B?|B|[mun]?s|secs|seconds|bytes|%)(?![a-z])|\bGC\b|\[(?:gc|safepoint)"
+    rb"|\d\.\d{3}: |: Min: |^\s*<[a-z-]+ [a-zA-Z]+="
+)
 _DECORATORS = re.compile(rb"(?:\[[^\[\]]*\])+")
 _HOST_DECORATOR = re.compile(
     rb"(?<=\[)(?!(?:trace|debug|info|warning|error|gc|safepoint) *\])"
@@ -96,7 +101,8 @@ def redacted_gc_line(line: bytes, stand_in: StandIns) -> bytes:
     found = _DECORATORS.match(line)
     decorators = found[0] if found and found[0].count(b"[") > 1 else b""
     body = line[len(decorators) :]
-    if not _is_the_jvms(_HOST_DECORATOR.sub(b"", decorators)):
+    has_other_numbers = re.search(rb"\d", line) and not _SIGN_OF_FIGURES.search(line)
+    if has_other_numbers or not _is_the_jvms(_HOST_DECORATOR.sub(b"", decorators)):
         return hidden("text", line) + b"\n"
     decorators = _HOST_DECORATOR.sub(lambda host: hidden("host", host[0]), decorators)
     if not _is_the_jvms(_THREAD_NAME.sub(b"", body)):
