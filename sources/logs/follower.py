@@ -206,7 +206,7 @@ class FileFollower:
     def _give_up(self, gap: Window, reason: str) -> None:
         text = (
             f"{self.followed.path} {reason}: lines may be lost, so "
-            f"{duration_text(1000 * max(gap.end - gap.start, 0))} are shown as unknown"
+            f"{duration_text(1000 * max(gap.end - gap.start, 1))} are shown as unknown"
         )
         self._parsed.append(Note(self.origin, "warning", text, gap.start))
         self._gaps = [*self._gaps[-_MAX_GAPS:], _rounded_out(gap)]

@@ -16,6 +16,7 @@ from lagscope.sources.remote.paths import is_there, path_of, real_path
 _FORMER_TARGETS = 2
 _MAX_NEARBY = 200
 _COMPRESSED = re.compile(r"\.(?:gz|zst|zstd|bz2|xz)$")
+_ENDING = re.compile(rf"(?:\.old)?(?:{_COMPRESSED.pattern}|$)")
 _DATE = (
     r"(?<!\d)(?:(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?[0-3]\d"
     r"(?:[-_.T]?[0-2]\d(?:[-_.:]?[0-5]\d){0,2}(?:\.\d{3})?Z?|-\d{10})?|1\d{9})(?!\d)"
@@ -30,7 +31,7 @@ _SIDE_FILE = re.compile(r"\.(?:rotationinfo|pid|lck|lock|swp|offset|pos|md5|sha2
 @lru_cache(maxsize=8192)  # directories are listed again and again
 def stem_of(name: str) -> str:
     """The name without what rotation added: `access.log` for `access.log.2.gz`."""
-    undated = _DATED.sub("", _COMPRESSED.sub("", name))
+    undated = _DATED.sub("", _ENDING.sub("", name))
     if _ADDRESS.search(undated):
         return undated
     return _NUMBERED.sub("", undated, count=1) or name
@@ -40,7 +41,7 @@ def rotation_number(name: str) -> int | None:
     """Its place in a numbered set, where the live file is 0."""
     if _DATED.search(name):
         return None
-    found = _NUMBERED.search(_COMPRESSED.sub("", name))
+    found = _NUMBERED.search(_ENDING.sub("", name))
     return int(found[1]) if found else 0
 
 

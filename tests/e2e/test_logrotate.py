@@ -57,6 +57,7 @@ def test_every_kind_of_rotation(directory, kind):
         "create,compress",
         "nocreate,compress,delaycompress",
         "copytruncate,compress",
+        "copytruncate,addextension .old",
         "create,olddir old,createolddir",
         "copytruncate,olddir old,createolddir",
         "copytruncate,compress,olddir ../archive,createolddir",

@@ -48,6 +48,8 @@ from tests.logs.logs import (
         ("access-2024-03-05T09-00-00.123.log.gz", "access.log"),
         ("gc.log.3.current", "gc.log"),
         ("gc-2024-03-05_09-00-00.log.0", "gc.log"),
+        ("access.log.2.old.gz", "access.log"),
+        ("access.log.old", "access.log"),
         ("web1.log", "web1.log"),
         ("access.8080.log", "access.8080.log"),
         ("access-10.0.0.7.log", "access-10.0.0.7.log"),
