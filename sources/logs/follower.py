@@ -330,13 +330,15 @@ class FileFollower:
         if (count := sample.count(b"\n")) < _RECHECK_LINES:
             return
         self._rechecked_at, self._to_recheck = now, b""
+        context = self._lines.context._replace(modified=now)
+        in_doubt = self._had_unread or source.etime_step_ms is None
         # An inferred layout still reads the lines of another, but finds no latency in them.
-        timed = _timed_in(sample, parser) if source.declaration else count
-        if self._had_unread or source.etime_step_ms is None or 2 * timed < count:
-            other = detect_log(sample, self._lines.context._replace(modified=now))
-            if other and other.source.etime_step_ms is not None:
-                is_better = not other.reads_like(parser) or _timed_in(sample, other) > 2 * timed
-                self._use(other if is_better else parser)
+        timed = _timed_in(sample, source, context) if source.declaration else count
+        other = detect_log(sample, context) if in_doubt or 2 * timed < count else None
+        if other and other.source.etime_step_ms is not None:
+            is_new_format = in_doubt and not other.reads_like(parser)
+            if is_new_format or _timed_in(sample, other.source, context) > 2 * timed:
+                self._use(other)
 
     def _use(self, parser: LogParser) -> None:
         if self._lines.parser and self._lines.parser is not parser:
@@ -367,8 +369,12 @@ class FileFollower:
         )
 
 
-def _timed_in(sample: bytes, parser: LogParser) -> int:
-    return sum(each.etime_ns is not None for each in parser.operations(parser.unwrapped(sample)))
+def _timed_in(sample: bytes, layout: Source, context: LogContext) -> int:
+    """How many latencies that layout finds, whether or not they meet the user's condition."""
+    options = context.options._replace(declaration=layout.declaration or None, where=None)
+    parser = detect_log(sample, context._replace(options=options))
+    operations = parser.operations(parser.unwrapped(sample)) if parser else ()
+    return sum(each.etime_ns is not None for each in operations)
 
 
 def _rounded_out(gap: Window) -> Window:
