@@ -7,7 +7,7 @@ use foldhash::quality::FoldHasher;
 use wide::{CmpGt, i8x16, u8x16};
 
 /// How many readable bytes must follow a line, so that a load near its end stays in bounds.
-pub const PADDING: usize = 64;
+pub const PADDING: usize = 96;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
@@ -37,6 +37,12 @@ impl<'a> Line<'a> {
     }
 
     #[inline(always)]
+    pub fn block(self, at: usize) -> &'a [u8; 64] {
+        let at = at as u32 as usize;
+        self.padded[at..at + 64].try_into().expect("sixty-four bytes")
+    }
+
+    #[inline(always)]
     pub fn text(self, span: Span) -> &'a [u8] {
         &self.padded[span.start..span.end]
     }
@@ -53,25 +59,6 @@ impl<'a> Line<'a> {
             }
         }
         span.end
-    }
-
-    /// Where a path's first segment ends, a bit for each digit near its start, and if it has an `@`.
-    #[inline(always)]
-    pub fn segment(self, path: Span) -> (usize, u64, bool) {
-        let (mut at, mut digits, mut at_signs) = (path.start, 0, 0);
-        loop {
-            let window = u8x16::from(self.window(at));
-            let places = |byte| window.cmp_eq(u8x16::splat(byte)).move_mask() as u32;
-            let length = (places(b'/') | 1 << (path.end - at).min(16)).trailing_zeros();
-            let (above, within) = (window - u8x16::splat(b'0'), (1 << length) - 1);
-            let is_digit = above.min(u8x16::splat(9)).cmp_eq(above).move_mask() as u32;
-            digits |= u64::from(is_digit & within) << ((at - path.start) % 64);
-            at_signs |= places(b'@') & within;
-            at += length as usize;
-            if length < 16 {
-                return (at, digits, at_signs != 0);
-            }
-        }
     }
 
     /// A table key for some text: exact up to seven bytes, and a 63-bit hash beyond.
@@ -97,22 +84,30 @@ pub fn long_key(text: &[u8]) -> u64 {
     hasher.finish() | 1 << 63
 }
 
-/// For short lines this is quicker than a call to `memchr`.
+/// Where each newline is in the first `length` bytes of a padded text.
 #[inline(always)]
-pub fn line_length(text: &[u8]) -> usize {
-    let mut at = 0;
-    while let Some(block) = text[at..].first_chunk::<64>() {
+pub fn find_newlines(padded: &[u8], length: usize, places: &mut Vec<u32>) {
+    let mut count = 0;
+    for (at, block) in (0..length).step_by(64).zip(padded.chunks_exact(64)) {
         let mut ends = 0;
         for part in 0..4 {
             let window = u8x16::from(Line { padded: block, end: 64 }.window(16 * part));
             ends |= (window.cmp_eq(u8x16::splat(b'\n')).move_mask() as u64) << (16 * part);
         }
-        if ends != 0 {
-            return at + ends.trailing_zeros() as usize;
+        if places.len() < count + 64 {
+            places.resize(2 * count + 64, 0);
         }
-        at += 64;
+        // The first place is written even if there is none, as that branch could not be predicted.
+        loop {
+            places[count] = at as u32 + ends.trailing_zeros();
+            count += usize::from(ends != 0);
+            ends &= ends.wrapping_sub(1);
+            if ends == 0 {
+                break;
+            }
+        }
     }
-    at + text[at..].iter().take_while(|&&byte| byte != b'\n').count()
+    places.truncate(places[..count].partition_point(|&place| (place as usize) < length));
 }
 
 pub fn padded(text: &[u8]) -> Vec<u8> {
@@ -120,9 +115,12 @@ pub fn padded(text: &[u8]) -> Vec<u8> {
 }
 
 /// The key that [`Line::key`] gives for this text.
+#[inline(always)]
 pub fn key_of(text: &[u8]) -> u64 {
-    let end = text.len();
-    Line { padded: &padded(text), end }.key(Span { start: 0, end })
+    if text.len() > 7 {
+        return long_key(text);
+    }
+    text.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)) | (text.len() as u64) << 56
 }
 
 /// Fixed text of at most sixteen bytes.
@@ -239,10 +237,42 @@ impl Range {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Ranges([Range; 2]);
+
+impl Ranges {
+    #[inline(always)]
+    fn outsiders(self, window: [u8; 16]) -> u64 {
+        let bytes = i8x16::new(window.map(|byte| byte as i8));
+        (self.0[0].excludes(bytes) & self.0[1].excludes(bytes)).move_mask() as u64
+    }
+
+    /// `first` is the window at `at`.
+    #[inline(always)]
+    pub fn run_end(self, first: [u8; 16], line: Line, mut at: usize, limit: usize) -> usize {
+        let mut outsiders = self.outsiders(first);
+        if outsiders == 0 {
+            // Long fields vary in length, and a wide stride spares a mispredicted branch.
+            at += 16;
+            while at < limit {
+                let block = Line { padded: line.block(at), end: 64 };
+                for part in 0..4 {
+                    outsiders |= self.outsiders(block.window(16 * part)) << (16 * part);
+                }
+                if outsiders != 0 {
+                    break;
+                }
+                at += 64;
+            }
+        }
+        limit.min(at + outsiders.trailing_zeros() as usize)
+    }
+}
+
 /// A set of bytes. One that is at most two ranges, wrapping past 255, is tested in parallel.
 #[derive(Clone, Debug)]
 pub struct ByteSet {
-    ranges: Option<[Range; 2]>,
+    pub ranges: Option<Ranges>,
     /// It has every byte that a line can have.
     is_any: bool,
     members: Box<[bool; 256]>,
@@ -260,8 +290,8 @@ impl ByteSet {
         let is_any = (0..=255).all(|byte| byte == b'\n' || has(byte));
         let ranges = match lows[..] {
             _ if is_any => None,
-            [only] => Some([range(only); 2]),
-            [one, other] => Some([range(one), range(other)]),
+            [only] => Some(Ranges([range(only); 2])),
+            [one, other] => Some(Ranges([range(one), range(other)])),
             _ => None,
         };
         Self { ranges, is_any, members: Box::new(members) }
@@ -274,23 +304,11 @@ impl ByteSet {
 
     /// The first position from `at` whose byte is not in the set, or `limit`.
     #[inline(always)]
-    pub fn run_end(&self, line: Line, mut at: usize, limit: usize) -> usize {
-        let Some([one, other]) = self.ranges else {
-            if self.is_any {
-                return limit;
-            }
-            return (at..limit).find(|&at| !self.has(line.padded[at])).unwrap_or(limit);
-        };
-        loop {
-            let bytes = i8x16::new(line.window(at).map(|byte| byte as i8));
-            let outside = (one.excludes(bytes) & other.excludes(bytes)).move_mask();
-            if outside != 0 {
-                return limit.min(at + outside.trailing_zeros() as usize);
-            }
-            at += 16;
-            if at >= limit {
-                return limit;
-            }
+    pub fn run_end(&self, line: Line, at: usize, limit: usize) -> usize {
+        match self.ranges {
+            Some(ranges) => ranges.run_end(line.window(at), line, at, limit),
+            None if self.is_any => limit,
+            None => (at..limit).find(|&at| !self.has(line.padded[at])).unwrap_or(limit),
         }
     }
 }

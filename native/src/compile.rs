@@ -1,4 +1,4 @@
-//! A regular expression as steps for the matcher in `pattern`.
+//! A regular expression as the steps of a `pattern`.
 
 use crate::bytes::{ByteSet, Literal};
 use crate::pattern::{Guard, Pattern, Run, Step, UNWANTED_FIELD};
@@ -90,6 +90,9 @@ impl Writer<'_> {
             },
             Node::Atomic(items) => self.atomic(items)?,
             Node::Look { items, behind: true, wanted } => {
+                if items.iter().any(|item| matches!(item, Node::Byte(b'\n'))) {
+                    return None; // it would see the line before
+                }
                 _ = self.push(Step::Behind { literal: literal_of(items)?, wanted: *wanted });
             }
             Node::Look { items, wanted: true, .. } => self.marked(items, Step::Rewind)?,
@@ -143,9 +146,8 @@ impl Writer<'_> {
 
     fn repeat(&mut self, items: &[Node], least: usize, most: usize, greedy: bool) -> Option<()> {
         if let Some(set) = only(items).and_then(set_of) {
-            let any = (0..256).all(|byte| byte == usize::from(b'\n') || set[byte]);
             let run = Run { set: ByteSet::new(*set), least, most };
-            self.push(Step::Seek { run, greedy, any, guard: Guard::default() });
+            self.push(Step::Seek { run, greedy, guard: Guard::default() });
             return Some(());
         }
         let is_loop = most == UNBOUNDED;

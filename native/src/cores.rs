@@ -1,7 +1,30 @@
-//! Keeping a short-lived thread off the core of the thread that started it.
-//!
-//! Linux often starts it there, and then leaves the two to take turns while another core is idle.
+//! Getting the most from the processor: its newer instructions, and its other cores.
 
+/// Runs a copy of `work` that is compiled for AVX2, if there is that. It must be inlined.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn with_best_instructions<Outcome>(work: impl FnOnce() -> Outcome) -> Outcome {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+        unsafe fn with_avx2<Outcome>(work: impl FnOnce() -> Outcome) -> Outcome {
+            work()
+        }
+        if is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("lzcnt")
+            && is_x86_feature_detected!("popcnt")
+        {
+            // SAFETY: the processor has the features that this copy is compiled for.
+            return unsafe { with_avx2(work) };
+        }
+    }
+    work()
+}
+
+/// Linux often starts a short-lived thread on its parent's core, and then leaves the two to take
+/// turns while another core is idle.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 mod system {

@@ -31,8 +31,8 @@ pub struct Paths {
 
 /// What each place held. Null, arrays and objects read as empty.
 pub struct Values {
-    spans: [Span; MOST_PLACES],
-    found: u64,
+    pub spans: [Span; MOST_PLACES],
+    pub found: u64,
 }
 
 impl Default for Values {
@@ -83,57 +83,88 @@ impl Paths {
         above.pop()
     }
 
-    /// Whether the line is one object.
-    pub fn read(&self, line: Line, values: &mut Values) -> bool {
+    /// Whether the line is one object. All its scalars are listed, wanted or not.
+    pub fn read(&self, line: Line, values: &mut Values, scalars: &mut Vec<Scalar>) -> bool {
         values.found = 0;
-        let mut reader = Reader { line, nodes: &self.nodes, values, quotes: Quotes::default() };
+        scalars.clear();
+        let mut reader = Reader { line, nodes: &self.nodes, values, scalars };
         let (start, opening) = reader.token(0);
         let end = (opening == b'{').then(|| reader.object(start + 1, &self.nodes[0], 1));
         end.flatten().is_some_and(|end| reader.token(end).0 == line.end)
     }
 }
 
-/// The positions of a line's unescaped quotes, found 64 bytes at a time.
-#[derive(Default)]
-struct Quotes {
-    bits: u64,
-    looked_to: usize,
-    is_escaped: bool,
+/// A value that has a text. A string's is without its quotes.
+pub struct Scalar {
+    pub kind: ScalarKind,
+    pub span: Span,
 }
 
-impl Quotes {
-    #[inline(always)]
-    fn next(&mut self, line: Line) -> Option<usize> {
-        while self.bits == 0 {
-            self.look_further(line)?;
-        }
-        let at = self.looked_to - 64 + self.bits.trailing_zeros() as usize;
-        self.bits &= self.bits - 1;
-        Some(at)
-    }
+#[derive(Clone, Copy)]
+pub enum ScalarKind {
+    String,
+    Number,
+    Boolean,
+}
 
-    fn look_further(&mut self, line: Line) -> Option<()> {
-        let left = line.end.checked_sub(self.looked_to + 1)? + 1;
-        let block = &line.padded[self.looked_to..self.looked_to + 64];
-        let (mut quotes, mut backslashes) = (0, 0);
-        for (index, window) in block.chunks_exact(16).enumerate() {
-            let bytes = u8x16::new(window.try_into().ok()?);
-            let places = |byte| u64::from(bytes.cmp_eq(u8x16::splat(byte)).move_mask() as u16);
-            quotes |= places(b'"') << (16 * index);
-            backslashes |= places(b'\\') << (16 * index);
+impl ScalarKind {
+    #[inline(always)]
+    pub fn end(self, line: Line, start: usize) -> Option<usize> {
+        match self {
+            Self::String => string_end(line, start),
+            Self::Number => number_end(line, start),
+            Self::Boolean => word_end(line, start, b"true").or(word_end(line, start, b"false")),
         }
-        let mut escaped = u64::from(std::mem::take(&mut self.is_escaped));
-        while backslashes & !escaped != 0 {
-            backslashes &= !escaped;
-            let at = backslashes.trailing_zeros();
-            escaped |= 2 << at;
-            self.is_escaped = at == 63;
-            backslashes &= backslashes - 1;
-        }
-        self.bits = quotes & !escaped & u64::MAX >> 64usize.saturating_sub(left);
-        self.looked_to += 64;
-        Some(())
     }
+}
+
+/// The byte here, or NUL past the end.
+#[inline(always)]
+fn byte_at(line: Line, at: usize) -> u8 {
+    if at < line.end { line.padded[at] } else { 0 }
+}
+
+#[inline(always)]
+fn string_end(line: Line, mut start: usize) -> Option<usize> {
+    loop {
+        let end = line.first_of(Span { start, end: line.end }, *b"\"\\");
+        match byte_at(line, end) {
+            b'"' => return Some(end),
+            b'\\' => start = end + 2,
+            _ => return None,
+        }
+    }
+}
+
+fn word_end(line: Line, at: usize, word: &[u8]) -> Option<usize> {
+    line.padded[at..line.end].starts_with(word).then_some(at + word.len())
+}
+
+#[inline(always)]
+fn number_end(line: Line, mut at: usize) -> Option<usize> {
+    at += usize::from(byte_at(line, at) == b'-');
+    at = if byte_at(line, at) == b'0' { at + 1 } else { digits_end(line, at)? };
+    if byte_at(line, at) == b'.' {
+        at = digits_end(line, at + 1)?;
+    }
+    if matches!(byte_at(line, at), b'e' | b'E') {
+        at = digits_end(line, at + 1 + usize::from(matches!(byte_at(line, at + 1), b'+' | b'-')))?;
+    }
+    Some(at)
+}
+
+#[inline(always)]
+fn digits_end(line: Line, start: usize) -> Option<usize> {
+    let mut at = start;
+    while at < line.end {
+        let above = u8x16::from(line.window(at)) - u8x16::splat(b'0');
+        let count = (!above.min(u8x16::splat(9)).cmp_eq(above).move_mask()).trailing_zeros();
+        at = line.end.min(at + count as usize);
+        if count < 16 {
+            break;
+        }
+    }
+    (at > start).then_some(at)
 }
 
 static UNWANTED: Node = Node { children: Vec::new(), key_lengths: 0, below: 0 };
@@ -142,33 +173,19 @@ struct Reader<'a> {
     line: Line<'a>,
     nodes: &'a [Node],
     values: &'a mut Values,
-    quotes: Quotes,
+    scalars: &'a mut Vec<Scalar>,
 }
 
 impl Reader<'_> {
-    /// The byte here, or NUL past the end.
-    #[inline(always)]
-    fn byte(&self, at: usize) -> u8 {
-        if at < self.line.end { self.line.padded[at] } else { 0 }
-    }
-
     #[inline(always)]
     fn token(&self, mut at: usize) -> (usize, u8) {
         loop {
-            let byte = self.byte(at);
+            let byte = byte_at(self.line, at);
             if byte > b' ' || !matches!(byte, b' ' | b'\t' | b'\r') {
                 return (at, byte);
             }
             at += 1;
         }
-    }
-
-    /// Where the closing quote is, for the string that opens here. Every quote that is not escaped
-    /// opens or closes a string, so this need not wait for the position.
-    #[inline(always)]
-    fn string_end(&mut self) -> Option<usize> {
-        self.quotes.next(self.line)?;
-        self.quotes.next(self.line)
     }
 
     fn object(&mut self, at: usize, node: &Node, depth: usize) -> Option<usize> {
@@ -177,7 +194,7 @@ impl Reader<'_> {
             return Some(at + 1);
         }
         while next == b'"' {
-            let key = Span { start: at + 1, end: self.string_end()? };
+            let key = Span { start: at + 1, end: string_end(self.line, at + 1)? };
             let (colon, b':') = self.token(key.end + 1) else { return None };
             let end = match self.place_of(node, key) {
                 None => self.value(colon + 1, &UNWANTED, depth)?.1,
@@ -230,52 +247,19 @@ impl Reader<'_> {
     #[inline(always)]
     fn value(&mut self, at: usize, node: &Node, depth: usize) -> Option<(Span, usize)> {
         let (start, first) = self.token(at);
-        if first == b'"' {
-            let end = self.string_end()?;
-            return Some((Span { start: start + 1, end }, end + 1));
-        }
         let empty = Span::default();
-        let end = match first {
+        let (kind, quote) = match first {
             b'{' | b'[' if depth == DEEPEST => return None,
             b'{' => return Some((empty, self.object(start + 1, node, depth + 1)?)),
             b'[' => return Some((empty, self.array(start + 1, depth + 1)?)),
-            b'n' => return Some((empty, self.word(start, b"null")?)),
-            b't' => self.word(start, b"true")?,
-            b'f' => self.word(start, b"false")?,
-            _ => self.number(start)?,
+            b'n' => return Some((empty, word_end(self.line, start, b"null")?)),
+            b'"' => (ScalarKind::String, 1),
+            b't' | b'f' => (ScalarKind::Boolean, 0),
+            _ => (ScalarKind::Number, 0),
         };
-        Some((Span { start, end }, end))
-    }
-
-    fn word(&self, at: usize, word: &[u8]) -> Option<usize> {
-        self.line.padded[at..self.line.end].starts_with(word).then_some(at + word.len())
-    }
-
-    #[inline(always)]
-    fn number(&self, mut at: usize) -> Option<usize> {
-        at += usize::from(self.byte(at) == b'-');
-        at = if self.byte(at) == b'0' { at + 1 } else { self.digits(at)? };
-        if self.byte(at) == b'.' {
-            at = self.digits(at + 1)?;
-        }
-        if matches!(self.byte(at), b'e' | b'E') {
-            at = self.digits(at + 1 + usize::from(matches!(self.byte(at + 1), b'+' | b'-')))?;
-        }
-        Some(at)
-    }
-
-    #[inline(always)]
-    fn digits(&self, start: usize) -> Option<usize> {
-        let mut at = start;
-        while at < self.line.end {
-            let above = u8x16::from(self.line.window(at)) - u8x16::splat(b'0');
-            let count = (!above.min(u8x16::splat(9)).cmp_eq(above).move_mask()).trailing_zeros();
-            at = self.line.end.min(at + count as usize);
-            if count < 16 {
-                break;
-            }
-        }
-        (at > start).then_some(at)
+        let span = Span { start: start + quote, end: kind.end(self.line, start + quote)? };
+        self.scalars.push(Scalar { kind, span });
+        Some((span, span.end + quote))
     }
 }
 
@@ -291,7 +275,9 @@ mod tests {
         let (line, mut values) =
             (Line { padded: &padded(text.as_bytes()), end: text.len() }, Values::default());
         let text_of = |span| String::from_utf8_lossy(line.text(span)).into_owned();
-        paths.read(line, &mut values).then(|| values.first_of(&[place]).map(text_of))
+        paths
+            .read(line, &mut values, &mut Vec::new())
+            .then(|| values.first_of(&[place]).map(text_of))
     }
 
     #[test]

@@ -146,7 +146,7 @@ pub struct Plan {
 impl Plan {
     /// `floors` are the ascending lower edges of the etime buckets, from 0.
     pub fn read(text: &str, floors: Vec<u64>) -> Result<Self, BadPlan> {
-        let mut plan = Self { buckets: Buckets::new(floors), ..Self::default() };
+        let mut plan = Self { buckets: Buckets::new(&floors), ..Self::default() };
         for line in text.lines() {
             let mut words = Words(line.split_whitespace());
             let understood = words.0.next().and_then(|keyword| plan.take(keyword, words));

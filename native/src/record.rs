@@ -3,7 +3,6 @@
 use crate::bytes::Span;
 use crate::fields::{ATTRIBUTES, TIMERS};
 use crate::plan::Role;
-use crate::routes::Name;
 
 /// The key of a field that the line does not have. No text gives it.
 pub const ABSENT: u64 = 8 << 56;
@@ -40,9 +39,9 @@ pub struct Record {
     pub op: u64,
     pub etime_ns: u64,
     pub timers_ns: [u64; TIMERS],
-    /// A statement in the line, or else a part of the batch's `filters` or `path_names`.
+    /// A path or a statement in the line, or else a part of the batch's `filters`.
     pub subject: Part,
-    /// The same for paths that have the same names.
+    /// The same for paths that differ only in their ids.
     pub path_key: u64,
     /// The back end, and the one that failed before it.
     pub backends: [Part; 2],
@@ -75,7 +74,6 @@ pub struct Batch {
     pub records: Vec<Record>,
     pub attributes: Vec<Attributes>,
     pub filters: Vec<u8>,
-    pub path_names: Vec<Name>,
     /// One entry, into `stamp_texts`, each time that the stamp changes.
     stamps: Vec<Span>,
     stamp_texts: Vec<u8>,

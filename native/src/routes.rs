@@ -1,12 +1,9 @@
 //! Learning which segments of a log's paths hold values. The twin of `Routes` in `shapes.py`.
 
-use std::hash::Hasher;
+use foldhash::HashMap;
 
-use foldhash::fast::FoldHasher;
-use foldhash::{HashMap, SharedSeed};
-
-use crate::bytes::{Line, Span};
-use crate::record::Part;
+use crate::bytes::key_of;
+use crate::paths::DIGITS_OF_AN_ID;
 
 // The keys of `?`, `*` and the empty name, as `Line::key` gives them.
 const ANY: u64 = 1 << 56 | b'?' as u64;
@@ -18,42 +15,18 @@ const HEAVY: u32 = 4;
 const USUAL_HITS: u64 = 8;
 const HITS_TO_UNFOLD: u64 = 16;
 const LONGEST_SEGMENT: usize = 64;
+const MOST_USUAL: usize = 20_000;
 
-/// One segment of a path in a line.
-#[derive(Clone, Copy)]
-pub struct Name {
-    key: u64,
-    text: Part,
-}
-
-/// Cuts a path into its segments, with `?` for each that looks like a value. Gives a hash of them.
-#[inline(always)]
-pub fn append_names(line: Line, path: Span, names: &mut Vec<Name>) -> u64 {
-    // Not 0, which an empty name would leave unchanged.
-    let mut hasher = FoldHasher::with_seed(0x9e37_79b9_7f4a_7c15, SharedSeed::global_random());
-    let mut start = path.start;
-    for _ in 0..DEEPEST {
-        let (end, digits, has_at_sign) = line.segment(Span { start, ..path });
-        let span = Span { start, end };
-        let is_value = (0..3).fold(digits, |rest, _| rest & rest.wrapping_sub(1)) != 0 // four digits or more
-            || has_at_sign
-            || end - start > LONGEST_SEGMENT
-            || digits > 0 && is_short_value(line.text(span));
-        let key = if is_value { ANY } else { line.key(span) };
-        names.push(Name { key, text: Part::new(span) });
-        hasher.write_u128(u128::from(key) | 1 << 64);
-        if end == path.end {
-            return hasher.finish();
-        }
-        start = end + 1;
-    }
-    names.push(Name { key: REST, text: Part::default() });
-    hasher.write_u64(REST);
-    hasher.finish()
+/// An id or a hash, by its digits; a long token; a mail address; a number or a numbered file.
+fn is_value(name: &[u8]) -> bool {
+    let digits = name.iter().filter(|byte| byte.is_ascii_digit()).count();
+    digits >= DIGITS_OF_AN_ID
+        || name.len() > LONGEST_SEGMENT
+        || name.contains(&b'@')
+        || digits > 0 && is_short_value(name)
 }
 
 /// For a name with one to three digits.
-#[inline(always)]
 fn is_short_value(name: &[u8]) -> bool {
     let digits = name.iter().take_while(|byte| byte.is_ascii_digit()).count();
     digits > 0 && name.get(digits) == Some(&b'.')
@@ -111,25 +84,27 @@ impl Routes {
 
     /// The segment at which the path's route ends, or None if there is no room for it.
     #[inline(always)]
-    pub fn route(
-        &mut self,
-        path_key: u64,
-        names: &[Name],
-        line: &[u8],
-        refused: bool,
-        hits: u64,
-    ) -> Option<usize> {
-        if let Some(&end) = self.usual[usize::from(refused)].get(&path_key) {
-            return Some(end);
+    pub fn route(&mut self, key: u64, path: &[u8], refused: bool, hits: u64) -> Option<usize> {
+        match self.usual[usize::from(refused)].get(&key) {
+            Some(&end) => Some(end),
+            None => self.walk(key, path, refused, hits),
         }
+    }
+
+    fn walk(&mut self, path_key: u64, path: &[u8], refused: bool, hits: u64) -> Option<usize> {
         let (mut at, mut is_usual) = (0, true);
-        for &Name { mut key, text } in names {
+        for (depth, name) in path.split(|&byte| byte == b'/').enumerate() {
+            let mut key = if depth < DEEPEST { key_of(name) } else { REST };
             at = match self.segments[at].children.get(&key) {
                 Some(&child) => child,
                 None => {
-                    is_usual = false;
-                    key = self.placed(at, key, text.of(line), refused, hits);
-                    self.child_if_room(at, key, text.of(line))?
+                    if key != REST && is_value(name) {
+                        key = ANY;
+                    } else {
+                        is_usual = false;
+                        key = self.placed(at, key, name, refused, hits);
+                    }
+                    self.child_if_room(at, key, name)?
                 }
             };
             let segment = &mut self.segments[at];
@@ -141,7 +116,11 @@ impl Routes {
             }
         }
         if is_usual {
-            self.usual[usize::from(refused)].insert(path_key, at);
+            let usual = &mut self.usual[usize::from(refused)];
+            if usual.len() >= MOST_USUAL {
+                usual.clear();
+            }
+            usual.insert(path_key, at);
         }
         self.segments[at].ends = true;
         Some(at)

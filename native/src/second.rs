@@ -4,12 +4,16 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
+use crate::buckets::Counter;
 use crate::caller::Label;
 use crate::columns::{Columns, Example, SLOTS};
 use crate::fields::{ERROR, SERVER_ERROR, TIMERS};
 use crate::naming::Naming;
 use crate::plan::Plan;
 use crate::record::Record;
+
+/// Closed seconds, and the names that they use.
+pub type Block = (Columns, Naming);
 
 /// One wanted result, with all that was looked up for it.
 pub struct Operation<'a> {
@@ -46,8 +50,8 @@ pub struct Second {
     pub epochs: [i64; 2],
     cells: Vec<Cell>,
     cell_of: HashMap<u128, u32>,
-    /// A cell's place above a bucket, for each timed operation.
-    timed: Vec<u64>,
+    /// For each cell, the bucket of each timed operation.
+    timed: Vec<Vec<u16>>,
     lacks_fractions: bool,
     slots: [u32; SLOTS],
     slot_edges: [[u16; 2]; SLOTS],
@@ -82,7 +86,7 @@ impl Second {
             cell.sum_ns = cell.sum_ns.saturating_add(etime_ns);
             cell.sum_squares = cell.sum_squares.saturating_add(u128::from(etime_ns).pow(2));
             cell.peak_ns = cell.peak_ns.max(etime_ns);
-            self.timed.push(u64::from(place) << 16 | u64::from(record.bucket));
+            self.timed[place as usize].push(record.bucket);
             rank = 2 + etime_ns + if plan.queue_outside { record.timers_ns[2] } else { 0 };
             is_slow =
                 self.slowest.get(plan.limits.slowest - 1).is_none_or(|last| etime_ns > last.0);
@@ -128,6 +132,9 @@ impl Second {
                 sum_squares,
                 timers_ns,
             });
+            if self.timed.len() < self.cells.len() {
+                self.timed.push(Vec::new());
+            }
             self.cells.len() as u32 - 1
         })
     }
@@ -168,16 +175,17 @@ impl Second {
     }
 
     /// Adds the second to a block, and leaves it empty. An empty row marks a longer step's end.
-    pub fn close(&mut self, plan: &Plan, block: &mut Columns, naming: &mut Naming) {
+    pub fn close(&mut self, plan: &Plan, block: &mut Block, counter: &mut Counter) {
         let [first, last] = self.epochs;
-        self.close_as(first, plan, block, naming);
+        self.close_as(first, plan, block, counter);
         if last > first {
-            self.close_as(last, plan, block, naming);
+            self.close_as(last, plan, block, counter);
         }
     }
 
-    fn close_as(&mut self, epoch: i64, plan: &Plan, block: &mut Columns, naming: &mut Naming) {
-        self.close_cells(plan, block, naming);
+    fn close_as(&mut self, epoch: i64, plan: &Plan, block: &mut Block, counter: &mut Counter) {
+        self.close_cells(plan, block, counter);
+        let (block, naming) = block;
         self.close_examples(plan, block, naming);
         if std::mem::take(&mut self.lacks_fractions) {
             (self.slots, self.slot_edges) = Default::default();
@@ -188,7 +196,7 @@ impl Second {
         seconds.slot_edges.extend(std::mem::take(&mut self.slot_edges).as_flattened());
     }
 
-    fn close_cells(&mut self, plan: &Plan, block: &mut Columns, naming: &mut Naming) {
+    fn close_cells(&mut self, plan: &Plan, (block, naming): &mut Block, counter: &mut Counter) {
         let Columns { seconds, cells: to, buckets, counts, .. } = block;
         let cells = &self.cells;
         let flagged = |flag| move |cell: &Cell| if cell.outcome & flag == 0 { 0 } else { cell.ops };
@@ -208,13 +216,9 @@ impl Second {
         to.upstream_ns.extend(cells.iter().map(|cell| cell.timers_ns[0]));
         to.connect_ns.extend(cells.iter().map(|cell| cell.timers_ns[1]));
         to.queue_ns.extend(cells.iter().map(|cell| cell.timers_ns[2]));
-        self.timed.sort_unstable();
-        let mut runs = self.timed.chunk_by(|one, other| one == other).peekable();
-        for place in 0..cells.len() as u64 {
-            while let Some(run) = runs.next_if(|run| run[0] >> 16 == place) {
-                buckets.push(run[0] as u16);
-                counts.push(run.len() as u32);
-            }
+        for timed in &mut self.timed[..cells.len()] {
+            counter.append(timed, buckets, counts);
+            timed.clear();
             to.buckets_from.push(buckets.len() as u32);
         }
         seconds.ops.push(cells.iter().map(|cell| cell.ops).sum());
@@ -224,7 +228,6 @@ impl Second {
         seconds.cells_from.push(to.ops.len() as u32);
         self.cells.clear();
         self.cell_of.clear();
-        self.timed.clear();
     }
 
     fn close_examples(&mut self, plan: &Plan, block: &mut Columns, naming: &mut Naming) {

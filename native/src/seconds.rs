@@ -6,11 +6,12 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use crate::buckets::Counter;
 use crate::caller::Label;
 use crate::columns::Columns;
 use crate::naming::Naming;
 use crate::plan::Plan;
-use crate::second::Second;
+use crate::second::{Block, Second};
 
 /// With more open than this, the earliest is closed, so that the rest stay in the processor's cache.
 const MOST_OPEN: usize = 32;
@@ -22,8 +23,8 @@ pub struct Seconds {
     spare: Vec<usize>,
     /// The second last counted in, as the next line is likely to be in it too.
     current: Option<(i64, usize)>,
-    block: Columns,
-    naming: Naming,
+    block: Block,
+    counter: Counter,
     /// The last period in `block`. Lines for it or an earlier one go into a second block.
     closed_to: i64,
     late: usize,
@@ -31,17 +32,9 @@ pub struct Seconds {
 
 impl Default for Seconds {
     fn default() -> Self {
-        let (all, open, spare, current, naming, late) = Default::default();
-        Self {
-            all,
-            open,
-            spare,
-            current,
-            block: Columns::empty(),
-            naming,
-            closed_to: i64::MIN,
-            late,
-        }
+        let (all, open, spare, current, counter, late) = Default::default();
+        let block = (Columns::empty(), Naming::default());
+        Self { all, open, spare, current, block, counter, closed_to: i64::MIN, late }
     }
 }
 
@@ -80,7 +73,7 @@ impl Seconds {
         if let Some((&period, &place)) =
             self.open.range((Excluded(self.closed_to), Unbounded)).next()
         {
-            self.all[place].close(plan, &mut self.block, &mut self.naming);
+            self.all[place].close(plan, &mut self.block, &mut self.counter);
             self.open.remove(&period);
             self.spare.push(place);
             self.closed_to = period;
@@ -88,22 +81,20 @@ impl Seconds {
     }
 
     pub fn rename(&mut self, shapes: &HashMap<Label, Label>) {
-        self.naming.rename(shapes);
+        self.block.1.rename(shapes);
         self.open.values().for_each(|&place| self.all[place].rename(shapes));
     }
 
     /// At most two blocks, none of them empty.
     pub fn drain(&mut self, plan: &Plan, labels: &[String], held: Range<i64>) -> Vec<Columns> {
-        let next = self.block.empty_like();
-        let mut blocks = [
-            (std::mem::replace(&mut self.block, next), std::mem::take(&mut self.naming)),
-            (Columns::empty(), Naming::default()),
-        ];
+        let next = (self.block.0.empty_like(), Naming::default());
+        let mut blocks =
+            [std::mem::replace(&mut self.block, next), (Columns::empty(), Naming::default())];
         self.open.retain(|&period, &mut place| {
             let is_held = plan.step_s <= 1 && held.contains(&period);
             if !is_held {
-                let (block, naming) = &mut blocks[usize::from(period <= self.closed_to)];
-                self.all[place].close(plan, block, naming);
+                let block = &mut blocks[usize::from(period <= self.closed_to)];
+                self.all[place].close(plan, block, &mut self.counter);
                 if self.spare.len() >= 2 * MOST_OPEN {
                     self.all[place] = Second::default();
                 }

@@ -265,8 +265,8 @@ impl Tally {
             return Ok(self.own_shapes[usize::from(record.own_shape) - 1]);
         }
         let refused = record.result >= 300 && plan.refusals.contains(&record.result);
-        let names = record.subject.of(&lines.batch.path_names);
-        let end = self.routes.route(record.path_key, names, lines.line(record), refused, hits);
+        let path = record.subject.of(lines.line(record));
+        let end = self.routes.route(record.path_key, path, refused, hits);
         if !self.routes.folded.is_empty() {
             self.rename(plan, caller)?;
         }

@@ -232,7 +232,7 @@ def _selection_lines(plan: ScanPlan) -> Iterator[_Line]:
     yield from (("tested", key(attribute)) for attribute in _tested(plan))
     steps = plan.where.etime_steps() if plan.where else ()
     yield from (("etime", *step) for step in steps if step[0] < _LONGEST_NS)
-    yield ["step", 60 if plan.only_totals else 1]
+    yield ["step", 3600 if plan.only_totals else 1]
     if plan.group_by:
         yield ["group", key(TEXT_FIELDS[plan.group_by])]
     if plan.shapes:

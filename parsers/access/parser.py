@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC
+from functools import cached_property
 from math import floor, inf
 
 from lagscope.model.observations import (
@@ -58,7 +59,6 @@ class AccessParser:
         self._traits = Traits(self._plan, self.reader, context)
         self._describer = Describer(self._plan, self.reader)
         self._notices = Notices(context.origin, declared)
-        self._executor = self._new_executor()
         self._pairing: tuple[PortableExecutor, StampReader] | None = None
         self._judge: UnitJudge | None = None
         self._held = bytearray()
@@ -168,7 +168,9 @@ class AccessParser:
         zone = options.log_tz or (UTC if self.format.utc else None)
         return StampReader(zone, options.year, modified, self.format.stamp_layout)
 
-    def _new_executor(self) -> Executor:
+    @cached_property
+    def _executor(self) -> Executor:
+        """Made late, since a parser that only tells times needs none."""
         if kernel_name() == "native":
             # A followed log gets one thread, so as to leave the server's cores alone.
             threads = 1 if self._context.following else usable_threads()
