@@ -23,7 +23,7 @@ const MANY_QUESTIONS: usize = 16;
 pub struct Kernel {
     plan: Plan,
     tally: Tally,
-    threads: usize,
+    pub threads: usize,
 }
 
 impl Kernel {

@@ -56,6 +56,10 @@ impl Kernel {
         self.0.forgotten()
     }
 
+    fn set_threads(&mut self, threads: usize) {
+        self.0.threads = threads;
+    }
+
     fn set_unit(&mut self, unit_ns: u64) {
         self.0.set_unit(unit_ns);
     }

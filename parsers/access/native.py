@@ -37,6 +37,8 @@ _ATTRIBUTES = ("client", "user", "target", "host", "notes")  # found only where 
 _OF_WAITS = ("backend", "upstream", "connect", "queue")
 _LONGEST_NS = 2**63
 _MOST_THREADS = 4  # beyond this, the part that goes in file order is what takes the time
+# With fewer bytes than this to a second of the log, its analysis in Python needs a core to itself.
+_BYTES_OF_A_QUIET_SECOND = 10_000
 
 _Line = Sequence[str | int | bytes]
 
@@ -67,6 +69,7 @@ class NativeExecutor:
         from lagscope.parsers.access._kernel import Kernel
 
         self._kernel = Kernel(program_of(plan), BUCKET_FLOORS_NS, threads)
+        self._threads, self._fed_bytes = threads, 0
         self._plan = plan
         self._describer = describer
         self._names = Names(plan.format)
@@ -80,6 +83,7 @@ class NativeExecutor:
         self._kernel.set_unit(unit_ns)
 
     def feed(self, lines: bytes | memoryview, resolve: Resolve, unmatched: Unmatched) -> None:
+        self._fed_bytes += len(lines)
         self._kernel.feed(lines, (resolve, unmatched, self._name, self._accepts), True)
 
     def remember(self, lines: bytes | memoryview) -> None:
@@ -87,7 +91,12 @@ class NativeExecutor:
 
     def drain(self, held_from: int, held_to: int) -> tuple[list[Block], list[Fold]]:
         blocks, folds = self._kernel.drain(held_from, held_to)
-        return [self._block(*each) for each in blocks], [dict(fold) for fold in folds]
+        drained = [self._block(*each) for each in blocks]
+        seconds = sum(len(block.seconds.epoch) for block in drained)
+        is_quiet = self._fed_bytes < seconds * _BYTES_OF_A_QUIET_SECOND
+        self._kernel.set_threads(self._threads - is_quiet)
+        self._fed_bytes = 0
+        return drained, [dict(fold) for fold in folds]
 
     def _block(self, columns: list["array[int]"], names: list[str], picks: Sequence[Any]) -> Block:
         describe, unescaped = self._describer.operation, self._names.unescaped
