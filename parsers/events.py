@@ -101,7 +101,7 @@ _REQUEST = re.compile(
 
 
 def detect_events(sample: bytes, context: LogContext) -> "EventParser | None":
-    lines = [line for line in text_lines(sample)[:_SAMPLE_LINES] if line.strip()]
+    lines = [line for line in _uncoloured(sample)[:_SAMPLE_LINES] if line.strip()]
     matches = {
         form: sum(bool(re.match(form.line, line[:_LINE_ROOM])) for line in lines)
         for form in _FORMATS
@@ -116,6 +116,11 @@ def detect_events(sample: bytes, context: LogContext) -> "EventParser | None":
     parser = EventParser(_ANY_LOG, context, lines)
     stamped = sum(parser.time_of(line.encode()) is not None for line in lines)
     return parser if stamped and 50 * stamped >= len(lines) else None
+
+
+def _uncoloured(lines: bytes | memoryview) -> list[str]:
+    """Often only warnings and errors are coloured, which are too few to show a wrapper."""
+    return text_lines(re.sub(rb"\x1b\[[\d;]*m", b"", lines))
 
 
 def looks_like_requests(sample: bytes) -> bool:
@@ -170,7 +175,7 @@ class EventParser(PlainParser):
         self._reached: float | None = None
 
     def feed(self, lines: bytes | memoryview, arrived: float | None = None) -> None:
-        for line in text_lines(lines):
+        for line in _uncoloured(lines):
             if found := self._parts(line):
                 self._close_event()
                 self._begin_event(found)
@@ -194,7 +199,7 @@ class EventParser(PlainParser):
         return self.drain()
 
     def time_of(self, line: bytes) -> float | None:
-        found = self._parts(line.decode(errors="replace").rstrip("\r\n"))
+        found = self._parts("".join(_uncoloured(line)))
         return self._time(found) if found else None
 
     def _parts(self, line: str) -> re.Match[str] | None:

@@ -112,7 +112,8 @@ class LinePattern:
             quote = "" if name == "target" else '"'
             pattern = f"[^{stops}{quote}]{'*+' if before[-1:] in ('=', ':') else '++'}"
             if ending != " " and after[1:2] == " ":  # it may be inside too, as in `10.0.0.5:80: `
-                pattern += f"(?>(?:{re.escape(ending)}[^{stops}{quote}]++)*)"
+                marks = re.escape(ending)
+                pattern = f"{marks}*+{pattern}(?>(?:{marks}++[^{stops}{quote}]++)*)"
             pattern += _MORE_ITEMS * may_be_list
             if name in ("", "client") and not plain:  # some quote a value only if it needs that
                 pattern = f'(?>{pattern}|"{{quoted}}")'

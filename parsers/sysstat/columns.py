@@ -56,6 +56,11 @@ def plain_name(column: str) -> str:
     return column.removeprefix("%").removesuffix("/s").removesuffix("-percent")
 
 
+def cpu_name(label: str) -> str:
+    """A core's number, or `all`, which sar translates and `sadf -d` writes as -1."""
+    return ALL_CPUS if label.strip().isalpha() or int(label) == -1 else str(int(label))
+
+
 def readings_of(subject: str, values: Mapping[str, float]) -> dict[str, float]:
     """One row's readings, from its columns under their plain names."""
     readings = {

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lagscope.parsers.sysstat.columns import (
-    ALL_CPUS,
     CPU,
     DISK,
     HOST,
@@ -92,7 +91,7 @@ def _fractions(cells: Sequence[str]) -> list[bool]:
 def _row(group: Group, cells: list[str]) -> Row:
     item, *figures = cells if group.subject != HOST else ["", *cells]
     values = dict(zip(group.columns, map(_number, figures), strict=True))
-    return group.subject, ALL_CPUS if (group.subject, item) == (CPU, "-1") else item, values
+    return group.subject, item, values
 
 
 def _number(cell: str) -> float:

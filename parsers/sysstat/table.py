@@ -6,7 +6,7 @@ from math import isnan, nan
 
 from lagscope.model.observations import HostSample, Origin
 from lagscope.model.readings import disk_totals, link_totals
-from lagscope.parsers.sysstat.columns import ALL_CPUS, CPU, DISK, HOST, LINK, readings_of
+from lagscope.parsers.sysstat.columns import ALL_CPUS, CPU, DISK, HOST, LINK, cpu_name, readings_of
 from lagscope.parsers.sysstat.devices import counted_links, is_partition, physical_disks
 
 MOST_SAMPLES = 100_000
@@ -24,6 +24,8 @@ class Table:
     def add(
         self, end: int, interval: int, subject: str, item: str, values: Mapping[str, float]
     ) -> None:
+        """Raises ValueError for a processor that is neither a core nor all of them."""
+        item = cpu_name(item) if subject == CPU else item
         readings = readings_of(subject, values)
         if subject == CPU and item != ALL_CPUS:
             readings = {name: readings[name] for name in readings.keys() & {"cpu_pct"}}

@@ -3,6 +3,7 @@
 # ruff: noqa: E501  A log's line is easier to read in one piece.
 
 import re
+from itertools import cycle
 
 import pytest
 
@@ -151,6 +152,17 @@ TEXT = {
     "IIS's own format": "«client», -, «end:%m/%d/%y», «end:%T», W3SVC1, WEB1, 10.0.0.5, «ms», "
     "«received», «size», «status», 0, «method», «path», -,",
     "JMeter with no header": "«start_ms»,«ms»,Open page,«status»,OK,Group 1-1,text,true,«size»,1,1",
+    "nginx, a label inside quotes": NGINX + ' 0.002 "request_time=«s»"',
+    "nginx, several labels inside quotes": NGINX + ' "urt=«up_s» rt=«s»"',
+    "nginx, labels of several words": COMMON + " upstream response time=«up_s» request time=«s»",
+    "nginx, a latitude of six decimals": NGINX + " 52.5«frac»00 «s»",
+    "LTSV, the stamp's label unknown": "at_ngx:«end_clf»\treq:«request»\tstatus:«status»\trt:«s»",
+    "nginx, spaces around equals signs": NGINX + " request_time = «s» age = 9«s»",
+    "Tomcat 10, then the time to commit": COMMON + " «us» «up_ms»",
+    "Apache, then a process id": APACHE + " «us» «status»«whole_s»",
+    "Artifactory 6": "«end:%Y%m%d%H%M%S»|«ms»|REQUEST|«client»|«method»|«path»|«status»|«size»",
+    "Synapse": '«end_iso» «client» Processed request: «s»sec/0.001sec (0.002sec, 0.000sec) «status» "«request»"',
+    "a common-log date in digits": NGINX.replace("«end_clf»", "«end:%d/%m/%Y:%T %z»") + " «s»",
     "stern": "shop web-7d9f-abcde nginx " + NGINX + " «s»",
     "stern and Envoy": 'web-7d9f-abcde istio-proxy [«start_iso»] "«request»" «status» - 0 «size» '
     '«ms» «up_ms» "«client»" "«agent»" "«id»" "shop" "10.0.0.4:8080"',
@@ -187,6 +199,9 @@ JSON = {
     "API Gateway": '{"requestTime":"«start_clf»","httpMethod":"«method»","resourcePath":"«path»",'
     '"status":"«status»","responseLatency":"«ms»","integrationLatency":"«up_ms»"}',
     "HAProxy": '{"time":"«start_iso»",' + ASKED + ',"Tr":«up_ms»,"Ta":«ms»}',
+    "HAProxy, the session's time": '{"time":"«start_iso»",'
+    + ASKED
+    + ',"t":{"tr":«up_ms»,"tt":«ms»}}',
     "Tomcat 9": '{"time":"[«end_clf»]","request":"«request»","statusCode":"«status»",'
     '"elapsedTime":"«ms»"}',
     "Cloudflare, dates": '{"ClientRequestURI":"«path»","EdgeEndTimestamp":"«end_iso»",'
@@ -270,6 +285,7 @@ TABLES = {
         "time;url;status;duration_s",
         "«end:%d.%m.%Y %T»;«path»;«status»;«whole_s»,«frac»",
     ),
+    "a page and a result": ("When,Page,Result,Time taken (ms)", "«end_iso»,«path»,«status»,«ms»"),
     "tabs": ("ts\tpath\tcode\tseconds", "«end_s»\t«path»\t«status»\t«s»"),
 }
 LOGS = {
@@ -362,6 +378,77 @@ def test_each_request_is_timed_once_in_whichever_form_it_is_logged(usual, other,
 def test_a_second_duration_key_in_another_unit_is_named():
     data = by_turns(STAMPED + ',"request_time":«s»}', STAMPED + ',"took_ms":«ms»}', requests(0))
     assert "took_ms in place of request_time" in reading_of(data).source.assumptions[0]
+
+
+def test_of_two_duration_keys_in_different_units_the_commoner_is_read():
+    data = by_turns(STAMPED + ',"took_ms":«ms»}', STAMPED + ',"request_time":«s»}', requests(1, 9))
+    assert data.count(b"took_ms") == data.count(b"request_time") + 1
+    assert "request_time in place of took_ms" in reading_of(data).source.assumptions[0]
+
+
+def with_last_field(line, values, typical_ms=180):
+    made = requests(0, typical_ms=typical_ms)
+    rows = zip(made, cycle(values))
+    return made, b"".join(written(f"{line} {value}", [each]) for each, value in rows)
+
+
+@pytest.mark.parametrize(
+    ("line", "values", "server", "is_timed"),
+    [
+        (COMMON + " «us»", [1, 2, 1, 7, 25], "tomcat10", True),
+        (COMMON + " «us»", [811, 20455], "tomcat10", True),
+        (COMMON + " «us»", range(400, 9000, 830), "tomcat10", False),
+        (COMMON + " «ms»", [1, 2, 1, 7, 25], "tomcat9", False),
+        (NGINX + " «s»", ["2.125", "1.504", "1.875"], None, True),
+        (NGINX + " «s»", ["12.125", "0.904", "41.875"], None, False),
+        (NGINX, [811, 20455], None, False),
+    ],
+)
+def test_another_number_at_the_end_is_not_taken_for_the_duration(line, values, server, is_timed):
+    made, data = with_last_field(line, values)
+    reading = reading_of(data, format=server)
+    assert sorted(reading.etimes_ms) == sorted(each.ms for each in made if is_timed)
+    assert is_timed or "--log-format" in reading.source.advice[0]
+
+
+@pytest.mark.parametrize("client", ["2001:db8::1", "::1"])
+def test_an_address_before_a_colon_may_be_ipv6(client, executor):
+    made = [each._replace(client=client) if each.number == 7 else each for each in requests(0)]
+    reading = reading_of(written('[«end_clf»] «client»: "«request»" «status» «s»', made))
+    assert (reading.ops, reading.unread) == (len(made), 0)
+
+
+@pytest.mark.parametrize("fields", ["«ms» «size»", "- «size» «ms»"])
+def test_answers_without_a_body_show_which_number_is_the_size(fields):
+    made = [
+        each._replace(status=304, size=0)
+        if each.number % 3 == 0
+        else each._replace(size=each.size // 20)
+        for each in requests(0)
+    ]
+    reading = reading_of(written(COMMON.replace("«size»", fields), made), format="tomcat9")
+    assert sorted(reading.etimes_ms) == sorted(each.ms for each in made)
+
+
+def test_fine_stamps_show_the_start_with_no_slow_request():
+    made = [each for each in requests(0, 60, gap_ms=20) if each.ms < 999]
+    line = '{"time":"«start_iso»",' + ASKED + ',"duration_ms":«ms»}'
+    assert reading_of(written(line, made)).source.stamps_start
+    assert not reading_of(written(line.replace("start", "end"), made)).source.stamps_start
+
+
+def test_slow_clients_do_not_make_the_upstreams_time_the_requests():
+    made, data = with_last_field(NGINX + " «s»", ["0.004", "0.020", "0.090"], typical_ms=3000)
+    assert sorted(reading_of(data).etimes_ms) == sorted(each.ms for each in made)
+
+
+@pytest.mark.parametrize(("line", "gap_ms"), [(NGINX + " «us»", 1000), (APACHE + " «ms»", -1000)])
+def test_a_slow_request_on_the_last_line_shows_what_the_stamp_marks(line, gap_ms):
+    *made, last = sorted(each._replace(ms=50 + each.number * 9) for each in requests(0))
+    made.append(last._replace(start_ms=made[-1].start_ms + gap_ms, ms=4000))
+    reading = reading_of(written(line, made))
+    assert slowest_in(reading) == slowest_of(made)
+    assert "the stamp" in reading.source.assumptions[0]
 
 
 @pytest.mark.parametrize(

@@ -125,8 +125,10 @@ ESCAPES = {
 }
 
 
-@pytest.mark.parametrize("agent", ["9.999", "9999 ms", "9.999 9.999", "9/9999999", "x rt=9.999"])
-@pytest.mark.parametrize("tail", ["", " «s»"])
+@pytest.mark.parametrize(
+    "agent", ["9.999", "9999 ms", "9.999 9.999", "9/9999999", "rt=9.999", "x rt=9.999"]
+)
+@pytest.mark.parametrize("tail", ["", " «s»", ' "«s» «up_s»"', ' "rt=«s»"'])
 def test_a_header_that_looks_like_a_duration_is_not_taken_for_one(agent, tail):
     line = '«client» - - [«end_clf»] "«request»" «status» «size» "-" "«agent»"' + tail
     honest = requests(0, 12)

@@ -25,6 +25,7 @@ STAMP = "[25/Mar/2026:13:00:00 +0100]"
         (f"{STAMP} NSMMReplicationPlugin - agmt resumed", "NSMMReplicationPlugin - agmt resumed"),
         (f"{STAMP} - WARNING<20805> - Backend - conn=-1 op=-1", "WARNING: Backend - conn=-1 op=-1"),
         ("2026/03/25 12:00:00 [error] 7#7: *12 upstream timed out", "error: upstream timed out"),
+        ("\x1b[31m2026/03/25 12:00:00 [error] 7#7: refused\x1b[0m", "error: refused"),
         ("[Wed Mar 25 12:00:00.000000 2026] [mpm_event:error] [pid 1:tid 2] full", "error: full"),
         ("25-Mar-2026 12:00:00.000 SEVERE [main] org.apache.Foo.start Failed", "SEVERE: Failed"),
         ("Mar 25, 2026 12:00:00 PM org.apache.Foo start\nINFO: Started", "INFO: Started"),

@@ -64,6 +64,17 @@ def test_a_cut_off_json_export_loses_only_its_last_sample():
     assert [note.kind for note in only(Note, observations)] == ["unread"]
 
 
+@pytest.mark.parametrize("label", [b"ALL", b" all ", b"alle", b"-1"])
+def test_all_processors_under_another_label_are_not_taken_for_a_core(label):
+    data = export("samples.json")
+    assert samples(data.replace(b'"cpu": "all"', b'"cpu": "%s"' % label)) == samples(data)
+
+
+def test_a_label_that_is_no_processors_is_told_of():
+    data = export("samples.json").replace(b'"cpu": "all"', b'"cpu": "all 2"', 1)
+    assert sum(note.lines for note in only(Note, parsed(detect_sysstat, data))) == 1
+
+
 def test_a_stamp_is_the_end_of_its_interval_and_offline_cores_are_left_out():
     text = section(CPU, "-1;20.00;0.00;5.00;15.00;0.00;60.00", "1;0.00;0.00;0.00;0.00;0.00;0.00")
     observations = parsed(detect_sysstat, text, shift_s=60)

@@ -13,12 +13,12 @@ _ROLES = {
     "stamp": "msec starttime|startedat|start|begintime|requeststart|edgestarttimestamp timestamp "
     "time|timeiso8601|timelocal|ts|datetime|t|asctime endtime|edgeendtimestamp date|eventtime",
     "result": "status|statuscode|responsecode|responsestatus|responsestatuscode|scstatus|"
-    "edgeresponsestatus|elbstatuscode|downstreamstatus code|response|st",
+    "edgeresponsestatus|elbstatuscode|downstreamstatus code|response|st|result",
     "request": "request|requestline|req|firstline message|msg",
     "kind": "method|requestmethod|verb|csmethod|clientrequestmethod",
     "target": "requesturi|originalurl|urloriginal|clientrequesturi uri|path|url|requestpath|"
     "requesturl|urlpath|csuristem|csuri|clientrequestpath|target|urlfull request|req "
-    "endpoint|route|label|resourcepath",
+    "endpoint|route|label|resourcepath|page",
     "query": "args|querystring|query|csuriquery|urlquery",
     "client": "remoteaddr|remoteaddress|clientip|remoteip|client|clientaddr|clientaddress|cip "
     "remotehost|ip|sourceip|remote|downstreamremoteaddress xforwardedfor|forwardedfor|xff|fwd host",
@@ -32,7 +32,8 @@ _ROLES = {
     "etime": "requesttime|requestduration|reqtime|rt|totaltime|totalduration|timetaken|"
     "latenciesrequest|ta|eventduration duration|elapsed|elapsedtime|dur "
     "responsetime|resptime|latency|responselatency|took|service|servetime|timetoserve|"
-    "processingtime|processtime|executiontime|exectime|runtime|cost|taken time|d|t|total|response",
+    "processingtime|processtime|executiontime|exectime|runtime|cost|taken|takentime "
+    "time|d|t|total|response|tt",
     "upstream": "upstreamresponsetime|urt|upstreamtime|upstreamservicetime|apptime|latenciesproxy|"
     "upstreamduration|upstreamlatency|targetprocessingtime|originresponseduration|"
     "integrationlatency|tr",

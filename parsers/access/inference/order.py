@@ -7,7 +7,7 @@ order.
 
 from bisect import bisect
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from math import exp, inf
 
 from lagscope.parsers.access.inference.stamps import Stamps
@@ -27,6 +27,10 @@ def marks_start(durations: _Seconds, stamps: Stamps) -> bool | None:
     """Whether stamps mark the start, judged from slow requests. None if none overlapped others."""
     if explains_order(durations, stamps):
         return True
+    # Fine stamps show it for quick requests too, if many step back and next to none do once ended.
+    steps_back = _disorder(stamps, delay_s=0) if stamps.step_s < 1 else 0
+    if steps_back >= _STEPS_TO_JUDGE and 10 * _disorder(stamps, durations, 0) < steps_back:
+        return True
     return False if 10 * _disorder(stamps) < _disorder(stamps, durations) else None
 
 
@@ -45,6 +49,23 @@ def marks_start_when_busy(durations: _Seconds, stamps: Stamps) -> bool | None:
     return True if steps_back >= max(_STEPS_TO_JUDGE, expected / 3) else None
 
 
+def slowest_marks_start(durations: _Seconds, stamps: Stamps) -> bool | None:
+    """A weaker sign, for a slow request with too little after it to be overtaken by much.
+
+    If stamps mark the start, it is the one line that steps back. If they mark the end, it follows
+    the longest silence, since its client was waiting.
+    """
+    rows = zip(stamps.times, durations, strict=True)
+    timed = [(time, duration or 0) for time, duration in rows if time is not None]
+    gaps = sorted((took, time - before) for (before, _), (time, took) in pairwise(timed))
+    if len(gaps) < _STEPS_TO_JUDGE or gaps[-1][0] < 2:
+        return None
+    (took, gap), others = gaps[-1], [gap for _, gap in gaps[:-1]]
+    if -took - stamps.step_s < gap < 0 <= min(others):
+        return True
+    return False if max(others) < gap <= took + max(others) else None
+
+
 def _expected_steps_back(durations: list[float], rate: float) -> float:
     """How often the stamps would go backwards if they marked the start. `durations` are sorted.
 
@@ -59,11 +80,13 @@ def _expected_steps_back(durations: list[float], rate: float) -> float:
     return expected
 
 
-def _disorder(stamps: Stamps, durations: _Seconds | None = None) -> int:
+def _disorder(
+    stamps: Stamps, durations: _Seconds | None = None, delay_s: float = _WRITE_DELAY_S
+) -> int:
     """How many lines would have ended before one that was written earlier."""
     count, latest = 0, -inf
     for time, duration in zip(stamps.times, durations or [0] * len(stamps.times), strict=True):
         if time is not None and duration is not None:
-            count += time + duration + stamps.step_s + _WRITE_DELAY_S < latest
+            count += time + duration + stamps.step_s + delay_s < latest
             latest = max(latest, time + duration)
     return count

@@ -12,7 +12,7 @@ from lagscope.parsers.access.inference.order import marks_start_when_busy
 from lagscope.parsers.access.inference.proposal import Proposal
 from lagscope.parsers.access.inference.records import columns_of, record_proposal
 from lagscope.parsers.access.inference.roles import Roles, named_roles, placed_roles
-from lagscope.parsers.access.inference.splitting import tokens_of
+from lagscope.parsers.access.inference.splitting import rows_of
 from lagscope.parsers.access.inference.stamps import Stamps
 from lagscope.parsers.access.inference.tables import table_proposal
 from lagscope.parsers.access.inference.text import text_proposal
@@ -81,7 +81,7 @@ def _roles_without_a_stamp(lines: list[bytes]) -> Roles:
     line = lines[len(lines) // 2]
     if columns := columns_of([line]):
         return named_roles(columns)
-    columns = layout_of([tokens_of(line.decode(errors="replace"), " ")], " ").columns
+    columns = layout_of(rows_of([line.decode(errors="replace")], " "), " ").columns
     return placed_roles(columns)
 
 

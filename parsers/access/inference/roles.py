@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
+from itertools import takewhile
+from statistics import median_low
 
 from lagscope.parsers.access.inference.columns import Column
 from lagscope.parsers.access.inference.names import plain
@@ -97,12 +99,31 @@ def placed_roles(columns: Sequence[Column]) -> Roles:
     if "stamp" in roles:
         _place_people(columns, roles)
     if "result" in roles:
-        size = columns[columns.index(roles["result"]) + 1 :][:1]
-        sizes = [
-            each for each in size if not each.name and (each.holds("integer") or not each.present)
-        ]
-        _take(roles, "bytes", sizes)
+        _take(roles, "bytes", _sizes(columns, roles["result"]))
     return roles
+
+
+def without_a_body(column: Column, status: Column) -> list[float]:
+    """Its values for the answers that have none."""
+    rows = zip(status.values, column.numbers, strict=True)
+    return [number or 0 for code, number in rows if code in ("204", "304")]
+
+
+def _sizes(columns: Sequence[Column], status: Column) -> list[Column]:
+    """The field after the status, unless answers without a body show that it is the next one."""
+    following = columns[columns.index(status) + 1 :][:2]
+    sizes = list(
+        takewhile(lambda it: not it.name and (it.holds("integer") or not it.present), following)
+    )
+    if len(sizes) < 2 or not sizes[1].present:
+        return sizes
+    bodies = [size for size in sizes[1].sorted_numbers if size] or [0]
+    first, second = (without_a_body(each, status) for each in sizes)
+    is_second = len(second) > 1 and not any(second) and median_low(bodies) >= 100
+    # A size that includes the headers is never small, and much the same for all of these.
+    if is_second and (not sizes[0].present or 0 < min(first) < max(100, max(first) / 2)):
+        return sizes[1:]
+    return sizes
 
 
 def free(columns: Sequence[Column], roles: Roles) -> list[Column]:

@@ -15,7 +15,8 @@ _LEAST_SEPARATORS = 3
 
 _QUOTED = r'[^"\\]*+(?:\\.[^"\\]*+)*'
 _NUMBER = r"[+-]?\d+(?:\.\d+)?"
-_TIMERS_TEXT = rf"{_NUMBER}(?: [nuµm]?s|(?:[/ ]{_NUMBER})+)"
+_LABELLED = rf"[a-z_]+(?:=|: ?)(?:{_NUMBER}[nuµm]?s?|-)"
+_TIMERS_TEXT = rf"{_NUMBER}(?: [nuµm]?s|(?:[/ ]{_NUMBER})+)|{_LABELLED}(?:,? {_LABELLED})*"
 _WORD_AND_TIME = rf"[a-z]+:? {_NUMBER} ?(?:{'|'.join(UNIT_WORDS)})"
 _ATTEMPT = rf"(?:{ADDRESS}|unix:[^ ,]+|\d+(?:\.\d+)?|-)"
 _END = r"(?=(?:[,;:]|\*+|(?<=[\ds])>)?(?:[\s\])|]|$))"
@@ -29,7 +30,8 @@ _FIELD = re.compile(
             rf'"(?P<quoted>{_QUOTED})"',
             rf"(?P<list>{_ATTEMPT}(?:(?:{LIST_GAP}){_ATTEMPT})+)(?=\s|$)",
             r"(?P<address>\[[\da-f]*:[\da-f]*:[\da-f:.]*\](?::\d+)?)",
-            rf"(?P<numbers>(?!HTTP/)(?:[A-Z_]+|{_NUMBER})(?:[/|]{_NUMBER})+){_END}",
+            rf"(?P<numbers>(?!HTTP/)(?:[A-Z_]+|{_NUMBER})(?:[/|]{_NUMBER})+"
+            rf"|{_NUMBER}[nuµm]?s(?:ec)?(?:/{_NUMBER}[a-z]*)+){_END}",
             r"(?P<glued>\d+(?:\.\d+)?)(?=(?:u?rt|u[ch]t|[a-z_]+_time)=)",  # to nginx's next label
             r"\{(?P<braced>[^{}]*)\}",
             r"\[(?P<empty>)\]",
@@ -39,7 +41,8 @@ _FIELD = re.compile(
         )
     )
 )
-_LABEL = re.compile(r"([A-Za-z_@][\w.-]*)(=|: ?| (?=[^\s\]]+\]|\d|-(?: |$)))")
+_SPACED_NAME = r"(?i:(?:(?:upstream|request|response|connect|header|total) ){1,3}time)(?=[=:])"
+_LABEL = re.compile(rf"({_SPACED_NAME}|[A-Za-z_@][\w.-]*)(=| = |: ?| (?=[^\s\]]+\]|\d|-(?: |$)))")
 _HAS_STAMP = re.compile(rf"(?<![\w.])(?:{STAMP})").search
 _STAMP_CELL = rf'(?:[^/"]{{0,60}} )?"?\[?(?:{STAMP})'  # slow to compile, and seldom needed
 _HAS_METHOD = re.compile(rf"\b(?:{METHOD})\b").search
@@ -73,14 +76,27 @@ def separator_of(lines: Sequence[str]) -> str:
     return " "
 
 
-def has_quoted_timers(line: str) -> bool:
-    return bool(re.search(f'"{_TIMERS_TEXT}"', line))
+def rows_of(lines: Sequence[str], separator: str) -> list[list[Token]]:
+    """A client could have written a field such as `"12 ms"` or `"rt=0.012"`, so that is split only
+    if every line has one in the same place.
+    """
+    rows = [list(_words(line) if separator == " " else _cells(line, separator)) for line in lines]
+    timers = [_quoted_timers(row) for row in rows]
+    shared = set.intersection(*map(set, timers)) if len(rows) > 2 else set()
+    for row, places in zip(rows, timers, strict=True):
+        for at, token in sorted((places[nth] for nth in shared), reverse=True):
+            row[at : at + 1] = token.before, *_with_label(_words(token.value), token.label)
+    return list(_without_stray_labels([_tokens(row) for row in rows]))
 
 
-def tokens_of(line: str, separator: str, opens_timers: bool = False) -> list[Token]:
-    """`opens_timers` splits a field such as `"12 ms"`, which a client could have written."""
-    pieces = _words(line) if separator == " " else _cells(line, separator)
-    pieces = _with_timers_opened(pieces) if opens_timers else pieces
+def _quoted_timers(pieces: Sequence[Token | str]) -> dict[int, tuple[int, Token]]:
+    """By their number among the quoted fields: where each is among the pieces, and its token."""
+    tokens = [(at, each) for at, each in enumerate(pieces) if isinstance(each, Token)]
+    quoted = [(at, token) for at, token in tokens if token.kind == "quoted"]
+    return {nth: it for nth, it in enumerate(quoted) if re.fullmatch(_TIMERS_TEXT, it[1].value)}
+
+
+def _tokens(pieces: Sequence[Token | str]) -> list[Token]:
     tokens, before = [], ""
     for piece in pieces:
         if isinstance(piece, str):
@@ -92,7 +108,7 @@ def tokens_of(line: str, separator: str, opens_timers: bool = False) -> list[Tok
     return [*tokens, Token(before.rstrip(" "), "", kind="end")]
 
 
-def without_stray_labels(rows: Sequence[list[Token]]) -> Iterator[list[Token]]:
+def _without_stray_labels(rows: Sequence[list[Token]]) -> Iterator[list[Token]]:
     """An unknown `name=` that only some lines have is part of a value, such as a query."""
     in_every_line = set.intersection(*({token.label for token in row} for row in rows))
 
@@ -104,14 +120,6 @@ def without_stray_labels(rows: Sequence[list[Token]]) -> Iterator[list[Token]]:
         return Token(token.before.removesuffix(label), label + token.value)
 
     return ([joined(token) for token in row] for row in rows)
-
-
-def _with_timers_opened(pieces: Iterator[Token | str]) -> Iterator[Token | str]:
-    for piece in pieces:
-        if isinstance(piece, Token) and re.fullmatch(_TIMERS_TEXT, piece.value):
-            yield from (piece.before, *_with_label(_words(piece.value), piece.label))
-        else:
-            yield piece
 
 
 def _words(text: str) -> Iterator[Token | str]:
@@ -132,7 +140,7 @@ def _words(text: str) -> Iterator[Token | str]:
 
 
 def _label_at(text: str, position: int) -> re.Match[str] | None:
-    """`name=` is always a label. `name:` and `name ` count only for known names."""
+    """`name=` is always a label. `name:`, `name = ` and `name ` count only for known names."""
     found = _LABEL.match(text, position)
     if not found or found[2] == "=":
         return found
@@ -181,7 +189,8 @@ def _cells(line: str, separator: str) -> Iterator[Token | str]:
         if separator in CSV_SEPARATORS and len(text) > 1 and text[0] == text[-1] == '"':
             text = text[1:-1]  # any cell may be quoted, so that is no part of the layout
         label = _LABEL.match(text)
-        if label and (label[2] == " " or not roles_named((label[1],))):
+        is_known = label and (roles_named((label[1],)) or is_stamp(text[label.end() :].strip("[]")))
+        if label and (label[2] == " " or not is_known):
             label = None
         name, value = (label[1], text[label.end() :]) if label else ("", text)
         yield label[0] if label else ""

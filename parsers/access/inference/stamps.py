@@ -20,9 +20,13 @@ _TIME = (
     r"(?: ?(?P<p>[AP]M))?(?: (?P<late_Y>20\d\d)(?![\w.:/]))?"
     r"(?: ?(?P<z>Z|UTC|GMT|[+-]\d\d:?\d\d|(?<! )[+-]\d\d)(?![\w.]))?"
 )
+_COMPACT = (
+    r"(?P<Y>20\d\d)(?P<m>[01]\d)(?P<d>[0-3]\d)T?(?P<H>[0-2]\d)(?P<M>[0-5]\d)(?P<S>[0-5]\d)"
+    r"(?:\.(?P<f>\d+))?(?P<z>Z)?(?![\w.])"
+)
 # Seconds since 2001, with or without a fraction, or the same in ms, µs or ns.
 _EPOCH = r"(?P<s>[12]\d{9})(?:\.(?P<f>\d+)|(?P<glued_f>(?:\d{3}){1,3}))?(?![\w.])"
-_SHAPES = [re.compile(shape) for shape in (*(date + _TIME for date in _DATES), _EPOCH)]
+_SHAPES = [re.compile(shape) for shape in (*(date + _TIME for date in _DATES), _COMPACT, _EPOCH)]
 
 STAMP = "|".join(re.sub(r"\?P<\w+>", "?:", shape.pattern) for shape in _SHAPES)
 is_stamp = re.compile(STAMP).fullmatch
@@ -79,7 +83,8 @@ def _day_first(matches: list[re.Match[str]]) -> tuple[bool, str]:
     dates = [match for match in matches if "first" in match.groupdict()]
     if not dates or any(int(date["second"]) > 12 for date in dates):
         return False, ""
-    if any(int(date["first"]) > 12 or date[0][date.end("first")] == "." for date in dates):
+    # Dots go with the day first, and so does the common log's colon before the time.
+    if any(int(date["first"]) > 12 or re.match(r"\d+\.|[\d/]+:", date[0]) for date in dates):
         return True, ""
     return False, (
         "the dates are read with the month first; otherwise swap %m and %d in the declaration "

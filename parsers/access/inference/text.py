@@ -11,11 +11,9 @@ from lagscope.parsers.access.inference.proposal import Proposal, general_setting
 from lagscope.parsers.access.inference.roles import is_access_log, placed_roles
 from lagscope.parsers.access.inference.splitting import (
     Token,
-    has_quoted_timers,
     has_stamp,
+    rows_of,
     separator_of,
-    tokens_of,
-    without_stray_labels,
 )
 from lagscope.parsers.access.inference.timing import Known, Timing, timing_of
 from lagscope.parsers.access.separated import LinePattern
@@ -38,9 +36,7 @@ def text_proposal(lines: Sequence[str], known: Known) -> Proposal | None:
     lines = [line for line in lines if _TCP_SESSION not in line] or lines
     separator = separator_of(lines)
     groups: dict[object, _Rows] = defaultdict(list)
-    opens_timers = len(lines) > 2 and all(map(has_quoted_timers, lines))
-    split = without_stray_labels([tokens_of(line, separator, opens_timers) for line in lines])
-    for line, tokens in zip(lines, split, strict=True):
+    for line, tokens in zip(lines, rows_of(lines, separator), strict=True):
         if len(tokens) <= _MOST_FIELDS:
             groups[outline(tokens)].append((line, tokens))
     rules = _Rules(lines, known._replace(is_sole_layout=len(groups) == 1))

@@ -2,21 +2,35 @@
 
 from collections.abc import Sequence
 from itertools import pairwise, permutations
-from statistics import median_low
 
 from lagscope.parsers.access.declaration import Unit
 from lagscope.parsers.access.inference.columns import Column
+from lagscope.parsers.access.inference.likeness import (
+    LINES_TO_JUDGE,
+    adds_headers,
+    has_lists,
+    is_coarser,
+    is_like_a_timer,
+    is_part,
+    is_usual,
+    repeats,
+    spread,
+    total,
+    tracks,
+    typical,
+    varies,
+    without_parts,
+)
 from lagscope.parsers.access.inference.names import UNIT_WORDS, names_a_part
 from lagscope.parsers.access.inference.order import explains_order
-from lagscope.parsers.access.inference.roles import Roles, free
+from lagscope.parsers.access.inference.roles import Roles, free, without_a_body
 from lagscope.parsers.access.inference.stamps import Stamps
-from lagscope.parsers.access.inference.units import in_seconds, possible_units, seconds_per
+from lagscope.parsers.access.inference.units import in_seconds, possible_units
 from lagscope.parsers.access.separated import TIMERS
 
-_LINES_TO_JUDGE = 5
-_USUAL_S = 5
 _CLOCK_TICK_S = 0.002  # nginx's timers can exceed the whole request's by this much
-_FEWEST_HEADER_BYTES, _MOST_HEADER_BYTES = 100, 2000
+_FEWEST_HEADER_BYTES = 100
+_LONG_S = 0.5  # for the typical request
 
 
 class Timers:
@@ -53,15 +67,21 @@ class Timers:
         named = [column for column in free(self._columns, self._roles) if role in column.roles]
         may_be_unused = role != "etime"
         named = [each for each in named if each.is_duration or (may_be_unused and not each.present)]
-        most = max((len(column.present) for column in named), default=0)
+
+        def is_rarer(column: Column) -> bool:
+            """Another has more values where this one has none than this one has in all."""
+            gaps = [at for at, number in enumerate(column.numbers) if number is None]
+            filled = (sum(other.numbers[at] is not None for at in gaps) for other in named)
+            return max(filled) > len(column.present)
+
         return min(
             named,
             key=lambda column: (
-                2 * len(column.present) < most,
+                is_rarer(column),
                 self.stated_unit(column) == "s" and not column.decimals,  # whole seconds
                 column.roles[role].rank,
                 self.stated_unit(column) is None,
-                -_total(column) if role == "upstream" else 0,  # HAProxy's Tr, and not its TR
+                -total(column) if role == "upstream" else 0,  # HAProxy's Tr, and not its TR
             ),
             default=None,
         )
@@ -71,11 +91,11 @@ class Timers:
         fields = [each for each in free(self._columns, self._roles) if each.name]
         fields = [each for each in fields if each.is_duration and each.is_complete]
         upstream = self._roles.get("upstream")
-        wholes = [each for each in fields if upstream and _is_part(upstream, each)]
+        wholes = [each for each in fields if upstream and is_part(upstream, each)]
         fields = [each for each in fields if not names_a_part(each.name)]
         timers = [each for each in fields if each.written_unit or self.unit_word(each)]
         found = wholes or timers or [each for each in fields if self._explains_order(each)]
-        if len(found := _without_parts(found)) == 1:
+        if len(found := without_parts(found)) == 1:
             self._roles["etime"] = found[0]
 
     def take_haproxys(self) -> bool:
@@ -93,11 +113,11 @@ class Timers:
         runs = [run for run in runs if run[-1].holds("integer")]
         if not runs:
             return False
-        run = max(runs, key=lambda run: _total(run[-1]))
-        if len(run) > 5 and _is_part(run[-3], run[-2]):  # the request's time, then the session's
+        run = max(runs, key=lambda run: total(run[-1]))
+        if len(run) > 5 and is_part(run[-3], run[-2]):  # the request's time, then the session's
             run = run[:-1]
         names = ("etime", "upstream", "connect", "queue")
-        is_usual = len(run) == 5 or _is_part(run[-2], run[-1])
+        is_usual = len(run) == 5 or is_part(run[-2], run[-1])
         self._roles |= zip(names if is_usual else names[:1], reversed(run), strict=False)
         if servers := [each for each in free(self._columns, self._roles) if each.holds("pair")]:
             self._roles["backend"] = servers[0]
@@ -124,13 +144,13 @@ class Timers:
         # Timers count in ms, µs or ns. A ratio has fewer decimals, and a latitude has four or five.
         fine = [each for each in fractions if each.decimals >= 3]
         fine = [each for each in fine if each.decimals % 3 == 0] or fine
-        etime = (
-            self._whole_of([each for each in (*size, *bare) if self.stated_unit(each)])
-            or self._in_microseconds(fine, wholes)
-            or self._whole_of(fine)
-            or self._whole_number(wholes, size, expected)
-            or self._whole_of([each for each in fractions if _is_like_a_timer(each)])
-        )
+        etime = self._whole_of([each for each in (*size, *bare) if self.stated_unit(each)])
+        if not etime and fine:
+            etime = self._in_microseconds(fine, wholes) or self._fraction(fine)
+        elif not etime:
+            etime = self._whole_number(wholes, size, expected) or self._whole_of(
+                [each for each in fractions if is_like_a_timer(each)]
+            )
         if etime:
             if etime in size:
                 del self._roles["bytes"]
@@ -146,14 +166,14 @@ class Timers:
         if is_nginx:
             timers = [each for each in timers if each.decimals == 3]
         else:  # with no back end named, it may be the time to the first byte
-            timers = [each for each in timers if sockets and _is_part(each, etime)][:1]
-        timers.sort(key=_total, reverse=True)
+            timers = [each for each in timers if sockets and is_part(each, etime)][:1]
+        timers.sort(key=total, reverse=True)
         # A timer that is next to nothing is the time to connect.
-        if "upstream" not in roles and timers and 10 * _total(timers[0]) >= _total(etime):
+        if "upstream" not in roles and timers and 10 * total(timers[0]) >= total(etime):
             roles["upstream"] = timers[0]
             if len(timers) == 3:
                 roles |= {"header": timers[1], "connect": timers[2]}
-            elif len(timers) == 2 and 10 * _total(timers[1]) < _total(etime):
+            elif len(timers) == 2 and 10 * total(timers[1]) < total(etime):
                 roles["connect"] = timers[1]
         if sockets and (timers or "upstream" in roles):
             roles.setdefault("backend", sockets[0])
@@ -181,7 +201,7 @@ class Timers:
         if not column.is_quoted:  # or into the user's name, which may have spaces
             client, stamp = self._roles.get("client", column), self._roles["stamp"]
             places = [self._at(each) for each in (client, column, stamp)]
-            is_in_every_line = self._is_sole_layout and len(column.present) >= _LINES_TO_JUDGE
+            is_in_every_line = self._is_sole_layout and len(column.present) >= LINES_TO_JUDGE
             is_among_names = stamp.before == " [" and places[0] < places[1] < places[2]
             return is_among_names and not (is_in_every_line and places[1] > places[0] + 2)
         earlier = self._columns[: self._at(column)]
@@ -192,7 +212,7 @@ class Timers:
 
     def _whole_of(self, timers: Sequence[Column]) -> Column | None:
         """The timer of the whole request: it is never missing, and no other timer exceeds it."""
-        timers = [each for each in timers if each.is_complete and not _has_lists(each)] or timers
+        timers = [each for each in timers if each.is_complete and not has_lists(each)] or timers
         seconds = {each: in_seconds(each, self.stated_unit(each) or "s") for each in timers}
 
         def excess(column: Column) -> tuple[float, bool]:
@@ -207,6 +227,28 @@ class Timers:
 
         return min(timers, key=excess, default=None)
 
+    def _fraction(self, fractions: Sequence[Column]) -> Column | None:
+        """The largest, unless that is long, no other follows it, and another looks like a timer."""
+        whole = self._whole_of(fractions)
+        others = [each for each in fractions if each is not whole]
+        if not whole or typical(whole) < _LONG_S or any(tracks(each, whole) for each in others):
+            return whole
+        others = [each for each in others if is_like_a_timer(each)]
+        if len(whole.present) < LINES_TO_JUDGE or not (rival := self._whole_of(others)):
+            return whole
+        rows = zip(rival.numbers, whole.numbers, strict=True)
+        is_over = any((ours or 0) > (theirs or 0) + _LONG_S for ours, theirs in rows)
+        is_unrelated = is_over or rival.decimals != whole.decimals
+        if is_unrelated and not is_like_a_timer(whole):
+            return rival
+        is_usual_order = self._at(whole) < self._at(rival)
+        if not is_unrelated and (is_usual_order or typical(rival) <= _CLOCK_TICK_S):
+            return whole  # the other is an upstream's time beside slow clients, or its connecting
+        self.doubt = (
+            f"{rival.present[0]} or {whole.present[0]} may be the latency: pass --log-format"
+        )
+        return None
+
     def _in_microseconds(self, parts: Sequence[Column], wholes: Sequence[Column]) -> Column | None:
         """Varnish logs the time to the first byte in seconds, and the whole request's in µs."""
         scaled = [
@@ -214,25 +256,37 @@ class Timers:
             for part in parts
             if part.decimals == 6
         ]
-        return next((each for each in wholes if any(_is_part(it, each) for it in scaled)), None)
+        return next((each for each in wholes if any(is_part(it, each) for it in scaled)), None)
 
     def _whole_number(
         self, wholes: list[Column], size: list[Column], expected: Unit | None
     ) -> Column | None:
+        pairs = permutations(wholes, 2)
+        twice = [fine for coarse, fine in pairs if any(coarse.numbers) and is_coarser(coarse, fine)]
         wholes = [each for each in wholes if not self._is_something_else(each, wholes)]
-        wholes = _without_parts(wholes)
+        # Of two that are equal, a named server's first is its %D, as in Tomcat's `%D %F`.
+        wholes = without_parts(wholes[::-1])[::-1] if expected else without_parts(wholes)
         explaining = [each for each in (*wholes, *size) if self._explains_order(each)]
         if len(explaining) == 1:
             return explaining[0]
-        varied = [each for each in wholes if _varies(each)] or (wholes if expected else [])
+        varied = [each for each in wholes if varies(each)] or (wholes if expected else [])
+        if len(proven := [each for each in varied if each in twice]) == 1:
+            return proven[0]
+        varied = [each for each in varied if not repeats(each)] or (varied if expected else [])
         if expected and varied:  # a size, read as milliseconds, is unusually long
-            rivals = [each for each in size if each.present and each.is_complete and _varies(each)]
-            usual = [each for each in varied if _is_usual(each, expected)]
-            varied = usual or [each for each in rivals if _is_usual(each, expected)] or varied
+            rivals = [each for each in size if each.present and each.is_complete and varies(each)]
+            usual = [each for each in varied if is_usual(each, expected)]
+            possible = [each for each in usual if expected in possible_units(each, self._stamps)]
+            usual = possible or usual
+            varied = usual or [each for each in rivals if is_usual(each, expected)] or varied
         if not varied:
             return None
-        is_widest = _spread(varied[-1]) == max(map(_spread, varied))
-        if varied[-1] is self._columns[-1] and (expected or is_widest):
+        is_widest = spread(varied[-1]) == max(map(spread, varied))
+        if (
+            varied[-1] is self._columns[-1]
+            and is_widest
+            and not any(map(is_like_a_timer, varied[:-1]))
+        ):
             return varied[-1]
         # Straight after the size, it may itself be the size, and that field the duration.
         before = self._columns[self._at(varied[0]) - 1]
@@ -251,86 +305,22 @@ class Timers:
 
     def _is_the_size(self, column: Column) -> bool:
         """Whether the field is the response size, as answers without a body show."""
-        rows = zip(self._roles["result"].values, column.numbers, strict=True)
-        bodiless = [size for status, size in rows if status in ("204", "304")]
+        bodiless = without_a_body(column, self._roles["result"])
         return bool(bodiless) and not any(bodiless)
 
     def _is_something_else(self, column: Column, others: Sequence[Column]) -> bool:
-        """The same time in whole seconds, a second status, the bytes with headers, a counter."""
+        """The same time in a larger unit, a second status, the bytes with headers, a counter."""
         numbers = [number or 0 for number in column.numbers]
-        for other in others:
-            coarse = [(number or 0) // 1_000_000 for number in other.numbers]
-            if other is not column and coarse == numbers and any(other.numbers):
-                return True
-        if len(numbers) < _LINES_TO_JUDGE:
+        if any(is_coarser(column, other) for other in others if other is not column):
+            return True
+        if len(numbers) < LINES_TO_JUDGE:
             return False
         if "result" in self._roles and column.values == self._roles["result"].values:
             return True
-        if (size := self._roles.get("bytes")) and _adds_headers(column, size, 0):
+        if (size := self._roles.get("bytes")) and adds_headers(column, size, 0):
             return True
         pairs = (pair for other in others for pair in permutations((column, other), 2))
-        if any(_adds_headers(sent, body, _FEWEST_HEADER_BYTES) for sent, body in pairs):
+        if any(adds_headers(sent, body, _FEWEST_HEADER_BYTES) for sent, body in pairs):
             return True
         rises = sum(later > earlier for earlier, later in pairwise(numbers))
-        return rises >= 0.9 * (len(numbers) - 1) and len(numbers) > 2 * _LINES_TO_JUDGE
-
-
-def _is_part(part: Column, whole: Column) -> bool:
-    """It never exceeds the other, and makes up most of it on the slowest line and on most lines."""
-    pairs = [
-        (theirs, ours)
-        for ours, theirs in zip(part.numbers, whole.numbers, strict=True)
-        if ours is not None and theirs is not None
-    ]
-    if len(pairs) < _LINES_TO_JUDGE or part.numbers == whole.numbers or _spread(part) < 2:
-        return False
-    is_most = [2 * ours >= theirs for theirs, ours in sorted(pairs)]
-    is_within = all(ours <= theirs for theirs, ours in pairs)
-    return is_within and is_most[-1] and 2 * sum(is_most) > len(pairs)
-
-
-def _without_parts(timers: Sequence[Column]) -> list[Column]:
-    """Such as the time to the first byte beside the whole request's, or one logged twice."""
-    return [
-        each
-        for at, each in enumerate(timers)
-        if not any(_is_part(each, other) for other in timers)
-        and not any(each.numbers == later.numbers for later in timers[at + 1 :])
-    ]
-
-
-def _adds_headers(sent: Column, body: Column, least: int) -> bool:
-    """Whether one is a size that is always a little larger than the other."""
-    if _spread(body) <= 2:
-        return False
-    rows = zip(sent.numbers, body.numbers, strict=True)
-    extra = [(ours or 0) - (theirs or 0) for ours, theirs in rows]
-    follows = 4 * (max(extra) - min(extra)) < body.sorted_numbers[-1] - body.sorted_numbers[0]
-    return follows and min(extra) >= least and max(extra) < _MOST_HEADER_BYTES
-
-
-def _is_usual(column: Column, unit: Unit) -> bool:
-    return median_low(column.sorted_numbers) * seconds_per(unit) < _USUAL_S
-
-
-def _total(column: Column) -> float:
-    return sum(column.sorted_numbers)
-
-
-def _spread(column: Column) -> float:
-    numbers = column.sorted_numbers
-    return (numbers[-1] + 1e-9) / (numbers[0] + 1e-9) if numbers else 1
-
-
-def _varies(column: Column) -> bool:
-    """A port, a process id or a request's length stays within narrower bounds than a duration."""
-    return len(column.present) < _LINES_TO_JUDGE or _spread(column) >= 2
-
-
-def _is_like_a_timer(column: Column) -> bool:
-    """For few decimals. A compression ratio varies too, but seldom tenfold."""
-    return column.is_complete and _spread(column) >= 10
-
-
-def _has_lists(column: Column) -> bool:
-    return any(" " in value for value in column.present)
+        return rises >= 0.9 * (len(numbers) - 1) and len(numbers) > 2 * LINES_TO_JUDGE

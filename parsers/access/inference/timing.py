@@ -15,7 +15,7 @@ from lagscope.parsers.access.inference.conventions import (
     is_from_go,
 )
 from lagscope.parsers.access.inference.names import names_the_start
-from lagscope.parsers.access.inference.order import explains_order, marks_start
+from lagscope.parsers.access.inference.order import explains_order, marks_start, slowest_marks_start
 from lagscope.parsers.access.inference.roles import Roles
 from lagscope.parsers.access.inference.stamps import Stamps
 from lagscope.parsers.access.inference.timers import Timers
@@ -183,8 +183,12 @@ class _Reading:
             start = shown
         if start is not None:
             return start, False
-        if self._has_apaches_stamp:  # which nginx has too, and it counts in seconds
-            return unit == "us" and not etime.decimals, unit != "s"
+        if (hint := slowest_marks_start(in_seconds(etime, unit), self._stamps)) is not None:
+            return hint, hint or (self._has_apaches_stamp and unit != "s")
+        is_apaches = unit == "us" and not etime.decimals
+        # nginx has Apache's stamp too, and counts in seconds.
+        if self._has_apaches_stamp or (is_apaches and not etime.name and "request" in self._roles):
+            return is_apaches, unit != "s"
         return False, False  # a logger stamps a line as it writes it
 
     def _called(self, column: Column) -> str:
