@@ -269,7 +269,10 @@ def wrapper_of(sample: bytes) -> Wrapper | None:
     """The outermost wrapper, if enough of these lines have one."""
     lines = [line for line in sample.split(b"\n") if line.strip()]
     lines = lines[:: len(lines) // _SAMPLE_LINES + 1]
+    has_json = any(line.startswith(b"{") for line in lines)
     for wrapper in _WRAPPERS:
+        if wrapper.start.startswith(rb"\{") and not has_json:
+            continue  # compiling its pattern takes longer than trying it
         starts = re.compile(wrapper.start).match
         if lines and sum(1 for line in lines if starts(line)) >= wrapper.least_share * len(lines):
             return wrapper
