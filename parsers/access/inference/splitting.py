@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lagscope.parsers.access.inference.columns import ADDRESS, LIST_GAP, METHOD
 from lagscope.parsers.access.inference.names import UNIT_WORDS, roles_named
-from lagscope.parsers.access.inference.stamps import STAMP, is_stamp
+from lagscope.parsers.access.inference.stamps import STAMP, is_stamp, stamp_at
 from lagscope.parsers.access.separated import TIMERS
 
 CSV_SEPARATORS = (",", ";")
@@ -21,12 +21,10 @@ _WORD_AND_TIME = rf"[a-z]+:? {_NUMBER} ?(?:{'|'.join(UNIT_WORDS)})"
 _ATTEMPT = rf"(?:{ADDRESS}|unix:[^ ,]+|\d+(?:\.\d+)?|-)"
 _END = r"(?=(?:[,;:]|\*+|(?<=[\ds])>)?(?:[\s\])|]|$))"
 _PUNCTUATION = r"\*[*\d]|(?<=\*)\*|(?<=\S)[:>](?:\s|$)|<\d"
-# Each named group is one way for a field to begin. The first that fits is taken.
+# Each named group is one way for a field that is no stamp to begin. The first that fits is taken.
 _FIELD = re.compile(
     "|".join(
         (
-            rf"(?P<stamp>{STAMP})",
-            rf'"(?P<wrapped>\[?(?:{STAMP})\]?)"',
             rf'"(?P<quoted>{_QUOTED})"',
             rf"(?P<list>{_ATTEMPT}(?:(?:{LIST_GAP}){_ATTEMPT})+)(?=\s|$)",
             r"(?P<address>\[[\da-f]*:[\da-f]*:[\da-f:.]*\](?::\d+)?)",
@@ -43,11 +41,10 @@ _FIELD = re.compile(
 )
 _SPACED_NAME = r"(?i:(?:(?:upstream|request|response|connect|header|total) ){1,3}time)(?=[=:])"
 _LABEL = re.compile(rf"({_SPACED_NAME}|[A-Za-z_@][\w.-]*)(=| = |: ?| (?=[^\s\]]+\]|\d|-(?: |$)))")
-_HAS_STAMP = re.compile(rf"(?<![\w.])(?:{STAMP})").search
 _STAMP_CELL = rf'(?:[^/"]{{0,60}} )?"?\[?(?:{STAMP})'  # slow to compile, and seldom needed
 _HAS_METHOD = re.compile(rf"\b(?:{METHOD})\b").search
 _METHOD_AND_QUOTE = re.compile(rf'(?:{METHOD}) +"').match
-_IS_SENTENCE = re.compile(rf"[^\"]*?\b(?:{METHOD}) /\S* [^\"]*\d ?[nuµm]?s\b[^\"]*").fullmatch
+_SENTENCE = rf"[^\"]*?\b(?:{METHOD}) /\S* [^\"]*\d ?[nuµm]?s\b[^\"]*"
 _IS_TIMER = re.compile(rf"{_NUMBER}[nuµm]?s|\d+\.\d+").fullmatch
 _REMARKS = re.compile(rf'(?<![^\s=])"{_QUOTED}"(?![^\s])|\([^()]*\)')
 
@@ -60,7 +57,7 @@ class Token(NamedTuple):
 
 
 def has_stamp(line: str) -> bool:
-    return bool(_HAS_STAMP(line))
+    return any(stamp_at(line, place.start()) for place in re.finditer(r"(?<![\w.])", line))
 
 
 def separator_of(lines: Sequence[str]) -> str:
@@ -70,7 +67,7 @@ def separator_of(lines: Sequence[str]) -> str:
         if median_low(line.count(separator) for line in bare) < _LEAST_SEPARATORS:
             continue
         # Otherwise it only separates the items of a list, late in a space-separated line.
-        cells = [cell for line in lines for cell in line.split(separator) if _HAS_STAMP(cell)]
+        cells = [cell for line in lines for cell in line.split(separator) if has_stamp(cell)]
         if not cells or 2 * sum(bool(_HAS_METHOD(cell)) for cell in cells) < len(cells):
             return separator
     return " "
@@ -103,7 +100,9 @@ def _tokens(pieces: Sequence[Token | str]) -> list[Token]:
             before += piece
         else:
             before += piece.before
-            tokens.append(piece._replace(before=re.sub("  +", " ", before)))
+            tokens.append(
+                Token(re.sub("  +", " ", before) if "  " in before else before, *piece[1:])
+            )
             before = ""
     return [*tokens, Token(before.rstrip(" "), "", kind="end")]
 
@@ -125,12 +124,18 @@ def _without_stray_labels(rows: Sequence[list[Token]]) -> Iterator[list[Token]]:
 def _words(text: str) -> Iterator[Token | str]:
     position, label = 0, ""
     while position < len(text):
-        if not label and (found := _label_at(text, position)):
+        if text[position] == " ":
+            yield " "
+            position += 1
+        elif not label and (found := _label_at(text, position)):
             yield found[0]
             position, label = found.end(), found[1]
             if text[position : position + 1] in ("", " "):
                 yield Token("", "", label)
                 label = ""
+        elif found := stamp_at(text, position):
+            yield Token("", found[0], label, "stamp")
+            position, label = found.end(), ""
         elif found := _FIELD.match(text, position):
             yield from _field(found, label)
             position, label = found.end(), ""
@@ -147,7 +152,7 @@ def _label_at(text: str, position: int) -> re.Match[str] | None:
     roles = roles_named((found[1],)) if len(found[1]) > 1 else {}
     if found[2] == " " and text[position - 1 : position] != "[":
         is_timer = found[1] not in UNIT_WORDS and any(role in TIMERS for role in roles)
-        is_dated = "stamp" in roles and _HAS_STAMP(text[found.end() :][:14])
+        is_dated = "stamp" in roles and has_stamp(text[found.end() :][:14])
         return found if is_timer or is_dated else None
     return found if roles or text[found.end() - 1 : found.end() + 1] == ':"' else None
 
@@ -161,12 +166,12 @@ def _field(found: re.Match[str], label: str) -> Iterator[Token | str]:
         first, *rest = re.split("([/|])", value)
         yield Token("", first)
         yield from (Token(mark, part) for mark, part in zip(rest[::2], rest[1::2], strict=True))
-    elif shape == "wrapped":
+    elif shape == "quoted" and is_stamp(value.removeprefix("[").removesuffix("]")):
         yield from (opening, *_with_label(_words(value), label), closing)
-    elif label in ("msg", "message") and _IS_SENTENCE(value):
+    elif label in ("msg", "message") and re.fullmatch(_SENTENCE, value):
         yield from (opening, *_words(value), closing)
     else:
-        kind = shape if shape in ("stamp", "quoted") else "word"
+        kind = shape if shape == "quoted" else "word"
         yield from (Token(opening, value, label, kind), closing)
 
 

@@ -26,10 +26,11 @@ _COMPACT = (
 )
 # Seconds since 2001, with or without a fraction, or the same in ms, µs or ns.
 _EPOCH = r"(?P<s>[12]\d{9})(?:\.(?P<f>\d+)|(?P<glued_f>(?:\d{3}){1,3}))?(?![\w.])"
-_SHAPES = [re.compile(shape) for shape in (*(date + _TIME for date in _DATES), _COMPACT, _EPOCH)]
+_SHAPES = (*(date + _TIME for date in _DATES), _COMPACT, _EPOCH)
 
-STAMP = "|".join(re.sub(r"\?P<\w+>", "?:", shape.pattern) for shape in _SHAPES)
-is_stamp = re.compile(STAMP).fullmatch
+STAMP = "|".join(re.sub(r"\?P<\w+>", "?:", shape) for shape in _SHAPES)
+_STAMP = re.compile(STAMP)  # this takes milliseconds, so the usual layouts need no other copy of it
+is_stamp, stamp_at = _STAMP.fullmatch, _STAMP.match
 
 
 class Stamps(NamedTuple):
@@ -62,7 +63,7 @@ def stamps_in(values: Sequence[str]) -> Stamps | None:
 
 
 def _match(text: str) -> re.Match[str] | None:
-    return next((match for shape in _SHAPES if (match := shape.fullmatch(text))), None)
+    return next((match for shape in _SHAPES if (match := re.fullmatch(shape, text))), None)
 
 
 def _fraction(match: re.Match[str]) -> str:
