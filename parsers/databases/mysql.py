@@ -19,7 +19,7 @@ _ZONE_STEP_S = 900
 BANNER = re.compile(r".*, Version: .* started with:$|(?i:Tcp port): \d|Time\s+Id\s+Command\s")
 _TIME = re.compile(r"# Time: (?:(\d{4}-\S+)|(\d{6} +\d\d?:\d\d:\d\d)(\.\d{1,6})?)", re.ASCII)
 _USER = re.compile(r"# User@Host: ([^\[]*)\[([^\]]*)\] @ (\S*) *\[([^\]]*)\]")
-_FIELD = re.compile(r"(\w+): (?!\s|\w+: )(\S+)")
+_FIELD = re.compile(r"\b(\w++): (?!\s|\w+: )(\S+)")
 _NUMBER = re.compile(r"\d{1,9}(?:\.\d+)?", re.ASCII)
 _SET = re.compile(r"SET (?:\w+=\d+,)*timestamp=(\d{9,10}(?:\.\d+)?);$", re.ASCII)
 _USE = re.compile(r"use `?([^`;]+)`?;$")

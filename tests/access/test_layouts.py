@@ -524,6 +524,11 @@ def test_a_number_that_may_have_a_thousands_mark_is_not_guessed_at():
     assert "thousands mark" in reading.source.advice[0]
 
 
+def test_a_number_too_long_for_a_float_is_no_obstacle():
+    made, data = with_last_field(APACHE + " «us»", ["9" * 400])
+    assert slowest_in(reading_of(data)) == slowest_of(made)
+
+
 def test_a_key_that_ends_in_etime_is_no_duration():
     reading = reading_of(written("datetime=«end_iso» path=«path» status=«status»", requests(0)))
     assert (reading.ops, reading.slowest) == (len(requests(0)), [])

@@ -247,3 +247,8 @@ def test_a_duration_is_read_after_a_web_page_has_squeezed_the_spaces():
 def test_a_csvlog_whose_records_end_in_cr_reads_the_same():
     log = saved("postgresql.csv")
     assert numbers(re.sub(rb"\n(?=\d{4}-)", b"\r", log)) == numbers(log) != []
+
+
+def test_a_very_long_word_in_a_slow_logs_heading_is_passed_over():
+    log = saved("mariadb-slow.log")
+    assert numbers(log.replace(b"QC_hit: No", b"QC_hit: No " + b"9" * 50_000)) == numbers(log)

@@ -117,6 +117,7 @@ class Column:
 
 
 _SUFFIX_S = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
+_LARGEST = 1e30  # a few hundred digits would be infinity
 _TERM = re.compile(rf"({_NUMBER})([nuµm]?s|[hm]|)")
 
 
@@ -124,4 +125,5 @@ def _number(value: str, scale: float) -> float | None:
     if value in _MISSING or not (_MATCHERS["number"](value) or _MATCHERS["with unit"](value)):
         return None
     terms = _TERM.findall(value)
-    return sum(float(term) * (_SUFFIX_S[suffix] / scale if suffix else 1) for term, suffix in terms)
+    parts = (float(term) * (_SUFFIX_S[suffix] / scale if suffix else 1) for term, suffix in terms)
+    return min(sum(parts), _LARGEST)
