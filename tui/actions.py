@@ -193,7 +193,8 @@ def ask_search(state: State) -> None:
 
 
 def ask_filter(state: State) -> None:
-    hint = "status=5xx  op=SEARCH  client=10.0.0.0/8  etime>100  request~text; empty for all"
+    own = "path=/api/*" if state.in_users_words("operation") == "request" else "op=SEARCH"
+    hint = state.in_users_words(f"status=5xx  {own}  client=10.0.0.0/8  etime>100; empty for all")
     field = Field("Only", state.loader.condition, words=condition_words(state))
     state.form = Form("Filter", hint, [field], lambda text: set_filter(state, text))
 

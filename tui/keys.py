@@ -75,9 +75,9 @@ KEY_GROUPS: Mapping[str, Sequence[Key]] = {
         _one("s", "sort another way", actions.next_order, "s"),
         _one("b", "top by another key", actions.next_key, "b"),
         _one("f", "find outliers by a word", actions.ask_search, "f"),
-        _one("/", "filter operations, as --where", actions.ask_filter, "slash"),
+        _one("/", "filter requests, as --where", actions.ask_filter, "slash"),
         _one("c", "copy the verdict", saving.copy_verdict, "c"),
-        _one("d", "dump it, else the window", saving.dump, "d"),
+        _one("d", "dump the outlier or the window", saving.dump, "d"),
         _one("D", "dump: range, place, redaction", saving.ask_dump, "D"),
     ),
     "Views": [

@@ -1,4 +1,4 @@
-"""An outlier's measurements in words: its harm, operations, pauses and processes."""
+"""An outlier's measurements in words: its time, operations, pauses and processes."""
 
 from datetime import tzinfo
 
@@ -6,7 +6,7 @@ from lagscope.model.etimes import NS_PER_MS
 from lagscope.model.observations import ProcessUse, Stop
 from lagscope.model.operations import Operation
 from lagscope.model.outliers import CAUSE_MEANINGS, Outlier
-from lagscope.model.text import bytes_text, counted, duration_text
+from lagscope.model.text import bytes_text, duration_text
 from lagscope.outputs.scales import amount_text
 from lagscope.outputs.times import clock_text, local_time
 
@@ -16,13 +16,6 @@ def overview(outlier: Outlier, zone: tzinfo | None) -> dict[str, str]:
     verdict, during = outlier.verdict, outlier.during
     start, end = (clock_text(each, zone, tenths=True) for each in (outlier.start, outlier.end))
     until = ", and still going on" if outlier.ongoing else f" to {end}"
-    harm = [
-        outlier.peak_ms and f"the slowest took {duration_text(outlier.peak_ms)}",
-        outlier.stall_ms and f"nobody answered for {duration_text(outlier.stall_ms)}",
-        counted(outlier.slow_ops, "slow operation"),
-        outlier.errors and counted(outlier.errors, "server error"),
-        outlier.who and f"hit {outlier.who}",
-    ]
     readings = [
         f"{label} {amount_text(value, unit)}"
         for label, value, unit in (
@@ -39,7 +32,7 @@ def overview(outlier: Outlier, zone: tzinfo | None) -> dict[str, str]:
     return {
         "Cause": cause,
         "When": f"{local_time(outlier.start, zone):%Y-%m-%d} {start}{until}",
-        "Harm": ", ".join(each for each in harm if each and isinstance(each, str)),
+        "Hit": outlier.who,
         "Meanwhile": ", ".join(readings),
         "Also on": ", ".join(outlier.also_on),
     }

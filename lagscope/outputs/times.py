@@ -78,3 +78,8 @@ def period_text(window: Window, zone: tzinfo | None) -> str:
     until = f"{end:%H:%M:%S}" if start.date() == end.date() else f"{end:%Y-%m-%d %H:%M:%S}"
     length = duration_text(1000 * (window.end - window.start))
     return f"{start:%Y-%m-%d %H:%M:%S} to {until} {end:%Z} ({length})"
+
+
+def age_text(seconds: float) -> str:
+    """In whole seconds while it is short, for a figure that is redrawn each second."""
+    return f"{max(seconds, 0):.0f} s" if seconds < 120 else duration_text(1000 * seconds)

@@ -127,8 +127,7 @@ def test_a_file_that_does_not_exist_yet_is_waited_for_visibly(tmp_path):
 
 def test_the_demo_plays_and_follows_a_resize():
     with terminal([*COMMAND, "demo"], columns=80, rows=24) as screen:
-        first = screen.wait_for("RECORDING ▶")
-        assert re.search(r"\d+ outliers?", first)
+        first = screen.wait_for(re.compile(r"(?s)RECORDED ▶.*\d+ outliers?"))
         screen.wait_until(lambda now: now.splitlines()[2] != first.splitlines()[2])
         screen.resize(250, 60)
         screen.wait_until(lambda now: re.search(r"(?m)^ \d{4}-.{242}─$", now) and "q quit" in now)
@@ -159,7 +158,7 @@ def test_the_mouse_moves_the_cursor_and_zooms(log):
 def test_colours_and_characters_suit_the_terminal(environment, options, coloured, plain):
     variables = [f"{name}={value}" for name, value in environment.items()]
     with terminal(["env", "-u", "NO_COLOR", *variables, *COMMAND, "demo", *options]) as screen:
-        assert screen.wait_for("q quit").isascii() is plain
+        assert screen.wait_for(re.compile(r"(?s)throughput.*q quit")).isascii() is plain
         drawn = screen.capture(colours=True)
         assert bool(COLOUR.search(drawn)) is coloured
         assert not re.search(r"[34]8;[25];", drawn)

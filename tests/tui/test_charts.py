@@ -53,7 +53,7 @@ def test_a_pane_without_a_source_takes_no_room_and_the_sources_say_what_would_su
     assert not {"GC", "CPU", "oldest wait"} & set(names)
     user.press("i")
     assert "-Xlog:gc" in user.row("GC:")
-    assert "no host counters: add sadf" in user.look()
+    assert "no host counters: add sar data" in user.look()
 
 
 def test_a_log_without_etimes_passes_on_its_advice():

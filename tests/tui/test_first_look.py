@@ -3,12 +3,14 @@
 from threading import Event
 
 import pytest
+from textual import events
 
 from lagscope.model.inputs import Window
 from lagscope.model.observations import Coverage, Origin, Source
+from lagscope.model.outliers import Impact
 from lagscope.tui import actions
 from lagscope.tui.state.viewport import axis_over
-from tests.tui.made_up import END, START, MadeUp, access_log, pause, tally
+from tests.tui.made_up import END, START, MadeUp, access_log, outlier, pause, tally
 from tests.tui.user import User
 
 
@@ -109,6 +111,69 @@ def test_a_second_that_the_server_still_holds_back_is_not_said_to_be_empty():
     session = MadeUp(access_log(end=END - 20, buffer_s=30), outliers=[], live=True)
     session.engine.extend_charts(START, END)
     assert "not been written this far" in User(session).look()
+
+
+def test_a_replay_has_no_now_even_if_its_log_ends_in_an_incident():
+    shift = outlier(100, 140, "disk")._replace(ongoing=True, sign="shift")
+    user = User(MadeUp(outliers=[shift, outlier(70, 3200, "gc")]))
+    assert "NOW" not in user.look()
+    assert "full GC" in user.row("what happened", below=1)
+    assert "new, then" not in user.look()
+
+
+def test_a_table_with_small_new_rows_on_top_does_not_claim_to_have_the_worst_first():
+    assert "new, then worst first" in User(MadeUp(live=True)).look()
+
+
+def test_a_count_by_cause_shows_that_it_leaves_some_out():
+    assert "3 outliers  1 gc  1 disk …" in User(size=(80, 24)).look()
+
+
+def test_whether_a_dump_will_be_redacted_is_said_in_words():
+    user = User()
+    user.press("D")
+    assert user.row("Redact  ").endswith(" off")
+    user.press("tab", "tab", "tab", "space")
+    assert user.row("Redact  ").endswith(" on")
+
+
+def test_tab_completes_among_keys_that_arrive_at_once():
+    user = User()
+    user.press("slash")
+    for key in (*"stat", "tab", *"5xx"):
+        user.app.post_message(events.Key(key, "\t" if key == "tab" else key))
+    user.press("enter")
+    assert user.state.condition == "status=5xx"
+
+
+def test_the_details_of_a_web_incident_speak_of_requests():
+    burst = outlier(70, 20, "disk")._replace(sign="errors", errors=9, slow_ops=0)
+    burst = burst._replace(impact=Impact("http"))
+    screen = User(MadeUp(access_log(protocol="http"), [burst])).press("enter")
+    assert "9 requests failed" in screen
+    assert "0 slow" not in screen
+
+
+def test_a_sysstat_export_is_not_asked_for_socket_waits():
+    user = User()
+    user.press("i")
+    assert "sockets" in user.row("oldest wait")
+
+
+def test_a_filter_that_leaves_nothing_does_not_say_that_all_is_well():
+    screen = User(MadeUp(access_log(end=START + 20), [])).answer("slash", "client=nobody")
+    assert "None with 'client=nobody'. Esc shows all." in screen
+    assert "nothing stands out" not in screen
+
+
+def test_a_spike_before_a_lasting_slowdown_does_not_make_it_look_like_an_improvement():
+    shift = outlier(100, 40_000, "disk")._replace(sign="shift")
+    user = User(MadeUp(outliers=[shift]))
+    user.press("4")
+    [row] = user.state.top.rows
+    before = row._replace(p50_ms=16, avg_ms=170)
+    user.state.top.counted = user.state.top.counted._replace(before={row.key: before})
+    assert user.state.top.change(row._replace(p50_ms=64, avg_ms=67)) == 4
 
 
 def gc_alone():

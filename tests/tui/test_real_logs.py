@@ -94,7 +94,7 @@ def test_top_of_a_dragged_range_is_held_against_the_time_before_it(user):
     axis, left = user.state.viewport.axis, user.place_of("┤")[0] + 1
     user.drag((left + axis.column_of(START + 99), 5), (left + axis.column_of(START + 104), 5))
     assert user.state.viewport.chosen == Window(START + 99, START + 105)
-    assert "Top by shape in the dragged range  09:01:39–09:01:45" in user.look()
+    assert "Top by shape in this range  09:01:39–09:01:45" in user.look()
     assert "×8.5" in user.row("SEARCH")  # 59 of 2 ms and one of 900, against 60 of 2 ms
     assert "×1 " in user.row("BIND")
     user.click("count")

@@ -112,7 +112,7 @@ def test_next_reaches_an_outlier_that_has_not_been_played_yet():
 
 def test_the_demo_is_labelled_and_starts_playing_with_a_spike_in_view():
     user = User(demo=True)
-    assert "RECORDING ▶" in user.look()
+    assert "RECORDED ▶" in user.look()
     assert "D" in user.row("latest")
 
 

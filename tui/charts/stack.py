@@ -113,12 +113,14 @@ class Chart:
         style = f"bold {colour}" + " reverse" * (pane.name == self._state.panes.picked)
         caption = "log scale" if pane.log else self._state.in_users_words(pane.caption)
         names = [safe(name, style), safe(caption, "dim")]
-        values, ticks = self._values(pane, trace, height), trace.scale.ticks(height)
+        values = self._values(pane, trace, height)
+        ticks = {row: tick_text(at, pane.unit) for row, at in trace.scale.ticks(height).items()}
         if height == 1 and pane.log:
-            names[0] = safe(name.removeprefix("peak "), style) + safe(" log", "dim")
+            names[0] = safe(name.removeprefix("peak "), style)
+            ticks[0] = f"log {ticks[0].replace(' ', '')}"
         rows = []
         for row, plot in enumerate(bar_rows(trace.cells, trace.scale, height)):
-            tick = safe(f" {tick_text(ticks[row], pane.unit)}" if row in ticks else "", "dim")
+            tick = safe(f" {ticks[row]}" if row in ticks else "", "dim")
             label = spread(names[row] if row < 2 else Text(), tick, self.gutters.left)
             bars = with_cursor(self.axis.stretched(plot), colour, self.cursor_column)
             rows.append(self.row(label, "┤" if tick else "│", bars, values[row], pane.name))

@@ -5,7 +5,7 @@ from statistics import median
 from typing import NamedTuple
 
 from lagscope.model.observations import Source
-from lagscope.outputs.panes import STALLS, THROUGHPUT, Aside, Pane
+from lagscope.outputs.panes import STALLS, THROUGHPUT, WAITS, Aside, Pane
 from lagscope.outputs.scales import Scale, amount_text, scale_for
 from lagscope.tui.charts.bars import Cell
 from lagscope.tui.palette import GAP, UNWRITTEN
@@ -19,7 +19,7 @@ _MOSTLY = 0.7
 _NO_SOURCE = {
     "access": "no access log: name one on the command line",
     "gc": "no GC log: name one (java -Xlog:gc,safepoint:FILE)",
-    "host": "no host counters: add sadf -d output or a recording",
+    "host": "no host counters: add sar data or a recording",
 }
 _WHY_NO_VALUE = {GAP: "no data", UNWRITTEN: "not yet", NOTHING: "-"}
 
@@ -155,6 +155,8 @@ class Tracer:
     def _lack_of(self, pane: Pane, source: Source) -> str:
         if source.waiting:
             return f"waiting: {source.waiting}"
+        if pane is WAITS:
+            return "seen only while lagscope watches the server's sockets; doctor says more"
         if pane.source == "host":
             remedy = "" if self._state.session.live else ": export with sadf -d FILE -- -A"
             return f"not among the host counters{remedy}"

@@ -15,6 +15,7 @@ from lagscope.tui.state.forms import YES, Field, Form
 from lagscope.tui.text import safe
 
 _LONGEST_ANSWER = 1000
+_SWITCHED = ("off", "on")  # the box itself differs only in colour
 
 
 class WordSuggester(Suggester):
@@ -50,7 +51,7 @@ class Prompt(ModalScreen[None]):
 
     def _input_for(self, field: Field) -> Input | Checkbox:
         if field.is_switch:
-            return Checkbox("Space switches it", field.text == YES, compact=True)
+            return Checkbox(_SWITCHED[field.text == YES], field.text == YES, compact=True)
         return Input(
             field.text,
             suggester=WordSuggester(field.words, self._history),
@@ -72,6 +73,9 @@ class Prompt(ModalScreen[None]):
         for widget in self.query(Input):
             widget.cursor_blink = False  # it would cost bandwidth
         self.set_focus(self._inputs[0])
+
+    def on_checkbox_changed(self, event: Checkbox.Changed) -> None:
+        event.checkbox.label = _SWITCHED[event.value]
 
     def action_accept(self) -> None:
         # After the keys that were typed before it, which the input may not have seen yet.
@@ -95,7 +99,13 @@ class Prompt(ModalScreen[None]):
         if self._inputs[1:]:
             self.focus_next()
         elif isinstance(only := self._inputs[0], Input):
-            only.action_cursor_right()
+            only.call_later(self._complete, only)
+
+    async def _complete(self, line: Input) -> None:
+        # The suggestion that is shown lags behind keys that came at once, as over a slow link.
+        suggester = WordSuggester(self._form.fields[0].words, self._history)
+        line.value = await suggester.get_suggestion(line.value) or line.value
+        line.action_end()
 
     def action_step(self, direction: int) -> None:
         """Between the fields, or through the history."""

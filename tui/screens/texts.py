@@ -14,6 +14,7 @@ from lagscope.model.text import counted, duration_text
 from lagscope.outputs.details import operation_text, overview, process_text, stop_text
 from lagscope.outputs.panes import DEFAULT_PANES
 from lagscope.outputs.times import local_time, window_text
+from lagscope.outputs.verdict import harm_text
 from lagscope.tui import palette
 from lagscope.tui.charts.traces import Tracer
 from lagscope.tui.keys import KEY_GROUPS
@@ -60,9 +61,10 @@ def _details(state: State) -> Document:
             safe(each.line, "dim"),
         )
     ]
+    facts = {"Impact": harm_text(outlier), **overview(outlier, zone)}
     blocks: list[list[Section]] = [
-        [_section(label, [text]) for label, text in overview(outlier, zone).items()],
-        *([each] for each in sections_of(outlier) if each[0] != "Slowest"),
+        [_section(label, [text]) for label, text in facts.items()],
+        *([each] for each in sections_of(outlier) if each[0] not in ("Slowest", "For example")),
         [_section("Pauses", (stop_text(stop, zone) for stop in outlier.stops))],
         [_section("Processes", map(process_text, outlier.processes))],
         [("Slowest", slowest)],

@@ -122,8 +122,12 @@ class OutlierList:
         self.search = words.strip()
         self._arrange(afresh=True)
 
-    def _is_new(self, outlier: Outlier) -> bool:
-        return outlier.ongoing or outlier.end > self._scope[2] - NEW_FOR_S
+    def is_going_on(self, outlier: Outlier) -> bool:
+        """A replay that stands still has no present, even if its log ends in an incident."""
+        return self._scope[2] < inf and (outlier.ongoing or outlier.end >= self._scope[2])
+
+    def is_new(self, outlier: Outlier) -> bool:
+        return self.is_going_on(outlier) or outlier.end > self._scope[2] - NEW_FOR_S
 
     def _arrange(self, afresh: bool) -> None:
         selected, (server, until, _) = self.selected, self._scope
@@ -134,7 +138,7 @@ class OutlierList:
             found = [each for each in found if word in _words(each)]
         key = ORDERS[self.order].key
         found.sort(key=lambda each: (key(each), -each.size_ms, each.start))
-        found.sort(key=lambda each: (not each.ongoing, -each.start * self._is_new(each)))
+        found.sort(key=lambda each: (not self.is_going_on(each), -each.start * self.is_new(each)))
         if afresh:
             self.found, self.newcomers = found, 0
         else:
@@ -144,7 +148,7 @@ class OutlierList:
 
     def _fold(self) -> None:
         """The first of a problem stands for the rest, which follow it when it is opened."""
-        problems = [None if self._is_new(each) else _problem(each) for each in self.found]
+        problems = [None if self.is_new(each) else _problem(each) for each in self.found]
         counts = Counter(filter(None, problems))
         groups: dict[Hashable, list[Outlier]] = {}
         for outlier, problem in zip(self.found, problems, strict=True):

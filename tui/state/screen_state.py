@@ -166,8 +166,7 @@ class State:
         self.list_outliers()
         if self.untouched and not self.session.live and not self._opens_playing:
             self.viewport.show_all(self._logged())
-            sizes = [each.size_ms for each in self.table.rows] or [0]
-            self.select(sizes.index(max(sizes)))
+            self.select(0)
             self.table.held = False
         elif self.viewport.whole != ALL_TIME:
             self.viewport.whole = self._logged()

@@ -40,6 +40,7 @@ class TopList:
         self.window: Window | None = None
         self.counted: Counted | None = None
         self.place = 0
+        self.by_median = False  # a lasting slowdown, which any spike before it would hide in a mean
         self._session = session
         self._jobs = jobs
 
@@ -81,9 +82,10 @@ class TopList:
             self.rows.sort(key=lambda row: row.key or "")
 
     def change(self, row: TopRow) -> float | None:
-        """How many times as long its mean is as in the time before."""
+        """How many times as long it takes as in the time before."""
         before = self.counted.before.get(row.key) if self.counted else None
-        return row.avg_ms / before.avg_ms if before and before.avg_ms and row.avg_ms else None
+        now, then = (it and (it.p50_ms if self.by_median else it.avg_ms) for it in (row, before))
+        return now / then if now and then else None
 
     def count(self, server: str, window: Window, where: Where | None) -> None:
         """Once, until `forget`: the rows must hold still while time moves on."""

@@ -5,11 +5,11 @@ from math import inf
 from rich.text import Text
 
 from lagscope.model.outliers import Outlier
-from lagscope.model.text import counted, duration_text
+from lagscope.model.text import counted
 from lagscope.outputs.panes import PEAK, THROUGHPUT
 from lagscope.outputs.scales import amount_text
 from lagscope.outputs.symptoms import what_happened
-from lagscope.outputs.times import clock_text
+from lagscope.outputs.times import age_text, clock_text
 from lagscope.tui.charts.traces import Tracer
 from lagscope.tui.palette import BAD, COLOURS, GOOD, WARNING
 from lagscope.tui.state.outlier_list import NEW_FOR_S
@@ -42,10 +42,10 @@ def now_line(state: State) -> Text:
 
 
 def _incident(state: State, outlier: Outlier, others: int, now: float) -> Text:
-    if outlier.ongoing or outlier.end >= now:
-        badge = _badge(f"NOW {_seconds(now - outlier.start)}", BAD)
+    if state.table.is_going_on(outlier):
+        badge = _badge(f"NOW {age_text(now - outlier.start)}", BAD)
     else:
-        badge = _badge(f"{_seconds(now - outlier.end)} ago", WARNING)
+        badge = _badge(f"{age_text(now - outlier.end)} ago", WARNING)
     return badge + _story(state, outlier) + safe(f"  +{others} more" if others else "", "dim")
 
 
@@ -54,8 +54,8 @@ def _story(state: State, outlier: Outlier) -> Text:
     verdict = outlier.verdict
     why = safe(verdict.headline, f"bold {COLOURS[verdict.cause]}")
     what = what_happened(outlier)
-    says_it_all = outlier.sign == "shift" or verdict.cause == "request" or what in why
-    return safe(where) + why + safe("" if says_it_all else f"; {what}")
+    says_it_all = outlier.sign in ("shift", verdict.cause) or verdict.cause == "request"
+    return safe(where) + why + safe("" if says_it_all or what in why else f"; {what}")
 
 
 def _quiet(state: State, last: Outlier | None) -> Text:
@@ -78,7 +78,3 @@ def _quiet(state: State, last: Outlier | None) -> Text:
 
 def _badge(text: str, style: str) -> Text:
     return safe(f" {text} ", f"reverse {style}") + " "
-
-
-def _seconds(seconds: float) -> str:
-    return f"{max(seconds, 0):.0f} s" if seconds < 120 else duration_text(1000 * seconds)

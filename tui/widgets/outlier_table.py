@@ -7,14 +7,13 @@ from rich.text import Text
 
 from lagscope.model.outliers import CAUSE_LETTERS, Outlier
 from lagscope.model.text import counted
-from lagscope.outputs.scales import amount_text
 from lagscope.outputs.symptoms import what_happened
 from lagscope.outputs.times import clock_text, local_time
 from lagscope.tui.palette import BAD, COLOURS, WARNING
 from lagscope.tui.state.outlier_list import ORDERS
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.text import rule, safe
-from lagscope.tui.widgets.table import Column, TitledTable
+from lagscope.tui.widgets.table import Column, TitledTable, amount
 
 _Field = tuple[Column, Callable[[Outlier], Text]]
 _SCROLLBAR = 1
@@ -62,7 +61,7 @@ def _leading(state: State, width: int) -> Iterator[_Field]:
         return Text(mark + clock_text(outlier.start, zone, roomy))
 
     yield Column("start", 16 if first != last else 11 if roomy else 9), start
-    yield Column("peak", 7, right=True), lambda each: safe(_amount(each.size_ms, "ms"), "bold")
+    yield Column("peak", 7, right=True), lambda each: safe(amount(each.size_ms, "ms"), "bold")
     if len(state.servers) > 1:
         yield Column("server", max(7, min(max(map(len, state.servers)), 14) + 3)), _servers
     if roomy:
@@ -72,10 +71,10 @@ def _leading(state: State, width: int) -> Iterator[_Field]:
 
 def _readings(state: State, width: int) -> Iterator[_Field]:
     if width >= 130 and state.sources("gc"):
-        yield Column("GC", 7, True), lambda each: Text(_amount(each.during.gc_ms, "ms"))
+        yield Column("GC", 7, True), lambda each: Text(amount(each.during.gc_ms, "ms"))
     if width >= 130 and state.sources("host"):
-        yield Column("CPU", 4, True), lambda each: Text(_amount(each.during.cpu_pct, "%"))
-        yield Column("disk", 5, True), lambda each: Text(_amount(each.during.disk_util_pct, "%"))
+        yield Column("CPU", 4, True), lambda each: Text(amount(each.during.cpu_pct, "%"))
+        yield Column("disk", 5, True), lambda each: Text(amount(each.during.disk_util_pct, "%"))
 
 
 def _what(state: State, outlier: Outlier) -> Text:
@@ -83,7 +82,7 @@ def _what(state: State, outlier: Outlier) -> Text:
     if repeats := state.table.repeats(outlier):
         mark = "▾" if state.table.is_open(outlier) else "▶"
         return safe(f"{mark} {repeats + 1:,} times: ", WARNING) + text
-    return safe("NOW " * outlier.ongoing, BAD) + text
+    return safe("NOW " * state.table.is_going_on(outlier), BAD) + text
 
 
 def _why(outlier: Outlier) -> Text:
@@ -99,16 +98,6 @@ def _cause(outlier: Outlier) -> Text:
     return safe(f"{CAUSE_LETTERS[cause]} {cause}", COLOURS[cause])
 
 
-def _amount(value: float | None, unit: str) -> str:
-    if value is None:
-        return "-"
-    if unit == "ms" and 1000 <= value < 10_000:
-        return f"{value / 1000:.1f} s"  # so that a sorted column reads as sorted
-    if unit == "ms" and 0 < value < 0.1:
-        return "<0.1 ms"
-    return f"{value:.0f}%" if unit == "%" else amount_text(value, unit)
-
-
 def _request(outlier: Outlier) -> Text:
     if not outlier.operations:
         return safe("(the log was silent)" if outlier.stall_ms else "-", "dim")
@@ -120,15 +109,16 @@ def _title(state: State, width: int) -> Text:
     title = safe(counted(len(found), "outlier") if found else "Outliers", "bold")
     if state.table.search:
         title += safe(f" with {state.table.search!r}", WARNING)
-    causes = Counter(each.verdict.cause for each in found).most_common(max(0, (width - 50) // 12))
-    for cause, count in causes:
+    causes, room = Counter(each.verdict.cause for each in found), max(0, (width - 50) // 12)
+    for cause, count in causes.most_common(room):
         title.append(f"  {count:,} ").append(cause, COLOURS[cause])
-    return title
+    return title.append(" …" * (0 < room < len(causes)))
 
 
 def _note(state: State) -> Text:
     table = state.table
-    note = safe(ORDERS[table.order].words if table.rows else "", "dim")
+    is_lifted = table.order != "start" and any(map(table.is_new, table.rows[:1]))
+    note = safe("new, then " * is_lifted + ORDERS[table.order].words if table.rows else "", "dim")
     if table.held and table.newcomers:
         note = safe(f"{table.newcomers:,} new at the end", WARNING)
     if table.place is not None:
@@ -137,10 +127,10 @@ def _note(state: State) -> Text:
 
 
 def _why_none(state: State) -> str:
-    if state.table.search:
-        return f"None with {state.table.search!r}. Esc shows all."
     if state.loading or state.loader.busy:
         return "Still reading…"
+    if wanted := state.table.search or state.condition:
+        return f"None with {wanted!r}." + " Esc shows all." * (wanted != state.options.where_text)
     if not state.sources("access"):
         return "None: outliers are found in an access log, and none has been read."
     so_far = " so far" if state.session.live or state.playback.now else ""

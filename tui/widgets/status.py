@@ -5,7 +5,8 @@ from math import floor
 from rich.text import Text
 
 from lagscope.collector.snapshot import SourceStatus
-from lagscope.model.text import counted, duration_text
+from lagscope.model.text import counted
+from lagscope.outputs.times import age_text
 from lagscope.tui.palette import BAD, GOOD, KEY, WARNING
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.text import rule, safe
@@ -42,7 +43,7 @@ def _mode(state: State) -> Text:
         return safe(" ‖ PAUSED ", f"reverse {WARNING}")
     playback = state.playback
     motion = f"▶ {playback.speed:g}× " if playback.playing else ""
-    return safe(f" {'RECORDING' if state.options.demo else 'REPLAY'} {motion}", "bold reverse")
+    return safe(f" {'RECORDED' if state.options.demo else 'REPLAY'} {motion}", "bold reverse")
 
 
 def _subject(state: State) -> str:
@@ -87,8 +88,7 @@ def _source(state: State, status: SourceStatus, detail: int) -> Text:
         line.append(safe(f" waiting: {source.waiting}" if detail else " waiting", WARNING))
     elif (lag := state.lag_s(status)) is not None:
         late = lag > source.buffer_s + _LAG_ALLOWED_S
-        text = f"{lag:.0f} s" if lag < 120 else duration_text(lag * 1000)
-        line.append(safe(f" lag {text}", WARNING if late else "dim"))
+        line.append(safe(f" lag {age_text(lag)}", WARNING if late else "dim"))
     if status.unread_lines:
         line.append(safe(f" {status.unread_lines:,} unread", BAD))
     if source.anchor and detail == 2:

@@ -10,6 +10,7 @@ from textual.coordinate import Coordinate
 from textual.message import Message
 from textual.widgets import DataTable
 
+from lagscope.outputs.scales import amount_text
 from lagscope.tui import actions
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.text import fitted, safe, spread
@@ -102,6 +103,18 @@ class TitledTable(Vertical):
         self._state.touch()
         actions.click_table(self._state, event.row, event.heading)
         self.post_message(StateChanged())
+
+
+def amount(value: float | None, unit: str) -> str:
+    if value is None:
+        return "-"
+    if unit == "ms" and 1000 <= value < 10_000:
+        return f"{value / 1000:.1f} s"  # so that a sorted column reads as sorted
+    if unit == "ms" and 0 < value < 0.1:
+        return "<0.1 ms"
+    if unit == "%":
+        return "<1%" if 0 < value < 1 else f"{value:.0f}%"
+    return amount_text(value, unit)
 
 
 def _cell(text: Text, column: Column) -> Text:

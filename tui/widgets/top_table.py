@@ -6,7 +6,7 @@ from rich.text import Text
 
 from lagscope.analysis.top import TopRow
 from lagscope.model.inputs import Window
-from lagscope.model.text import counted, duration_text
+from lagscope.model.text import counted
 from lagscope.outputs.scales import Scale, count_text
 from lagscope.outputs.terms import key_text
 from lagscope.outputs.times import window_text
@@ -15,7 +15,7 @@ from lagscope.tui.palette import BAD, ETIME, GOOD, WARNING
 from lagscope.tui.state.screen_state import State
 from lagscope.tui.state.top_list import SPARK_CELLS, TopList
 from lagscope.tui.text import rule, safe
-from lagscope.tui.widgets.table import Column, TitledTable
+from lagscope.tui.widgets.table import Column, TitledTable, amount
 
 _Field = tuple[Column, Callable[[TopRow], Text]]
 _NOTABLE_CHANGE = 1.5
@@ -24,17 +24,17 @@ _WIDEST_KEY = 70
 
 class TopTable(TitledTable):
     def show(self, width: int) -> None:
-        state, top = self._state, self._state.top
+        state, top, picked = self._state, self._state.top, self._state.table.selected
         subject, window = _range(state)
+        top.by_median = not state.viewport.chosen and bool(picked and picked.sign == "shift")
         if state.sources("access"):
             top.count(state.server, window, state.loader.where)
         when = window_text(top.window or window, state.zone, dated=False)
         title = safe(f"Top by {top.by} in {subject}", "bold").append(f"  {when}")
         total = counted(sum(row.ops for row in top.rows), "operation") if top.rows else ""
         remark = safe(_remark(state), WARNING if top.counted else "dim")
-        self._title.show(
-            rule(title, safe(state.in_users_words(total)), width), *filter(None, [remark])
-        )
+        note = safe(state.in_users_words(total)) + safe("  b regroups" * bool(total), "dim")
+        self._title.show(rule(title, note, width), *filter(None, [remark]))
         rows, fields = top.rows, _fields(state, width - 1)
         self._table.show(
             [column for column, _ in fields],
@@ -47,10 +47,10 @@ class TopTable(TitledTable):
 
 def _range(state: State) -> tuple[str, Window]:
     if state.viewport.chosen:
-        return "the dragged range", state.viewport.chosen
+        return "this range", state.viewport.chosen
     if outlier := state.table.selected:
-        return "the selected outlier", Window(outlier.start // 1, outlier.end // 1 + 1)
-    return "the visible window", state.viewport.visible
+        return "this outlier", Window(outlier.start // 1, outlier.end // 1 + 1)
+    return "this window", state.viewport.visible
 
 
 def _remark(state: State) -> str:
@@ -69,11 +69,11 @@ def _fields(state: State, width: int) -> list[_Field]:
             Column("errors", 7, True),
             lambda row: safe(count_text(row.errors), BAD * bool(row.errors)),
         ),
-        (Column("total", 8, True), lambda row: _time(row.total_ms)),
-        (Column("share", 5, True), lambda row: safe(_percent(row.share_pct), "bold")),
-        (Column("p50", 8, True), lambda row: _time(row.p50_ms)),
-        (Column("p99", 8, True), lambda row: _time(row.p99_ms)),
-        (Column("peak", 8, True), lambda row: _time(row.peak_ms)),
+        (Column("total", 8, True), lambda row: Text(amount(row.total_ms, "ms"))),
+        (Column("share", 5, True), lambda row: safe(amount(row.share_pct, "%"), "bold")),
+        (Column("p50", 8, True), lambda row: Text(amount(row.p50_ms, "ms"))),
+        (Column("p99", 8, True), lambda row: Text(amount(row.p99_ms, "ms"))),
+        (Column("peak", 8, True), lambda row: Text(amount(row.peak_ms, "ms"))),
         (Column("change", 7, True), lambda row: _change(top, row)),
     ]
     if not roomy:
@@ -88,14 +88,6 @@ def _fields(state: State, width: int) -> list[_Field]:
         return safe(mark + key_text(row.key, top.by, source), "" if row.key else "dim")
 
     return [(Column(top.by, max(8, min(rest, _WIDEST_KEY))), key), *fields]
-
-
-def _time(ms: float | None) -> Text:
-    return Text("-" if ms is None else duration_text(ms))
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else "<1%" if 0 < share < 1 else f"{share:.0f}%"
 
 
 def _change(top: TopList, row: TopRow) -> Text:

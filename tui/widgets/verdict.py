@@ -55,7 +55,7 @@ class VerdictPanel(Lines):
             for depth, line in enumerate(lines[: served.count(number)]):
                 line.rstrip()
                 if depth + 1 == served.count(number) < len(lines):
-                    line.append(" ").append(lines[depth + 1]).append("…")
+                    line.append(" ").append(lines[depth + 1]).append(" …")
                     line.truncate(room, overflow="ellipsis")
                 shown.append(fitted(safe("" if depth else label, "bold"), LABEL_WIDTH) + line)
         return shown
@@ -115,4 +115,4 @@ def _why_silent(state: State, cell: Window) -> str:
     ends = [each.covered.end for each in logs if each.covered]
     if state.session.live and ends and max(ends) < cell.end:
         return "The log has not been written this far yet."
-    return "Nothing was logged."
+    return "Nothing here meets the filter." if state.condition else "Nothing was logged."
