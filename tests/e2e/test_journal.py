@@ -53,7 +53,7 @@ def test_a_recorder_resumes_at_its_cursor_and_counts_each_line_once(host, tmp_pa
         shop.log(50)
         wait_for(lambda: stored(host) == 50, "the first lines")
         time.sleep(1)
-        for _ in range(2):
+        for expected in (6100, 300 + 6100):
             arguments = ["web1:journal:shop", "--record", tmp_path / "recording"]
             (tmp_path / "seconds.jsonl").write_text("")
             with product.watching(arguments, tmp_path) as watch:
@@ -61,7 +61,6 @@ def test_a_recorder_resumes_at_its_cursor_and_counts_each_line_once(host, tmp_pa
                 host.drop_connections()
                 run([*host.entering, "journalctl", "--rotate"])
                 shop.log(100)
-                expected = stored(host) and 6100 + 300 * (stored(host) > 6150)
                 wait_for(lambda: watch.count() >= expected, "every line")  # noqa: B023
             shop.log(300)  # while nothing is watching
         wait_for(lambda: stored(host) == 12_850, "the last lines")
@@ -85,6 +84,7 @@ def test_lines_that_journald_suppressed_are_reported(host, tmp_path):
         with running(command, output, errors=errors):
             wait_for(output.read_text, "the first second")
             shop.log(2000)
+            wait_for(lambda: stored(host), "journald's interval to begin")
             time.sleep(6)
             shop.log(1)  # only now does journald say so
             said = wait_for(lambda: re.search(r".*journald.*", errors.read_text()), "the warning")

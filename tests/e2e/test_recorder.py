@@ -8,6 +8,8 @@ import time
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
+import pytest
+
 from lab.processes import wait_for
 from lagscope.model.errors import UnusableInput
 from lagscope.model.observations import Tally
@@ -88,6 +90,7 @@ def each_once(results):
     return results, results * (results + 1) // 2
 
 
+@pytest.mark.timeout(900)
 def test_fifty_random_kills_lose_nothing_and_double_nothing(tmp_path):
     server, directory, chance = Server(tmp_path), tmp_path / "recording", random.Random(5)
     counts = [0]

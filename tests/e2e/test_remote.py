@@ -6,7 +6,9 @@ import select
 import signal
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -20,9 +22,11 @@ from lab.servers import shop
 from lab.servers.hosts import hosts
 from lab.servers.service import Service
 from lab.servers.web import nginx
+from tests.e2e.incidents import worst_between
 from tests.product import COMMAND, lagscope, records
 
 PARTITION_S = 30
+MOST_TRIES, MOST_STARVED_S = 4, 6  # summed over their threads, in about 16 s
 NAMES = ("web1", "web2", "web3")
 
 
@@ -34,13 +38,26 @@ def three(tmp_path):
 
 def rotate(server, how):
     settings = server.access_log.with_name("rotate.conf")
-    reopen = f"postrotate\nkill -USR1 {server.pid}\nsleep 0.5\nendscript"
+    # What nginx writes to the old file after that is compressed would be lost.
+    is_old = f"! ls -l /proc/{server.pid}/fd | grep -q '/{server.access_log.name}$'"
+    reopen = f"postrotate\nkill -USR1 {server.pid}\nwhile {is_old}; do sleep 0.1; done\nendscript"
     settings.write_text(f"{server.access_log} {{\nrotate 9\n{how}\n{reopen}\n}}\n")
     run(["logrotate", "-f", "-s", settings.with_suffix(".state"), settings])
 
 
 def count(seconds, name):
     return sum((s["ops"] or 0) + (s["late"] or 0) for s in seconds if s["server"] == name)
+
+
+def wait_until_followed(watch):
+    """Their lines and their counters both, from now on."""
+    since = time.time()
+
+    def followed():
+        seconds = (each for each in watch.seconds() if each["epoch"] > since)
+        return {each["server"] for each in seconds if each["ops"] and each["cpu_pct"] is not None}
+
+    wait_for(lambda: followed() >= set(NAMES), "every host to be followed")
 
 
 def ours(host):
@@ -62,20 +79,22 @@ def test_totals_are_exact_through_rotations_a_killed_connection_and_a_partition(
                 with host.inside():
                     load = Load(300, 100, connections=4, mix=mixed("http"))
                     loads.append(started.enter_context(clients(server, load, host.folder)))
-            time.sleep(8)
+            time.sleep(5)
+            wait_until_followed(watch)
             for server, how in zip(servers, ("create", "compress", "compress"), strict=True):
                 rotate(server, how)
             time.sleep(2)
             three[0].drop_connections()
             rotate(servers[0], "compress")
-            time.sleep(2)
+            wait_until_followed(watch)
             with three[1].cut_off():
                 cut_at = time.time()
                 time.sleep(PARTITION_S / 2)
                 rotate(servers[1], "compress")
                 rotate(servers[2], "create")
                 time.sleep(PARTITION_S / 2)
-                during = [s for s in watch.seconds() if s["epoch"] > cut_at + 2]
+                *printed, last = watch.seconds()  # whose second may not be there for every host
+                during = [s for s in printed if cut_at + 2 < s["epoch"] < last["epoch"]]
             time.sleep(2)
             answered = [len(each.finish().answers) for each in loads]
             wait_for(lambda: watch.count() >= sum(answered), "every line")
@@ -102,8 +121,50 @@ def test_totals_are_exact_through_rotations_a_killed_connection_and_a_partition(
         assert not list(os.scandir(f"/proc/{host.pid}/root/run/home"))
 
 
+@contextmanager
+def dragging(orders):
+    orders.write_text("drag 1.2\n")
+    yield
+    orders.write_text("drag 0\n")
+
+
+def wait_until_recorded(folder, seconds):
+    """That many more seconds of lines and counters, in both places."""
+    until = time.time() + seconds
+    time.sleep(seconds + 3)  # to look costs CPU, which a verdict would notice
+
+    def is_recorded(place):
+        rows = product.ask("replay", folder / place / product.RECORDING)
+        return any(s["ops"] and s["cpu_pct"] is not None for s in rows if s["epoch"] >= until)
+
+    wait_for(lambda: all(map(is_recorded, ("here", "there"))), "both recordings to catch up")
+
+
+def inject_alone(fault, pids, folder):
+    """When it began and ended. It is repeated if the machine starved the servers around then,
+    which is a second fault, with a cause of its own."""
+
+    def starved_s():
+        threads = (each for pid in pids for each in Path(f"/proc/{pid}/task").iterdir())
+        return sum(int((each / "schedstat").read_text().split()[1]) for each in threads) / 1e9
+
+    for _ in range(MOST_TRIES):
+        before_s = starved_s()
+        time.sleep(5)
+        began = time.time()
+        with fault():
+            time.sleep(3)
+        ended = time.time()
+        wait_until_recorded(folder, 4)
+        print(f"the servers waited {(waited_s := starved_s() - before_s):.2f} s for a core")
+        if waited_s < MOST_STARVED_S:
+            break
+    return began, ended
+
+
+@pytest.mark.timeout(600)
 def test_a_frozen_server_and_a_slow_back_end_get_the_causes_that_they_get_there(three, tmp_path):
-    host, began = three[0], {}
+    host, spans = three[0], {}
     os.mkfifo(orders := tmp_path / "orders")
     for name in ("here", "there"):
         (tmp_path / name).mkdir()
@@ -113,34 +174,28 @@ def test_a_frozen_server_and_a_slow_back_end_get_the_causes_that_they_get_there(
             application = started.enter_context(Service(command, port, tmp_path / "shop.out"))
             # Its log has no upstream times, so only the sockets can show the back end.
             server = started.enter_context(nginx(host.folder, port))
-            load = Load(300, 40, mix={"read": 0.8, "write": 0.15, "health": 0.05})
+            # With more clients than workers, a slow back end would be a full one as well.
+            mix = {"read": 0.8, "write": 0.15, "health": 0.05}
+            load = Load(600, 40, connections=shop.WORKERS - 1, mix=mix)
             started.enter_context(clients(server, load, tmp_path / "load"))
         log = server.access_log
+        faults = {
+            "frozen": server.service.frozen,
+            "stopped back end": application.frozen,
+            "slow back end": partial(dragging, orders),
+        }
+        recorder = [*host.entering, *product.record_command([log], tmp_path / "there")]
         with (
             product.recording([f"web1:{log}"], tmp_path / "here"),
-            product.running(
-                [*host.entering, *product.record_command([log], tmp_path / "there")],
-                tmp_path / "there.err",
-            ),
+            product.running(recorder, tmp_path / "there.err"),
         ):
-            time.sleep(35)
-            for fault, stopped in (("frozen", server.service), ("stopped back end", application)):
-                began[fault] = time.time()
-                with stopped.frozen():
-                    time.sleep(3)
-                time.sleep(9)
-            began["slow back end"] = time.time()
-            orders.write_text("drag 1.2\n")
-            time.sleep(3)
-            orders.write_text("drag 0\n")
-            time.sleep(12)
+            wait_for(lambda: list((tmp_path / "there").glob("*/*")), "the recorder there")
+            wait_until_recorded(tmp_path, 26)
+            for name, fault in faults.items():
+                spans[name] = inject_alone(fault, (server.pid, application.pid), tmp_path)
 
     def verdicts(place):
-        found = product.outliers(tmp_path / place)
-        return {
-            fault: max((o for o in found if o.start < at + 3 < o.end + 1), key=lambda o: o.size_ms)
-            for fault, at in began.items()
-        }
+        return {fault: worst_between(tmp_path / place, *span) for fault, span in spans.items()}
 
     here, there = verdicts("here"), verdicts("there")
     causes = {fault: each.cause for fault, each in here.items()}
@@ -153,13 +208,13 @@ def test_a_frozen_server_and_a_slow_back_end_get_the_causes_that_they_get_there(
 
 
 def test_replays_and_dumps_are_those_of_the_files_themselves(three, tmp_path):
-    host = three[2]
+    host, load = three[2], Load(200, 300, count=600, mix=mixed("http"))
     with ExitStack() as started:
         with host.inside():
             server = started.enter_context(nginx(host.folder))
         for how in ("compress", "create", None):
             with host.inside():
-                apply_load(server, Load(2, 300, mix=mixed("http")), tmp_path / "load")
+                apply_load(server, load, tmp_path / "load")
             if how:
                 rotate(server, how)
     here, there = f"web3={server.access_log}*", f"ssh://root@web3{server.access_log}*"
@@ -199,10 +254,12 @@ def test_each_mistake_gives_one_clear_line(three, tmp_path):
         done.stderr
         == "lagscope: web3:/var/log/none.log: no such file or directory; check the path\n"
     )
-    done = lagscope("watch", "web1:/var/log/none.log", "ssh://web2:2/log", "--duration", "6s")
-    assert done.returncode == 0
-    assert "web1:/var/log/none.log does not exist; waiting" in done.stderr
-    assert done.stderr.count("web2:2: cannot be reached") == 1
+    said = (tmp_path / "lagscope.err").read_text
+    with product.watching(["web1:/var/log/none.log", "ssh://web2:2/log"], tmp_path):
+        for words in ("web1:/var/log/none.log does not exist; waiting", "web2:2: cannot be"):
+            wait_for(lambda: words in said(), words)  # noqa: B023
+        time.sleep(6)  # for it to try again
+    assert said().count("web2:2: cannot be reached") == 1
 
 
 def test_a_prompt_comes_before_the_screen_and_quitting_leaves_nothing(three, tmp_path):
@@ -259,13 +316,18 @@ def test_nothing_stays_after_a_link_is_cut_for_good(three, tmp_path):
 def test_a_log_piped_from_ssh_is_not_judged_by_this_machine(three, tmp_path):
     with three[0].inside(), nginx(three[0].folder) as server:
         answered = len(apply_load(server, Load(1, 100), tmp_path / "load").answers)
-    pipeline = (
-        f"ssh web1 'cat {server.access_log}; sleep 5' | grep --line-buffered -v none | \"$@\""
-    )
+    pipeline = f"ssh web1 'cat {server.access_log} -' | grep --line-buffered -v none | \"$@\""
     command = ["sh", "-c", pipeline, "sh", *COMMAND, "-", "--output", "jsonl"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    seconds = product._rows(done.stdout)
+    output, errors = tmp_path / "seconds", tmp_path / "errors"
+    with (
+        output.open("w") as stdout,
+        errors.open("w") as stderr,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr) as pipe,
+    ):  # ssh lasts until its input is closed, at the end of this block
+        notice = "comes from ssh, so this machine's counters are not used"
+        wait_for(lambda: notice in errors.read_text(), "the notice")
+    assert pipe.returncode == 0
+    seconds = product._rows(output.read_text())
     assert count(seconds, None) == answered
     assert {each["cpu_pct"] for each in seconds} == {None}
-    assert "comes from ssh, so this machine's counters are not used" in done.stderr
-    assert "standard input has ended" in done.stderr
+    assert "standard input has ended" in errors.read_text()

@@ -7,18 +7,23 @@ from zipfile import ZipFile
 import pytest
 
 from lab.load.clients import clients
-from lab.processes import run
-from lab.product import LAGSCOPE, RECORDING, outliers, recording
+from lab.processes import run, wait_for
+from lab.product import LAGSCOPE, RECORDING, ask, recording
 from lab.servers.stacks import STACKS, Setup
+from tests.e2e.incidents import worst_between
 
 HELD_S = 2.5
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="PostgreSQL is started as its own user")
 
 
+def is_recorded(folder, epoch):
+    return any(each["ops"] for each in ask("replay", folder / RECORDING) if each["epoch"] >= epoch)
+
+
 @pytest.fixture(scope="module")
 def incidents(tmp_path_factory):
-    folder, began = tmp_path_factory.mktemp("shop"), {}
+    folder, held = tmp_path_factory.mktemp("shop"), {}
     with STACKS["tomcat"](Setup(folder / "logs", warm_up_s=3)) as stack:
 
         def hold_a_monitor():
@@ -39,17 +44,15 @@ def incidents(tmp_path_factory):
                 doctor = run([LAGSCOPE, "doctor", *logs])
                 for fault in (hold_a_monitor, lock_a_table, stop_the_database):
                     time.sleep(6)
-                    began[fault.__name__] = time.time()
+                    began = time.time()
                     fault()
-                time.sleep(2)
-                busy.finish()
-            time.sleep(12)  # Tomcat writes its log every 10 s
+                    held[fault.__name__] = began, time.time()
+                time.sleep(4)
+                last = busy.finish().answers[-1].answered
+            # Tomcat writes its log every 10 s.
+            wait_for(lambda: is_recorded(folder, int(last) - 1), "the last lines")
         database = f"127.0.0.1:{stack.database.service.port}"
-    found = outliers(folder)
-    rows = {
-        name: next(one.row for one in found if one.start < at + HELD_S / 2 < one.end)
-        for name, at in began.items()
-    }
+    rows = {name: worst_between(folder, *span).row for name, span in held.items()}
     return rows | {"doctor": " ".join(doctor.split()), "database": database, "folder": folder}
 
 
