@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lagscope import __version__
 from lagscope.model.text import counted, duration_text, printable
+from lagscope.outputs.terms import terms_for
 from lagscope.parsers.access import format_names
 from lagscope.sources.checkup import HostCheck, LogCheck
 from lagscope.sources.discovery import Discovery
@@ -139,12 +140,13 @@ def _contents(log: LogCheck) -> Iterator[_Row]:
     source = log.source
     part = "" if log.whole else " in the part that was read"
     if source.kind == "access":
-        yield _Row("read", counted(log.operations, "operation") + part)
+        request, time, _ = terms_for(source.protocol)
+        yield _Row("read", counted(log.operations, request) + part)
         step_ms = source.etime_step_ms
-        etime = "no etime" if step_ms is None else f"etime in steps of {_step_text(step_ms)}"
+        etime = f"no {time}" if step_ms is None else f"{time} in steps of {_step_text(step_ms)}"
         moment = "start" if source.stamps_start else "end"
         stamps = f"stamps in steps of {_step_text(source.stamp_step_s * 1000)}, at the {moment}"
-        yield _Row("timing", f"{etime}; {stamps} of each operation")
+        yield _Row("timing", f"{etime}; {stamps} of each {request}")
         if source.buffer_s >= 1:
             yield _Row("buffered", f"a line may reach the file {source.buffer_s:g} s late")
     elif source.kind == "gc" and source.stops != "none":

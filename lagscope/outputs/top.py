@@ -72,7 +72,7 @@ def heading_text(
     totals = [f"{counted(ops, request)} ({rate:,.{0 if rate >= 10 else 2}f} a second)"]
     totals.append(counted(errors, "error") if errors else "no errors")
     if total_ms := sum(row.total_ms or 0 for row in rows):
-        totals.append(f"{duration_text(total_ms)} in all")
+        totals.append(f"{duration_text(total_ms)} spent in all")
     return f"{printable(name)}, {period_text(span, zone)}\n{', '.join(totals)}\n"
 
 

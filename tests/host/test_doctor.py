@@ -27,7 +27,13 @@ def test_a_log_without_latency_gets_its_counts_its_unread_line_and_the_setting(t
     log.write_text(requests(30) + "what \x1b[2J is this\n")
     assert main(["doctor", str(log)]) == 0
     report = capsys.readouterr().out
-    for expected in ("30 operations", "no etime", "$request_time", "unread 1 line", "cpu.count"):
+    for expected in (
+        "30 requests",
+        "no response time",
+        "$request_time",
+        "unread 1 line",
+        "cpu.count",
+    ):
         assert expected in flowed(report)
     assert "\x1b" not in report
 
@@ -37,7 +43,7 @@ def test_an_unusable_log_fails_after_the_others_are_reported(tmp_path, capsys):
     log.write_text(requests(5, ending=" 0.012"))
     assert main(["doctor", str(tmp_path / "absent"), str(log)]) == 2
     out, err = capsys.readouterr()
-    assert "5 operations timing etime in steps of 1 ms" in flowed(out)
+    assert "5 requests timing response time in steps of 1 ms" in flowed(out)
     assert "absent" in err
     assert err.count("\n") == 1
 

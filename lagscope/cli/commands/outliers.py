@@ -40,13 +40,15 @@ def run(args: Namespace) -> int:
         rows = [outlier_row(each, args.tz) for each in outliers]
         write_rows(args, _columns(outliers, args), rows)
     if not outliers:
-        _say_why_none(session.snapshot)
+        _say_why_none(session.snapshot, bool(args.where))
     return 0
 
 
-def _say_why_none(snapshot: Snapshot) -> None:
+def _say_why_none(snapshot: Snapshot, is_filtered: bool) -> None:
     kinds = {each.source.kind for server in snapshot.servers() for each in snapshot.sources(server)}
-    if "access" in kinds:
+    if "access" in kinds and is_filtered:
+        say("no outlier hit a request that meets --where; leave it out to list them all")
+    elif "access" in kinds:
         say("no outliers; --threshold MS lists every request that took at least that long")
     else:
         say("no outliers; add the access log, which is where slow requests show")
