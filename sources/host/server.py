@@ -34,12 +34,12 @@ class Server:
         self.members: dict[int, Process] = {}  # oldest first
         self.meter: ServerMeter | None = None
         self.successor: Process | None = None  # whoever has its port, while it has no process
+        self.bystanders: set[int] = set()  # that already ran when its last process ended
         self._table = table
         self._root = root
         self._logs = [path for path in watched.log_paths if path != STANDARD_INPUT]
         self._by_pid = False
         self._last: Process | None = None
-        self._bystanders: set[int] = set()  # that already ran when the last one ended
         self._search = Writers()
         self._probe: Thread | None = None
         self._young: dict[int, float] = {}
@@ -104,7 +104,7 @@ class Server:
             if not self.members:
                 events.append(f"{leader.name} (pid {leader.pid}) has ended")
                 self.meter, self._by_pid, self._last = None, False, leader
-                self._bystanders = all_processes(self._table).keys() - {p.pid for p in newcomers}
+                self.bystanders = all_processes(self._table).keys() - {p.pid for p in newcomers}
                 self._retry_at, self._retry_s = time, _FIRST_RETRY_S
         if not self.members:
             if self._logs:
@@ -145,7 +145,7 @@ class Server:
             self._probe.join(_LOGS_ANSWER_WITHIN_S)
         if self.logs_are_blocked:
             return self._search._replace(processes=())
-        return WriterSearch(self._table, self._root, among).find(self._logs, self._bystanders)
+        return WriterSearch(self._table, self._root, among).find(self._logs, self.bystanders)
 
     def _touch_logs(self) -> None:
         for log in files_named_by(self._logs)[:TAGGED_LOGS]:

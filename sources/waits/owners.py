@@ -7,7 +7,7 @@ the socket's user and cgroup, which is enough only if no other program shares th
 import re
 import sys
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from math import inf
 from pathlib import Path
 
@@ -62,8 +62,13 @@ class ListenerSearch:
         self._inodes: dict[Process, set[int] | None] = {}
         self._credentials = {key: Credentials(root, pids) for key, pids in self._programs.items()}
 
-    def owner(self, listener: Socket, accepted: Sequence[Socket]) -> Process | None:
-        """A master may bind as root; a connection has the user of the worker that accepted it."""
+    def owner(
+        self, listener: Socket, accepted: Sequence[Socket], bystanders: Container[int] = ()
+    ) -> Process | None:
+        """A master may bind as root; a connection has the user of the worker that accepted it.
+
+        `bystanders` outlived the port's last owner. One that names the port is likely its client.
+        """
         sample = next((each for each in accepted if each.inode), listener)
         likely = [key for key, each in self._credentials.items() if each.may_own(sample)]
         for program in (*likely, *self._programs):
@@ -72,6 +77,7 @@ class ListenerSearch:
             if listener.inode in (self._inodes[program] or ()):
                 return program
         likely = [program for program in likely if self._inodes[program] is None]
+        likely = [program for program in likely if program.pid not in bystanders] or likely
         port = rf"\b{int.from_bytes(listener.port)}\b"
         for words in (self._words_on_listening, self._command):
             if len(likely) > 1:

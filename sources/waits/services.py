@@ -1,6 +1,6 @@
 """A server and the back ends that it has on this host, found by following their sockets."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
@@ -192,7 +192,7 @@ class Services:
             self._state = None
         for service in self.all:
             if not service.server.members and (own := self._listeners.get(service)):
-                service.server.successor = self._owner(own[0])
+                service.server.successor = self._owner(own[0], service.server.bystanders)
         self._search = None
 
     def _bound_by(self, service: Service, listeners: list[Socket]) -> list[Socket]:
@@ -206,7 +206,7 @@ class Services:
         if service is self.front and server.leader and not given:
             own = self._of_processes(server, listeners) or own
         if own:
-            self._owner(own[0])
+            self._owner(own[0], server.bystanders)
         return own
 
     def _of_processes(self, server: Server, listeners: list[Socket]) -> list[Socket]:
@@ -220,11 +220,11 @@ class Services:
         self._owners.update({each.inode: server.leader for each in own})
         return own
 
-    def _owner(self, listener: Socket) -> Process | None:
+    def _owner(self, listener: Socket, bystanders: Container[int] = ()) -> Process | None:
         if listener.inode not in self._owners:
             self._search = self._search or ListenerSearch(self._root, self._table, self.namespace)
             accepted = self._traffic.accepted_by([listener])
-            self._owners[listener.inode] = self._search.owner(listener, accepted)
+            self._owners[listener.inode] = self._search.owner(listener, accepted, bystanders)
         return self._owners[listener.inode]
 
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 
 import pytest
 
@@ -17,7 +18,7 @@ from lab.faults.network import own_network
 from lab.processes import program
 from lab.servers.postgresql import postgresql
 from lab.servers.web import balancing_nginx
-from lagscope.model.observations import Source
+from lagscope.model.observations import Note, Source
 from lagscope.sources.checkup import check_host
 from lagscope.sources.host.server import Watched
 from tests.waits.live import ANSWERING, Answering, Live
@@ -125,6 +126,34 @@ def test_two_programs_of_one_user_are_not_guessed_between_but_a_port_settles_it(
     unknown, known, advice = as_user(ORDINARY_USER, look)
     assert ("server_connections" in unknown, known["server_connections"]) == (False, 1)
     assert "--port" in advice
+
+
+def test_a_client_that_names_the_port_is_not_taken_for_the_restarted_server(serve):
+    first = serve(user=SERVER_USER)
+    serve(back_end=first, user=SERVER_USER)
+    asking, asked = socket.socketpair()
+    started = []
+
+    def restart():
+        asked.recv(1)
+        first.close()
+        asked.recv(1)
+        unrecognisable = f"0{first.port}"
+        started.append(serve(unrecognisable, user=SERVER_USER))
+
+    def look():
+        live = Live(pid=first.pid, ports=(first.port,))
+        live.means("server_connections")
+        asking.sendall(b"1")
+        live.until(lambda: [note for note in live.all(Note) if "has ended" in note.text])
+        asking.sendall(b"2")
+        return live.until(lambda: [note.text for note in live.all(Note) if "is now" in note.text])
+
+    with asking, asked:
+        (restarting := Thread(target=restart, daemon=True)).start()
+        [told] = as_user(ORDINARY_USER, look)
+        restarting.join()
+    assert told.endswith(f"pid {first.pid} is now {started[0].pid}")
 
 
 @pytest.mark.parametrize("user", [0, ORDINARY_USER])
