@@ -26,7 +26,7 @@ HEAT_EDGES_MS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 
 _EDGE_BUCKETS = [bucket_of(round(ms * NS_PER_MS)) for ms in HEAT_EDGES_MS]
 
 
-def chart(seconds: Seconds, history: History) -> None:
+def chart(seconds: Seconds, history: History, breakdowns: bool = True) -> None:
     """Sets or replaces these seconds in the history."""
     zeros: dict[str, list[range]] = defaultdict(list)
     for span, names in seconds.stretches:
@@ -34,7 +34,7 @@ def chart(seconds: Seconds, history: History) -> None:
             zeros[name].append(span)
     series = {
         name: (epochs, as_array(values))
-        for times, columns in _tables(seconds)
+        for times, columns in (*_tables(seconds), *([_breakdowns(seconds)] if breakdowns else ()))
         for epochs in [array("q", times)]
         for name, values in columns.items()
     }
@@ -51,16 +51,20 @@ def _tables(seconds: Seconds) -> Iterator[tuple[Sequence[int], Columns]]:
     """Series, with the seconds that they have values for."""
     timeline, columns, end = seconds.timeline, seconds.columns, seconds.span.stop
     yield seconds.epochs, {**columns, **({"ops_min": columns["ops"]} if "ops" in columns else {})}
+    sampled = filled_seconds(timeline.host, seconds.span.start, end)
+    yield sampled, _device_columns([timeline.host[epoch] for epoch in sampled])
+    from_csv = seconds.series.items()
+    yield seconds.epochs, {f"csv:{n}{low}": each for n, each in from_csv for low in ("", "_min")}
+
+
+def _breakdowns(seconds: Seconds) -> tuple[Sequence[int], Columns]:
+    timeline, end = seconds.timeline, seconds.span.stop
     start = max(seconds.span.start, timeline.kept_from)
     kinds, bands = breakdown(timeline.blocks_between(start, end), start, end, _EDGE_BUCKETS)
     heat = {f"heat:{band}": ops for band, ops in enumerate(bands)}
     is_all_logged = len(bands[0]) == len(seconds.epochs)
     logged = seconds.epochs if is_all_logged else filled_seconds(timeline.ops, start, end)
-    yield logged, heat | {f"ops:{kind}": ops for kind, ops in kinds.items()}
-    sampled = filled_seconds(timeline.host, seconds.span.start, end)
-    yield sampled, _device_columns([timeline.host[epoch] for epoch in sampled])
-    from_csv = seconds.series.items()
-    yield seconds.epochs, {f"csv:{n}{low}": each for n, each in from_csv for low in ("", "_min")}
+    return logged, heat | {f"ops:{kind}": ops for kind, ops in kinds.items()}
 
 
 def _device_columns(samples: Sequence[HostSample]) -> Mapping[str, list[float]]:

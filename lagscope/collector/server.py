@@ -28,6 +28,7 @@ class RunOptions(NamedTuple):
     filtered: bool = False  # only some operations are counted, so silence means nothing
     outliers: bool = False
     charts: bool = False  # keep history, and more detail, for a screen or a report
+    breakdowns: bool = True  # chart each kind of request and each band of etimes too
     expected_end: float | None = None  # the input reaches at least this far
     settle_s: float | None = None  # None: what suits the inputs
     expected: tuple[Where, ...] = ()  # requests that are never outliers
@@ -57,9 +58,10 @@ class Server:
     def chart(self, span: range, settled: Seconds | None = None) -> None:
         if settled:
             figures = {n: each for n, each in settled.columns.items() if n not in LATE_FIELDS}
-            chart(settled._replace(columns=figures), self.history)
+            chart(settled._replace(columns=figures), self.history, self._options.breakdowns)
         elif span:
-            chart(seconds_of(self.timeline, self.silences, span, {}), self.history)
+            seconds = seconds_of(self.timeline, self.silences, span, {})
+            chart(seconds, self.history, self._options.breakdowns)
         self._charted_until = max(self._charted_until, span.stop)
 
     def settle(self, span: range) -> Seconds:

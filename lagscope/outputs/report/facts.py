@@ -176,7 +176,8 @@ def find_facts(
     *sinks: Sink,
 ) -> Facts:
     """Replays the dump's own recording, in bounded memory."""
-    session = ReplaySession([Input(str(dump))], RunOptions(outliers=True, charts=True), sinks)
+    options = RunOptions(outliers=True, charts=True, breakdowns=False)
+    session = ReplaySession([Input(str(dump))], options, sinks)
     window = session.options.window
     session.engine.sinks.append(seconds := SecondLines("csv", zone, write_seconds))
     seconds.skips_blank_seconds = window.end - window.start > _LONGEST_WITH_BLANKS_S
