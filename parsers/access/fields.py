@@ -47,6 +47,13 @@ def compiled(pattern: str) -> re.Pattern[bytes]:
     return re.compile(expanded(pattern).encode())
 
 
+@cache
+def _label_in(detail: str) -> bytes:
+    """What a pattern begins by skipping to, which `find` does several times faster."""
+    found = re.match(r'(?:\(\?>)?\.\*\??( \w+="?)(?:\(|\)(?![?*{]))', detail)
+    return found[1].encode() if found and "|" not in detail else b""
+
+
 def joined_pattern(declared: Format) -> str:
     """One expression for all rules. Groups are named `field__rule`, and `rule__N` ends each."""
     short_cuts: list[str] = []
@@ -89,13 +96,17 @@ class TextReader:
 
     def scanned(self, lines: list[bytes]) -> Sequence[tuple[int, Counted] | None]:
         every = self._matched(lines)
-        for at, found in enumerate(every if any(self._scanned_details) else ()):
-            if found and (details := self._scanned_details[found[0]]):
-                values = list(found[1])
-                for place, name, pattern in details:
-                    if values[place] is None and (match := compiled(pattern).match(lines[at])):
+        rules = {found[0] for found in every if found} if any(self._scanned_details) else ()
+        for rule in rules:
+            for place, name, pattern in self._scanned_details[rule]:
+                label, matches = _label_in(pattern), compiled(pattern).match
+                for at, found in enumerate(every):
+                    if not found or found[0] != rule or (start := lines[at].find(label)) < 0:
+                        continue
+                    if found[1][place] is None and (match := matches(lines[at], start)):
+                        values = list(found[1])
                         values[place] = match[name]
-                every[at] = found[0], tuple(values)
+                        every[at] = rule, tuple(values)
         return every
 
     def _matched(self, lines: list[bytes]) -> list[tuple[int, Counted] | None]:

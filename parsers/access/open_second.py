@@ -11,9 +11,11 @@ from lagscope.parsers.access.vocabulary import ERROR, SERVER_ERROR
 
 _SLOT_MS = 1000 // SLOTS_PER_SECOND
 
-# Whether the stamp has a fraction, the result, the back end, the one that failed before it, and the
-# upstream, connect and queue times.
-Outcome = tuple[bool, int | None, str | None, str | None, int | None, int | None, int | None]
+# The back end, the one that failed before it, the upstream, connect and queue times, and a bit for
+# each of those times that is missing.
+Waits = tuple[str | None, str | None, int | None, int | None, int | None, int]
+NO_WAITS: Waits = (None, None, None, None, None, 0b111)
+Outcome = tuple[bool, int | None, Waits]  # whether the stamp has a fraction, and the result
 _Rank = tuple[int, int]  # an operation's time, negated, and its place in the file
 
 
@@ -30,12 +32,12 @@ def _table_of_one(etime_ns: int | None) -> EtimeTable:
 class _OpenCell:
     __slots__ = ("backends", "etimes", "first_timers", "group", "pick", "result", "sums_ns")
 
-    def __init__(self, pick: Pick, outcome: Outcome) -> None:
+    def __init__(self, pick: Pick, result: int | None, waits: Waits) -> None:
         self.pick = pick  # its first
-        self.result, self.backends = outcome[1], outcome[2:4]
+        self.result, self.backends = result, waits[:2]
         self.etimes: dict[int | None, int] = {}
         self.group = pick.shape, pick.outcome & SERVER_ERROR  # each has its example
-        self.first_timers, self.sums_ns = outcome[4:], [0, 0, 0]
+        self.first_timers, self.sums_ns = waits[2:5], [0, 0, 0]
 
     def closed(self, kinds: Sequence[str]) -> Cell:
         pick, counts, (upstream_ns, connect_ns, queue_ns) = self.pick, self.etimes, self.sums_ns
@@ -68,15 +70,15 @@ class OpenSecond:
         self._retired: list[_Rank] = []  # the examples from before a renaming
 
     def count(self, pick: Pick, outcome: Outcome) -> None:
-        has_fraction, result, backend, failed, upstream_ns, connect_ns, queue_ns = outcome
+        has_fraction, result, waits = outcome
+        backend, failed, upstream_ns, connect_ns, queue_ns, lacks = waits
         _, offset_ns, etime_ns, kind, flags, shape, _, _, _, _, _ = pick
-        lacks = (upstream_ns is None) + 2 * (connect_ns is None) + 4 * (queue_ns is None)
         key = (kind, flags, shape, result, lacks, backend, failed)
         if not (cell := self._cell_of.get(key)):
             if len(self._cells) >= MOST_CELLS:
-                key, outcome = (*key[:5], None, None), (*outcome[:2], None, None, *outcome[4:])
+                key, waits = (*key[:5], None, None), (None, None, *waits[2:])
             if not (cell := self._cell_of.get(key)):
-                cell = self._cell_of[key] = _OpenCell(pick, outcome)
+                cell = self._cell_of[key] = _OpenCell(pick, result, waits)
                 self._cells.append(cell)
         cell.etimes[etime_ns] = cell.etimes.get(etime_ns, 0) + 1
         if upstream_ns or connect_ns or queue_ns:

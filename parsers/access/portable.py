@@ -18,7 +18,7 @@ from lagscope.parsers.access.names import (
     result_code,
 )
 from lagscope.parsers.access.numbers import NS_PER_S, duration_ns, fraction_ns
-from lagscope.parsers.access.open_second import OpenSecond, Outcome
+from lagscope.parsers.access.open_second import NO_WAITS, OpenSecond, Outcome, Waits
 from lagscope.parsers.access.plan import (
     ANONYMOUS,
     LONGEST_REQUEST_BYTES,
@@ -161,7 +161,7 @@ class PortableExecutor:
         return epoch
 
     def _pair(self, action: Action, fields: Counted, line: bytes, hits: int) -> None:
-        conn, key = fields[7], fields[7:9]
+        key = conn, _ = fields[7], fields[8]
         if conn is None:
             return
         if action.role == "request":
@@ -187,7 +187,10 @@ class PortableExecutor:
         self, action: Action, fields: Counted, line: bytes, epoch: int, hits: int
     ) -> tuple[Pick, Outcome]:
         plan = self._plan
-        _, fraction, _, kind_text, result, etime, unit, conn, op, untimed = fields[:10]
+        (
+            _, fraction, _, kind_text, result, etime, unit, conn, op, untimed,
+            request, target, addresses, upstream, connect, queue,
+        ) = fields  # fmt: skip
         asked, connection = _NO_REQUEST, _NO_CONNECTION
         if conn is not None:
             asked = self._requests.pop((conn, op), asked)
@@ -208,7 +211,7 @@ class PortableExecutor:
             epoch, offset_ns = epoch + offset_ns // NS_PER_S, offset_ns % NS_PER_S
         if persistent or flags & UNTIMED or untimed is not None or is_untimed:
             etime_ns = None
-        if fields[10] or fields[11]:
+        if request or target:
             subject = self._subject(fields, code in REFUSALS, hits) or subject
         shape = self._shape_of(kind_name, subject)
         is_bind = kind_name == "BIND" and conn is not None and plan.has_binds
@@ -230,8 +233,10 @@ class PortableExecutor:
                 forwarded,
             )
         )
-        waits = self._waits_of(fields[12:], forwarded, unit_ns)
-        return pick, (bool(fraction), code) + waits  # noqa: RUF005 - quicker
+        waits = NO_WAITS
+        if addresses or forwarded or upstream or connect or queue:
+            waits = self._waits_of(addresses or forwarded, upstream, connect, queue, unit_ns)
+        return pick, (bool(fraction), code, waits)
 
     def _meaning(
         self, kind_text: bytes | None, result: bytes | None
@@ -243,22 +248,23 @@ class PortableExecutor:
         return kind, words.kinds[kind], flags, result_code(result)
 
     def _waits(
-        self, fields: Counted, forwarded: bytes, unit_ns: int
-    ) -> tuple[str | None, str | None, int | None, int | None, int | None]:
-        """The back end, the one that failed before it, and the three timers."""
-        addresses, upstream, connect, queue = fields
+        self,
+        addresses: bytes,
+        upstream: bytes | None,
+        connect: bytes | None,
+        queue: bytes | None,
+        unit_ns: int,
+    ) -> Waits:
         backend = failed = None
-        if addresses or forwarded:
-            chosen, first = backends_of(addresses or forwarded, upstream)
+        if addresses:
+            chosen, first = backends_of(addresses, upstream)
             backend, failed = self._backend_of(chosen), self._backend_of(first) if first else None
         units, timer_of = self._plan.timer_units, self._timer_of
-        return (
-            backend,
-            failed,
-            timer_of(upstream, units.get("upstream", unit_ns)) if upstream else None,
-            timer_of(connect, units.get("connect", unit_ns)) if connect else None,
-            timer_of(queue, units.get("queue", unit_ns)) if queue else None,
-        )
+        upstream_ns = timer_of(upstream, units.get("upstream", unit_ns)) if upstream else None
+        connect_ns = timer_of(connect, units.get("connect", unit_ns)) if connect else None
+        queue_ns = timer_of(queue, units.get("queue", unit_ns)) if queue else None
+        lacks = (upstream_ns is None) + 2 * (connect_ns is None) + 4 * (queue_ns is None)
+        return backend, failed, upstream_ns, connect_ns, queue_ns, lacks
 
     def _subject(self, fields: Counted, refused: bool, hits: int) -> str | None:
         """The line's shape without its kind, if it says what was asked."""
