@@ -14,6 +14,8 @@ def same_surroundings_everywhere(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ.pop("STATE_DIRECTORY", None)
     time.tzset()
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # under nohup, which children inherit
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture
