@@ -272,7 +272,7 @@ def wrapper_of(sample: bytes) -> Wrapper | None:
     has_json = any(line.startswith(b"{") for line in lines)
     for wrapper in _WRAPPERS:
         if wrapper.start.startswith(rb"\{") and not has_json:
-            continue  # compiling its pattern takes longer than trying it
+            continue  # it cannot match, and compiling it would slow every start
         starts = re.compile(wrapper.start).match
         if lines and sum(1 for line in lines if starts(line)) >= wrapper.least_share * len(lines):
             return wrapper

@@ -32,9 +32,12 @@ def chart(seconds: Seconds, history: History, breakdowns: bool = True) -> None:
     for span, names in seconds.stretches:
         for name in (*names, *(["ops_min"] if "ops" in names else ())):
             zeros[name].append(span)
+    tables = list(_tables(seconds))
+    if breakdowns:
+        tables.append(_breakdowns(seconds))
     series = {
         name: (epochs, as_array(values))
-        for times, columns in (*_tables(seconds), *([_breakdowns(seconds)] if breakdowns else ()))
+        for times, columns in tables
         for epochs in [array("q", times)]
         for name, values in columns.items()
     }

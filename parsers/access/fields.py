@@ -49,7 +49,7 @@ def compiled(pattern: str) -> re.Pattern[bytes]:
 
 @cache
 def _label_in(detail: str) -> bytes:
-    """What a pattern begins by skipping to, which `find` does several times faster."""
+    """What a pattern begins by skipping to, which `find` reaches sooner."""
     found = re.match(r'(?:\(\?>)?\.\*\??( \w+="?)(?:\(|\)(?![?*{]))', detail)
     return found[1].encode() if found and "|" not in detail else b""
 
